@@ -1,0 +1,42 @@
+// Package limits states every limit of size, count and time in one place.
+package limits
+
+import "time"
+
+// Messages.
+const (
+	MessageBytes  = 256 << 10 // of a longer message, this much and its length are kept
+	IDBytes       = 512       // each of id, source, type, subject and an Idempotency-Key
+	Nesting       = 64        // levels of JSON, in messages and in request bodies
+	BatchMessages = 1000
+	BatchBytes    = 4 << 20
+	FileBytes     = 256 << 20 // a file of messages to publish
+)
+
+// HTTP.
+const (
+	BodyBytes   = 64 << 10
+	HeaderBytes = 16 << 10
+	TextBytes   = 1000 // a name, a reason
+	Requests    = 512  // at once; more get 503
+	PageSize    = 100
+	MaxPageSize = 1000
+	Listed      = 10_000 // rows that a report names; its counts are always complete
+	HeaderTime  = 5 * time.Second
+	RequestTime = 10 * time.Second
+)
+
+// Databases and the bus.
+const (
+	Connections     = 12
+	ConnectTime     = 5 * time.Second
+	TransactionTime = 60 * time.Second
+	AckDeadline     = 15 * time.Second
+	// IdleInTransaction is how long a frozen process can hold its locks. It is
+	// above AckDeadline, because a subscriber waits for its ack in a transaction.
+	IdleInTransaction = 20 * time.Second
+	// Poll is how often an idle worker looks for work that it was not woken for,
+	// and how long it waits after a failure.
+	Poll         = time.Second
+	ShutdownTime = 15 * time.Second
+)

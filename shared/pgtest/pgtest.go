@@ -1,0 +1,76 @@
+// Package pgtest gives each test its own databases on a real PostgreSQL.
+package pgtest
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"os"
+	"sync"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"example.com/bonuslab/shared/embeddedpg"
+	"example.com/bonuslab/shared/postgres"
+)
+
+var (
+	started *embeddedpg.Server
+	start   = sync.OnceValue(func() (err error) {
+		started, err = embeddedpg.Start(context.Background(), embeddedpg.Options{})
+		return err
+	})
+)
+
+// Main runs a package's tests, stops the server, and fails if a goroutine is left.
+func Main(m *testing.M) {
+	code := m.Run()
+	var err error
+	if started != nil {
+		err = started.Close()
+	}
+	if err == nil && code == 0 {
+		// A closed pq.Listener ends when its reconnect pause does.
+		err = goleak.Find(goleak.IgnoreAnyFunction("github.com/lib/pq.(*Listener).listenerMain"))
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+// Server is the PostgreSQL that a package's tests share. It starts on first use.
+func Server(t testing.TB) *embeddedpg.Server {
+	t.Helper()
+	Check(t, start())
+	return started
+}
+
+// URL creates an empty database.
+func URL(t testing.TB) string {
+	t.Helper()
+	server := Server(t)
+	return server.URL(Must(server.Create(t.Context(), "test"))(t))
+}
+
+// Open connects to a database until the test ends.
+func Open(t testing.TB, url string) *sql.DB {
+	t.Helper()
+	db := Must(postgres.OpenURL(t.Context(), url))(t)
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+// Exec runs SQL that must succeed.
+func Exec(t testing.TB, db *sql.DB, query string) {
+	t.Helper()
+	Check(t, postgres.Exec(t.Context(), db, query))
+}
+
+// Number runs a query that gives one number.
+func Number(t testing.TB, db *sql.DB, query string) int64 {
+	t.Helper()
+	return Must(postgres.One[int64](t.Context(), db, query))(t)
+}
