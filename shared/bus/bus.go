@@ -1,0 +1,120 @@
+// Package bus carries messages between services, at least once, on PostgreSQL
+// or NATS JetStream, behind Watermill's interfaces.
+package bus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill"
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/shared/limits"
+)
+
+// Bus is a durable log for each topic.
+type Bus interface {
+	// Publish returns once the messages are stored. It never drops a repeat.
+	message.Publisher
+
+	// Subscribe delivers a topic to a group until ctx ends. A new group reads
+	// from the start. Each message on the channel is a batch of whatever was
+	// waiting: see Unbatch. A batch comes again until it is acked in time.
+	Subscribe(ctx context.Context, group, topic string) (<-chan *message.Message, error)
+
+	// Progress says how far a group has read.
+	Progress(ctx context.Context, group, topic string) (Progress, error)
+
+	// Rewind makes a group read a topic again from its start.
+	Rewind(ctx context.Context, group, topic string) error
+
+	// Ping fails while the bus cannot be reached.
+	Ping(ctx context.Context) error
+}
+
+// Progress is a group's place in a topic. Positions count from 1.
+type Progress struct {
+	Head    int64         // the newest message
+	Read    int64         // the newest that the group may have acked
+	Acked   int64         // the group has acked everything up to here
+	Backlog int64         // messages not acked
+	Age     time.Duration // of the oldest of them
+}
+
+// Config says which bus to open.
+type Config struct {
+	URL         string        // postgres://… or nats://…
+	AckDeadline time.Duration // limits.AckDeadline if zero
+	Replicas    int           // of each JetStream stream that is created; 1 if zero
+	Logger      *slog.Logger  // silent if nil
+}
+
+// Open connects to a bus and prepares it. The caller closes it.
+func Open(ctx context.Context, config Config) (b Bus, err error) {
+	config.AckDeadline = cmp.Or(config.AckDeadline, limits.AckDeadline)
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	switch scheme, _, _ := strings.Cut(config.URL, "://"); scheme {
+	case "postgres", "postgresql":
+		b, err = openPostgres(ctx, config)
+	case "nats", "tls":
+		b, err = openNATS(ctx, config)
+	default:
+		err = errors.New("its URL must start with postgres:// or nats://")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the bus: %w", err)
+	}
+	return b, nil
+}
+
+// Subscriber is a group's view of the bus for a Watermill router. Closing it
+// ends its subscriptions and leaves the bus open.
+func Subscriber(b Bus, group string) message.Subscriber {
+	open, stop := context.WithCancel(context.Background())
+	return subscriber{b, group, open, stop}
+}
+
+type subscriber struct {
+	bus   Bus
+	group string
+	open  context.Context
+	stop  context.CancelFunc
+}
+
+func (s subscriber) Subscribe(ctx context.Context, topic string) (<-chan *message.Message, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	context.AfterFunc(s.open, cancel)
+	return s.bus.Subscribe(ctx, s.group, topic)
+}
+
+func (s subscriber) Close() error {
+	s.stop()
+	return nil
+}
+
+// WatermillLogger passes on Watermill's errors, and its chatter only at debug level.
+func WatermillLogger(log *slog.Logger) watermill.LoggerAdapter {
+	return watermill.NewSlogLoggerWithLevelMapping(log, map[slog.Level]slog.Level{slog.LevelInfo: slog.LevelDebug})
+}
+
+// Pause waits until it is woken, the time has passed or ctx ends. wake may be nil.
+func Pause(ctx context.Context, most time.Duration, wake <-chan struct{}) {
+	select {
+	case <-wake:
+	case <-time.After(most):
+	case <-ctx.Done():
+	}
+}
+
+// Wake ends a Pause, or the next one. The channel has room for one signal.
+func Wake(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

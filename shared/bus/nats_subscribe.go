@@ -1,0 +1,118 @@
+package bus
+
+import (
+	"context"
+	"encoding/binary"
+	"strconv"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/bonuslab/shared/limits"
+)
+
+// fetchBytes is about limits.BatchMessages ordinary messages. A pull is
+// bounded by count or by bytes, and only bytes bound the memory.
+const fetchBytes = 400 << 10
+
+func (b *natsBus) Subscribe(ctx context.Context, group, topic string) (<-chan *message.Message, error) {
+	_, consumer, err := b.consumer(ctx, group, topic)
+	if err != nil {
+		return nil, err
+	}
+	s := &natsSubscription{consumer: consumer, deadline: b.config.AckDeadline, out: make(chan *message.Message)}
+	go func() {
+		defer close(s.out)
+		for ctx.Err() == nil {
+			err := s.deliver(ctx)
+			for err != nil && ctx.Err() == nil { // a rewind, a new leader or an outage
+				b.config.Logger.Warn("cannot read the bus; trying again", "error", err)
+				Pause(ctx, limits.Poll, nil)
+				_, s.consumer, err = b.consumer(ctx, group, topic)
+			}
+		}
+	}()
+	return s.out, nil
+}
+
+type natsSubscription struct {
+	consumer jetstream.Consumer
+	deadline time.Duration
+	acked    uint64
+	out      chan *message.Message
+}
+
+// deliver hands over one batch and passes on its ack or nack.
+func (s *natsSubscription) deliver(ctx context.Context) error {
+	msgs, err := s.fetch(ctx)
+	if len(msgs) == 0 {
+		return err
+	}
+	s.acked = max(s.acked, s.consumer.CachedInfo().AckFloor.Stream)
+	frame := binary.BigEndian.AppendUint64(nil, s.acked)
+	var last uint64
+	for _, msg := range msgs {
+		about, err := msg.Metadata()
+		if err != nil {
+			return err
+		}
+		last = max(last, about.Sequence.Stream)
+		frame = appendDelivery(frame, int64(about.Sequence.Stream), []byte(msg.Headers().Get(metadataHeader)), msg.Data())
+	}
+	answer := jetstream.Msg.Nak
+	if s.handOver(ctx, message.NewMessage(strconv.FormatUint(last, 10), frame)) {
+		answer, s.acked = jetstream.Msg.Ack, max(s.acked, last)
+	}
+	for _, msg := range msgs {
+		if err := answer(msg); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *natsSubscription) handOver(ctx context.Context, batch *message.Message) (acked bool) {
+	ctx, cancel := context.WithTimeout(ctx, s.deadline)
+	defer cancel()
+	batch.SetContext(ctx)
+	select {
+	case s.out <- batch:
+	case <-ctx.Done():
+	}
+	select {
+	case <-batch.Acked():
+		return true
+	case <-batch.Nacked():
+	case <-ctx.Done():
+	}
+	return false
+}
+
+// fetch waits for one message, and adds those that are waiting behind it.
+func (s *natsSubscription) fetch(ctx context.Context) ([]jetstream.Msg, error) {
+	wait, cancel := context.WithTimeout(ctx, 2*limits.Poll)
+	defer cancel()
+	msgs, err := collect(s.consumer.Fetch(1, jetstream.FetchContext(wait)))
+	if len(msgs) == 0 {
+		if wait.Err() != nil {
+			err = nil
+		}
+		return nil, err
+	}
+	if about, err := msgs[0].Metadata(); err != nil || (about.NumPending == 0 && about.NumDelivered == 1) {
+		return msgs, err
+	}
+	rest, err := collect(s.consumer.FetchBytes(fetchBytes, jetstream.FetchMaxWait(10*time.Millisecond)))
+	return append(msgs, rest...), err
+}
+
+func collect(batch jetstream.MessageBatch, err error) (msgs []jetstream.Msg, _ error) {
+	if err != nil {
+		return nil, err
+	}
+	for msg := range batch.Messages() {
+		msgs = append(msgs, msg)
+	}
+	return msgs, batch.Error()
+}

@@ -1,0 +1,93 @@
+package bus
+
+import (
+	"database/sql"
+	"strconv"
+
+	wsql "github.com/ThreeDotsLabs/watermill-sql/v3/pkg/sql"
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
+)
+
+// logSchema is watermill-sql's schema adapter and offsets adapter. The default
+// ones order by transaction id, which a restore into a new cluster resets.
+type logSchema struct{}
+
+// InsertQuery raises the topic's head and stores the messages below it. The
+// head's row lock makes position order equal commit order, so a reader that
+// asks for "position > acked" skips nothing.
+func (logSchema) InsertQuery(topic string, msgs message.Messages) (wsql.Query, error) {
+	return statement(`
+		WITH raised AS (
+			INSERT INTO bus_topics AS t VALUES ($1, $2)
+			ON CONFLICT (topic) DO UPDATE SET head = t.head + excluded.head
+			RETURNING head - $2 AS base, pg_notify('`+channel+`', topic)
+		)
+		INSERT INTO bus_messages (topic, position, metadata, payload)
+		SELECT $1, base + n, metadata, payload
+		FROM raised, unnest($3::bytea[], $4::bytea[]) WITH ORDINALITY AS m (metadata, payload, n)`,
+		topic, len(msgs), postgres.Array(msgs, encodeMetadata),
+		postgres.Array(msgs, func(m *message.Message) []byte { return m.Payload })), nil
+}
+
+// SelectQuery frames the waiting messages as one row. The lock on the group's
+// offset lasts until the ack, so one replica reads at a time and the others
+// find nothing. An idle poll locks and writes nothing.
+func (logSchema) SelectQuery(topic, group string, _ wsql.OffsetsAdapter) wsql.Query {
+	return statement(`
+		WITH turn AS (
+			SELECT acked FROM bus_offsets
+			WHERE topic = $1 AND consumer_group = $2
+			  AND acked < (SELECT head FROM bus_topics WHERE topic = $1)
+			FOR UPDATE SKIP LOCKED
+		), waiting AS (
+			SELECT m.*, least(length(payload), $3) AS kept,
+			       sum(least(length(payload), $3) + length(metadata)) OVER (ORDER BY position) AS bytes,
+			       row_number() OVER (ORDER BY position) AS n
+			FROM turn, LATERAL (
+				SELECT position, metadata, payload FROM bus_messages
+				WHERE topic = $1 AND position > acked ORDER BY position LIMIT $4) m
+		)
+		SELECT max(position), int8send((SELECT acked FROM turn)) || string_agg(
+			int8send(position) || int8send(length(payload)) || int4send(length(metadata)) || int4send(kept)
+			|| metadata || substring(payload FOR kept), '' ORDER BY position)
+		FROM waiting WHERE n = 1 OR bytes <= $5
+		HAVING count(*) > 0`,
+		topic, group, limits.MessageBytes, limits.BatchMessages, limits.BatchBytes)
+}
+
+func (logSchema) UnmarshalMessage(scanner wsql.Scanner) (row wsql.Row, err error) {
+	err = scanner.Scan(&row.Offset, &row.Payload)
+	row.Msg = message.NewMessage(strconv.FormatInt(row.Offset, 10), row.Payload)
+	return row, err
+}
+
+func (logSchema) AckMessageQuery(topic string, row wsql.Row, group string) wsql.Query {
+	return setAcked(group, topic, row.Offset)
+}
+
+func (logSchema) BeforeSubscribingQueries(topic, group string) []wsql.Query {
+	// Looking first keeps a starting replica from waiting on a frozen one's ack.
+	return []wsql.Query{statement(`
+		INSERT INTO bus_offsets SELECT $1::text, $2::text
+		WHERE NOT EXISTS (SELECT FROM bus_offsets WHERE consumer_group = $1 AND topic = $2)
+		ON CONFLICT DO NOTHING`, group, topic)}
+}
+
+func (logSchema) SubscribeIsolationLevel() sql.IsolationLevel { return sql.LevelReadCommitted }
+
+// The migrations make the tables, and SelectQuery reads the offset itself.
+
+func (logSchema) SchemaInitializingQueries(string) []wsql.Query { return nil }
+func (logSchema) NextOffsetQuery(string, string) wsql.Query     { return wsql.Query{} }
+func (logSchema) ConsumedMessageQuery(string, wsql.Row, string, []byte) wsql.Query {
+	return wsql.Query{}
+}
+
+func setAcked(group, topic string, position int64) wsql.Query {
+	return statement(`UPDATE bus_offsets SET acked = $3 WHERE consumer_group = $1 AND topic = $2`, group, topic, position)
+}
+
+func statement(query string, args ...any) wsql.Query { return wsql.Query{Query: query, Args: args} }
