@@ -1,0 +1,90 @@
+// Package cli is the command-line plumbing that the programs share.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"os/signal"
+	"os/user"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"example.com/bonuslab/shared/text"
+	"example.com/bonuslab/shared/web"
+)
+
+// version is set by the linker in a release build.
+var version string
+
+// Program describes a command-line program.
+type Program struct {
+	Name, Description string
+	Address           string // where its service listens by default
+}
+
+// Main runs the command that the arguments name, and exits: 0 done, 1 failed
+// or found something wrong, 2 wrong usage. Every flag has a variable, such as
+// BONUS_DATABASE_URL. Ctrl-C or SIGTERM ends the command's context.
+func Main[Commands any](p Program) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var grammar struct {
+		Version  kong.VersionFlag `env:"-" help:"Print the version."`
+		Commands Commands    `embed:""`
+	}
+	parser := kong.Must(&grammar, kong.Name(p.Name), kong.Description(p.Description),
+		kong.DefaultEnvars(strings.ToUpper(p.Name)), kong.BindFor(ctx), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Vars{"address": p.Address, "user": userName(), "version": p.Name + " " + release()})
+	command, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		fail(p, 2, fmt.Errorf("%w\nRun %q for usage", err, p.Name+" --help"))
+	}
+	err = command.Run()
+	switch {
+	case err == nil:
+		stop()
+	case web.HasStatus(err, http.StatusBadRequest):
+		fail(p, 2, err)
+	default:
+		fail(p, 1, err)
+	}
+}
+
+func fail(p Program, status int, err error) {
+	fmt.Fprint(os.Stderr, p.Name, ": ")
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		fmt.Fprintln(os.Stderr, text.Printable(line))
+	}
+	os.Exit(status)
+}
+
+func release() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return cmp.Or(version, info.Main.Version)
+	}
+	return version
+}
+
+func userName() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return "unknown"
+}
+
+// Remote are the flags of a command that calls a running service.
+type Remote struct {
+	URL        string `default:"http://${address}" help:"Where the service runs."`
+	AdminToken string `placeholder:"TOKEN" help:"The service's admin token."`
+	Output     `embed:""`
+}
+
+// Client calls the service that the flags name.
+func (r Remote) Client() web.Client {
+	return web.Client{URL: strings.TrimSpace(r.URL), Token: strings.TrimSpace(r.AdminToken)}
+}

@@ -1,0 +1,97 @@
+// Package idempotency lets an HTTP client that got no answer ask again safely.
+package idempotency
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"embed"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/text"
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+// Migrate creates the table of keys.
+func Migrate(ctx context.Context, db *sql.DB) error {
+	return postgres.Migrate(ctx, db, "idempotency", migrations)
+}
+
+// Key is a client's name for one request. Keys in different scopes are unrelated.
+type Key struct{ Scope, Value string }
+
+// FromHeader reads Idempotency-Key, quoted or bare. Value is empty without one.
+func FromHeader(header http.Header, scope string) (Key, error) {
+	value := header.Get("Idempotency-Key")
+	if len(value) >= 2 && strings.HasPrefix(value, `"`) && strings.HasSuffix(value, `"`) {
+		value = value[1 : len(value)-1]
+	}
+	if err := text.Check("Idempotency-Key", value, limits.IDBytes); err != nil {
+		return Key{}, problem.Invalid(err.Error())
+	}
+	return Key{scope, value}, nil
+}
+
+type answer[Out any] struct {
+	Result  Out              `json:"result"`
+	Refusal *problem.Problem `json:"refusal,omitzero"`
+}
+
+// Once runs work in a transaction that also stores its answer under the key.
+// A repeat gets that answer, a refusal too, so work must refuse before it
+// writes. With an empty key, work simply runs.
+func Once[In, Out any](ctx context.Context, db *sql.DB, key Key, request In, work func(*sql.Tx) (Out, error)) (Out, error) {
+	var a answer[Out]
+	err := postgres.InTx(ctx, db, func(tx *sql.Tx) (err error) {
+		if key.Value == "" {
+			a.Result, err = work(tx)
+			return err
+		}
+		stored, err := claim(ctx, tx, key, request)
+		if err != nil {
+			return err
+		}
+		if stored != nil {
+			return json.Unmarshal(stored, &a)
+		}
+		if a.Result, err = work(tx); err != nil && !errors.As(err, &a.Refusal) {
+			return err
+		}
+		if stored, err = json.Marshal(a); err != nil {
+			return err
+		}
+		return postgres.Exec(ctx, tx, `UPDATE idempotency_keys SET answer = $3 WHERE key = $1 AND scope = $2`,
+			key.Value, key.Scope, string(stored))
+	})
+	if err == nil && a.Refusal != nil {
+		err = a.Refusal
+	}
+	return a.Result, err
+}
+
+// claim returns the stored answer, or nil to the first request. It waits for
+// a request with the same key that is still running.
+func claim[In any](ctx context.Context, tx *sql.Tx, key Key, request In) ([]byte, error) {
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	digest := sha256.Sum256(encoded)
+	first, err := postgres.One[struct{ Request, Answer []byte }](ctx, tx, `
+		INSERT INTO idempotency_keys AS k (key, scope, request) VALUES ($1, $2, $3)
+		ON CONFLICT (key, scope) DO UPDATE SET request = k.request
+		RETURNING request, answer`, key.Value, key.Scope, digest[:])
+	if err == nil && !bytes.Equal(first.Request, digest[:]) {
+		err = problem.New(http.StatusUnprocessableEntity, "this Idempotency-Key was used with another body; a new request needs a new key")
+	}
+	return first.Answer, err
+}

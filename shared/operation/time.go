@@ -1,0 +1,42 @@
+package operation
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"example.com/bonuslab/shared/text"
+)
+
+// Time is a moment as an operator types it. Without a zone it is UTC, as in
+// every report. A duration such as 2h means that long ago.
+type Time time.Time
+
+// UnmarshalText accepts only spellings that have one meaning.
+func (t *Time) UnmarshalText(typed []byte) error {
+	value := strings.TrimSpace(string(typed))
+	if ago, err := time.ParseDuration(value); err == nil {
+		*t = Time(time.Now().Add(-ago.Abs()))
+		return nil
+	}
+	plain := strings.NewReplacer("/", "-", " UTC", "Z", " +", "+", " -", "-", " ", "T").Replace(strings.ToUpper(value))
+	for _, clock := range []string{"T15:04:05", "T15:04", ""} {
+		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
+			if parsed, err := time.Parse("2006-1-2"+clock+zone, plain); err == nil && parsed.Year() > 1 {
+				*t = Time(parsed)
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("cannot tell which time %s is; put the year first, as in 2026-01-05 or 2026-01-05T10:00:00Z, or write 2h for two hours ago",
+		text.Quote(value))
+}
+
+// MarshalText writes RFC 3339.
+func (t Time) MarshalText() ([]byte, error) { return time.Time(t).UTC().MarshalText() }
+
+// SQL is the time as a query parameter: null if t is nil.
+func (t *Time) SQL() *time.Time { return (*time.Time)(t) }
+
+// Stamp writes a time for a report.
+func Stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z") }

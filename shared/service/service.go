@@ -1,0 +1,85 @@
+// Package service is what every service starts from: a database, a bus, HTTP
+// with health and metrics, and an orderly stop.
+package service
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/labstack/echo/v4"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+
+	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/web"
+)
+
+// Config is the seam between a service and its surroundings. Whoever builds
+// it may wrap the connector and the bus, and closes the bus and the listener.
+type Config struct {
+	Connector  driver.Connector
+	Bus        bus.Bus
+	Listener   net.Listener
+	AdminToken string
+	Log        *slog.Logger
+}
+
+// Service is a service that is being put together.
+type Service struct {
+	Config
+	Name    string
+	DB      *sql.DB
+	Metrics *prometheus.Registry
+	Routes  *echo.Echo
+	Token   echo.MiddlewareFunc // closes one route
+	Admin   *echo.Group         // all of /admin needs the token
+
+	// NeedsBus makes /readyz fail without the bus. A service that only
+	// publishes through its outbox works without one.
+	NeedsBus bool
+
+	workers []func(context.Context) error
+}
+
+// Run connects, lets build add tables, routes and workers, and serves until
+// ctx ends or a worker fails.
+func Run(ctx context.Context, name string, config Config, build func(*Service) error) error {
+	db, err := postgres.Open(ctx, config.Connector)
+	if err != nil {
+		return fmt.Errorf("open the %s database: %w", name, err)
+	}
+	// Closing waits for calls in flight, which a frozen database never answers.
+	defer func() { go db.Close() }()
+	s := &Service{Config: config, Name: name, DB: db, Metrics: prometheus.NewRegistry()}
+	s.addRoutes()
+	if err := build(s); err != nil {
+		return err
+	}
+	s.Go(func(ctx context.Context) error { return web.Serve(ctx, s.Listener, s.Routes) })
+
+	group, running := errgroup.WithContext(ctx)
+	for _, work := range s.workers {
+		group.Go(func() error { return work(running) })
+	}
+	s.Log.Info("serving", "address", s.Listener.Addr().String())
+	stopped := make(chan error, 1)
+	go func() { stopped <- group.Wait() }()
+	<-running.Done()
+	select {
+	case err := <-stopped:
+		return err
+	case <-time.After(limits.ShutdownTime):
+		s.Log.Warn("stopping without waiting any longer; unfinished work will be delivered again")
+		return nil
+	}
+}
+
+// Go adds a worker, which runs until its context ends.
+func (s *Service) Go(work func(context.Context) error) { s.workers = append(s.workers, work) }
