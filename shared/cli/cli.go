@@ -35,7 +35,7 @@ func Main[Commands any](p Program) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var grammar struct {
 		Version  kong.VersionFlag `env:"-" help:"Print the version."`
-		Commands Commands    `embed:""`
+		Commands Commands         `embed:""`
 	}
 	parser := kong.Must(&grammar, kong.Name(p.Name), kong.Description(p.Description),
 		kong.DefaultEnvars(strings.ToUpper(p.Name)), kong.BindFor(ctx), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),

@@ -64,6 +64,13 @@ func Row(header string, numbers ...int64) {
 	})
 }
 
+// More says how many rows a table leaves out, if any.
+func More(rows int64) {
+	if rows > 0 {
+		fmt.Printf("… and %d more.\n", rows)
+	}
+}
+
 func row(cells []string) (r table.Row) {
 	for _, cell := range cells {
 		r = append(r, text.Printable(cell))

@@ -51,6 +51,7 @@ func Connector(address string) (driver.Connector, error) {
 	config.Runtime["idle_in_transaction_session_timeout"] = frozen
 	config.Runtime["tcp_user_timeout"] = frozen // a client that froze half-way through a result
 	config.Runtime["jit"] = "off"
+	config.Runtime["TimeZone"] = "UTC"
 	return connector{config}, nil
 }
 

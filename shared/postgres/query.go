@@ -4,11 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
-	"io"
-	"net"
+	"encoding/json"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/lib/pq"
@@ -20,8 +17,13 @@ type Querier interface {
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 }
 
+// Beginner is a pool or a connection.
+type Beginner interface {
+	BeginTx(ctx context.Context, options *sql.TxOptions) (*sql.Tx, error)
+}
+
 // InTx commits what work did, or rolls it back if work fails.
-func InTx(ctx context.Context, db *sql.DB, work func(*sql.Tx) error) error {
+func InTx(ctx context.Context, db Beginner, work func(*sql.Tx) error) error {
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
@@ -40,7 +42,8 @@ func Exec(ctx context.Context, q Querier, query string, args ...any) error {
 }
 
 // Each visits the rows of a query. If T is a struct, the columns fill its
-// fields in order; otherwise the one column is the T.
+// fields in order; otherwise the one column is the T. A field that points to
+// a struct takes a column of JSON.
 func Each[T any](ctx context.Context, q Querier, visit func(T), query string, args ...any) error {
 	rows, err := q.QueryContext(ctx, query, args...)
 	if err != nil {
@@ -78,7 +81,10 @@ func One[T any](ctx context.Context, q Querier, query string, args ...any) (firs
 }
 
 func fields(value reflect.Value) []any {
-	if value.Kind() != reflect.Struct || value.Type() == reflect.TypeFor[time.Time]() {
+	if value.Kind() == reflect.Pointer && isRecord(value.Type().Elem()) {
+		return []any{jsonField{value}}
+	}
+	if !isRecord(value.Type()) {
 		return []any{value.Addr().Interface()}
 	}
 	var all []any
@@ -88,26 +94,28 @@ func fields(value reflect.Value) []any {
 	return all
 }
 
+func isRecord(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t != reflect.TypeFor[time.Time]()
+}
+
+type jsonField struct{ pointer reflect.Value }
+
+func (f jsonField) Scan(column any) error {
+	f.pointer.SetZero()
+	if encoded, present := column.([]byte); present {
+		return json.Unmarshal(encoded, f.pointer.Addr().Interface())
+	}
+	return nil
+}
+
 // Array takes one value from each item, as an array parameter for unnest.
 func Array[T any, V string | int64 | bool | []byte](items []T, value func(T) V) driver.Valuer {
 	values := make([]V, len(items))
 	for i, item := range items {
 		values[i] = value(item)
 	}
-	return pq.Array(values)
+	return List(values)
 }
 
-// Transient reports whether an error speaks of the database or the way to it,
-// and so says nothing about the data that was being written.
-func Transient(err error) bool {
-	if refusal, ok := errors.AsType[*pq.Error](err); ok {
-		// Classes: connection, transaction state, login, missing database, deadlock,
-		// resources, shutdown or timeout, system. Codes: lock timeout, privilege.
-		return slices.Contains([]string{"08", "25", "28", "3D", "40", "53", "57", "58"}, string(refusal.Code.Class())) ||
-			refusal.Code == "55P03" || refusal.Code == "42501"
-	}
-	_, network := errors.AsType[net.Error](err)
-	return network || slices.ContainsFunc(
-		[]error{driver.ErrBadConn, sql.ErrConnDone, sql.ErrTxDone, context.Canceled, io.EOF, io.ErrUnexpectedEOF},
-		func(target error) bool { return errors.Is(err, target) })
-}
+// List is an array parameter.
+func List[V string | int64 | bool | []byte](values []V) driver.Valuer { return pq.Array(values) }

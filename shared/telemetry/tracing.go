@@ -38,9 +38,9 @@ func Export(ctx context.Context, service string) (flush func(context.Context) er
 }
 
 // Start begins a span under a W3C traceparent, or a new trace if that is empty.
-func Start(ctx context.Context, traceParent, name string, kind trace.SpanKind) (context.Context, trace.Span) {
+func Start(ctx context.Context, traceParent, name string, kind trace.SpanKind, options ...trace.SpanStartOption) (context.Context, trace.Span) {
 	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": traceParent})
-	return otel.Tracer("bonuslab").Start(ctx, name, trace.WithSpanKind(kind))
+	return otel.Tracer("bonuslab").Start(ctx, name, append(options, trace.WithSpanKind(kind))...)
 }
 
 // TraceParent names the span in ctx, or is empty.

@@ -1,0 +1,175 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/bonuslab/shared/events"
+)
+
+// Contract says what one consumer accepts and what it does with it. Changing
+// either makes a new contract, with the next number after the @.
+type Contract[T events.Data] struct {
+	Name          string // such as members@2
+	Owner         string // who decides about its parked messages
+	Sources       []string
+	Type          string
+	Readers       Readers[T]
+	ResultVersion int
+	Effect        Effect[T]
+
+	// Unguarded turns receipts off, so that every delivery reaches the effect.
+	// It exists to show what goes wrong.
+	Unguarded bool
+}
+
+// Readers holds a reader of the data for each accepted schema version. Any
+// other version is parked, however familiar its fields look.
+type Readers[T events.Data] map[int]func(data []byte) (T, error)
+
+// Message is a delivery that a contract has accepted and has no receipt for.
+type Message[T events.Data] struct {
+	Source, ID, Type string
+	Time             time.Time // zero if the message has none
+	Data             T
+
+	verdict *verdict
+}
+
+// Handler writes the effects of a batch in the ledger's transaction, and
+// returns the messages that took effect. The others count as already present.
+// One subject can appear twice in a batch. Other batches run at the same time,
+// so a handler takes its locks in key order.
+type Handler[T events.Data] func(ctx context.Context, tx *sql.Tx, batch []Message[T]) ([]Message[T], error)
+
+// Subjects lists whom or what each message is about.
+func Subjects[T events.Data](batch []Message[T]) []string {
+	subjects := make([]string, len(batch))
+	for i, m := range batch {
+		subjects[i] = m.Data.Subject()
+	}
+	return subjects
+}
+
+// FirstFor keeps the first message about each of the given subjects.
+func FirstFor[T events.Data](subjects []string, batch []Message[T]) (first []Message[T]) {
+	wanted := make(map[string]bool, len(subjects))
+	for _, subject := range subjects {
+		wanted[subject] = true
+	}
+	for _, m := range batch {
+		if subject := m.Data.Subject(); wanted[subject] {
+			first, wanted[subject] = append(first, m), false
+		}
+	}
+	return first
+}
+
+// EffectKind says where an effect lands, and so what a replay can do.
+type EffectKind string
+
+// The kinds of effect.
+const (
+	LocalEffect      EffectKind = "local"
+	ProjectionEffect EffectKind = "projection"
+	ExternalEffect   EffectKind = "external"
+)
+
+// Effect is what a contract does. Local, Projection and External make one.
+type Effect[T events.Data] struct {
+	kind       EffectKind
+	handle     Handler[T]
+	table, key string
+	receiver   Receiver[T]
+}
+
+// Local is a business effect in the service's own database.
+func Local[T events.Data](handle Handler[T]) Effect[T] {
+	return Effect[T]{kind: LocalEffect, handle: handle}
+}
+
+// Projection fills a table of its own, whose rows are told apart by the column key.
+func Projection[T events.Data](table, key string, handle Handler[T]) Effect[T] {
+	return Effect[T]{kind: ProjectionEffect, handle: handle, table: table, key: key}
+}
+
+// External is a call to another system, made once for each subject, after the commit.
+func External[T events.Data](receiver Receiver[T]) Effect[T] {
+	return Effect[T]{kind: ExternalEffect, receiver: receiver}
+}
+
+// Receiver is another system.
+type Receiver[T events.Data] struct {
+	// Call makes the call. An error means that the outcome is unknown, unless
+	// it wraps ErrNotSent or ErrRefused.
+	Call    func(context.Context, T) error
+	Timeout time.Duration
+
+	// Idempotent is the receiver's promise that a repeated call does no harm.
+	Idempotent bool
+}
+
+// Consumer is a Contract of any message type.
+type Consumer interface{ consumer() *consumer }
+
+// consumer is a contract with its type taken out.
+type consumer struct {
+	name, owner, eventType string
+	sources                []string
+	versions               []int
+	resultVersion          int
+	unguarded, enabled     bool
+
+	effect      EffectKind
+	table, key  string
+	idempotent  bool
+	callTimeout time.Duration
+
+	read   func(version int, data []byte) (events.Data, error)
+	handle func(context.Context, *sql.Tx, []*verdict) (effective []*verdict, err error)
+	call   func(context.Context, events.Data) error
+}
+
+func (c Contract[T]) consumer() *consumer {
+	erased := &consumer{
+		name: c.Name, owner: c.Owner, eventType: c.Type, sources: c.Sources, versions: slices.Sorted(maps.Keys(c.Readers)),
+		resultVersion: c.ResultVersion, unguarded: c.Unguarded,
+		effect: c.Effect.kind, table: c.Effect.table, key: c.Effect.key,
+		idempotent: c.Effect.receiver.Idempotent, callTimeout: c.Effect.receiver.Timeout,
+		read:   func(version int, data []byte) (events.Data, error) { return c.Readers[version](data) },
+		call:   func(ctx context.Context, data events.Data) error { return c.Effect.receiver.Call(ctx, data.(T)) },
+		handle: c.handle,
+	}
+	if c.Effect.kind == ExternalEffect {
+		erased.handle = erased.intend
+	}
+	return erased
+}
+
+func (c Contract[T]) handle(ctx context.Context, tx *sql.Tx, accepted []*verdict) (effective []*verdict, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	batch := make([]Message[T], len(accepted))
+	for i, v := range accepted {
+		batch[i] = Message[T]{v.Source, v.ID, v.Type, v.Time, v.data.(T), v}
+	}
+	done, err := c.Effect.handle(ctx, tx, batch)
+	for _, m := range done {
+		effective = append(effective, m.verdict)
+	}
+	return effective, err
+}
+
+// family is the name that all versions of a contract share.
+func (c *consumer) family() string {
+	name, _, _ := strings.Cut(c.name, "@")
+	return name
+}

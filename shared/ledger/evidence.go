@@ -1,0 +1,103 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"time"
+
+	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/web"
+)
+
+// Evidence is what one consumer made of one delivery.
+type Evidence struct {
+	Number        int64                `json:"number"`
+	Consumer      string               `json:"consumer"`
+	Source        string               `json:"source"`
+	ID            string               `json:"id"`
+	Type          string               `json:"type"`
+	SchemaVersion *int                 `json:"schema_version"`
+	ResultVersion *int                 `json:"result_version"` // null if there is no result
+	DeliveryKind  DeliveryKind         `json:"delivery_kind"`
+	Decision      Decision             `json:"decision"`
+	Reason        string               `json:"reason"`
+	At            time.Time            `json:"at"`
+	Operation     *operation.Operation `json:"operation"`
+}
+
+func record(ctx context.Context, tx *sql.Tx, verdicts []*verdict) error {
+	recorded := map[string]bool{}
+	for _, v := range verdicts {
+		if op := v.operation; op != nil && !recorded[op.ID] {
+			recorded[op.ID] = true
+			if err := RecordOperation(ctx, tx, *op); err != nil {
+				return err
+			}
+		}
+	}
+	return postgres.Exec(ctx, tx, `
+		INSERT INTO ledger_evidence (inbox, consumer, delivery_kind, decision, reason, schema_version, result_version, operation)
+		SELECT inbox, consumer, kind, decision, reason, nullif(schema_version, -1), nullif(result_version, 0), nullif(operation, '')::uuid
+		FROM unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::bigint[], $8::text[])
+		     AS e (inbox, consumer, kind, decision, reason, schema_version, result_version, operation)`,
+		inboxes(verdicts), consumers(verdicts),
+		postgres.Array(verdicts, func(v *verdict) string { return string(v.kind) }),
+		decisions(verdicts), reasons(verdicts),
+		postgres.Array(verdicts, func(v *verdict) int64 { return int64(v.schemaVersion) }),
+		postgres.Array(verdicts, func(v *verdict) int64 {
+			if v.decision.parks() {
+				return 0
+			}
+			return int64(v.resultVersion)
+		}),
+		postgres.Array(verdicts, func(v *verdict) string {
+			if v.operation == nil {
+				return ""
+			}
+			return v.operation.ID
+		}))
+}
+
+func (l *Ledger) evidence(ctx context.Context, of Selection, window web.Window) ([]Evidence, error) {
+	if err := of.check(); err != nil {
+		return nil, err
+	}
+	all, err := postgres.Select[Evidence](ctx, l.s.DB, `
+		SELECT e.number, consumer, source, i.id, type, schema_version, result_version, delivery_kind, decision, e.reason, e.at,
+		       (SELECT json_build_object('id', id, 'kind', kind, 'detail', detail, 'by', who, 'reason', reason, 'at', at)
+		        FROM ledger_operations WHERE id = e.operation)
+		FROM ledger_inbox i, LATERAL (SELECT * FROM ledger_evidence WHERE inbox = i.number OFFSET 0) e
+		WHERE `+selected+` AND e.number > $4 ORDER BY e.number LIMIT $5`,
+		of.Source, of.ID, of.User, window.After, window.Limit)
+	for i, e := range all {
+		all[i].Reason = cmp.Or(e.Reason, usualReasons[e.Decision])
+	}
+	return all, err
+}
+
+func inboxes(vs []*verdict) driver.Valuer {
+	return postgres.Array(vs, func(v *verdict) int64 { return v.inbox })
+}
+
+func ids(vs []*verdict) driver.Valuer {
+	return postgres.Array(vs, func(v *verdict) string { return v.ID })
+}
+
+func sources(vs []*verdict) driver.Valuer {
+	return postgres.Array(vs, func(v *verdict) string { return v.Source })
+}
+
+func consumers(vs []*verdict) driver.Valuer {
+	return postgres.Array(vs, func(v *verdict) string { return v.by.name })
+}
+
+func decisions(vs []*verdict) driver.Valuer {
+	return postgres.Array(vs, func(v *verdict) string { return string(v.decision) })
+}
+
+func reasons(vs []*verdict) driver.Valuer {
+	return postgres.Array(vs, func(v *verdict) string { return v.reason })
+}

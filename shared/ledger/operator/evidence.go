@@ -1,0 +1,62 @@
+package operator
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+
+	"example.com/bonuslab/shared/cli"
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/text"
+	"example.com/bonuslab/shared/web"
+)
+
+type evidence struct {
+	ledger.Selection `embed:""`
+	cli.Remote       `embed:""`
+}
+
+// Run prints a table for each message, so that the long ids stand once.
+func (c evidence) Run(ctx context.Context) error {
+	all, err := web.All[ledger.Evidence](ctx, c.Client(), "/admin/evidence", url.Values{"source": {c.Source}, "id": {c.ID}, "user": {c.User}})
+	if err != nil {
+		return err
+	}
+	return cli.Print(c.Output, all, func() {
+		if len(all) == 0 {
+			fmt.Println("No such message has been delivered.")
+		}
+		var order []string
+		rows := map[string][]ledger.Evidence{}
+		for _, e := range all {
+			message := text.Printable(fmt.Sprintf("%s from %s, id %s", e.Type, e.Source, e.ID))
+			if rows[message] == nil {
+				order = append(order, message)
+			}
+			rows[message] = append(rows[message], e)
+		}
+		for _, message := range order {
+			fmt.Printf("\n%s\n\n", message)
+			cli.Table("at|consumer|schema>result|delivery|decision|why", rows[message], evidenceCells)
+		}
+	})
+}
+
+func evidenceCells(e ledger.Evidence) []string {
+	why := e.Reason
+	if op := e.Operation; op != nil {
+		why += fmt.Sprintf(" (%s by %s: %s)", op.Kind, op.By, op.Reason)
+	}
+	return []string{
+		operation.Stamp(e.At), e.Consumer, version(e.SchemaVersion) + ">" + version(e.ResultVersion),
+		string(e.DeliveryKind), string(e.Decision), why,
+	}
+}
+
+func version(v *int) string {
+	if v == nil {
+		return "-"
+	}
+	return fmt.Sprint(*v)
+}

@@ -1,0 +1,36 @@
+package operator
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"example.com/bonuslab/shared/cli"
+	"example.com/bonuslab/shared/ledger"
+)
+
+type replay struct {
+	ledger.Replay `embed:""`
+	cli.Remote    `embed:""`
+}
+
+func (c replay) Run(ctx context.Context) error {
+	r, err := cli.RunJob[ledger.Replayed](ctx, c.Remote, "/admin/replay", c.Replay, "messages")
+	if err != nil {
+		return err
+	}
+	return cli.Print(c.Output, r, func() {
+		if r.DryRun {
+			fmt.Printf("Dry run: nothing was changed. The effect of %s is of the kind %q.\n\n", r.Consumer, r.Effect)
+		}
+		cli.Table("decision|messages", slices.Sorted(maps.Keys(r.Decisions)), func(d ledger.Decision) []string {
+			return []string{string(d), fmt.Sprint(r.Decisions[d])}
+		})
+		if r.DryRun {
+			fmt.Print("\nWould have an effect:\n\n")
+			cli.Table("source|id|user", r.Effective, func(m ledger.Selection) []string { return []string{m.Source, m.ID, m.User} })
+			cli.More(r.Decisions[ledger.Recorded] - int64(len(r.Effective)))
+		}
+	})
+}

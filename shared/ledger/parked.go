@@ -1,0 +1,108 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/web"
+)
+
+// Parked is one consumer and one message's bytes, however often they arrive.
+type Parked struct {
+	Number   int64     `json:"number"`
+	Consumer string    `json:"consumer"`
+	Source   string    `json:"source"`
+	ID       string    `json:"id"`
+	Decision Decision  `json:"decision"`
+	Reason   string    `json:"reason"`
+	State    string    `json:"state"` // open, settled or discarded
+	At       time.Time `json:"at"`
+}
+
+// ParkedMessage is a parked item with its bytes.
+type ParkedMessage struct {
+	Parked
+	Size    int64  `json:"size"` // more than len(Payload) if only the start was kept
+	Payload []byte `json:"payload_base64"`
+	Owner   string `json:"owner"`
+}
+
+const parkedColumns = `p.number, consumer, source, id, decision, reason, state, at`
+
+// park opens an item for each verdict that needs one, and settles the items
+// that have got a receipt. Only a familiar message can have an older item.
+func park(ctx context.Context, tx *sql.Tx, verdicts []*verdict, familiar bool) error {
+	var parked []*verdict
+	for _, v := range verdicts {
+		if v.decision.parks() {
+			parked = append(parked, v)
+		}
+	}
+	if len(parked) > 0 {
+		err := postgres.Exec(ctx, tx, `
+			INSERT INTO ledger_parked AS p (inbox, consumer, decision, reason)
+			SELECT DISTINCT ON (1, 2) * FROM unnest($1::bigint[], $2::text[], $3::text[], $4::text[]) ORDER BY 1, 2
+			ON CONFLICT (inbox, consumer) DO UPDATE SET decision = excluded.decision, reason = excluded.reason, state = 'open'
+			WHERE p.state <> 'discarded' AND p.intent IS NULL`,
+			inboxes(parked), consumers(parked), decisions(parked), reasons(parked))
+		if err != nil {
+			return err
+		}
+	} else if !familiar {
+		return nil
+	}
+	return postgres.Exec(ctx, tx, `
+		UPDATE ledger_parked p SET state = 'settled'
+		WHERE inbox = ANY ($1) AND state = 'open' AND intent IS NULL AND (
+			SELECT true FROM ledger_evidence e
+			WHERE e.inbox = p.inbox AND e.result_version IS NOT NULL AND (e.consumer = p.consumer
+			   OR p.decision = $2 AND split_part(e.consumer, '@', 1) = split_part(p.consumer, '@', 1))
+			LIMIT 1)`, inboxes(verdicts), UpdateRequired)
+}
+
+func (l *Ledger) parked(ctx context.Context, window web.Window) ([]Parked, error) {
+	return postgres.Select[Parked](ctx, l.s.DB, `
+		SELECT `+parkedColumns+` FROM ledger_parked p JOIN ledger_inbox i ON i.number = p.inbox
+		WHERE state = 'open' AND p.number > $1 ORDER BY p.number LIMIT $2`, window.After, window.Limit)
+}
+
+func (l *Ledger) parkedMessage(ctx context.Context, number int64) (ParkedMessage, error) {
+	item, err := postgres.One[ParkedMessage](ctx, l.s.DB, `
+		SELECT `+parkedColumns+`, size, payload, '' FROM ledger_parked p JOIN ledger_inbox i ON i.number = p.inbox
+		WHERE p.number = $1`, number)
+	if errors.Is(err, sql.ErrNoRows) {
+		return item, problem.NotFound(fmt.Sprintf("no parked item %d", number))
+	}
+	if c, unknown := l.find(item.Consumer); unknown == nil {
+		item.Owner = c.owner
+	}
+	return item, err
+}
+
+// Discard gives up parked items for good. Their bytes and evidence stay.
+type Discard struct {
+	Numbers           []int64 `json:"numbers" arg:"" name:"number" help:"The items' numbers."`
+	operation.Request `embed:""`
+}
+
+func (l *Ledger) discard(ctx context.Context, d Discard) (operation.Operation, error) {
+	if len(d.Numbers) == 0 {
+		return operation.Operation{}, problem.Invalid("name the items to discard")
+	}
+	return l.operate(ctx, d.Request, "discard", fmt.Sprint("items ", d.Numbers), func(tx *sql.Tx, _ operation.Operation) error {
+		others, err := postgres.Select[int64](ctx, tx, `
+			WITH discarded AS (
+				UPDATE ledger_parked SET state = 'discarded' WHERE number = ANY ($1) AND state = 'open' RETURNING number
+			) SELECT unnest($1::bigint[]) EXCEPT TABLE discarded ORDER BY 1 LIMIT 10`, postgres.List(d.Numbers))
+		if err == nil && len(others) > 0 {
+			err = problem.NotFound(fmt.Sprintf("no open parked item %v; nothing was discarded", others))
+		}
+		return err
+	})
+}

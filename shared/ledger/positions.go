@@ -1,0 +1,138 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/problem"
+)
+
+// The ledger commits a batch before it acks it. So if the bus has an ack for a
+// position that the ledger never saw, this database was restored: there is a gap.
+
+type position struct {
+	Position    int64
+	Gap         bool
+	RewindUntil int64
+	Rewind      *operation.Operation
+}
+
+func readPosition(ctx context.Context, q postgres.Querier, topic string) (position, error) {
+	return postgres.One[position](ctx, q, `
+		SELECT coalesce(position, 0), coalesce(gap, false), coalesce(rewind_until, 0),
+		       CASE WHEN rewind IS NOT NULL THEN json_build_object('id', rewind) END
+		FROM (SELECT) one LEFT JOIN ledger_positions ON topic = $1`, topic)
+}
+
+// markRewound tells the arrivals that an operator's rewind brought, and those
+// that may have been handled inside a gap.
+func markRewound(ctx context.Context, tx *sql.Tx, topic string, batch bus.Batch, arrivals []*arrival) error {
+	p, err := readPosition(ctx, tx, topic)
+	for i, a := range arrivals {
+		if batch.Deliveries[i].Position <= p.RewindUntil {
+			a.operation, a.doubtful = p.Rewind, true
+		} else {
+			a.doubtful = a.operation != nil && (p.Gap || p.Position < batch.Acked)
+		}
+	}
+	return err
+}
+
+// advance notes that the ledger has seen a batch, and whether a gap lay before
+// it. A new gap puts the calls in doubt that were pending in the backup.
+func advance(ctx context.Context, q postgres.Querier, topic string, batch bus.Batch) error {
+	last := batch.Acked
+	for _, d := range batch.Deliveries {
+		last = max(last, d.Position)
+	}
+	return postgres.Exec(ctx, q, `
+		WITH doubted AS (
+			UPDATE ledger_intents SET state = 'calling'
+			WHERE state = 'pending' AND $2 > coalesce((SELECT position FROM ledger_positions WHERE topic = $1), 0)
+		)
+		INSERT INTO ledger_positions AS p (topic, position, gap) VALUES ($1, $3, $2::bigint > 0)
+		ON CONFLICT (topic) DO UPDATE SET gap = p.gap OR p.position < $2, position = greatest(p.position, $3)`,
+		topic, batch.Acked, last)
+}
+
+func (l *Ledger) watchPositions(ctx context.Context) error {
+	for bus.Pause(ctx, 10*limits.Poll, nil); ctx.Err() == nil; bus.Pause(ctx, 10*limits.Poll, nil) {
+		if err := l.comparePositions(ctx); err != nil && ctx.Err() == nil {
+			l.s.Log.Warn("cannot compare the ledger with the bus", "error", err)
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) comparePositions(ctx context.Context) error {
+	for _, topic := range l.topics() {
+		if err := l.comparePosition(ctx, topic); err != nil {
+			return fmt.Errorf("compare positions in %s: %w", topic, err)
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) comparePosition(ctx context.Context, topic string) error {
+	ours, err := readPosition(ctx, l.s.DB, topic)
+	if err != nil {
+		return err
+	}
+	theirs, err := l.s.Bus.Progress(ctx, l.s.Name, topic)
+	switch {
+	case err != nil:
+		return err
+	case theirs.Head < ours.Position:
+		l.s.Log.Warn("the bus holds fewer messages than were read from it: it was restored or replaced; have the senders resend all", "topic", topic)
+		err = postgres.Exec(ctx, l.s.DB, `UPDATE ledger_positions SET position = $2, rewind_until = 0 WHERE topic = $1`, topic, theirs.Read)
+	case theirs.Acked > ours.Position: // or a batch has just committed, which advance sees
+		err = advance(ctx, l.s.DB, topic, bus.Batch{Acked: theirs.Acked})
+	}
+	if err != nil {
+		return err
+	}
+	if ours, err = readPosition(ctx, l.s.DB, topic); ours.Gap {
+		l.s.Log.Error("gap: the bus has acks for messages that this database lacks, as after a restore; run "+l.s.Name+" rewind", "topic", topic)
+	}
+	return err
+}
+
+// rewind reads the bus again from its start. Receipts suppress what is not missing.
+func (l *Ledger) rewind(ctx context.Context, r operation.Request) (operation.Operation, error) {
+	for _, c := range l.consumers {
+		if c.enabled && c.unguarded {
+			return operation.Operation{}, problem.Conflict("rewind refused: " + c.name + " checks no receipts, so it would act on every message again")
+		}
+	}
+	op, err := l.operate(ctx, r, "rewind", strings.Join(l.topics(), ", "), func(tx *sql.Tx, op operation.Operation) error {
+		for _, topic := range l.topics() {
+			progress, err := l.s.Bus.Progress(ctx, l.s.Name, topic)
+			if err == nil {
+				err = advance(ctx, tx, topic, bus.Batch{Acked: progress.Acked})
+			}
+			if err == nil {
+				err = postgres.Exec(ctx, tx, `UPDATE ledger_positions SET rewind = $2, rewind_until = greatest(position, $3) WHERE topic = $1`,
+					topic, op.ID, progress.Read)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	for _, topic := range l.topics() {
+		if err == nil {
+			err = l.s.Bus.Rewind(ctx, l.s.Name, topic)
+		}
+		if err == nil { // only now, so that a crash before this leaves the gap reported
+			err = postgres.Exec(ctx, l.s.DB, `UPDATE ledger_positions SET gap = false WHERE topic = $1`, topic)
+		}
+	}
+	return op, err
+}

@@ -1,0 +1,95 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/bonuslab/shared/postgres"
+)
+
+// takeReceipts returns the messages that had no receipt and now have one, and
+// decides the others. The insert is the check: it waits for a transaction
+// that holds the same receipt, and loses if that one commits.
+func takeReceipts(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*verdict) (won []*verdict, err error) {
+	var first []*verdict
+	asked := make(map[identity]bool, len(accepted))
+	for _, v := range accepted {
+		if !asked[v.identity()] {
+			first, asked[v.identity()] = append(first, v), true
+		}
+	}
+	taken := make(map[int64]bool, len(first))
+	err = postgres.Each(ctx, tx, func(inbox int64) { taken[inbox] = true }, `
+		INSERT INTO ledger_receipts (consumer, result_version, id, source, inbox, schema_version)
+		SELECT $1, $2, r.* FROM unnest($3::text[], $4::text[], $5::bigint[], $6::bigint[]) AS r (id, source)
+		ORDER BY id COLLATE "C", source COLLATE "C"
+		ON CONFLICT DO NOTHING
+		RETURNING inbox`,
+		c.name, c.resultVersion, ids(first), sources(first), inboxes(first),
+		postgres.Array(first, func(v *verdict) int64 { return int64(v.SchemaVersion) }))
+	if err != nil {
+		return nil, err
+	}
+	var lost []*verdict
+	for _, v := range accepted {
+		if taken[v.inbox] {
+			won, taken[v.inbox] = append(won, v), false
+		} else {
+			lost = append(lost, v)
+		}
+	}
+	return won, compareWithReceipts(ctx, tx, c, lost)
+}
+
+// compareWithReceipts suppresses a repeat, and parks a different message that
+// reuses an identity. Only bytes that differ from the first ones are compared.
+func compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consumer, lost []*verdict) error {
+	if len(lost) == 0 {
+		return nil
+	}
+	type receipt struct {
+		Index, SchemaVersion, ResultVersion int
+		OtherBytes                          []byte
+	}
+	return postgres.Each(ctx, tx, func(r receipt) {
+		v := lost[r.Index]
+		if r.OtherBytes != nil {
+			if differs := difference(v.arrival, arrive(v.topic, r.OtherBytes, 0)); differs != "" {
+				v.decide(IdentityConflict, "a receipt for this source and id exists, but for a message with other "+differs)
+				return
+			}
+		}
+		v.decide(Suppressed, "")
+		v.schemaVersion, v.resultVersion = r.SchemaVersion, r.ResultVersion
+	}, `
+		SELECT k.n - 1, schema_version, result_version,
+		       CASE WHEN r.inbox <> k.inbox THEN (SELECT payload FROM ledger_inbox WHERE number = r.inbox) END
+		FROM unnest($2::text[], $3::text[], $4::bigint[]) WITH ORDINALITY AS k (id, source, inbox, n),
+		     LATERAL (SELECT * FROM ledger_receipts WHERE id = k.id AND source = k.source AND consumer = $1 LIMIT 1) r`,
+		c.name, ids(lost), sources(lost), inboxes(lost))
+}
+
+func difference(a, b *arrival) string {
+	switch {
+	case a.Type != b.Type:
+		return "type"
+	case a.SchemaVersion != b.SchemaVersion:
+		return "schema version"
+	case !bytes.Equal(canonical(a.Data), canonical(b.Data)):
+		return "data"
+	case !strings.EqualFold(a.Subject, b.Subject):
+		return "subject"
+	}
+	return ""
+}
+
+// canonical removes key order and spacing. Integers keep every digit.
+func canonical(data jsontext.Value) jsontext.Value {
+	data = data.Clone()
+	_ = data.Canonicalize(jsontext.CanonicalizeRawInts(false)) // absent data stays absent
+	return data
+}
