@@ -1,0 +1,68 @@
+// Package bonus keeps an event-sourced account for each user, and gives a new
+// user 50 bonuses. Start with on_grant_command.go and on_user_registered.go.
+package bonus
+
+import (
+	"context"
+	"embed"
+	"net/http"
+
+	"example.com/bonuslab/shared/idempotency"
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/service"
+	"example.com/bonuslab/shared/web"
+)
+
+// Config is all that the service needs from outside.
+type Config struct {
+	service.Config
+	Options
+
+	// Contracts, if given, run in place of those that the options choose.
+	Contracts []ledger.Consumer
+}
+
+var (
+	//go:embed migrations
+	migrations embed.FS
+	//go:embed openapi.yaml
+	openAPI []byte
+	//go:embed on_grant_command.go on_user_registered.go
+	Handlers embed.FS // the source of the two handlers, for showing them
+)
+
+// Run migrates the database and serves until ctx ends.
+func Run(ctx context.Context, config Config) error {
+	options, err := config.complete()
+	if err != nil {
+		return err
+	}
+	contracts, enabled := options.contracts(), options.Consumers
+	if config.Contracts != nil {
+		contracts, enabled = config.Contracts, nil
+	}
+	return service.Run(ctx, "bonus", config.Config, func(s *service.Service) error {
+		if err := options.Variant.Adopt(ctx, s.DB, s.Log); err != nil {
+			return err
+		}
+		if err := idempotency.Migrate(ctx, s.DB); err != nil {
+			return err
+		}
+		l, err := ledger.Attach(ctx, s, contracts, enabled...)
+		if err != nil {
+			return err
+		}
+		a := accounts{s.DB}
+		s.OpenAPI(openAPI)
+		s.Routes.GET("/accounts/:user_id", web.ForUser(a.get))
+		s.Routes.GET("/accounts/:user_id/events", web.Paged(func(e AccountEvent) int64 { return e.Version }, a.history), s.Token)
+		s.Routes.POST("/accounts/:user_id/spend", web.JSON(http.StatusOK, a.postSpend), s.Token)
+		s.Routes.GET("/members/:user_id", web.ForUser(func(ctx context.Context, user string) (ledger.Row, error) {
+			return l.Read(ctx, "members", user)
+		}), s.Token)
+		s.Admin.POST("/audit", web.Job(s.Log, a.audit))
+		s.Admin.POST("/balances/rebuild", web.Job(s.Log, a.rebuild))
+		return postgres.Migrate(ctx, s.DB, "bonus", migrations)
+	})
+}

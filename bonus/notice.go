@@ -1,0 +1,63 @@
+package bonus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/ledger"
+)
+
+const noticeContract = "welcome-notice@1"
+
+// Each call has a connection of its own and follows no redirect, so that one
+// call is one request, and a stale connection is never an unknown outcome.
+var noticeClient = &http.Client{
+	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+func (o Options) noticeReceiver() ledger.Receiver[events.UserRegistered] {
+	return ledger.Receiver[events.UserRegistered]{Call: o.sendNotice, Timeout: o.NoticeTimeout, Idempotent: o.NoticeIdempotent}
+}
+
+// sendNotice tells another system of a new user.
+func (o Options) sendNotice(ctx context.Context, e events.UserRegistered) error {
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, o.NoticeURL, strings.NewReader(`{"user_id":"`+e.UserID+`"}`))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if o.NoticeIdempotent {
+		request.Header.Set("Idempotency-Key", "welcome-notice-"+e.UserID)
+	}
+	response, err := noticeClient.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		err = failure.Err // the URL may hold a secret
+	}
+	if err != nil && !connected.Load() {
+		return fmt.Errorf("%w: %w", ledger.ErrNotSent, err)
+	}
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	switch status := response.StatusCode; {
+	case status/100 == 2:
+		return nil
+	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
+		return fmt.Errorf("%w: status %d", ledger.ErrNotSent, status)
+	case status/100 == 4 && status != http.StatusConflict: // 409 can mean that the same key is being worked on
+		return fmt.Errorf("%w: status %d", ledger.ErrRefused, status)
+	default:
+		return fmt.Errorf("the receiver answered %d", status)
+	}
+}

@@ -1,0 +1,500 @@
+openapi: 3.0.3
+info:
+  title: Bonus Lab bonus
+  version: "1"
+security:
+  - token: []
+paths:
+  /accounts/{user_id}:
+    get:
+      summary: An account; 404 before its first grant.
+      security: []
+      parameters:
+        - {name: user_id, in: path, required: true, schema: {type: string, format: uuid}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Account"}
+        default: {$ref: "#/components/responses/Problem"}
+  /accounts/{user_id}/events:
+    get:
+      summary: The account's events, oldest first.
+      parameters:
+        - {name: user_id, in: path, required: true, schema: {type: string, format: uuid}}
+        - {name: after, in: query, schema: {type: integer, minimum: 0}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {type: object, required: [items, next], properties: {items: {type: array, items: {$ref: "#/components/schemas/AccountEvent"}}, next: {type: integer, nullable: true}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /accounts/{user_id}/spend:
+    post:
+      summary: Spend. 409 if the balance is too low; 422 if the key was used with another body.
+      parameters:
+        - {name: user_id, in: path, required: true, schema: {type: string, format: uuid}}
+        - {name: Idempotency-Key, in: header, required: true, schema: {type: string, maxLength: 512}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [amount], properties: {amount: {type: integer, minimum: 1}}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Account"}
+        default: {$ref: "#/components/responses/Problem"}
+  /members/{user_id}:
+    get:
+      summary: The row of the active members projection.
+      parameters:
+        - {name: user_id, in: path, required: true, schema: {type: string, format: uuid}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Member"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/status:
+    get:
+      summary: The backlog, and how much is parked.
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Status"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/evidence:
+    get:
+      summary: What happened to a message (source and id), or to a user's.
+      parameters:
+        - {name: source, in: query, schema: {type: string}}
+        - {name: id, in: query, schema: {type: string}}
+        - {name: user, in: query, schema: {type: string}}
+        - {name: after, in: query, schema: {type: integer, minimum: 0}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {type: object, required: [items, next], properties: {items: {type: array, items: {$ref: "#/components/schemas/Evidence"}}, next: {type: integer, nullable: true}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/parked:
+    get:
+      summary: The open parked items.
+      parameters:
+        - {name: after, in: query, schema: {type: integer, minimum: 0}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {type: object, required: [items, next], properties: {items: {type: array, items: {$ref: "#/components/schemas/Parked"}}, next: {type: integer, nullable: true}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/parked/{number}:
+    get:
+      summary: One item with its bytes.
+      parameters:
+        - {name: number, in: path, required: true, schema: {type: integer}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ParkedMessage"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/parked/discard:
+    post:
+      summary: Give up items for good.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [numbers, reason, by], properties: {numbers: {type: array, items: {type: integer}}, reason: {type: string}, by: {type: string}}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Operation"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/parked/resolve:
+    post:
+      summary: Say whether an external call went out.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [number, as, reason, by], properties: {number: {type: integer}, as: {type: string, enum: [sent, not-sent]}, reason: {type: string}, by: {type: string}}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Operation"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/replay:
+    post:
+      summary: Have one consumer judge kept messages again.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Replay"}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {$ref: "#/components/schemas/Replayed"}, error: {$ref: "#/components/schemas/Problem"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/rewind:
+    post:
+      summary: Read the bus again from its start.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [reason, by], properties: {reason: {type: string}, by: {type: string}}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Operation"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/operations:
+    get:
+      summary: What operators have done.
+      parameters:
+        - {name: after, in: query, schema: {type: integer, minimum: 0}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {type: object, required: [items, next], properties: {items: {type: array, items: {$ref: "#/components/schemas/Operation"}}, next: {type: integer, nullable: true}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/projections:
+    get:
+      summary: The versions of each projection.
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Projection"}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/projections/diff:
+    post:
+      summary: Compare two versions.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [a, b], properties: {a: {type: string}, b: {type: string}}}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {$ref: "#/components/schemas/Diff"}, error: {$ref: "#/components/schemas/Problem"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/projections/switch:
+    post:
+      summary: Move readers to another version.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [consumer, reason, by], properties: {consumer: {type: string}, reason: {type: string}, by: {type: string}}}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {type: object, required: [active, unreadable], properties: {active: {type: string}, unreadable: {type: integer}}}, error: {$ref: "#/components/schemas/Problem"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/balances/rebuild:
+    post:
+      summary: Recompute the balances.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {type: object, required: [accounts, corrected], properties: {accounts: {type: integer}, corrected: {type: integer}}}, error: {$ref: "#/components/schemas/Problem"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/audit:
+    post:
+      summary: Check every account, and perhaps repair.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, properties: {repair: {type: boolean}, reason: {type: string}, by: {type: string}}}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {$ref: "#/components/schemas/Audited"}, error: {$ref: "#/components/schemas/Problem"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /healthz:
+    get:
+      summary: The process is alive.
+      security: []
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Health"}
+        default: {$ref: "#/components/responses/Problem"}
+  /readyz:
+    get:
+      summary: The service can do its work; 503 if not.
+      security: []
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Health"}
+        default: {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      summary: Prometheus metrics.
+      security: []
+      responses:
+        "200":
+          description: The answer.
+          content:
+            text/plain:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Problem"}
+  /openapi.yaml:
+    get:
+      summary: This file.
+      security: []
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/yaml:
+              schema: {type: object}
+        default: {$ref: "#/components/responses/Problem"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  responses:
+    Problem:
+      description: Why the request failed.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+  schemas:
+    Account:
+      type: object
+      additionalProperties: false
+      required: [user_id, balance, version]
+      properties:
+        user_id: {type: string, format: uuid}
+        balance: {type: integer}
+        version: {type: integer}
+    AccountEvent:
+      type: object
+      additionalProperties: false
+      required: [version, type, amount, at, cause]
+      properties:
+        version: {type: integer}
+        type: {type: string, enum: [granted, spent, reversed]}
+        amount: {type: integer}
+        at: {type: string, format: date-time}
+        cause: {$ref: "#/components/schemas/Cause"}
+    Cause:
+      type: object
+      additionalProperties: false
+      properties:
+        source: {type: string}
+        id: {type: string}
+        idempotency_key: {type: string}
+        reverses: {type: integer}
+        reason: {type: string}
+    Member:
+      type: object
+      additionalProperties: false
+      required: [user_id, registered_at, result_version]
+      properties:
+        user_id: {type: string, format: uuid}
+        registered_at: {type: string, format: date-time, nullable: true}
+        referral_code: {type: string, nullable: true}
+        result_version: {type: integer}
+    Status:
+      type: object
+      additionalProperties: false
+      required: [backlog, backlog_age_seconds, parked, calls_owed, gap]
+      properties:
+        backlog: {type: integer}
+        backlog_age_seconds: {type: number}
+        parked: {type: integer}
+        calls_owed: {type: integer}
+        gap: {type: boolean}
+    Decision:
+      type: string
+      enum:
+        - effect-recorded
+        - duplicate-or-replay-suppressed
+        - effect-already-present
+        - contract-update-required
+        - envelope-rejected
+        - payload-rejected
+        - identity-conflict
+        - handler-failed
+        - manual-decision-required
+    Evidence:
+      type: object
+      additionalProperties: false
+      required: [number, consumer, source, id, type, schema_version, result_version, delivery_kind, decision, reason, at, operation]
+      properties:
+        number: {type: integer}
+        consumer: {type: string}
+        source: {type: string}
+        id: {type: string}
+        type: {type: string}
+        schema_version: {type: integer, nullable: true}
+        result_version: {type: integer, nullable: true}
+        delivery_kind: {type: string, enum: [initial-delivery, duplicate-delivery, controlled-replay, historical-replay]}
+        decision: {$ref: "#/components/schemas/Decision"}
+        reason: {type: string}
+        at: {type: string, format: date-time}
+        operation: {nullable: true, allOf: [{$ref: "#/components/schemas/Operation"}]}
+    Operation:
+      type: object
+      additionalProperties: false
+      required: [id, kind, detail, by, reason, at]
+      properties:
+        number: {type: integer}
+        id: {type: string, format: uuid}
+        kind: {type: string}
+        detail: {type: string}
+        by: {type: string}
+        reason: {type: string}
+        at: {type: string, format: date-time}
+    Parked:
+      type: object
+      additionalProperties: false
+      required: [number, consumer, source, id, decision, reason, state, at]
+      properties:
+        number: {type: integer}
+        consumer: {type: string}
+        source: {type: string}
+        id: {type: string}
+        decision: {$ref: "#/components/schemas/Decision"}
+        reason: {type: string}
+        state: {type: string, enum: [open, settled, discarded]}
+        at: {type: string, format: date-time}
+    ParkedMessage:
+      type: object
+      additionalProperties: false
+      required: [number, consumer, source, id, decision, reason, state, at, size, payload_base64, owner]
+      properties:
+        number: {type: integer}
+        consumer: {type: string}
+        source: {type: string}
+        id: {type: string}
+        decision: {$ref: "#/components/schemas/Decision"}
+        reason: {type: string}
+        state: {type: string, enum: [open, settled, discarded]}
+        at: {type: string, format: date-time}
+        size: {type: integer}
+        payload_base64: {type: string, format: byte}
+        owner: {type: string}
+    Replay:
+      type: object
+      required: [consumer, reason, by]
+      properties:
+        consumer: {type: string}
+        reason: {type: string}
+        by: {type: string}
+        source: {type: string}
+        id: {type: string}
+        user: {type: string}
+        parked: {type: boolean}
+        all: {type: boolean}
+        since: {type: string, nullable: true}
+        until: {type: string, nullable: true}
+        rate: {type: integer}
+        dry_run: {type: boolean}
+    Replayed:
+      type: object
+      additionalProperties: false
+      required: [consumer, effect, dry_run, decisions]
+      properties:
+        consumer: {type: string}
+        effect: {type: string, enum: [local, projection, external]}
+        dry_run: {type: boolean}
+        decisions: {type: object, additionalProperties: {type: integer}}
+        would_take_effect: {type: array, items: {type: object, required: [source, id, user], properties: {source: {type: string}, id: {type: string}, user: {type: string}}}}
+    Projection:
+      type: object
+      additionalProperties: false
+      required: [consumer, result_version, enabled, active, rows]
+      properties:
+        consumer: {type: string}
+        result_version: {type: integer}
+        enabled: {type: boolean}
+        active: {type: boolean}
+        rows: {type: integer}
+    Diff:
+      type: object
+      additionalProperties: false
+      required: [missing_in_a, missing_in_b, differing, rows]
+      properties:
+        missing_in_a: {type: integer}
+        missing_in_b: {type: integer}
+        differing: {type: integer}
+        rows: {type: array, items: {type: object, required: [key, a, b], properties: {key: {type: string}, a: {type: object, nullable: true}, b: {type: object, nullable: true}}}}
+    Audited:
+      type: object
+      additionalProperties: false
+      required: [accounts, total_balance, over_granted, suspect, mismatched, repaired]
+      properties:
+        accounts: {type: integer}
+        total_balance: {type: integer}
+        over_granted: {type: integer}
+        suspect: {type: integer}
+        mismatched: {type: integer}
+        repaired: {type: integer}
+        findings: {type: array, items: {type: object, required: [user_id, kind, detail], properties: {user_id: {type: string, format: uuid}, kind: {type: string}, detail: {type: string}}}}
+    Health:
+      type: object
+      additionalProperties: false
+      required: [status]
+      properties:
+        status: {type: string}
+        bus: {type: string}
+    Problem:
+      type: object
+      additionalProperties: false
+      required: [title, status, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string}

@@ -1,0 +1,37 @@
+package bonus
+
+import (
+	"context"
+	"database/sql"
+
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/web"
+)
+
+// Rebuilt is the result of rebuilding the balances.
+type Rebuilt struct {
+	Accounts  int64 `json:"accounts"`
+	Corrected int64 `json:"corrected"`
+}
+
+// rebuild recomputes every balance from its stream, beside live traffic.
+func (a accounts) rebuild(ctx context.Context, _ struct{}, progress web.Progress) (result Rebuilt, err error) {
+	err = a.scan(ctx, progress, func(page []reviewed) error {
+		result.Accounts += int64(len(page))
+		var wrong []string
+		for _, r := range page {
+			if r.mismatched() {
+				wrong = append(wrong, r.UserID)
+			}
+		}
+		if len(wrong) == 0 {
+			return nil
+		}
+		return postgres.InTx(ctx, a.db, func(tx *sql.Tx) error {
+			changed, err := mend(ctx, tx, wrong, "")
+			result.Corrected += int64(len(changed))
+			return err
+		})
+	})
+	return result, err
+}

@@ -1,0 +1,100 @@
+package bonus
+
+import (
+	"context"
+	"database/sql"
+
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/web"
+)
+
+const scanPage = 2000
+
+// reviewed is an account as its stream has it, beside its stored balance.
+type reviewed struct {
+	review
+	stored *Account // nil if the projection has no row
+}
+
+func (r reviewed) mismatched() bool { return r.stored == nil || *r.stored != r.Account }
+
+// scan reviews every account, a page at a time, and takes no lock.
+func (a accounts) scan(ctx context.Context, progress web.Progress, visit func([]reviewed) error) error {
+	var after *string
+	for done := int64(0); ; {
+		users, err := postgres.Select[string](ctx, a.db, `
+			(SELECT user_id FROM balances WHERE $1::uuid IS NULL OR user_id > $1 ORDER BY 1 LIMIT $2)
+			UNION (SELECT DISTINCT user_id FROM account_events WHERE $1::uuid IS NULL OR user_id > $1 ORDER BY 1 LIMIT $2)
+			ORDER BY 1 LIMIT $2`, after, scanPage)
+		if err != nil || len(users) == 0 {
+			return err
+		}
+		page, err := reviewAccounts(ctx, a.db, users)
+		if err == nil {
+			err = visit(page)
+		}
+		if err != nil {
+			return err
+		}
+		after, done = &users[len(users)-1], done+int64(len(users))
+		progress(done, 0)
+	}
+}
+
+// reviewAccounts reads streams and balances in one statement, so they are of one moment.
+func reviewAccounts(ctx context.Context, q postgres.Querier, users []string) (all []reviewed, err error) {
+	type row struct {
+		UserID                 string
+		Balance, StoredVersion *int64
+		Event                  AccountEvent // version 0 if the stream is empty
+	}
+	err = postgres.Each(ctx, q, func(r row) {
+		if len(all) == 0 || all[len(all)-1].UserID != r.UserID {
+			next := reviewed{review: review{Account: Account{UserID: r.UserID}, granted: map[grantIdentity]bool{}}}
+			if r.Balance != nil {
+				next.stored = &Account{r.UserID, *r.Balance, *r.StoredVersion}
+			}
+			all = append(all, next)
+		}
+		if r.Event.Version > 0 {
+			all[len(all)-1].apply(r.Event)
+		}
+	}, `
+		SELECT u.id, b.balance, b.version, e.* FROM unnest($1::uuid[]) AS u (id)
+		LEFT JOIN LATERAL (SELECT * FROM balances WHERE user_id = u.id LIMIT 1) b ON true
+		CROSS JOIN LATERAL (
+			SELECT `+eventColumns+` FROM account_events WHERE user_id = u.id
+			UNION ALL SELECT 0, '', 0, now(), '', '', '', '', 0, ''
+			WHERE NOT EXISTS (SELECT FROM account_events WHERE user_id = u.id)) e
+		ORDER BY u.id, e.version`, postgres.List(users))
+	return all, err
+}
+
+// mend locks accounts, reviews them again and stores their true balances in
+// place, so that a reader never misses one. With a reason, it also reverses
+// their extra grants. It returns the accounts that it changed.
+func mend(ctx context.Context, tx *sql.Tx, users []string, reason string) (changed []Account, err error) {
+	err = postgres.Exec(ctx, tx, `
+		INSERT INTO balances AS b SELECT unnest($1::uuid[]), 0, 0 ORDER BY 1
+		ON CONFLICT (user_id) DO UPDATE SET balance = b.balance`, postgres.List(users))
+	if err != nil {
+		return nil, err
+	}
+	all, err := reviewAccounts(ctx, tx, users)
+	if err != nil {
+		return nil, err
+	}
+	var reversals []userEvent
+	for _, r := range all {
+		for _, grant := range r.extra {
+			if reason != "" {
+				reversal := r.reverse(grant, reason)
+				r.Account, reversals = r.Account.apply(reversal), append(reversals, userEvent{r.UserID, reversal})
+			}
+		}
+		if r.mismatched() {
+			changed = append(changed, r.Account)
+		}
+	}
+	return changed, write(ctx, tx, reversals, changed)
+}

@@ -1,0 +1,38 @@
+// Bonus is the service that keeps the accounts, and its operator commands.
+package main
+
+import (
+	"context"
+
+	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/shared/cli"
+	"example.com/bonuslab/shared/ledger/operator"
+	"example.com/bonuslab/shared/service"
+)
+
+type commands struct {
+	Serve             serve `cmd:"" help:"Run the service."`
+	operator.Commands `embed:""`
+	Projections       struct {
+		operator.Projections `embed:""`
+		Rebuild              rebuild `cmd:"" help:"Recompute the balances from the accounts' events."`
+	} `cmd:"" help:"Compare, switch and rebuild what readers see."`
+	Audit audit `cmd:"" help:"Look for double grants and wrong balances. Exits 1 if any remain."`
+}
+
+func main() {
+	cli.Main[commands](cli.Program{
+		Name: "bonus", Description: "Gives each new user 50 bonuses, once.", Address: "127.0.0.1:8082",
+	})
+}
+
+type serve struct {
+	service.Flags `embed:""`
+	bonus.Options `embed:""`
+}
+
+func (c serve) Run(ctx context.Context) error {
+	return c.Serve(ctx, "bonus", func(config service.Config) error {
+		return bonus.Run(ctx, bonus.Config{Config: config, Options: c.Options})
+	})
+}

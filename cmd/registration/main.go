@@ -1,0 +1,35 @@
+// Registration is the service that registers users, and its operator commands.
+package main
+
+import (
+	"context"
+
+	"example.com/bonuslab/registration"
+	"example.com/bonuslab/shared/cli"
+	"example.com/bonuslab/shared/outbox"
+	"example.com/bonuslab/shared/service"
+	"example.com/bonuslab/shared/variant"
+)
+
+type commands struct {
+	Serve  serve                `cmd:"" help:"Run the service."`
+	Resend outbox.ResendCommand `cmd:"" help:"Send messages again: the original bytes, the same ids."`
+	Status outbox.StatusCommand `cmd:"" help:"Show how many messages wait for the bus."`
+}
+
+func main() {
+	cli.Main[commands](cli.Program{
+		Name: "registration", Description: "Registers users, and tells the bus.", Address: "127.0.0.1:8081",
+	})
+}
+
+type serve struct {
+	service.Flags `embed:""`
+	Variant       variant.Variant `default:"event" help:"command, command-dedup, event-naive or event. Only event is safe."`
+}
+
+func (c serve) Run(ctx context.Context) error {
+	return c.Serve(ctx, "registration", func(config service.Config) error {
+		return registration.Run(ctx, registration.Config{Config: config, Variant: c.Variant})
+	})
+}

@@ -1,0 +1,46 @@
+package registration
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"github.com/labstack/echo/v4"
+
+	"example.com/bonuslab/shared/idempotency"
+	"example.com/bonuslab/shared/outbox"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/shared/web"
+)
+
+type users struct {
+	db      *sql.DB
+	outbox  *outbox.Outbox
+	variant variant.Variant
+}
+
+func (u users) post(ctx context.Context, c echo.Context) (User, error) {
+	form, err := web.Body[Form](c)
+	if err != nil {
+		return User{}, err
+	}
+	if form, err = form.clean(); err != nil {
+		return User{}, problem.Invalid(err.Error())
+	}
+	key, err := idempotency.FromHeader(c.Request().Header, "register")
+	if err != nil {
+		return User{}, err
+	}
+	defer u.outbox.Wake()
+	return idempotency.Once(ctx, u.db, key, form, func(tx *sql.Tx) (User, error) { return u.register(ctx, tx, form) })
+}
+
+func (u users) get(ctx context.Context, id string) (User, error) {
+	user, err := postgres.One[User](ctx, u.db, `SELECT id, email, name, referral_code, registered_at FROM users WHERE id = $1`, id)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = problem.NotFound("no user " + id)
+	}
+	return user, err
+}

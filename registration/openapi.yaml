@@ -1,0 +1,158 @@
+openapi: 3.0.3
+info:
+  title: Bonus Lab registration
+  version: "1"
+security:
+  - token: []
+paths:
+  /users:
+    post:
+      summary: Register a user. 409 if the address is taken; 422 if the key was used with another body.
+      security: []
+      parameters:
+        - {name: Idempotency-Key, in: header, required: false, schema: {type: string, maxLength: 512}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Form"}
+      responses:
+        "201":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/User"}
+        default: {$ref: "#/components/responses/Problem"}
+  /users/{id}:
+    get:
+      summary: One user.
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string, format: uuid}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/User"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/outbox:
+    get:
+      summary: How many messages wait for the bus.
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {type: object, required: [unsent], properties: {unsent: {type: integer}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/outbox/resend:
+    post:
+      summary: Send messages again.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Resend"}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {type: object, required: [messages, dry_run], properties: {messages: {type: integer}, dry_run: {type: boolean}}}, error: {$ref: "#/components/schemas/Problem"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /healthz:
+    get:
+      summary: The process is alive.
+      security: []
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Health"}
+        default: {$ref: "#/components/responses/Problem"}
+  /readyz:
+    get:
+      summary: The service can do its work; 503 if not.
+      security: []
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Health"}
+        default: {$ref: "#/components/responses/Problem"}
+  /metrics:
+    get:
+      summary: Prometheus metrics.
+      security: []
+      responses:
+        "200":
+          description: The answer.
+          content:
+            text/plain:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Problem"}
+  /openapi.yaml:
+    get:
+      summary: This file.
+      security: []
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/yaml:
+              schema: {type: object}
+        default: {$ref: "#/components/responses/Problem"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  responses:
+    Problem:
+      description: Why the request failed.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+  schemas:
+    Form:
+      type: object
+      required: [email]
+      properties:
+        email: {type: string}
+        name: {type: string, nullable: true}
+        referral_code: {type: string, nullable: true}
+    User:
+      type: object
+      additionalProperties: false
+      required: [id, email, name, referral_code, registered_at]
+      properties:
+        id: {type: string, format: uuid}
+        email: {type: string}
+        name: {type: string, nullable: true}
+        referral_code: {type: string, nullable: true}
+        registered_at: {type: string, format: date-time}
+    Resend:
+      type: object
+      required: [reason, by]
+      properties:
+        reason: {type: string}
+        by: {type: string}
+        all: {type: boolean}
+        user: {type: string}
+        since: {type: string, nullable: true}
+        dry_run: {type: boolean}
+    Health:
+      type: object
+      additionalProperties: false
+      required: [status]
+      properties:
+        status: {type: string}
+        bus: {type: string}
+    Problem:
+      type: object
+      additionalProperties: false
+      required: [title, status, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string}

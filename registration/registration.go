@@ -1,0 +1,49 @@
+// Package registration registers users, and tells the bus through an outbox.
+package registration
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"net/http"
+
+	"example.com/bonuslab/shared/idempotency"
+	"example.com/bonuslab/shared/outbox"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/service"
+	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/shared/web"
+)
+
+// Config is all that the service needs from outside.
+type Config struct {
+	service.Config
+	Variant variant.Variant // variant.Event if empty
+}
+
+var (
+	//go:embed migrations
+	migrations embed.FS
+	//go:embed openapi.yaml
+	openAPI []byte
+)
+
+// Run migrates the database and serves until ctx ends.
+func Run(ctx context.Context, config Config) error {
+	return service.Run(ctx, "registration", config.Config, func(s *service.Service) (err error) {
+		u := users{db: s.DB, variant: cmp.Or(config.Variant, variant.Event)}
+		if err := u.variant.Adopt(ctx, s.DB, s.Log); err != nil {
+			return err
+		}
+		if err := idempotency.Migrate(ctx, s.DB); err != nil {
+			return err
+		}
+		if u.outbox, err = outbox.Attach(ctx, s); err != nil {
+			return err
+		}
+		s.OpenAPI(openAPI)
+		s.Routes.POST("/users", web.JSON(http.StatusCreated, u.post))
+		s.Routes.GET("/users/:id", web.ForUser(u.get), s.Token)
+		return postgres.Migrate(ctx, s.DB, "registration", migrations)
+	})
+}
