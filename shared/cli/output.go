@@ -82,7 +82,7 @@ func row(cells []string) (r table.Row) {
 // line clears it.
 func Status(line string) {
 	if term.IsTerminal(int(os.Stderr.Fd())) {
-		fmt.Fprint(os.Stderr, "\r\x1b[K", text.Short(line, 76))
+		fmt.Fprint(os.Stderr, "\r\x1b[K", pretty.Trim(text.Printable(line), 78))
 	}
 }
 

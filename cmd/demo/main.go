@@ -1,0 +1,42 @@
+// Demo runs the real services and breaks them.
+package main
+
+import (
+	"context"
+	"errors"
+
+	"example.com/bonuslab/shared/cli"
+	"example.com/bonuslab/shared/embeddedpg"
+	"example.com/bonuslab/workshop/process"
+	"example.com/bonuslab/workshop/scenario"
+)
+
+type commands struct {
+	Compare compare `cmd:"" default:"withargs" help:"Play every fault against every variant (the default)."`
+	Up      up      `cmd:"" help:"Keep both services running, to try them with curl."`
+	Publish publish `cmd:"" help:"Put the messages of a file on a bus, good or bad."`
+}
+
+func main() {
+	process.Main(scenario.Plugs())
+	cli.Main[commands](cli.Program{Name: "demo", Description: "Shows a command granting twice, and an event granting once."})
+}
+
+// database is the flag of every command that needs a PostgreSQL.
+type database struct {
+	PostgresURL string `placeholder:"URL" help:"Use this server instead of an embedded one. The demo's own databases are dropped afterwards."`
+}
+
+func (d database) with(ctx context.Context, options embeddedpg.Options, use func(*embeddedpg.Server) error) error {
+	cli.Status("Starting PostgreSQL…")
+	options.URL = d.PostgresURL
+	server, err := embeddedpg.Start(ctx, options)
+	if cli.Status(""); err != nil {
+		return err
+	}
+	err = use(server)
+	if cli.Status(""); err != nil && ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	return errors.Join(err, server.Close())
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	pretty "github.com/jedib0t/go-pretty/v6/text"
+	"golang.org/x/term"
+
+	"example.com/bonuslab/shared/text"
+	"example.com/bonuslab/workshop/process"
+	"example.com/bonuslab/workshop/scenario"
+)
+
+func paint(s string, colours ...pretty.Color) string {
+	if !term.IsTerminal(int(os.Stdout.Fd())) || os.Getenv("NO_COLOR") != "" {
+		return s
+	}
+	return pretty.Colors(colours).Sprint(s)
+}
+
+// marked is a total in a column of that width, with a mark that needs no colour.
+func marked(r scenario.Result, width int) string {
+	if r.Total != r.Meant {
+		return paint(fmt.Sprintf("%*d ✗", width-2, r.Total), pretty.FgRed, pretty.Bold)
+	}
+	return paint(fmt.Sprintf("%*d ✓", width-2, r.Total), pretty.FgGreen)
+}
+
+func printComparison(scenarios []scenario.Scenario, results []scenario.Result) {
+	headline := resultsOf(scenario.Headline, results)
+	fmt.Printf("A new user must get %d bonuses, once. The bus delivers the message twice:\n\n", headline[0].Expected)
+	fmt.Printf("  as a command  \"give this user 50\"     %s\n", marked(headline[0], 6))
+	fmt.Printf("  as an event   \"this user registered\"  %s\n\n", marked(headline[len(headline)-1], 6))
+
+	header := fmt.Sprintf("%-20s %5s", "scenario", "right")
+	for _, r := range headline {
+		header += fmt.Sprintf("%*s", columnWidth(r), r.Label)
+	}
+	fmt.Println(paint(header, pretty.Bold))
+	fmt.Println(strings.Repeat("─", len(header)))
+	for _, s := range scenarios {
+		fmt.Printf("%-20s %5d", s.Name, s.Meant())
+		for _, r := range resultsOf(s.Name, results) {
+			fmt.Print(marked(r, columnWidth(r)))
+		}
+		fmt.Println()
+	}
+	fmt.Print(`
+Each figure is a total of balances, read from real processes after a real fault.
+An event alone is no safer than a command. An id stops only exact repeats.
+What holds is a business key: the event names a fact that happens once.
+
+One story, step by step:  go run ./cmd/demo --scenario crash-before-ack
+`)
+}
+
+func columnWidth(r scenario.Result) int { return max(len(r.Label), 7) + 3 }
+
+// tell prints what was observed, for each cast in turn.
+func tell(s scenario.Scenario, results []scenario.Result) {
+	fmt.Printf("%s\n%s\n", paint(s.Name, pretty.Bold), wrap(s.Summary, 0))
+	for _, r := range results {
+		fmt.Printf("\n%s\n", paint("── "+r.Label+" "+strings.Repeat("─", 74-len(r.Label)), pretty.Bold))
+		for i, step := range s.Steps {
+			fmt.Printf("%d. %s\n", i+1, wrap(step.Say, 3))
+			for _, e := range r.Observed[i] {
+				who, what := e.From, wrap(text.Printable(e.Text), 26)
+				if e.To != "" {
+					who += " → " + e.To
+				}
+				if e.Kind == process.Fired || e.Kind == process.Killed {
+					who, what = who+" (!)", paint(what, pretty.FgYellow)
+				}
+				fmt.Printf("     %-20s %s\n", who, what)
+			}
+		}
+		fmt.Printf("Total: %s  (right: %d)\n", marked(r, 2), r.Meant)
+	}
+	fmt.Printf("\n%s\n\n", wrap(s.Lesson, 0))
+}
+
+func wrap(s string, indent int) string {
+	lines := strings.Split(pretty.WrapSoft(s, 79-indent), "\n")
+	for i := range lines {
+		lines[i] = strings.TrimRight(lines[i], " ")
+	}
+	return strings.Join(lines, "\n"+strings.Repeat(" ", indent))
+}

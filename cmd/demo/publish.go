@@ -1,0 +1,82 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/text"
+	"example.com/bonuslab/workshop/msgfile"
+)
+
+type publish struct {
+	BusURL string `required:"" placeholder:"URL" help:"The bus: postgres://… or nats://…"`
+	Topic  string `placeholder:"T" help:"The topic (default: bonus.grant for that type, else user.registered)."`
+	Raw    bool   `help:"Send the file's bytes as one message."`
+	File   string `arg:"" help:"One JSON message, an array, or JSON Lines; - for standard input."`
+}
+
+var topicName = regexp.MustCompile(`^([\w-]+(\.[\w-]+)*)?$`)
+
+func (c publish) Validate() error {
+	if !topicName.MatchString(c.Topic) {
+		return fmt.Errorf("--topic must be words joined by dots, found %s", text.Quote(c.Topic))
+	}
+	return nil
+}
+
+func (c publish) Run(ctx context.Context) error {
+	payloads, err := c.read()
+	if err != nil {
+		return fmt.Errorf("%s: %w; nothing was sent", c.File, err)
+	}
+	b, err := bus.Open(ctx, bus.Config{URL: c.BusURL})
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	topics := make([]string, len(payloads))
+	for i, payload := range payloads {
+		topics[i] = cmp.Or(c.Topic, msgfile.Topic(payload))
+	}
+	var batch []*message.Message
+	for i, payload := range payloads {
+		batch = append(batch, message.NewMessage("", payload))
+		if i+1 < len(payloads) && topics[i+1] == topics[i] && len(batch) < limits.BatchMessages {
+			continue
+		}
+		if err := cmp.Or(ctx.Err(), b.Publish(topics[i], batch...)); err != nil {
+			return fmt.Errorf("stopped after at least %d of %d messages: %w", i+1-len(batch), len(payloads), err)
+		}
+		batch = nil
+	}
+	fmt.Printf("Published %s.\n", text.Count(len(payloads), "message"))
+	return nil
+}
+
+func (c publish) read() (payloads [][]byte, err error) {
+	in := os.Stdin
+	if c.File != "-" {
+		if in, err = os.Open(c.File); err != nil {
+			return nil, err
+		}
+		defer in.Close()
+	}
+	file, err := io.ReadAll(io.LimitReader(in, limits.FileBytes+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(file) > limits.FileBytes:
+		return nil, fmt.Errorf("it is over the limit of %d MiB", limits.FileBytes>>20)
+	case c.Raw:
+		return [][]byte{file}, nil
+	}
+	return msgfile.Split(file)
+}

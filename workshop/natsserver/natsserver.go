@@ -1,0 +1,34 @@
+// Package natsserver embeds a real NATS server for the demo and the benchmark.
+package natsserver
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// Start runs a throwaway JetStream server on loopback. With durable, it syncs every write.
+func Start(durable bool) (url string, stop func(), err error) {
+	dir, err := os.MkdirTemp("", "bonuslab-nats-")
+	if err != nil {
+		return "", nil, err
+	}
+	s, err := server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, SyncAlways: durable, NoSigs: true, NoLog: true,
+	})
+	if err != nil {
+		return "", nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	stop = func() {
+		s.Shutdown()
+		s.WaitForShutdown()
+		_ = os.RemoveAll(dir)
+	}
+	if s.Start(); !s.ReadyForConnections(30 * time.Second) {
+		stop()
+		return "", nil, errors.New("the embedded NATS server did not start")
+	}
+	return s.ClientURL(), stop, nil
+}

@@ -1,0 +1,159 @@
+package process
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/text"
+	"example.com/bonuslab/workshop/tap"
+)
+
+var descriptions = map[Fault]string{
+	BeforeCommit: "stops inside its transaction",
+	AfterCommit:  "stops straight after its commit",
+	BeforeAck:    "stops after its commit, before its ack",
+	AfterPublish: "stops before marking the message sent",
+	Zombie:       "hangs with the message and loses the bus",
+	LoseAck:      "the ack is lost",
+	Lose:         "a message vanishes on its way to the bus",
+	Duplicate:    "publishes a batch twice",
+	Reorder:      "publishes a batch backwards",
+}
+
+func (c *child) arm(fault Fault, skip []int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.armed[fault] = skip; len(skip) == 0 {
+		c.armed[fault] = []int{0}
+	}
+}
+
+// fires takes one chance for a fault, and reports it if it strikes.
+func (c *child) fires(fault Fault) (strikes bool) {
+	c.mu.Lock()
+	if skip := c.armed[fault]; len(skip) > 0 {
+		if skip[0]--; skip[0] < 0 {
+			c.armed[fault], strikes = skip[1:], true
+		}
+	}
+	c.mu.Unlock()
+	if strikes {
+		c.report(Observation{Kind: Fired, Fault: fault, Text: descriptions[fault]})
+	}
+	return strikes
+}
+
+func (c *child) hangAt(point Fault) {
+	if c.fires(point) {
+		<-c.wake
+	}
+}
+
+func (c *child) commit(statements []tap.Statement, commit func() error) error {
+	if !slices.ContainsFunc(statements, func(s tap.Statement) bool {
+		return strings.Contains(s.Query, "INSERT INTO ledger_evidence") || strings.Contains(s.Query, "INSERT INTO users ")
+	}) {
+		return commit()
+	}
+	c.hangAt(BeforeCommit)
+	err := commit()
+	c.hangAt(AfterCommit)
+	return err
+}
+
+// Describe names a message by its type and the end of its id.
+func Describe(payload []byte) string {
+	e, _ := events.Parse(payload)
+	if e.ID == "" || e.Type == "" {
+		return "an unreadable message"
+	}
+	id := []rune(e.ID)
+	return text.Short(e.Type, 30) + " #" + text.Printable(string(id[max(0, len(id)-4):]))
+}
+
+type faultyBus struct {
+	bus.Bus
+	*child
+}
+
+func (b faultyBus) Publish(topic string, msgs ...*message.Message) error {
+	msgs = slices.DeleteFunc(slices.Clone(msgs), func(*message.Message) bool { return b.fires(Lose) })
+	if len(msgs) == 0 {
+		return nil
+	}
+	if len(msgs) > 1 && b.fires(Reorder) {
+		slices.Reverse(msgs)
+	}
+	if b.fires(Duplicate) {
+		msgs = slices.Repeat(msgs, 2)
+	}
+	for _, msg := range msgs {
+		b.reportMessage(Observation{Kind: Published, To: "bus"}, msg.Payload)
+	}
+	err := b.Bus.Publish(topic, msgs...)
+	if err == nil {
+		b.hangAt(AfterPublish)
+	}
+	return err
+}
+
+func (c *child) reportMessage(o Observation, payload []byte) {
+	if !c.Quiet {
+		o.Text = Describe(payload)
+		c.report(o)
+	}
+}
+
+func (b faultyBus) Subscribe(ctx context.Context, group, topic string) (<-chan *message.Message, error) {
+	out := make(chan *message.Message)
+	go func() {
+		defer close(out)
+		for ctx.Err() == nil { // again after a zombie has lost the bus
+			connected, loseBus := context.WithCancel(ctx)
+			if in, err := b.Bus.Subscribe(connected, group, topic); err != nil {
+				bus.Pause(ctx, limits.Poll, nil)
+			} else {
+				for msg := range in {
+					b.relay(ctx, msg, out, loseBus)
+				}
+			}
+			loseBus()
+		}
+	}()
+	return out, nil
+}
+
+// relay stands between the bus and the service for one batch.
+func (b faultyBus) relay(ctx context.Context, msg *message.Message, out chan<- *message.Message, loseBus func()) {
+	batch, _ := bus.Unbatch(msg)
+	for _, d := range batch.Deliveries {
+		b.reportMessage(Observation{Kind: Delivered, From: "bus"}, d.Payload)
+	}
+	handed := msg.Copy()
+	handed.SetContext(msg.Context())
+	if b.fires(Zombie) {
+		loseBus()
+		<-b.wake
+		handed.SetContext(ctx) // it does not know what it has missed
+	}
+	select {
+	case out <- handed:
+	case <-ctx.Done():
+	}
+	select {
+	case <-handed.Acked():
+		if b.hangAt(BeforeAck); !b.fires(LoseAck) {
+			b.report(Observation{Kind: Acked, To: "bus", Text: "ack"})
+			msg.Ack()
+		}
+	case <-handed.Nacked():
+	case <-handed.Context().Done():
+	}
+	msg.Nack() // no effect after an ack
+}

@@ -1,0 +1,178 @@
+// Package process runs a real service as a child of the demo, with faults
+// wrapped around its connector and its bus. The service knows nothing of it.
+package process
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/registration"
+	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/service"
+	"example.com/bonuslab/shared/telemetry"
+	"example.com/bonuslab/workshop/tap"
+)
+
+// Plug is code that a story or an exercise puts into the real services.
+type Plug struct {
+	Contracts []ledger.Consumer // in place of the bonus service's own
+	Action    func(ctx context.Context, db *sql.DB, b bus.Bus, argument string) error
+}
+
+// Main returns at once, unless this program was started as a child. Then it
+// runs the service until its standard input closes, and exits.
+func Main(plugs map[string]Plug) {
+	encoded := os.Getenv(SpecVariable)
+	if encoded == "" {
+		return
+	}
+	c := &child{armed: map[Fault][]int{}, wake: make(chan struct{}, 1), out: json.NewEncoder(os.Stdout)}
+	err := json.Unmarshal([]byte(encoded), &c.Spec)
+	if err == nil {
+		c.plug = plugs[c.Plug]
+		err = c.run()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+type child struct {
+	Spec
+	plug Plug
+	wake chan struct{}
+
+	mu    sync.Mutex
+	armed map[Fault][]int
+	out   *json.Encoder
+}
+
+func (c *child) run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	orders := make(chan Order)
+	go func() {
+		for lines := json.NewDecoder(os.Stdin); ; {
+			var order Order
+			if lines.Decode(&order) != nil { // the parent is done with us, or dead
+				stop()
+				time.Sleep(2 * time.Second)
+				os.Exit(0)
+			}
+			orders <- order
+		}
+	}()
+	log := slog.New(decisionWatcher{slog.NewTextHandler(os.Stderr, nil).WithAttrs([]slog.Attr{slog.String("service", c.Service)}), c})
+	connector, err := postgres.Connector(c.DatabaseURL)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", c.Listen)
+	if err != nil {
+		return err
+	}
+	inner, err := bus.Open(ctx, bus.Config{URL: c.BusURL, AckDeadline: c.AckDeadline, Logger: log})
+	if err != nil {
+		return err
+	}
+	flush, err := telemetry.Export(ctx, c.Service)
+	if err != nil {
+		return err
+	}
+	config := service.Config{
+		Connector: tap.Connector{Connector: connector, Commit: c.commit}, Bus: faultyBus{inner, c},
+		Listener: &announcing{Listener: listener, child: c}, AdminToken: c.Token, Log: log,
+	}
+	go c.obey(ctx, orders, config)
+	if c.Service == Registration {
+		err = registration.Run(ctx, registration.Config{Config: config, Variant: c.Variant})
+	} else {
+		err = bonus.Run(ctx, bonus.Config{Config: config, Options: c.Options, Contracts: c.plug.Contracts})
+	}
+	return errors.Join(err, flush(context.WithoutCancel(ctx)))
+}
+
+func (c *child) obey(ctx context.Context, orders <-chan Order, config service.Config) {
+	for order := range orders {
+		switch {
+		case order.Arm != "":
+			c.arm(order.Arm, order.Skip)
+		case order.Wake:
+			bus.Wake(c.wake)
+		default:
+			go func() {
+				db := sql.OpenDB(config.Connector)
+				defer db.Close()
+				if err := c.plug.Action(ctx, db, config.Bus, order.Call); err != nil {
+					c.report(Observation{Kind: Noted, Text: "fails: " + err.Error()})
+				}
+				c.report(Observation{Kind: Noted, Text: Returned})
+			}()
+		}
+		c.report(Observation{Kind: Done})
+	}
+}
+
+// Returned is noted when a plug's Action has returned.
+const Returned = "answers the request"
+
+func (c *child) report(o Observation) {
+	if c.Quiet && o.Kind != Ready && o.Kind != Done && o.Kind != Fired {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	o.At = time.Now()
+	_ = c.out.Encode(o) // if the parent is gone, so is standard input
+}
+
+// announcing reports the address once the service accepts connections.
+type announcing struct {
+	net.Listener
+	child *child
+	once  sync.Once
+}
+
+func (l *announcing) Accept() (net.Conn, error) {
+	l.once.Do(func() { l.child.report(Observation{Kind: Ready, Text: l.Addr().String()}) })
+	return l.Listener.Accept()
+}
+
+// decisionWatcher reports the decisions that the ledger logs.
+type decisionWatcher struct {
+	slog.Handler
+	child *child
+}
+
+func (w decisionWatcher) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelInfo || !w.child.Quiet
+}
+
+func (w decisionWatcher) Handle(ctx context.Context, record slog.Record) error {
+	if record.Message == "judged" {
+		field := map[string]string{}
+		for attr := range record.Attrs {
+			field[attr.Key] = attr.Value.String()
+		}
+		w.child.report(Observation{Kind: Decided, Text: field["consumer"] + ": " + field["decision"]})
+	}
+	if record.Level < slog.LevelInfo {
+		return nil
+	}
+	return w.Handler.Handle(ctx, record)
+}

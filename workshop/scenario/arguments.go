@@ -1,0 +1,104 @@
+package scenario
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/workshop/process"
+	"example.com/bonuslab/workshop/stack"
+)
+
+// arguments are the stories about commands and events.
+func arguments() []Scenario {
+	return []Scenario{{
+		Name: "table-alone", Users: 1, Summary: "No receipts at all: only users_who_received_bonus guards the event.",
+		Lesson: "The table alone stops both repeats, because the event names a fact that happens once.",
+		Story:  []Cast{cast("event, table only", variant.Event, "table-alone")},
+		Steps: []Step{
+			step("A user registers, and the bus delivers twice.", under(stack.Bonus, process.LoseAck, register), settle, showBalances),
+			step("The event is sent again under a fresh id.", resendWithNewID, settle, showBalances),
+		},
+	}, {
+		Name: "two-real-grants", Users: 1, Extra: 50, Summary: "The same table guards the command, and a second grant is really meant.",
+		Lesson: "The goodwill grant is swallowed: to the receiver it looks like a repeat. A command is safe only if it says why.",
+		Story:  []Cast{cast("command, with the table", variant.Command, "table-on-command")},
+		Steps: []Step{
+			step("A user registers, and the bus delivers twice. The table stops the repeat.",
+				under(stack.Bonus, process.LoseAck, register), settle, showBalances),
+			step("Support sends 50 more, as an apology.", sendGoodwill, settle, showBalances),
+		},
+	}, {
+		Name: "audit-and-repair", Users: 2, Extra: -80, Summary: "Commands grant twice, a user spends, and an audit mends what it can prove.",
+		Lesson: "The first user's debt is now on record. The second keeps 50 too many, because no record says whether that was meant.",
+		Story:  []Cast{cast("command", variant.Command, "")},
+		Steps: []Step{
+			step("One user's command is delivered twice.", under(stack.Bonus, process.LoseAck, register), settle),
+			step("Another's is sent again under a fresh id.", register, settle, resendWithNewID, settle, showBalances),
+			step("The first user spends 80.", spend(80), showBalances),
+			step("The audit proves one double grant, and can only suspect the other.", audit(false)),
+			step("The repair reverses the proven one. Spending is refused until the debt is covered.", audit(true), showBalances, spend(1)),
+		},
+	}}
+}
+
+// Plugs are the handlers that stories put into the real bonus service.
+func Plugs() map[string]process.Plug {
+	return map[string]process.Plug{
+		"table-alone":      {Contracts: OnEvent(bonus.OnUserRegistered)},
+		"table-on-command": {Contracts: OnCommand(events.BonusGrantV1, grantOncePerUser)},
+	}
+}
+
+// OnEvent is a contract for user.registered with no receipts, so that only the handler guards.
+func OnEvent(handle ledger.Handler[events.UserRegistered]) []ledger.Consumer {
+	return bare("welcome-bonus@1", events.UserRegisteredType, ledger.Readers[events.UserRegistered]{2: events.UserRegisteredV2}, handle)
+}
+
+// OnCommand is the same for bonus.grant.
+func OnCommand[T events.Data](read func([]byte) (T, error), handle ledger.Handler[T]) []ledger.Consumer {
+	return bare("grant-command@1", events.BonusGrantType, ledger.Readers[T]{1: read}, handle)
+}
+
+func bare[T events.Data](name, eventType string, readers ledger.Readers[T], handle ledger.Handler[T]) []ledger.Consumer {
+	return []ledger.Consumer{ledger.Contract[T]{
+		Name: name, Owner: "the workshop", Sources: []string{events.RegistrationSource}, Type: eventType,
+		Readers: readers, ResultVersion: 1, Effect: ledger.Local(handle), Unguarded: true,
+	}}
+}
+
+func grantOncePerUser(ctx context.Context, tx *sql.Tx, batch []bonus.Command) ([]bonus.Command, error) {
+	users, err := postgres.Select[string](ctx, tx,
+		`INSERT INTO users_who_received_bonus SELECT unnest($1::uuid[]) ON CONFLICT DO NOTHING RETURNING user_id`,
+		postgres.List(ledger.Subjects(batch)))
+	if err != nil {
+		return nil, err
+	}
+	return bonus.OnGrantCommand(ctx, tx, ledger.FirstFor(users, batch))
+}
+
+func sendGoodwill(p *Play, _ context.Context) error {
+	return p.SendNew(events.BonusGrantType, 1, events.BonusGrant{UserID: p.lastUser(), Amount: 50})
+}
+
+func spend(amount int64) action {
+	return func(p *Play, ctx context.Context) error {
+		p.Request(stack.Person, stack.Bonus, fmt.Sprint("spend ", amount))
+		_, err := p.Spend(ctx, stack.Bonus, p.Users[0], events.NewID(), amount)
+		return p.orRefusal(err)
+	}
+}
+
+func audit(repair bool) action {
+	return func(p *Play, ctx context.Context) error {
+		p.Request(stack.Person, stack.Bonus, map[bool]string{false: "audit", true: "audit --repair"}[repair])
+		report, err := p.Audit(ctx, repair)
+		p.answer(fmt.Sprintf("%d over-granted, %d suspect, %d repaired", report.OverGranted, report.Suspect, report.Repaired))
+		return err
+	}
+}

@@ -1,0 +1,110 @@
+// Package scenario is the one list of things that go wrong. The terminal, the
+// page and the tests all play it, against real processes.
+package scenario
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/text"
+	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/workshop/stack"
+)
+
+// Scenario is a fault to compare the variants under, or a story with its own cast.
+type Scenario struct {
+	Name    string `json:"name"`
+	Summary string `json:"summary"`
+	Lesson  string `json:"lesson"`
+	Users   int64  `json:"users"`
+	Extra   int64  `json:"extra"` // meant beyond the welcome bonuses: a goodwill grant, or less a spend
+	Story   []Cast `json:"story"` // nil for a row of the table
+	Steps   []Step `json:"steps"`
+}
+
+// Cast is a stack that a scenario is played on.
+type Cast struct {
+	Label        string `json:"label"`
+	stack.Config `json:"-"`
+}
+
+// Step is one thing that happens.
+type Step struct {
+	Say string                             `json:"say"`
+	Do  func(*Play, context.Context) error `json:"-"`
+}
+
+// All returns the rows of the table, and then the stories.
+func All() []Scenario { return slices.Concat(Table(), arguments(), ledgerStories()) }
+
+// Find returns the scenario or story with that name.
+func Find(name string) (Scenario, error) {
+	var names []string
+	for _, s := range All() {
+		if strings.EqualFold(s.Name, strings.TrimSpace(name)) {
+			return s, nil
+		}
+		names = append(names, s.Name)
+	}
+	return Scenario{}, problem.Invalid("no scenario " + text.Quote(name) + "; choose from " + strings.Join(names, ", "))
+}
+
+// Casts are the story's own, or one for each variant.
+func (s Scenario) Casts() []Cast {
+	if s.Story != nil {
+		return s.Story
+	}
+	var casts []Cast
+	for _, v := range variant.All() {
+		casts = append(casts, cast(string(v), v, ""))
+	}
+	return casts
+}
+
+func cast(label string, v variant.Variant, plug string) Cast {
+	return Cast{label, stack.Config{Options: bonus.Options{Variant: v}, Plug: plug}}
+}
+
+// Meant is the total of the balances if nothing is lost or doubled.
+func (s Scenario) Meant() int64 { return s.Users*bonus.WelcomeBonus + s.Extra }
+
+// Result is how a scenario ended on one stack.
+type Result struct {
+	Scenario string          `json:"scenario"`
+	Variant  variant.Variant `json:"variant"`
+	Label    string          `json:"label"`
+	Users    int64           `json:"users"`
+	Expected int64           `json:"expected"` // the users' welcome bonuses
+	Meant    int64           `json:"meant"`
+	Total    int64           `json:"total"`
+
+	Observed [][]stack.Entry `json:"-"` // for each step
+}
+
+// Run plays a scenario on a stack, which may have played others before.
+func (s Scenario) Run(ctx context.Context, on *stack.Stack, label string) (Result, error) {
+	p := &Play{Stack: on}
+	defer p.End()
+	r := Result{Scenario: s.Name, Variant: on.Variant, Label: label, Meant: s.Meant()}
+	before, err := on.Audit(ctx, false)
+	if err != nil {
+		return r, err
+	}
+	_, seen := on.Since(0)
+	for _, step := range s.Steps {
+		if err := step.Do(p, ctx); err != nil {
+			return r, fmt.Errorf("%s on %s, at %q: %w", s.Name, label, step.Say, err)
+		}
+		var entries []stack.Entry
+		entries, seen = on.Since(seen)
+		r.Observed = append(r.Observed, entries)
+	}
+	after, err := on.Audit(ctx, false)
+	r.Users, r.Total = int64(len(p.Users)), after.TotalBalance-before.TotalBalance
+	r.Expected = r.Users * bonus.WelcomeBonus
+	return r, err
+}

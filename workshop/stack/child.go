@@ -1,0 +1,218 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+
+	"example.com/bonuslab/workshop/process"
+)
+
+// child is one run of a service: a copy of this program.
+type child struct {
+	spec   process.Spec
+	cmd    *exec.Cmd
+	stdin  io.WriteCloser
+	log    tail
+	ready  chan struct{}
+	url    string // once ready
+	done   chan struct{}
+	exited chan struct{}
+	orders sync.Mutex
+}
+
+func closed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *Stack) child(name string) *child {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.processes[name]
+}
+
+// Start runs a process as it last ran, changed by edits, and waits until it
+// serves. One that is running is stopped first.
+func (s *Stack) Start(ctx context.Context, name string, edits ...func(*process.Spec)) error {
+	service, _, _ := strings.Cut(name, "-")
+	c := &child{ready: make(chan struct{}), done: make(chan struct{}, 1), exited: make(chan struct{}), spec: process.Spec{
+		Service: service, DatabaseURL: s.DatabaseURL(service), BusURL: s.BusURL, Listen: "127.0.0.1:0", Token: s.Token,
+		AckDeadline: s.AckDeadline, Options: s.Options, Plug: s.Plug, Quiet: s.Quiet,
+	}}
+	if previous := s.child(name); previous != nil {
+		s.Stop(name)
+		c.spec = previous.spec
+	}
+	for _, edit := range edits {
+		edit(&c.spec)
+	}
+	stdout, err := c.launch(s.Log)
+	if err != nil {
+		return fmt.Errorf("start %s: %w", name, err)
+	}
+	s.mu.Lock()
+	s.processes[name] = c
+	s.mu.Unlock()
+	go s.listen(name, c, stdout)
+	select {
+	case <-c.ready:
+		return nil
+	case <-c.exited:
+		return fmt.Errorf("%s did not start: %s", name, c.log.lastLine())
+	case <-ctx.Done():
+		s.Kill(name)
+		return context.Cause(ctx)
+	}
+}
+
+func (c *child) launch(log io.Writer) (stdout io.Reader, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	spec, err := json.Marshal(c.spec)
+	if err != nil {
+		return nil, err
+	}
+	c.cmd = exec.Command(self)
+	c.cmd.Env = append(os.Environ(), process.SpecVariable+"="+string(spec))
+	c.cmd.Stderr = io.MultiWriter(&c.log, cmp.Or(log, io.Discard))
+	detach(c.cmd)
+	if c.stdin, err = c.cmd.StdinPipe(); err != nil {
+		return nil, err
+	}
+	if stdout, err = c.cmd.StdoutPipe(); err != nil {
+		return nil, err
+	}
+	return stdout, c.cmd.Start()
+}
+
+func (s *Stack) listen(name string, c *child, stdout io.Reader) {
+	defer close(c.exited)
+	for lines := json.NewDecoder(stdout); ; {
+		var o process.Observation
+		if lines.Decode(&o) != nil {
+			_, _ = io.Copy(io.Discard, stdout)
+			_ = c.cmd.Wait() // how it ended is in its log
+			return
+		}
+		switch {
+		case o.Kind == process.Done:
+			c.done <- struct{}{}
+		case o.Kind == process.Ready:
+			c.url = "http://" + o.Text
+			s.Note(name, "starts")
+			close(c.ready)
+		case o.From == "":
+			o.From = name
+			s.Add(o)
+		default:
+			o.To = name
+			s.Add(o)
+		}
+	}
+}
+
+// Order tells a process to arm a fault, to wake, or to run its plug's action.
+func (s *Stack) Order(name string, order process.Order) error {
+	down := fmt.Errorf("%s is not running", name)
+	c := s.child(name)
+	if c == nil {
+		return down
+	}
+	c.orders.Lock()
+	defer c.orders.Unlock()
+	if json.NewEncoder(c.stdin).Encode(order) != nil {
+		return down
+	}
+	select {
+	case <-c.done:
+		return nil
+	case <-c.exited:
+		return down
+	}
+}
+
+// Kill ends a process with no chance to tidy up, and reports whether it was running.
+func (s *Stack) Kill(name string) bool {
+	return s.end(name, "is killed", func(c *child) error { return c.cmd.Process.Kill() })
+}
+
+// Stop lets a process shut down, and reports whether it was running.
+func (s *Stack) Stop(name string) bool {
+	return s.end(name, "is stopped", func(c *child) error { return c.stdin.Close() })
+}
+
+func (s *Stack) end(name, how string, end func(*child) error) bool {
+	c := s.child(name)
+	if c == nil || closed(c.exited) {
+		return false
+	}
+	_ = end(c) // it may have ended by itself
+	<-c.exited
+	s.Add(process.Observation{Kind: process.Killed, From: name, Text: fmt.Sprintf("%s (process %d)", how, c.cmd.Process.Pid)})
+	return true
+}
+
+// Signal sends a signal to a process.
+func (s *Stack) Signal(name string, signal os.Signal) error {
+	return s.child(name).cmd.Process.Signal(signal)
+}
+
+// Running names the processes that are alive.
+func (s *Stack) Running() (names []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, c := range s.processes {
+		if !closed(c.exited) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Up reports whether a process serves.
+func (s *Stack) Up(name string) bool {
+	c := s.child(name)
+	return c != nil && closed(c.ready) && !closed(c.exited)
+}
+
+// LogOf is the end of the log of a process's latest run.
+func (s *Stack) LogOf(name string) string { return s.child(name).log.String() }
+
+// tail keeps the end of a log.
+type tail struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.data = append(t.data[max(0, len(t.data)-64<<10):], p...)
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.data)
+}
+
+func (t *tail) lastLine() string {
+	log := strings.TrimSpace(t.String())
+	return log[strings.LastIndex(log, "\n")+1:]
+}

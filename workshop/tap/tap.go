@@ -1,0 +1,78 @@
+// Package tap watches the SQL of a real connection, and can hold its commits.
+package tap
+
+import (
+	"context"
+	"database/sql/driver"
+
+	"example.com/bonuslab/shared/postgres"
+)
+
+// Statement is one query with its arguments.
+type Statement struct {
+	Query string
+	Args  []driver.NamedValue
+}
+
+// Connector passes every call on to the real connector. A commit goes through
+// Commit, which sees the transaction's statements and makes the real commit.
+type Connector struct {
+	driver.Connector
+	Commit func(statements []Statement, commit func() error) error
+}
+
+// Connect opens a tapped connection.
+func (c Connector) Connect(ctx context.Context) (driver.Conn, error) {
+	inner, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &conn{Conn: inner.(postgres.Conn), tap: c}, nil
+}
+
+type conn struct {
+	postgres.Conn
+	tap Connector
+	tx  *tx
+}
+
+type tx struct {
+	driver.Tx
+	conn       *conn
+	statements []Statement
+}
+
+func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
+	inner, err := c.Conn.BeginTx(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	c.tx = &tx{Tx: inner, conn: c}
+	return c.tx, nil
+}
+
+func (c *conn) note(query string, args []driver.NamedValue) {
+	if c.tx != nil {
+		c.tx.statements = append(c.tx.statements, Statement{query, args})
+	}
+}
+
+func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	c.note(query, args)
+	return c.Conn.QueryContext(ctx, query, args)
+}
+
+func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	c.note(query, args)
+	return c.Conn.ExecContext(ctx, query, args)
+}
+
+func (t *tx) Commit() error {
+	t.conn.tx = nil
+	return t.conn.tap.Commit(t.statements, t.Tx.Commit)
+}
+
+func (t *tx) Rollback() error {
+	t.conn.tx = nil
+	return t.Tx.Rollback()
+}
