@@ -29,9 +29,7 @@ var descriptions = map[Fault]string{
 func (c *child) arm(fault Fault, skip []int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.armed[fault] = skip; len(skip) == 0 {
-		c.armed[fault] = []int{0}
-	}
+	c.armed[fault] = skip
 }
 
 // fires takes one chance for a fault, and reports it if it strikes.
@@ -135,12 +133,13 @@ func (b faultyBus) relay(ctx context.Context, msg *message.Message, out chan<- *
 	for _, d := range batch.Deliveries {
 		b.reportMessage(Observation{Kind: Delivered, From: "bus"}, d.Payload)
 	}
-	handed := msg.Copy()
+	handed, ack := msg.Copy(), Observation{Kind: Acked, To: "bus", Text: "ack"}
 	handed.SetContext(msg.Context())
 	if b.fires(Zombie) {
 		loseBus()
 		<-b.wake
 		handed.SetContext(ctx) // it does not know what it has missed
+		ack.To, ack.Text = "", "acks, but the bus no longer listens"
 	}
 	select {
 	case out <- handed:
@@ -149,7 +148,7 @@ func (b faultyBus) relay(ctx context.Context, msg *message.Message, out chan<- *
 	select {
 	case <-handed.Acked():
 		if b.hangAt(BeforeAck); !b.fires(LoseAck) {
-			b.report(Observation{Kind: Acked, To: "bus", Text: "ack"})
+			b.report(ack)
 			msg.Ack()
 		}
 	case <-handed.Nacked():

@@ -111,7 +111,12 @@ func (c *child) obey(ctx context.Context, orders <-chan Order, config service.Co
 	for order := range orders {
 		switch {
 		case order.Arm != "":
+			if len(order.Skip) == 0 {
+				order.Skip = []int{0}
+			}
 			c.arm(order.Arm, order.Skip)
+		case order.Disarm != "":
+			c.arm(order.Disarm, nil)
 		case order.Wake:
 			bus.Wake(c.wake)
 		default:
@@ -119,7 +124,7 @@ func (c *child) obey(ctx context.Context, orders <-chan Order, config service.Co
 				db := sql.OpenDB(config.Connector)
 				defer db.Close()
 				if err := c.plug.Action(ctx, db, config.Bus, order.Call); err != nil {
-					c.report(Observation{Kind: Noted, Text: "fails: " + err.Error()})
+					c.report(Observation{Kind: Noted, Text: Failed + err.Error()})
 				}
 				c.report(Observation{Kind: Noted, Text: Returned})
 			}()
@@ -128,8 +133,8 @@ func (c *child) obey(ctx context.Context, orders <-chan Order, config service.Co
 	}
 }
 
-// Returned is noted when a plug's Action has returned.
-const Returned = "answers the request"
+// What is noted when the Action of a plug returns: its error, if any, and then Returned.
+const Failed, Returned = "fails: ", "answers the request"
 
 func (c *child) report(o Observation) {
 	if c.Quiet && o.Kind != Ready && o.Kind != Done && o.Kind != Fired {

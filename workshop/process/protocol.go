@@ -48,10 +48,11 @@ const (
 
 // Order is a line on a child's standard input. The child answers Done.
 type Order struct {
-	Arm  Fault
-	Skip []int // with Arm: fire once for each entry, after passing that many chances
-	Wake bool
-	Call string // run the plug's Action with this argument
+	Arm    Fault
+	Skip   []int // with Arm: fire once for each entry, after passing that many chances
+	Disarm Fault
+	Wake   bool
+	Call   string // run the plug's Action with this argument
 }
 
 // Kind is a kind of Observation.

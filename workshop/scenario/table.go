@@ -41,7 +41,7 @@ func Table() []Scenario {
 		Steps: []Step{
 			step("A user registers. Bonus hangs with the message, and loses the bus.", under(stack.Bonus, process.Zombie, register)),
 			step("A second bonus process takes over.", start("bonus-2"), settle),
-			step("The first wakes, and carries on where it was.", wakeZombie, kill("bonus-2")),
+			step("The first wakes, and carries on where it was.", wakeZombie, stopSecond),
 		},
 	}, {
 		Name: "lost-and-resent", Users: 10, Summary: "3 of 10 messages vanish, nobody knows which, and all are resent.",
@@ -77,6 +77,11 @@ func wakeZombie(p *Play, ctx context.Context) error {
 		entries, _ := p.Since(seen)
 		return slices.ContainsFunc(entries, func(e stack.Entry) bool { return e.Kind == process.Acked && e.From == stack.Bonus }), nil
 	})
+}
+
+func stopSecond(p *Play, _ context.Context) error {
+	p.Stop("bonus-2")
+	return nil
 }
 
 func loseThreeOfTen(p *Play, ctx context.Context) error {

@@ -147,22 +147,22 @@ func (s *Stack) Order(name string, order process.Order) error {
 
 // Kill ends a process with no chance to tidy up, and reports whether it was running.
 func (s *Stack) Kill(name string) bool {
-	return s.end(name, "is killed", func(c *child) error { return c.cmd.Process.Kill() })
+	return s.end(name, process.Killed, "is killed", func(c *child) error { return c.cmd.Process.Kill() })
 }
 
 // Stop lets a process shut down, and reports whether it was running.
 func (s *Stack) Stop(name string) bool {
-	return s.end(name, "is stopped", func(c *child) error { return c.stdin.Close() })
+	return s.end(name, process.Noted, "is stopped", func(c *child) error { return c.stdin.Close() })
 }
 
-func (s *Stack) end(name, how string, end func(*child) error) bool {
+func (s *Stack) end(name string, kind process.Kind, how string, end func(*child) error) bool {
 	c := s.child(name)
 	if c == nil || closed(c.exited) {
 		return false
 	}
 	_ = end(c) // it may have ended by itself
 	<-c.exited
-	s.Add(process.Observation{Kind: process.Killed, From: name, Text: fmt.Sprintf("%s (process %d)", how, c.cmd.Process.Pid)})
+	s.Add(process.Observation{Kind: kind, From: name, Text: fmt.Sprintf("%s (process %d)", how, c.cmd.Process.Pid)})
 	return true
 }
 

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"example.com/bonuslab/shared/cli"
+	"example.com/bonuslab/shared/embeddedpg"
+	"example.com/bonuslab/shared/text"
+	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/workshop/chaos"
+)
+
+type chaosCommand struct {
+	Seed       *uint64         `placeholder:"N" help:"Repeats the schedule of faults, but not the timing (default: a new one)."`
+	Users      int             `default:"5000" help:"How many users register, at most 1,000,000. There is a fault for every 160."`
+	Variant    variant.Variant `default:"event" help:"command, command-dedup, event-naive or event."`
+	cli.Output `embed:""`
+}
+
+func (c chaosCommand) Validate() error {
+	if c.Users < 1 || c.Users > 1_000_000 {
+		return errors.New("--users must be from 1 to 1000000")
+	}
+	return nil
+}
+
+func (c chaosCommand) Run(ctx context.Context) error {
+	config := chaos.Config{Seed: rand.Uint64N(1_000_000), Users: c.Users, Variant: c.Variant, Progress: func(users, faults int) {
+		cli.Status(fmt.Sprintf("%d of %d users, %d faults scheduled so far", users, c.Users, faults))
+	}}
+	if c.Seed != nil {
+		config.Seed = *c.Seed
+	}
+	var report chaos.Report
+	err := database{}.with(ctx, embeddedpg.Options{Durable: true}, func(server *embeddedpg.Server) (err error) {
+		report, err = chaos.Run(ctx, server, config)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("seed %d: %w", config.Seed, err)
+	}
+	err = cli.Print(c.Output, report, func() { printChaos(report) })
+	if violations := report.Lost + report.Doubled + report.Other; err == nil && violations > 0 {
+		err = errors.New(text.Count(violations, "violation"))
+	}
+	return err
+}
+
+func printChaos(r chaos.Report) {
+	fired := 0
+	cli.Table("fault|fired", slices.Sorted(maps.Keys(r.Faults)), func(kind string) []string {
+		fired += r.Faults[kind]
+		return []string{kind, fmt.Sprint(r.Faults[kind])}
+	})
+	const shown = 5
+	for _, v := range r.Violations[:min(shown, len(r.Violations))] {
+		fmt.Printf("\n%s: user %s\n  %s\n", v.Kind, v.User, text.Printable(v.What))
+		for _, line := range v.History {
+			fmt.Println("   ", text.Printable(line))
+		}
+	}
+	if len(r.Violations) > shown {
+		fmt.Printf("\n%d more violations; --json names them.\n", r.Lost+r.Doubled+r.Other-shown)
+	}
+	fmt.Printf("\nVariant %s, seed %d: %d users, %d spends, %d retries, %d faults.\n", r.Variant, r.Seed, r.Users, r.Spends, r.Retries, fired)
+	fmt.Printf("%d lost, %d doubled, %d other violations.\n", r.Lost, r.Doubled, r.Other)
+}

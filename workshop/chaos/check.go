@@ -1,0 +1,139 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/workshop/process"
+	"example.com/bonuslab/workshop/stack"
+)
+
+// The checker reads the tables itself. It uses none of the services' rules,
+// and not their audit.
+
+// Violation is a difference between what a client was told and what is stored.
+type Violation struct {
+	Kind    string   `json:"kind"` // lost, doubled or other
+	User    string   `json:"user"`
+	What    string   `json:"what"`
+	History []string `json:"history"`
+}
+
+type storedEvent struct {
+	User, Type, Cause string
+	Amount            int64
+}
+
+type stored struct {
+	users    map[string]string // ids by email
+	streams  map[string][]storedEvent
+	balances map[string]int64
+	parked   []string
+}
+
+func (r *run) read(ctx context.Context) (stored, error) {
+	s := stored{users: map[string]string{}, streams: map[string][]storedEvent{}, balances: map[string]int64{}}
+	registration, err := r.DB(ctx, stack.Registration)
+	if err != nil {
+		return s, err
+	}
+	bonus, err := r.DB(ctx, stack.Bonus)
+	if err != nil {
+		return s, err
+	}
+	err = postgres.Each(ctx, registration, func(u struct{ Email, ID string }) { s.users[u.Email] = u.ID }, `SELECT email, id FROM users`)
+	if err == nil {
+		err = postgres.Each(ctx, bonus, func(e storedEvent) { s.streams[e.User] = append(s.streams[e.User], e) },
+			`SELECT user_id, type, coalesce(cause_id, cause_key, ''), amount FROM account_events ORDER BY user_id, version`)
+	}
+	if err == nil {
+		type balance struct {
+			User   string
+			Amount int64
+		}
+		err = postgres.Each(ctx, bonus, func(b balance) { s.balances[b.User] = b.Amount }, `SELECT user_id, balance FROM balances`)
+	}
+	if err == nil {
+		s.parked, err = postgres.Select[string](ctx, bonus, `SELECT consumer || ': ' || reason FROM ledger_parked`)
+	}
+	return s, err
+}
+
+func (r *run) check(ctx context.Context) (Report, error) {
+	report := Report{Variant: r.Variant, Users: len(r.users), Faults: r.fired, Violations: []Violation{}}
+	for _, fault := range []process.Fault{process.LoseAck, process.Duplicate, process.Reorder} {
+		if count := r.Fired(fault); count > 0 {
+			report.Faults[string(fault)] = count
+		}
+	}
+	s, err := r.read(ctx)
+	if err != nil {
+		return report, err
+	}
+	for i := range r.users {
+		h := &r.users[i]
+		report.Retries += h.retries
+		report.Spends += len(h.spends)
+		id := h.id.Load()
+		if id == nil {
+			report.add("other", email(i), "the registration was refused", h.told, nil)
+			continue
+		}
+		if s.users[email(i)] != *id {
+			report.add("lost", *id, "an accepted registration is not stored", h.told, nil)
+		}
+		report.checkAccount(*id, h, s.streams[*id], s.balances[*id])
+		delete(s.streams, *id)
+	}
+	for _, id := range slices.Sorted(maps.Keys(s.streams)) {
+		report.add("other", id, "an account of nobody who registered", nil, s.streams[id])
+	}
+	for _, item := range s.parked {
+		report.add("other", "", "a healthy message was parked: "+item, nil, nil)
+	}
+	return report, nil
+}
+
+func (r *Report) checkAccount(id string, h *history, stream []storedEvent, balance int64) {
+	violation := func(kind, what string) { r.add(kind, id, what, h.told, stream) }
+	var granted, sum int64
+	spent := map[string]int64{}
+	for _, e := range stream {
+		if e.Type == "granted" {
+			granted, sum = granted+e.Amount, sum+e.Amount
+		} else if spent[e.Cause], sum = spent[e.Cause]+e.Amount, sum-e.Amount; sum < 0 {
+			violation("other", "the account was overdrawn")
+		}
+	}
+	compare := func(what string, stored, told int64) {
+		if stored != told {
+			violation(map[bool]string{true: "lost", false: "doubled"}[stored < told], fmt.Sprintf("%s: %d stored, %d promised", what, stored, told))
+		}
+	}
+	compare("the welcome bonus", granted, 50)
+	for key, told := range h.spends {
+		compare(key, spent[key], told)
+		delete(spent, key)
+	}
+	if len(spent) > 0 {
+		violation("other", "a spend that nobody asked for")
+	}
+	if balance != sum {
+		violation("other", fmt.Sprintf("the balance is %d, but the events give %d", balance, sum))
+	}
+}
+
+func (r *Report) add(kind, user, what string, told []string, stream []storedEvent) {
+	*map[string]*int{"lost": &r.Lost, "doubled": &r.Doubled, "other": &r.Other}[kind]++
+	history := slices.Clone(told)
+	for _, e := range stream {
+		history = append(history, fmt.Sprintf("stored: %s %d, caused by %s", e.Type, e.Amount, e.Cause))
+	}
+	if len(r.Violations) < limits.Listed {
+		r.Violations = append(r.Violations, Violation{kind, user, what, history})
+	}
+}

@@ -1,0 +1,157 @@
+package chaos
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/outbox"
+	"example.com/bonuslab/shared/web"
+	"example.com/bonuslab/workshop/process"
+	"example.com/bonuslab/workshop/stack"
+)
+
+// A strike reports whether its fault really fired.
+type strike func(r *run, ctx context.Context, target string, b blow) (bool, error)
+
+var everyone = slices.Concat(registrations, bonuses)
+
+var faults = []struct {
+	kind    string
+	weight  int
+	targets []string
+	strike  strike
+}{
+	{"kill", 8, everyone, amidTraffic(kill)},
+	{"kill-before-commit", 4, everyone, killAt(process.BeforeCommit)},
+	{"kill-after-commit", 3, registrations, killAt(process.AfterCommit)},
+	{"kill-after-publish", 4, registrations, killAt(process.AfterPublish)},
+	{"kill-before-ack", 4, bonuses, killAt(process.BeforeAck)},
+	{"freeze-process", 5, everyone, amidTraffic(freezeProcess)},
+	{"cut-connections", 5, everyone, amidTraffic(cutConnections)},
+	{"freeze-connections", 5, everyone, amidTraffic(freezeConnections)},
+	{"crash-postgres", 1, everyone, amidTraffic(crashPostgres)},
+	{string(process.LoseAck), 4, bonuses, armed(process.LoseAck)},
+	{string(process.Duplicate), 4, registrations, armed(process.Duplicate)},
+	{string(process.Reorder), 4, registrations, armed(process.Reorder)},
+	{"resend", 3, registrations, amidTraffic(resend)},
+	{"resend-with-new-id", 3, registrations, amidTraffic(resendWithNewID)},
+	{"replay", 3, bonuses, amidTraffic(replay)},
+}
+
+func (r *run) strike(ctx context.Context, b blow) error {
+	f := faults[b.fault]
+	fired, err := f.strike(r, ctx, f.targets[b.replica%len(f.targets)], b)
+	if fired {
+		r.fired[f.kind]++
+	}
+	return err
+}
+
+func amidTraffic(do strike) strike {
+	return func(r *run, ctx context.Context, target string, b blow) (bool, error) {
+		b.admit()
+		bus.Pause(ctx, b.delay, nil)
+		return do(r, ctx, target, b)
+	}
+}
+
+// armed faults fire when their chance comes. The journal counts them.
+func armed(fault process.Fault) strike {
+	return func(r *run, _ context.Context, target string, b blow) (bool, error) {
+		defer b.admit()
+		return false, r.Order(target, process.Order{Arm: fault})
+	}
+}
+
+func kill(r *run, ctx context.Context, target string, _ blow) (bool, error) {
+	return r.Kill(target), r.Start(ctx, target)
+}
+
+// killAt counts as a plain kill if the process does not reach the point in time.
+func killAt(point process.Fault) strike {
+	return func(r *run, ctx context.Context, target string, b blow) (bool, error) {
+		reached, err := r.Arm(target, point)
+		if b.admit(); err != nil {
+			return false, err
+		}
+		soon, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		atPoint := reached(soon) == nil
+		killed, err := kill(r, ctx, target, b)
+		if killed && !atPoint {
+			r.fired["kill"]++
+		}
+		return killed && atPoint, err
+	}
+}
+
+func freezeProcess(r *run, ctx context.Context, target string, b blow) (bool, error) {
+	if stack.Freeze == nil {
+		return false, nil
+	}
+	if err := r.Signal(target, stack.Freeze); err != nil {
+		return false, err
+	}
+	bus.Pause(ctx, b.length, nil)
+	return true, r.Signal(target, stack.Thaw)
+}
+
+func cutConnections(r *run, ctx context.Context, target string, b blow) (bool, error) {
+	open := r.proxies[target].Open()
+	defer r.proxies[target].Cut()()
+	bus.Pause(ctx, b.length/4, nil)
+	return open > 0, nil
+}
+
+func freezeConnections(r *run, ctx context.Context, target string, b blow) (bool, error) {
+	defer r.proxies[target].Freeze()()
+	bus.Pause(ctx, b.length, nil)
+	return r.proxies[target].Open() > 0, nil
+}
+
+func crashPostgres(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
+	err := stack.CrashPostgres(ctx, r.server)
+	return err == nil, err
+}
+
+func lately() *operation.Time { return new(operation.Time(time.Now().Add(-time.Second))) }
+
+func resend(r *run, ctx context.Context, target string, _ blow) (bool, error) {
+	request := outbox.Resend{Request: stack.Because("chaos"), Since: lately()}
+	resent, err := web.RunJob[outbox.Resent](ctx, r.Client(target), "/admin/outbox/resend", request, nil)
+	return resent.Messages > 0, unlessBusy(err)
+}
+
+func resendWithNewID(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
+	for i := range slices.Backward(r.users) {
+		if user := r.users[i].id.Load(); user != nil {
+			return r.ResendWithNewID(ctx, *user) == nil, nil
+		}
+	}
+	return false, nil
+}
+
+func replay(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
+	request := ledger.Replay{Consumer: "welcome-bonus@1", All: true, Since: lately()}
+	if r.Variant.SendsCommand() {
+		request.Consumer = "grant-command@1"
+	}
+	replayed, err := r.Replay(ctx, request)
+	if web.HasStatus(err, http.StatusConflict) { // the unguarded variants refuse
+		err = nil
+	}
+	return len(replayed.Decisions) > 0, unlessBusy(err)
+}
+
+// unlessBusy forgives a service that is still mending its connections.
+func unlessBusy(err error) error {
+	if web.HasStatus(err, http.StatusServiceUnavailable) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,117 @@
+// Package proxy stands between a process and a server, to cut or freeze their connections.
+package proxy
+
+import (
+	"net"
+	"net/url"
+	"sync"
+)
+
+// Proxy forwards TCP from a loopback port to one server.
+type Proxy struct {
+	listener net.Listener
+	target   string
+	flow     sync.RWMutex // held while frozen
+
+	mu      sync.Mutex
+	conns   map[net.Conn]bool
+	refuses bool
+}
+
+// To starts a proxy for the server in a URL. The caller closes it.
+func To(address string) (*Proxy, error) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return nil, err
+	}
+	p := &Proxy{target: u.Host, conns: map[net.Conn]bool{}}
+	if p.listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+		return nil, err
+	}
+	go func() {
+		for {
+			client, err := p.listener.Accept()
+			if err != nil {
+				return
+			}
+			go p.join(client)
+		}
+	}()
+	return p, nil
+}
+
+// Via changes a URL of that server so that it leads through the proxy.
+func (p *Proxy) Via(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	u.Host = p.listener.Addr().String()
+	return u.String()
+}
+
+func (p *Proxy) join(client net.Conn) {
+	defer client.Close()
+	p.mu.Lock()
+	refused := p.refuses
+	p.conns[client] = true
+	p.mu.Unlock()
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.conns, client)
+	}()
+	if refused {
+		return
+	}
+	if server, err := net.Dial("tcp", p.target); err == nil {
+		go p.pump(server, client)
+		p.pump(client, server)
+	}
+}
+
+func (p *Proxy) pump(to, from net.Conn) {
+	defer to.Close()
+	for buffer := make([]byte, 32<<10); ; {
+		n, err := from.Read(buffer)
+		p.flow.RLock()
+		p.flow.RUnlock() //nolint:staticcheck // the lock is a gate
+		if _, failed := to.Write(buffer[:n]); err != nil || failed != nil {
+			return
+		}
+	}
+}
+
+// Open counts the connections.
+func (p *Proxy) Open() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.conns)
+}
+
+// Cut closes every connection, and refuses new ones until mend is called.
+func (p *Proxy) Cut() (mend func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.refuses = true
+	for conn := range p.conns {
+		_ = conn.Close()
+	}
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.refuses = false
+	}
+}
+
+// Freeze lets no byte through, and closes nothing, until thaw is called.
+func (p *Proxy) Freeze() (thaw func()) {
+	p.flow.Lock()
+	return sync.OnceFunc(p.flow.Unlock)
+}
+
+// Close ends the proxy and its connections.
+func (p *Proxy) Close() {
+	_ = p.listener.Close()
+	p.Cut()
+}
