@@ -1,0 +1,125 @@
+// Package lab serves the workshop page: one action, applied to rival designs
+// that run side by side as real processes.
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"example.com/bonuslab/shared/embeddedpg"
+	"example.com/bonuslab/workshop/scenario"
+	"example.com/bonuslab/workshop/stack"
+)
+
+// lab holds all state, so that a reload or a second tab sees the same.
+type lab struct {
+	server *embeddedpg.Server
+	queue  chan request // one worker takes requests in turn
+
+	mu sync.Mutex
+	board
+}
+
+// board is what the page shows. The worker replaces its parts, never edits them.
+type board struct {
+	Generation int               `json:"generation"` // rises when the lanes are replaced
+	Pending    int               `json:"pending"`
+	Error      string            `json:"error"`
+	Scenario   string            `json:"scenario"` // empty in free play
+	StepsDone  int               `json:"steps_done"`
+	Prediction map[string]string `json:"prediction"` // by lane
+	lanes      []*lane
+}
+
+type lane struct {
+	label string
+	*scenario.Play
+}
+
+func (l *lab) look() board {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.board
+}
+
+func (l *lab) change(edit func(*board)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	edit(&l.board)
+}
+
+func (l *lab) work(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return l.replaceLanes(ctx, "", nil)
+		case r := <-l.queue:
+			err := l.do(ctx, r)
+			l.change(func(b *board) {
+				if b.Pending, b.Error = b.Pending-1, ""; err != nil {
+					b.Error = err.Error()
+				}
+			})
+		}
+	}
+}
+
+// replaceLanes ends the running stacks and starts empty ones.
+func (l *lab) replaceLanes(ctx context.Context, name string, casts []scenario.Cast) error {
+	old := l.look().lanes
+	l.change(func(b *board) { *b = board{Generation: b.Generation + 1, Pending: b.Pending, Scenario: name} })
+	closed := inAll(old, func(lane *lane) error {
+		defer lane.End()
+		return lane.Close()
+	})
+	lanes := make([]*lane, len(casts))
+	var group errgroup.Group
+	for i, cast := range casts {
+		group.Go(func() error {
+			s, err := stack.New(ctx, l.server, cast.Config)
+			if err == nil {
+				lanes[i] = &lane{cast.Label, &scenario.Play{Stack: s}}
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	l.change(func(b *board) { b.lanes = slices.DeleteFunc(lanes, func(lane *lane) bool { return lane == nil }) })
+	return errors.Join(closed, err)
+}
+
+// inAll does one thing in every lane at once, and returns the first error.
+func inAll(lanes []*lane, do func(*lane) error) error {
+	var group errgroup.Group
+	for _, lane := range lanes {
+		group.Go(func() error { return do(lane) })
+	}
+	return group.Wait()
+}
+
+// advance plays the next step of the chosen scenario, or all that are left.
+func (l *lab) advance(ctx context.Context, r request) error {
+	b := l.look()
+	s, err := scenario.Find(b.Scenario)
+	if err != nil {
+		return errors.New("choose a scenario first")
+	}
+	if b.StepsDone == 0 {
+		l.change(func(b *board) { b.Prediction = r.Prediction })
+	}
+	for _, step := range s.Steps[b.StepsDone:] {
+		if err := inAll(b.lanes, func(lane *lane) error { return step.Do(lane.Play, ctx) }); err != nil {
+			l.change(func(b *board) { b.Scenario = "" })
+			return fmt.Errorf("%s failed; choose it again: %w", s.Name, err)
+		}
+		if l.change(func(b *board) { b.StepsDone++ }); r.Action == "step" {
+			break
+		}
+	}
+	return nil
+}
