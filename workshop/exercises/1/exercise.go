@@ -1,0 +1,22 @@
+//go:build exercise && !solution && !wrong
+
+package main
+
+import (
+	"context"
+	"database/sql"
+
+	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/workshop/exercises"
+)
+
+// handle runs once for each delivery, in a transaction. Today it grants every
+// time. Make it grant once for each user.
+//
+// You have a table: users_who_received_bonus (user_id uuid PRIMARY KEY).
+// This runs SQL, and says whether a row was inserted:
+//
+//	inserted, err := exercises.Changed(ctx, tx, `… $1 …`, event.Data.UserID)
+func handle(ctx context.Context, tx *sql.Tx, event bonus.Event) (granted bool, err error) {
+	return exercises.Grant(ctx, tx, event, 50)
+}

@@ -1,0 +1,33 @@
+//go:build exercise && !solution && !wrong
+
+package main
+
+import (
+	"context"
+	"database/sql"
+
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/workshop/exercises"
+)
+
+// grant is the message.
+type grant struct {
+	UserID string `json:"user_id"`
+	Amount int64  `json:"amount"`
+}
+
+func (g grant) Subject() string { return g.UserID }
+
+// command is the sender. The occasion is why it grants: "welcome", "ticket 17".
+func command(user string, amount int64, occasion string) grant {
+	return grant{UserID: user, Amount: amount}
+}
+
+// handle is the receiver. It grants once for each key.
+func handle(ctx context.Context, tx *sql.Tx, m ledger.Message[grant]) (granted bool, err error) {
+	key := m.ID
+	if first, err := exercises.Changed(ctx, tx, `INSERT INTO handled VALUES ($1) ON CONFLICT DO NOTHING`, key); !first {
+		return false, err
+	}
+	return exercises.Grant(ctx, tx, m, m.Data.Amount)
+}

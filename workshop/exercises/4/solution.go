@@ -1,0 +1,34 @@
+//go:build exercise && solution
+
+package main
+
+import (
+	"context"
+	"database/sql"
+
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/workshop/exercises"
+)
+
+// grant is the message.
+type grant struct {
+	UserID   string `json:"user_id"`
+	Amount   int64  `json:"amount"`
+	Occasion string `json:"occasion"`
+}
+
+func (g grant) Subject() string { return g.UserID }
+
+// command says why it grants, so the command names a fact.
+func command(user string, amount int64, occasion string) grant {
+	return grant{UserID: user, Amount: amount, Occasion: occasion}
+}
+
+// handle grants once for each user and occasion: the business key.
+func handle(ctx context.Context, tx *sql.Tx, m ledger.Message[grant]) (granted bool, err error) {
+	key := m.Data.UserID + " " + m.Data.Occasion
+	if first, err := exercises.Changed(ctx, tx, `INSERT INTO handled VALUES ($1) ON CONFLICT DO NOTHING`, key); !first {
+		return false, err
+	}
+	return exercises.Grant(ctx, tx, m, m.Data.Amount)
+}
