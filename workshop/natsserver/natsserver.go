@@ -9,14 +9,14 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// Start runs a throwaway JetStream server on loopback. With durable, it syncs every write.
-func Start(durable bool) (url string, stop func(), err error) {
+// Start runs a throwaway JetStream server on loopback.
+func Start() (url string, stop func(), err error) {
 	dir, err := os.MkdirTemp("", "bonuslab-nats-")
 	if err != nil {
 		return "", nil, err
 	}
 	s, err := server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, SyncAlways: durable, NoSigs: true, NoLog: true,
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoSigs: true, NoLog: true,
 	})
 	if err != nil {
 		return "", nil, errors.Join(err, os.RemoveAll(dir))

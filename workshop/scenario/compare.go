@@ -66,7 +66,7 @@ func (c Comparison) Run(ctx context.Context, scenarios []Scenario) ([]Result, er
 
 func (c Comparison) withStack(ctx context.Context, config stack.Config, use func(*stack.Stack) error) error {
 	if c.NATS {
-		url, stop, err := natsserver.Start(false)
+		url, stop, err := natsserver.Start()
 		if err != nil {
 			return err
 		}

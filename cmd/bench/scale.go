@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/web"
+)
+
+// scale asks whether anything gets slower as the tables grow.
+func (b *bench) scale(ctx context.Context) error {
+	for _, size := range []struct {
+		users int
+		label string
+		then  func(*site, context.Context, drained, int) error
+	}{{10_000, small, nil}, {100_000, medium, (*site).again}, {1_000_000, large, (*site).sweep}} {
+		users := size.users / b.Shrink
+		err := b.withSite(ctx, func(s *site) error {
+			d, err := s.drainProgram(ctx, users)
+			if err != nil {
+				return err
+			}
+			if size.label != small {
+				b.report.add("drain "+size.label, "events/s", d.perSecond)
+			}
+			if size.label != medium {
+				err = s.lookUp(ctx, d.Client, size.label)
+			}
+			if err == nil && size.then != nil {
+				err = size.then(s, ctx, d, users)
+			}
+			if err != nil {
+				return err
+			}
+			return s.verify(ctx, users, true)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// again delivers every message a second time, and then replays all into two new contracts.
+func (s *site) again(ctx context.Context, first drained, users int) error {
+	first.stop()
+	if err := first.bus.Rewind(ctx, "bonus", topic); err != nil {
+		return err
+	}
+	d, err := s.resume(ctx, first.bus, users)
+	if err != nil {
+		return err
+	}
+	s.report.add(duplicates, "events/s", d.perSecond)
+	d.stop()
+	if d, err = s.resume(ctx, d.bus, 0, "--consumers", "welcome-bonus@2,members@2"); err != nil {
+		return err
+	}
+	for consumer, want := range map[string]ledger.Decision{"members@2": ledger.Recorded, "welcome-bonus@2": ledger.AlreadyPresent} {
+		began := time.Now()
+		request := ledger.Replay{Consumer: consumer, All: true, Request: operation.Request{Reason: "benchmark", By: "bench"}}
+		replayed, err := web.RunJob[ledger.Replayed](ctx, d.Client, "/admin/replay", request, nil)
+		if err != nil || replayed.Decisions[want] != int64(users) {
+			return fmt.Errorf("replay into %s gave %v: %w", consumer, replayed.Decisions, err)
+		}
+		s.report.add(replayInto+consumer, "events/s", float64(users)/time.Since(began).Seconds())
+	}
+	return nil
+}
+
+// sweep goes through every account, and then takes the process's peak memory.
+func (s *site) sweep(ctx context.Context, d drained, users int) error {
+	s.report.add(memory, "MB", d.peakMegabytes())
+	for _, job := range [][2]string{{"audit", "/admin/audit"}, {"rebuild", "/admin/balances/rebuild"}} {
+		began := time.Now()
+		result, err := web.RunJob[bonus.Rebuilt](ctx, d.Client, job[1], struct{}{}, nil)
+		if err != nil || result.Accounts != int64(users) {
+			return fmt.Errorf("the %s saw %d accounts: %w", job[0], result.Accounts, err)
+		}
+		s.report.add(job[0]+" "+large, "accounts/s", float64(users)/time.Since(began).Seconds())
+	}
+	s.report.add("peak memory after audit and rebuild", "MB", d.peakMegabytes())
+	return s.weigh(ctx, users, "bonus", "bus")
+}
+
+func (s *site) weigh(ctx context.Context, users int, databases ...string) error {
+	for _, name := range databases {
+		db, err := s.open(ctx, name)
+		if err != nil {
+			return err
+		}
+		bytes, err := postgres.One[float64](ctx, db, `SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables`)
+		if err != nil {
+			return err
+		}
+		s.report.add("size of the "+name+" database", "bytes/user", bytes/float64(users))
+	}
+	return nil
+}
+
+var lookUps = []string{"balance", "evidence", "status"}
+
+func (s *site) lookUp(ctx context.Context, client web.Client, size string) error {
+	users, err := postgres.Select[string](ctx, s.db, `SELECT user_id FROM balances ORDER BY random() LIMIT 500`)
+	if err == nil {
+		err = s.quiesce(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	for i, path := range []string{"/accounts/", "/admin/evidence?user=", "/admin/status?"} {
+		var times []float64
+		for _, user := range users {
+			began := time.Now()
+			if _, err := web.Get[struct{}](ctx, client, path+user); err != nil {
+				return err
+			}
+			times = append(times, milliseconds(began))
+		}
+		s.report.add(lookUps[i]+" look-up at "+size, "ms", quantile(times, 0.5))
+	}
+	return nil
+}
+
+func milliseconds(since time.Time) float64 { return time.Since(since).Seconds() * 1000 }
