@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 	"go.opentelemetry.io/otel/trace"
@@ -23,6 +24,9 @@ func (o *Outbox) forward(ctx context.Context) error {
 			o.Log.Warn("cannot forward the outbox; trying again", "error", err)
 			bus.Pause(ctx, limits.Poll, nil)
 		case sent < limits.BatchMessages:
+			// Under load, a short rest makes batches that are cheaper at every
+			// later step. After a lone message there is none.
+			time.Sleep(min(time.Duration(sent-1)*2*time.Millisecond, 50*time.Millisecond))
 			bus.Pause(ctx, limits.Poll, o.wake)
 		}
 	}

@@ -40,7 +40,7 @@ func Connector(address string) (driver.Connector, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.BinaryParameters = true // one round trip a statement
+	config.BinaryParameters = true // bytes travel as they are; see List
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = limits.ConnectTime
 	}
@@ -50,6 +50,8 @@ func Connector(address string) (driver.Connector, error) {
 	frozen := strconv.FormatInt(limits.IdleInTransaction.Milliseconds(), 10)
 	config.Runtime["idle_in_transaction_session_timeout"] = frozen
 	config.Runtime["tcp_user_timeout"] = frozen // a client that froze half-way through a result
+	// A prepared plan that was made for a small table must still be good for a large one.
+	config.Runtime["enable_seqscan"] = "off"
 	config.Runtime["jit"] = "off"
 	config.Runtime["TimeZone"] = "UTC"
 	return connector{config}, nil
@@ -87,12 +89,12 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	}
 	dialer := &keepingDialer{}
 	inner.Dialer(dialer)
-	conn, err := inner.Connect(ctx)
+	opened, err := inner.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	dialer.connected = true
-	return deadlineConn{conn.(Conn), dialer.socket}, nil
+	return conn{opened.(Conn), dialer.socket, map[string]prepared{}}, nil
 }
 
 // keepingDialer keeps the socket of a connection. Later dials only carry
@@ -112,42 +114,4 @@ func (d *keepingDialer) DialTimeout(network, address string, timeout time.Durati
 		d.socket = socket
 	}
 	return socket, err
-}
-
-// deadlineConn puts each call's deadline on the socket, because lib/pq does
-// not interrupt a read when a context ends. The deadline also covers what
-// follows a call without a context: reading its rows, and the commit.
-type deadlineConn struct {
-	Conn
-	socket net.Conn
-}
-
-func (c deadlineConn) bound(ctx context.Context) {
-	deadline, ok := ctx.Deadline()
-	if !ok {
-		deadline = time.Now().Add(limits.TransactionTime)
-	}
-	// The extra second lets a healthy server answer the cancel request. An
-	// error means a closed socket, which the call itself reports.
-	_ = c.socket.SetDeadline(deadline.Add(time.Second))
-}
-
-func (c deadlineConn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
-	c.bound(ctx)
-	return c.Conn.BeginTx(ctx, options)
-}
-
-func (c deadlineConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	c.bound(ctx)
-	return c.Conn.QueryContext(ctx, query, args)
-}
-
-func (c deadlineConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	c.bound(ctx)
-	return c.Conn.ExecContext(ctx, query, args)
-}
-
-func (c deadlineConn) Ping(ctx context.Context) error {
-	c.bound(ctx)
-	return c.Conn.Ping(ctx)
 }

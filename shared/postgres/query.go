@@ -3,12 +3,9 @@ package postgres
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"encoding/json"
 	"reflect"
 	"time"
-
-	"github.com/lib/pq"
 )
 
 // Querier is a pool, a connection or a transaction.
@@ -107,15 +104,3 @@ func (f jsonField) Scan(column any) error {
 	}
 	return nil
 }
-
-// Array takes one value from each item, as an array parameter for unnest.
-func Array[T any, V string | int64 | bool | []byte](items []T, value func(T) V) driver.Valuer {
-	values := make([]V, len(items))
-	for i, item := range items {
-		values[i] = value(item)
-	}
-	return List(values)
-}
-
-// List is an array parameter.
-func List[V string | int64 | bool | []byte](values []V) driver.Valuer { return pq.Array(values) }
