@@ -3,7 +3,6 @@ package bonus
 import (
 	"context"
 	"database/sql"
-	"errors"
 
 	"github.com/labstack/echo/v4"
 
@@ -25,10 +24,7 @@ func (a accounts) get(ctx context.Context, user string) (Account, error) {
 }
 
 func orNoAccount(err error, user string) error {
-	if errors.Is(err, sql.ErrNoRows) {
-		return problem.NotFound("user " + user + " has no account yet")
-	}
-	return err
+	return problem.IfNoRows(err, "user "+user+" has no account yet")
 }
 
 func (a accounts) history(ctx context.Context, c echo.Context, window web.Window) ([]AccountEvent, error) {

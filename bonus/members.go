@@ -29,12 +29,7 @@ func projectMembersV2(ctx context.Context, tx *sql.Tx, batch []Event) ([]Event, 
 		FROM unnest($1::uuid[], $2::text[], $3::text[]) WITH ORDINALITY AS m (user_id, at, code, n) ORDER BY user_id, n
 		ON CONFLICT DO NOTHING RETURNING user_id`,
 		postgres.List(ledger.Subjects(batch)), times(batch),
-		postgres.Array(batch, func(e Event) string {
-			if e.Data.ReferralCode == nil {
-				return ""
-			}
-			return *e.Data.ReferralCode
-		}))
+		postgres.Array(batch, func(e Event) string { return e.Data.Code() }))
 	return ledger.FirstFor(added, batch), err
 }
 

@@ -3,7 +3,6 @@ package registration
 import (
 	"context"
 	"database/sql"
-	"errors"
 
 	"github.com/labstack/echo/v4"
 
@@ -39,8 +38,5 @@ func (u users) post(ctx context.Context, c echo.Context) (User, error) {
 
 func (u users) get(ctx context.Context, id string) (User, error) {
 	user, err := postgres.One[User](ctx, u.db, `SELECT id, email, name, referral_code, registered_at FROM users WHERE id = $1`, id)
-	if errors.Is(err, sql.ErrNoRows) {
-		err = problem.NotFound("no user " + id)
-	}
-	return user, err
+	return user, problem.IfNoRows(err, "no user "+id)
 }

@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"strconv"
 	"time"
 
@@ -60,9 +61,13 @@ func (s *natsSubscription) deliver(ctx context.Context) error {
 		last = max(last, about.Sequence.Stream)
 		frame = appendDelivery(frame, int64(about.Sequence.Stream), []byte(msg.Headers().Get(metadataHeader)), msg.Data())
 	}
+	ctx, cancel := context.WithTimeout(ctx, s.deadline)
+	defer cancel()
 	answer := jetstream.Msg.Nak
 	if s.handOver(ctx, message.NewMessage(strconv.FormatUint(last, 10), frame)) {
 		answer, s.acked = jetstream.Msg.Ack, max(s.acked, last)
+	} else if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil // the server has the same deadline, and delivers again by itself
 	}
 	for _, msg := range msgs {
 		if err := answer(msg); err != nil {
@@ -73,8 +78,6 @@ func (s *natsSubscription) deliver(ctx context.Context) error {
 }
 
 func (s *natsSubscription) handOver(ctx context.Context, batch *message.Message) (acked bool) {
-	ctx, cancel := context.WithTimeout(ctx, s.deadline)
-	defer cancel()
 	batch.SetContext(ctx)
 	select {
 	case s.out <- batch:

@@ -25,6 +25,14 @@ type UserRegistered struct {
 // Subject is the user.
 func (e UserRegistered) Subject() string { return e.UserID }
 
+// Code is the referral code, or empty.
+func (e UserRegistered) Code() string {
+	if e.ReferralCode == nil {
+		return ""
+	}
+	return *e.ReferralCode
+}
+
 // UserRegisteredV1 reads {"user_id"}.
 func UserRegisteredV1(data []byte) (UserRegistered, error) {
 	v1, err := strictjson.Object[struct {

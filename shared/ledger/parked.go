@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"time"
 
@@ -76,13 +75,10 @@ func (l *Ledger) parkedMessage(ctx context.Context, number int64) (ParkedMessage
 	item, err := postgres.One[ParkedMessage](ctx, l.s.DB, `
 		SELECT `+parkedColumns+`, size, payload, '' FROM ledger_parked p JOIN ledger_inbox i ON i.number = p.inbox
 		WHERE p.number = $1`, number)
-	if errors.Is(err, sql.ErrNoRows) {
-		return item, problem.NotFound(fmt.Sprintf("no parked item %d", number))
-	}
 	if c, unknown := l.find(item.Consumer); unknown == nil {
 		item.Owner = c.owner
 	}
-	return item, err
+	return item, problem.IfNoRows(err, fmt.Sprint("no parked item ", number))
 }
 
 // Discard gives up parked items for good. Their bytes and evidence stay.

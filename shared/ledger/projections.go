@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/lib/pq"
@@ -52,13 +51,10 @@ func (l *Ledger) Read(ctx context.Context, projection, key string) (row Row, err
 	encoded, err := postgres.One[[]byte](ctx, l.s.DB, fmt.Sprintf(
 		`SELECT to_jsonb(t) || jsonb_build_object('result_version', $2::int) FROM %s t WHERE %s = $1`,
 		pq.QuoteIdentifier(c.table), pq.QuoteIdentifier(c.key)), key, c.resultVersion)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, problem.NotFound(c.name + " has no row for " + text.Quote(key))
-	}
 	if err == nil {
 		err = json.Unmarshal(encoded, &row)
 	}
-	return row, err
+	return row, problem.IfNoRows(err, c.name+" has no row for "+text.Quote(key))
 }
 
 // ProjectionState is one version of a projection.

@@ -2,7 +2,11 @@
 // its HTTP status, and its text is safe to show.
 package problem
 
-import "net/http"
+import (
+	"database/sql"
+	"errors"
+	"net/http"
+)
 
 // Problem is an error in the shape of RFC 9457.
 type Problem struct {
@@ -23,6 +27,14 @@ func Invalid(detail string) error { return New(http.StatusBadRequest, detail) }
 
 // NotFound says that the request names something that does not exist.
 func NotFound(detail string) error { return New(http.StatusNotFound, detail) }
+
+// IfNoRows turns sql.ErrNoRows into NotFound, and leaves any other error.
+func IfNoRows(err error, detail string) error {
+	if errors.Is(err, sql.ErrNoRows) {
+		return NotFound(detail)
+	}
+	return err
+}
 
 // Conflict says that the present state forbids the request.
 func Conflict(detail string) error { return New(http.StatusConflict, detail) }

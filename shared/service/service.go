@@ -68,6 +68,9 @@ func Run(ctx context.Context, name string, config Config, build func(*Service) e
 	for _, work := range s.workers {
 		group.Go(func() error { return work(running) })
 	}
+	for _, route := range s.Routes.Routes() {
+		s.Log.Debug("route", "method", route.Method, "path", route.Path)
+	}
 	s.Log.Info("serving", "address", s.Listener.Addr().String())
 	stopped := make(chan error, 1)
 	go func() { stopped <- group.Wait() }()

@@ -1,0 +1,172 @@
+package bonus_test
+
+import (
+	"flag"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/shared/events"
+	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/servicetest"
+	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/shared/web"
+)
+
+func spend(s *servicetest.Service, user, key, amount string) (int, string) {
+	return s.Do("POST", "/accounts/"+user+"/spend", `{"amount":`+amount+`}`, "Authorization: Bearer "+s.Token, "Idempotency-Key: "+key)
+}
+
+func audit(s *servicetest.Service, repair bool) bonus.Audited {
+	return servicetest.Job[bonus.Audited](s, "/admin/audit", bonus.Audit{Repair: repair, Request: servicetest.Why})
+}
+
+func rebuild(s *servicetest.Service) bonus.Rebuilt {
+	return servicetest.Job[bonus.Rebuilt](s, "/admin/balances/rebuild", struct{}{})
+}
+
+func TestTwentySpendsOfTenFromFiftyGiveFiveSuccessesWhileGrantsArrive(t *testing.T) {
+	s, user := start(t, bonus.Options{Variant: variant.Command}), events.NewID()
+	s.Deliver(commands, command("1", user, 50))
+	var successes atomic.Int64
+	var all sync.WaitGroup
+	for i := range 20 {
+		all.Go(func() {
+			if i < 9 { // too little for a sixth spend
+				s.Publish(commands, command(fmt.Sprint("more-", i), user, 1))
+			}
+			if status, answer := spend(s, user, fmt.Sprint(i), "10"); status == 200 {
+				successes.Add(1)
+			} else if status != 409 {
+				t.Error(answer)
+			}
+		})
+	}
+	all.Wait()
+	s.Deliver(commands, command("another user", events.NewID(), 1))
+	Equal(t, "successes, balance, mismatched", []int64{successes.Load(), balance(s, user), audit(s, false).Mismatched}, []int64{5, 9, 0})
+}
+
+func TestSpendingIsCheckedAndAKeyGetsItsFirstAnswerAgain(t *testing.T) {
+	s, user := start(t, bonus.Options{}), events.NewID()
+	s.Deliver(topic, registered("1", user))
+	for _, c := range []struct {
+		key, amount string
+		status      int
+		says        string
+	}{
+		{"", "10", 400, "Idempotency-Key"}, {"a", "0", 400, "whole number"}, {"a", "-1", 400, "whole number"},
+		{"a", "1.5", 400, "whole number"}, {"a", "9223372036854775808", 400, "whole number"}, {"a", `"10"`, 400, "whole number"},
+		{"\xff", "1", 400, "UTF-8"}, {"a", "10", 200, `"balance":40`}, {"b", "41", 409, "the balance is 40"}, {"c", "10.0", 200, `"balance":30`},
+		{`"a"`, " 10 ", 200, `"balance":40`}, {"b", "41", 409, "the balance is 40"}, {"a", "11", 422, "another body"},
+	} {
+		status, answer := spend(s, user, c.key, c.amount)
+		Contains(t, answer, c.says)
+		Equal(t, answer, status, c.status)
+	}
+	Equal(t, "balance", balance(s, user), 30)
+	status, _ := spend(s, events.NewID(), "a", "1")
+	Equal(t, "no account", status, 404)
+	for _, rewrite := range []string{`UPDATE account_events SET amount = 1`, `DELETE FROM account_events`} {
+		Refused(t, postgres.Exec(t.Context(), s.DB, rewrite), "append-only")
+	}
+}
+
+func TestOneRegistrationUnderTwoIDsIsAProvenDoubleGrant(t *testing.T) {
+	s, user := start(t, bonus.Options{Variant: variant.EventNaive}), events.NewID()
+	s.Deliver(topic, registered("1", user), registered("2", user))
+	spend(s, user, "k", "80")
+	Equal(t, "findings", audit(s, false).Findings, []bonus.Finding{{UserID: user, Kind: "over_granted", Detail: "1 extra grant, the first at version 2"}})
+	Equal(t, "the total after the repair", audit(s, true).TotalBalance, -30)
+	Equal(t, "a second run", audit(s, true), bonus.Audited{Accounts: 1, TotalBalance: -30})
+	stream := servicetest.Get[web.Page[bonus.AccountEvent]](s, "/accounts/"+user+"/events").Items
+	Equal(t, "the reversal", stream[3].Cause, bonus.Cause{Reverses: 2, Reason: "a test"})
+}
+
+func TestTwoRebuildsRunBesideGrantsSpendsAndReaders(t *testing.T) {
+	s := start(t, bonus.Options{Variant: variant.Command})
+	var grants []string
+	user := events.NewID()
+	for i := range 5000 {
+		grants = append(grants, command(fmt.Sprint(i), events.NewID(), 50))
+	}
+	s.Deliver(commands, append(grants, command("first", user, 1000))...)
+	Exec(t, s.DB, `UPDATE balances SET balance = balance + 7, version = 0; DELETE FROM balances WHERE user_id > '`+user+`' AND random() < 0.3`)
+	Equal(t, "mismatched before", audit(s, false).Mismatched, 5001)
+
+	var rebuilds sync.WaitGroup
+	var finished atomic.Int64
+	for range 2 {
+		rebuilds.Go(func() {
+			defer finished.Add(1)
+			rebuild(s)
+		})
+	}
+	for i := 0; finished.Load() < 2 || i < 5; i++ {
+		s.Publish(commands, command(fmt.Sprint("live-", i), user, 1))
+		status, answer := spend(s, user, fmt.Sprint(i), "1")
+		Equal(t, answer, status, 200)
+		Equal(t, "a reader sees a balance", balance(s, user) > 0, true)
+	}
+	rebuilds.Wait()
+	s.Deliver(commands, command("last", user, 1))
+	Equal(t, "mismatched after, balance", []int64{audit(s, false).Mismatched, balance(s, user)}, []int64{0, 1001})
+}
+
+func TestAnAccountFollowsASimpleModel(t *testing.T) {
+	for name, value := range map[string]string{"rapid.seed": "20261225", "rapid.checks": "12", "rapid.steps": "20"} {
+		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
+			Check(t, f.Value.Set(value))
+		}
+	}
+	s := start(t, bonus.Options{Variant: variant.Command})
+	rapid.Check(t, func(t *rapid.T) {
+		user := events.NewID()
+		var want, extra int64 // the balance, and how much of it is doubled
+		var sent []int64
+		grant := func(t *rapid.T) {
+			amount := rapid.Int64Range(1, 100).Draw(t, "amount")
+			s.Deliver(commands, command(fmt.Sprint(user, len(sent)), user, amount))
+			want, sent = want+amount, append(sent, amount)
+		}
+		grant(t)
+		t.Repeat(map[string]func(*rapid.T){
+			"grant": grant,
+			"duplicate": func(t *rapid.T) {
+				i := rapid.IntRange(0, len(sent)-1).Draw(t, "which")
+				s.Deliver(commands, command(fmt.Sprint(user, i), user, sent[i]))
+				want, extra = want+sent[i], extra+sent[i]
+			},
+			"spend": func(t *rapid.T) {
+				amount := rapid.Int64Range(1, 200).Draw(t, "amount")
+				status, answer := spend(s, user, events.NewID(), fmt.Sprint(amount))
+				if (status == 200) != (amount <= want) {
+					t.Fatalf("spending %d of %d: %s", amount, want, answer)
+				}
+				if status == 200 {
+					want -= amount
+				}
+			},
+			"repair": func(*rapid.T) {
+				audit(s, true)
+				want, extra = want-extra, 0
+			},
+			"damage and rebuild": func(t *rapid.T) {
+				if err := postgres.Exec(t.Context(), s.DB, `UPDATE balances SET balance = 0, version = 1 WHERE user_id = $1`, user); err != nil {
+					t.Fatal(err)
+				}
+				rebuild(s)
+			},
+			"": func(t *rapid.T) {
+				if got := balance(s, user); got != want {
+					t.Fatalf("the balance is %d, the model has %d", got, want)
+				}
+			},
+		})
+	})
+}

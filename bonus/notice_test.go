@@ -1,0 +1,123 @@
+package bonus_test
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/ledger"
+	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/servicetest"
+	"example.com/bonuslab/shared/web"
+)
+
+const (
+	notice = "welcome-notice@1"
+	stall  = 0 // an answer that never comes
+)
+
+// receiver gives its answers in turn, and then 200.
+type receiver struct {
+	*httptest.Server
+	mu      sync.Mutex
+	answers []int
+	keys    []string
+}
+
+func newReceiver(t *testing.T, answers ...int) *receiver {
+	r := &receiver{answers: answers}
+	r.Server = httptest.NewServer(r)
+	t.Cleanup(r.Close)
+	return r
+}
+
+func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	_, _ = io.Copy(io.Discard, request.Body)
+	r.mu.Lock()
+	answer := append(r.answers, http.StatusOK)[min(len(r.keys), len(r.answers))]
+	r.keys = append(r.keys, request.Header.Get("Idempotency-Key"))
+	r.mu.Unlock()
+	if answer == stall {
+		<-request.Context().Done()
+		return
+	}
+	w.WriteHeader(answer)
+}
+
+func (r *receiver) calls() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.keys)
+}
+
+func awaitCalls(s *servicetest.Service) {
+	s.Await("no call is owed", func(status ledger.Status) bool { return status.CallsOwed == 0 })
+}
+
+func TestAnIdempotentReceiverIsCalledUnderOneKeyUntilItAnswers(t *testing.T) {
+	r, user := newReceiver(t, 500, stall), events.NewID()
+	s := start(t, bonus.Options{NoticeURL: r.URL, NoticeIdempotent: true, NoticeTimeout: 2 * time.Second})
+	s.Deliver(topic, registered("1", user))
+	awaitCalls(s)
+	s.Deliver(topic, registered("a new id", user))
+	Equal(t, "a replay", s.Replay(ledger.Replay{Consumer: notice, All: true}), counts{ledger.Suppressed: 2})
+	awaitCalls(s)
+	Equal(t, "calls", r.calls(), slices.Repeat([]string{"welcome-notice-" + user}, 3))
+	Equal(t, "parked", len(s.Parked()), 0)
+}
+
+func TestAnUnknownOutcomeWaitsForTheOwner(t *testing.T) {
+	t.Parallel()
+	for name, answer := range map[string]int{"sent": stall, "not-sent": 503} {
+		t.Run(name, func(t *testing.T) {
+			r, user := newReceiver(t, answer), events.NewID()
+			s := start(t, bonus.Options{NoticeURL: r.URL, NoticeTimeout: 2 * time.Second})
+			s.Deliver(topic, registered("1", user))
+			awaitCalls(s)
+			s.Deliver(topic, registered("1", user), registered("a new id", user))
+			Equal(t, "decisions", s.Decisions(notice, user), decisions{ledger.Recorded, ledger.ManualDecision, ledger.Suppressed, ledger.AlreadyPresent})
+			_, err := web.RunJob[struct{}](t.Context(), s.Client, "/admin/replay", ledger.Replay{Consumer: notice, Parked: true, Request: servicetest.Why}, nil)
+			Refused(t, err, "no idempotency contract")
+			Equal(t, "calls", len(r.calls()), 1)
+
+			Must(web.Post[struct{}](t.Context(), s.Client, "/admin/parked/resolve", ledger.Resolve{Number: s.Parked()[0].Number, As: name, Request: servicetest.Why}))(t)
+			awaitCalls(s)
+			Equal(t, "calls", len(r.calls()), map[string]int{"sent": 1, "not-sent": 2}[name])
+			Equal(t, "parked", len(s.Parked()), 0)
+		})
+	}
+}
+
+func TestARefusedConnectionIsRetried(t *testing.T) {
+	r, user := newReceiver(t), events.NewID()
+	r.Close()
+	s := start(t, bonus.Options{NoticeURL: r.URL + "/?secret=hunter2"})
+	s.Deliver(topic, registered("1", user))
+	Eventually(t, "a call has failed", func() bool { return strings.Contains(s.Log(), "an external call failed") })
+
+	back := &httptest.Server{Listener: Must(net.Listen("tcp", r.Listener.Addr().String()))(t), Config: &http.Server{Handler: r}}
+	back.Start()
+	defer back.Close()
+	awaitCalls(s)
+	Equal(t, "calls, parked", []int{len(r.calls()), len(s.Parked())}, []int{1, 0})
+	Equal(t, "the URL's secret is logged", strings.Contains(s.Log(), "hunter2"), false)
+}
+
+func TestASlowReceiverDelaysNoGrant(t *testing.T) {
+	r, a, b := newReceiver(t, stall), events.NewID(), events.NewID()
+	s := start(t, bonus.Options{NoticeURL: r.URL})
+	s.Deliver(topic, registered("1", a))
+	Eventually(t, "the receiver is called", func() bool { return len(r.calls()) == 1 })
+	s.Deliver(topic, registered("2", b))
+	Equal(t, "balances", []int64{balance(s, a), balance(s, b)}, []int64{50, 50})
+	Equal(t, "the first call has no outcome yet", s.Decisions(notice, a), decisions{ledger.Recorded})
+	r.CloseClientConnections()
+}

@@ -1,0 +1,125 @@
+package events_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	sdk "github.com/cloudevents/sdk-go/v2/event"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/limits"
+	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/text"
+)
+
+const (
+	user  = "5f0c6a52-8d1e-4b7a-9c33-0a1b2c3d4e01"
+	sound = `{"specversion":"1.0","id":"1","source":"/registration","type":"user.registered","schemaversion":1,"data":{"user_id":"` + user + `"}}`
+)
+
+func with(member string) string { return strings.Replace(sound, `"data"`, member+`,"data"`, 1) }
+
+var rejected = map[string]string{
+	``:                                    "found nothing",
+	`null`:                                "expected a JSON object",
+	`hello`:                               "expected a JSON object",
+	sound + `{}`:                          "invalid JSON",
+	with(`"id":"2"`):                      "duplicate",
+	with(`"SCHEMAVERSION":2`):             "spell it schemaversion",
+	with(`"time":"yesterday"`):            "RFC 3339",
+	with(`"time":"0000-01-01T00:00:00Z"`): "RFC 3339",
+	with(`"subject":7`):                   "subject must be a string",
+	with(`"datacontenttype":"text/xml"`):  "must be JSON",
+	with(`"x":"` + "\xff" + `"`):          "UTF-8",
+	with(`"x":` + strings.Repeat("[", 70) + strings.Repeat("]", 70)):     "nested deeper",
+	strings.Replace(sound, `"1.0"`, `"0.3"`, 1):                          "specversion",
+	strings.Replace(sound, `"id":"1"`, `"id":"a\u0000"`, 1):              "control character",
+	strings.Replace(sound, `"id":"1"`, `"id":null`, 1):                   "id is missing",
+	strings.Replace(sound, `"1",`, `"`+strings.Repeat("x", 513)+`",`, 1): "the limit is 512",
+	strings.Replace(sound, `schemaversion`, `schemaVersion`, 1):          "spell it schemaversion",
+	strings.Replace(sound, `"schemaversion":1,`, ``, 1):                  "schemaversion is missing",
+	strings.Replace(sound, `:1,`, `:1.5,`, 1):                            "whole number",
+	strings.Replace(sound, `:1,`, `:null,`, 1):                           "whole number",
+}
+
+func TestParseNamesWhatIsWrong(t *testing.T) {
+	for payload, cause := range rejected {
+		_, err := events.Parse([]byte(payload))
+		Refused(t, err, cause)
+	}
+}
+
+func TestParseAcceptsWhatCloudEventsAllows(t *testing.T) {
+	for _, payload := range []string{
+		sound, " \r\n" + sound + "\r\n", strings.Replace(sound, `:1,`, `:"1",`, 1),
+		with(`"subject":null,"time":null,"datacontenttype":null`), with(`"x-odd":{"a":[1]},"traceparent":7`),
+		with(`"time":"2026-01-05t10:00:00.5+02:00","datacontenttype":"Application/JSON; charset=utf-8"`),
+	} {
+		e := Must(events.Parse([]byte(payload)))(t)
+		Equal(t, payload, e.SchemaVersion, 1)
+		Equal(t, payload, Must(events.UserRegisteredV1(e.Data))(t).UserID, user)
+	}
+}
+
+func TestReadersRefuseDataThatDoesNotFit(t *testing.T) {
+	for _, amount := range []string{`0`, `-1`, `1.5`, `"50"`, `null`, `1000001`, `1e400`, `99999999999999999999`} {
+		_, err := events.BonusGrantV1([]byte(`{"user_id":"` + user + `","amount":` + amount + `}`))
+		Refused(t, err, "whole number from 1 to 1000000")
+	}
+	for data, cause := range map[string]string{
+		`{}`: "user_id is missing", `{"USER_ID":"` + user + `"}`: "user_id is missing", `{"user_id":7}`: "user_id has the wrong type",
+		`{"user_id":"{` + user + `}"}`: "must be a UUID", `{"user_id":"` + user + `","referral_code":"\u0000"}`: "control character",
+	} {
+		_, err := events.UserRegisteredV2([]byte(data))
+		Refused(t, err, cause)
+	}
+	Equal(t, "an id in upper case", Must(events.UserID("id", strings.ToUpper(user)))(t), user)
+}
+
+func TestWhatWeWriteAndEachExampleFitTheSDKAndTheSchema(t *testing.T) {
+	payloads := map[string][][]byte{
+		"user.registered.v2.json": {Must(Must(events.New("/r", events.UserRegisteredType, 2, events.UserRegistered{UserID: user}))(t).Marshal())(t)},
+		"bonus.grant.v1.json":     {Must(Must(events.New("/r", events.BonusGrantType, 1, events.BonusGrant{UserID: user, Amount: 50}))(t).Marshal())(t)},
+	}
+	schemas := Must(filepath.Glob("schemas/*.json"))(t)
+	Equal(t, "schemas", len(schemas), 4)
+	for _, file := range schemas {
+		name, schema := filepath.Base(file), Must(jsonschema.NewCompiler().Compile(file))(t)
+		for _, payload := range append(payloads[name], Must(os.ReadFile("examples/"+name))(t)) {
+			var theirs sdk.Event
+			Check(t, json.Unmarshal(payload, &theirs))
+			Check(t, theirs.Validate())
+			ours := Must(events.Parse(Must(json.Marshal(theirs))(t)))(t) // as the SDK writes it
+			Equal(t, "id", ours.ID, theirs.ID())
+			Check(t, schema.Validate(Must(jsonschema.UnmarshalJSON(strings.NewReader(string(ours.Data))))(t)))
+		}
+	}
+}
+
+// Whatever Parse returns must be safe to store and to print, even beside an error.
+func FuzzParse(f *testing.F) {
+	f.Add([]byte(sound))
+	for payload := range rejected {
+		f.Add([]byte(payload))
+	}
+	f.Fuzz(func(t *testing.T, payload []byte) {
+		e, err := events.Parse(payload)
+		for _, attribute := range []string{e.ID, e.Source, e.Type, e.Subject} {
+			Check(t, text.Check("an attribute", attribute, limits.IDBytes))
+		}
+		if err != nil {
+			Check(t, text.Check("the reason", err.Error(), 2000))
+			return
+		}
+		Equal(t, "it is JSON", json.Valid(payload), true)
+		for _, read := range []func([]byte) (events.UserRegistered, error){events.UserRegisteredV1, events.UserRegisteredV2, events.UserRegisteredV3} {
+			if data, err := read(e.Data); err == nil {
+				Equal(t, "the length of a user id", len(data.UserID), 36)
+			}
+		}
+	})
+}

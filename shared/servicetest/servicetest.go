@@ -1,0 +1,207 @@
+// Package servicetest runs a whole service inside a test, on real databases.
+package servicetest
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/service"
+	"example.com/bonuslab/shared/web"
+)
+
+// Run is a service's Run function.
+type Run func(context.Context, service.Config) error
+
+// Service is a service under test. Its client has the admin token, and every
+// answer that it gets is held against the service's OpenAPI file.
+type Service struct {
+	web.Client
+	DB          *sql.DB
+	Bus         bus.Bus
+	AckDeadline time.Duration // for the next Start
+
+	t                   testing.TB
+	databaseURL, busURL string
+	log                 *logBuffer
+	stop                func()
+}
+
+// Why is an operator's reason.
+var Why = operation.Request{Reason: "a test", By: "tester"}
+
+// New makes empty databases for a service.
+func New(t testing.TB) *Service {
+	t.Helper()
+	s := &Service{t: t, databaseURL: pgtest.URL(t), busURL: pgtest.URL(t), log: &logBuffer{}, stop: func() {}}
+	s.DB = pgtest.Open(t, s.databaseURL)
+	s.Bus = pgtest.Must(bus.Open(t.Context(), bus.Config{URL: s.busURL}))(t)
+	t.Cleanup(func() {
+		s.stop()
+		pgtest.Check(t, s.Bus.Close())
+	})
+	return s
+}
+
+// Start runs a service on those databases, in place of the one before.
+func (s *Service) Start(run Run) *Service {
+	t := s.t
+	t.Helper()
+	s.stop()
+	listener := pgtest.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	config := service.Config{
+		Connector:  pgtest.Must(postgres.Connector(s.databaseURL))(t),
+		Bus:        pgtest.Must(bus.Open(t.Context(), bus.Config{URL: s.busURL, AckDeadline: s.AckDeadline}))(t),
+		Listener:   listener,
+		AdminToken: "secret-token",
+		Log:        slog.New(slog.NewTextHandler(s.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan error, 1)
+	go func() {
+		ended <- run(ctx, config)
+		_ = listener.Close()
+	}()
+	front, err := validatingProxy(t, "http://"+listener.Addr().String())
+	if err != nil {
+		cancel()
+		t.Fatalf("the service did not start: %v; %v", <-ended, err)
+	}
+	s.Client = web.Client{URL: front.URL, Token: config.AdminToken}
+	s.stop = sync.OnceFunc(func() {
+		front.Close()
+		cancel()
+		pgtest.Check(t, <-ended)
+		pgtest.Check(t, config.Bus.Close())
+	})
+	return s
+}
+
+// In is the same service, for use in a subtest.
+func (s *Service) In(t testing.TB) *Service {
+	inner := *s
+	inner.t = t
+	return &inner
+}
+
+// Event writes a message as another sender would. data is JSON.
+func Event(source, id, eventType string, version int, data string) string {
+	return fmt.Sprintf(`{"specversion":"1.0","id":%q,"source":%q,"type":%q,"schemaversion":%d,"data":%s}`, id, source, eventType, version, data)
+}
+
+// Publish puts messages on the bus as one batch.
+func (s *Service) Publish(topic string, payloads ...string) {
+	s.t.Helper()
+	var msgs []*message.Message
+	for _, payload := range payloads {
+		msgs = append(msgs, message.NewMessage("", []byte(payload)))
+	}
+	pgtest.Check(s.t, s.Bus.Publish(topic, msgs...))
+}
+
+// Deliver publishes, and waits until the service has acked.
+func (s *Service) Deliver(topic string, payloads ...string) {
+	s.t.Helper()
+	s.Publish(topic, payloads...)
+	s.Await("the backlog is empty", func(status ledger.Status) bool { return status.Backlog == 0 })
+}
+
+// Await waits until the ledger's status meets a condition.
+func (s *Service) Await(what string, holds func(ledger.Status) bool) {
+	s.t.Helper()
+	pgtest.Eventually(s.t, what, func() bool { return holds(Get[ledger.Status](s, "/admin/status")) })
+}
+
+// Get reads a route that must answer.
+func Get[Out any](s *Service, path string) Out {
+	s.t.Helper()
+	return pgtest.Must(web.Get[Out](s.t.Context(), s.Client, path))(s.t)
+}
+
+// Job runs a job that must succeed.
+func Job[Out, In any](s *Service, path string, in In) Out {
+	s.t.Helper()
+	return pgtest.Must(web.RunJob[Out](s.t.Context(), s.Client, path, in, nil))(s.t)
+}
+
+// Replay runs a replay that must succeed.
+func (s *Service) Replay(r ledger.Replay) map[ledger.Decision]int64 {
+	s.t.Helper()
+	r.Request = Why
+	return Job[ledger.Replayed](s, "/admin/replay", r).Decisions
+}
+
+// Evidence is one consumer's evidence about a subject.
+func (s *Service) Evidence(consumer, subject string) (rows []ledger.Evidence) {
+	s.t.Helper()
+	for _, e := range pgtest.Must(web.All[ledger.Evidence](s.t.Context(), s.Client, "/admin/evidence", url.Values{"user": {subject}}))(s.t) {
+		if e.Consumer == consumer {
+			rows = append(rows, e)
+		}
+	}
+	return rows
+}
+
+// Decisions are the decisions in that evidence.
+func (s *Service) Decisions(consumer, subject string) (decisions []ledger.Decision) {
+	s.t.Helper()
+	for _, e := range s.Evidence(consumer, subject) {
+		decisions = append(decisions, e.Decision)
+	}
+	return decisions
+}
+
+// Parked lists the open items.
+func (s *Service) Parked() []ledger.Parked {
+	s.t.Helper()
+	return pgtest.Must(web.All[ledger.Parked](s.t.Context(), s.Client, "/admin/parked", nil))(s.t)
+}
+
+// Do sends a request as it is, with no token. Headers are written "Name: value".
+func (s *Service) Do(method, path, body string, headers ...string) (status int, answer string) {
+	s.t.Helper()
+	request := pgtest.Must(http.NewRequestWithContext(s.t.Context(), method, s.URL+path, strings.NewReader(body)))(s.t)
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, ": ")
+		request.Header.Set(name, value)
+	}
+	response, err := http.DefaultClient.Do(request)
+	pgtest.Check(s.t, err)
+	defer response.Body.Close()
+	return response.StatusCode, string(pgtest.Must(io.ReadAll(response.Body))(s.t))
+}
+
+// Log is all that the service has logged.
+func (s *Service) Log() string {
+	s.log.mu.Lock()
+	defer s.log.mu.Unlock()
+	return s.log.buffer.String()
+}
+
+type logBuffer struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (l *logBuffer) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.buffer.Write(p)
+}
