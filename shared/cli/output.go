@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/jedib0t/go-pretty/v6/table"
@@ -31,7 +32,8 @@ func Print[T any](o Output, report T, forPeople func()) error {
 }
 
 // Table prints one row for each item, or "None." The header's names are
-// separated by "|". Cells are shown as text, whatever they hold.
+// separated by "|". An item with more cells than that takes several lines.
+// Cells are shown as text, whatever they hold.
 func Table[T any](header string, items []T, cells func(T) []string) {
 	if len(items) == 0 {
 		fmt.Println("None.")
@@ -44,12 +46,18 @@ func Table[T any](header string, items []T, cells func(T) []string) {
 	writer.SuppressTrailingSpaces()
 	var columns []table.ColumnConfig
 	for i := range strings.Count(header, "|") + 1 {
-		columns = append(columns, table.ColumnConfig{Number: i + 1, WidthMax: 52, WidthMaxEnforcer: pretty.WrapSoft})
+		columns = append(columns, table.ColumnConfig{Number: i + 1, WidthMax: 44, WidthMaxEnforcer: pretty.WrapSoft})
 	}
 	writer.SetColumnConfigs(columns)
 	writer.AppendHeader(row(strings.Split(header, "|")))
 	for _, item := range items {
-		writer.AppendRow(row(cells(item)))
+		all := cells(item)
+		for line := range slices.Chunk(all, len(columns)) {
+			writer.AppendRow(row(line))
+		}
+		if len(all) > len(columns) {
+			writer.AppendSeparator()
+		}
 	}
 	fmt.Println(writer.Render())
 }

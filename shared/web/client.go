@@ -29,12 +29,24 @@ var transport = &http.Transport{
 
 // Get reads a route.
 func Get[Out any](ctx context.Context, c Client, path string) (Out, error) {
-	return decode[Out](c.send(ctx, http.MethodGet, path, nil))
+	return call[Out](ctx, c, http.MethodGet, path, (*struct{})(nil))
 }
 
 // Post sends a body to a route.
 func Post[Out, In any](ctx context.Context, c Client, path string, in In) (Out, error) {
-	return decode[Out](post(ctx, c, path, in))
+	return call[Out](ctx, c, http.MethodPost, path, &in)
+}
+
+func call[Out, In any](ctx context.Context, c Client, method, path string, in *In) (out Out, err error) {
+	response, err := send(ctx, c, method, path, in)
+	if err != nil {
+		return out, err
+	}
+	defer response.Body.Close()
+	if err := json.NewDecoder(response.Body).Decode(&out); err != nil {
+		return out, fmt.Errorf("read the service's answer: %w", err)
+	}
+	return out, nil
 }
 
 // All reads every page of a list.
@@ -53,7 +65,7 @@ func All[T any](ctx context.Context, c Client, path string, query url.Values) ([
 
 // RunJob starts a Job and waits for its result. progress may be nil.
 func RunJob[Out, In any](ctx context.Context, c Client, path string, in In, progress Progress) (out Out, err error) {
-	response, err := post(ctx, c, path, in)
+	response, err := send(ctx, c, http.MethodPost, path, &in)
 	if err != nil {
 		return out, err
 	}
@@ -79,15 +91,13 @@ func HasStatus(err error, status int) bool {
 	return ok && p.Status == status
 }
 
-func post[In any](ctx context.Context, c Client, path string, in In) (*http.Response, error) {
-	body, err := json.Marshal(in)
-	if err != nil {
-		return nil, err
+func send[In any](ctx context.Context, c Client, method, path string, in *In) (_ *http.Response, err error) {
+	var body []byte
+	if in != nil {
+		if body, err = json.Marshal(in); err != nil {
+			return nil, err
+		}
 	}
-	return c.send(ctx, http.MethodPost, path, body)
-}
-
-func (c Client) send(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.URL, "/")+path, bytes.NewReader(body))
 	if err != nil || request.URL.Host == "" {
 		return nil, problem.Invalid("the service's URL must have the form http://host:port")
@@ -110,15 +120,4 @@ func (c Client) send(ctx context.Context, method, path string, body []byte) (*ht
 	refusal := problem.New(response.StatusCode, "the service answered "+response.Status)
 	_ = json.NewDecoder(response.Body).Decode(refusal) // a proxy's error page has no detail
 	return nil, refusal
-}
-
-func decode[Out any](response *http.Response, err error) (out Out, _ error) {
-	if err != nil {
-		return out, err
-	}
-	defer response.Body.Close()
-	if err := json.NewDecoder(response.Body).Decode(&out); err != nil {
-		return out, fmt.Errorf("read the service's answer: %w", err)
-	}
-	return out, nil
 }

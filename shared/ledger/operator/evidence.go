@@ -38,20 +38,20 @@ func (c evidence) Run(ctx context.Context) error {
 		}
 		for _, message := range order {
 			fmt.Printf("\n%s\n\n", message)
-			cli.Table("at|consumer|schema>result|delivery|decision|why", rows[message], evidenceCells)
+			cli.Table("consumer|delivery|decision", rows[message], evidenceCells)
 		}
 	})
 }
 
 func evidenceCells(e ledger.Evidence) []string {
-	why := e.Reason
+	cells := []string{
+		e.Consumer, string(e.DeliveryKind), string(e.Decision),
+		operation.Stamp(e.At), "schema " + version(e.SchemaVersion) + ", result " + version(e.ResultVersion), e.Reason,
+	}
 	if op := e.Operation; op != nil {
-		why += fmt.Sprintf(" (%s by %s: %s)", op.Kind, op.By, op.Reason)
+		cells = append(cells, "", op.Kind+" by "+op.By, op.Reason)
 	}
-	return []string{
-		operation.Stamp(e.At), e.Consumer, version(e.SchemaVersion) + ">" + version(e.ResultVersion),
-		string(e.DeliveryKind), string(e.Decision), why,
-	}
+	return cells
 }
 
 func version(v *int) string {

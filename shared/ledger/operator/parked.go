@@ -24,8 +24,8 @@ type parkedList struct {
 }
 
 func (c parkedList) Run(ctx context.Context) error {
-	return list(ctx, c.Remote, "/admin/parked", nil, "number|consumer|id|decision|reason", func(p ledger.Parked) []string {
-		return []string{fmt.Sprint(p.Number), p.Consumer, text.Short(p.ID, 40), string(p.Decision), p.Reason}
+	return list(ctx, c.Remote, "/admin/parked", nil, "number|consumer and id|decision", func(p ledger.Parked) []string {
+		return []string{fmt.Sprint(p.Number), p.Consumer, string(p.Decision), "", text.Short(p.ID, 40), p.Reason}
 	})
 }
 
