@@ -134,7 +134,10 @@ func (c *child) obey(ctx context.Context, orders <-chan Order, config service.Co
 }
 
 // What is noted when the Action of a plug returns: its error, if any, and then Returned.
-const Failed, Returned = "fails: ", "answers the request"
+const (
+	Failed   = "fails: "
+	Returned = "answers the request"
+)
 
 func (c *child) report(o Observation) {
 	if c.Quiet && o.Kind != Ready && o.Kind != Done && o.Kind != Fired {

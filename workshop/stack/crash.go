@@ -9,15 +9,15 @@ import (
 )
 
 // CrashPostgres kills one backend of an embedded server. The server then
-// kills all the others and recovers from its write-ahead log, as after a power
-// cut. CrashPostgres returns when it accepts connections again.
+// kills all the others and recovers from its write-ahead log, as after any
+// crash. CrashPostgres returns when it accepts connections again.
 func CrashPostgres(ctx context.Context, server *embeddedpg.Server) error {
-	victim, err := server.Admin.Conn(ctx)
+	const checkpointer = `SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'`
+	victim, err := postgres.OpenURL(ctx, server.URL("postgres"))
 	if err != nil {
 		return err
 	}
 	defer victim.Close()
-	const checkpointer = `SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'`
 	pids, err := postgres.One[struct{ Victim, Checkpointer int }](ctx, victim, `SELECT pg_backend_pid(), (`+checkpointer+`)`)
 	if err != nil {
 		return err

@@ -9,7 +9,10 @@ import (
 )
 
 // Freeze and Thaw stop a process where it is and let it go on. They are nil on Windows.
-var Freeze, Thaw os.Signal = syscall.SIGSTOP, syscall.SIGCONT
+var (
+	Freeze os.Signal = syscall.SIGSTOP
+	Thaw   os.Signal = syscall.SIGCONT
+)
 
 // detach gives a child its own process group. Ctrl-C then reaches only the
 // parent, and if that dies, the kernel ends a child that is frozen.

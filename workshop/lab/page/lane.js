@@ -35,9 +35,13 @@ export class Lane {
 
   async #move() {
     this.moving = true;
+    let previous;
     while (this.#queue.length) {
       const entry = this.#queue.shift();
       const caption = $(".caption", this.node);
+      const furtherDecision = entry.kind === "decided" && previous?.kind === "decided";
+      previous = entry;
+      if (furtherDecision) continue;
       if (entry.kind !== "acked") {
         caption.textContent = `${entry.from}${entry.to ? ` → ${entry.to}` : ""}: ${entry.text}`;
         caption.classList.toggle("fault", ["fired", "killed"].includes(entry.kind));

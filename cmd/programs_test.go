@@ -1,0 +1,299 @@
+// These tests run the deployable programs as a user does.
+package cmd_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	"go.yaml.in/yaml/v3"
+	"google.golang.org/protobuf/proto"
+
+	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/events"
+	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/web"
+)
+
+func TestMain(m *testing.M) {
+	http.DefaultTransport.(*http.Transport).DisableKeepAlives = true
+	Main(m)
+}
+
+// shell runs the programs with some variables set.
+type shell struct {
+	*testing.T
+	folder string
+	env    []string
+}
+
+const token = "the-admin-token"
+
+func (s *shell) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, filepath.Join(s.folder, args[0]), args[1:]...)
+	cmd.Env = append(os.Environ(), s.env...)
+	return cmd
+}
+
+// run checks the exit status, and returns both outputs.
+func (s *shell) run(status int, line string) (stdout, stderr string) {
+	s.Helper()
+	var out, errs strings.Builder
+	cmd := s.command(s.Context(), strings.Fields(line)...)
+	cmd.Stdout, cmd.Stderr = &out, &errs
+	_ = cmd.Run()
+	Equal(s, line+": "+errs.String(), cmd.ProcessState.ExitCode(), status)
+	return out.String(), errs.String()
+}
+
+func (s *shell) says(status int, line string, parts ...string) {
+	s.Helper()
+	stdout, stderr := s.run(status, line)
+	Contains(s, stdout+stderr, parts...)
+}
+
+type running struct {
+	web.Client
+	pid int
+	log func() string
+}
+
+func (s *shell) serve(args ...string) running {
+	file := filepath.Join(s.TempDir(), "log")
+	cmd, log := s.command(s.Context(), args...), Must(os.Create(file))(s)
+	cmd.Stderr = log
+	Check(s, cmd.Start())
+	s.Cleanup(func() { _, _ = cmd.Wait(), log.Close() })
+	r := running{pid: cmd.Process.Pid, log: func() string { return string(Must(os.ReadFile(file))(s)) }}
+	var address []string
+	Eventually(s, args[0]+" serves", func() bool {
+		address = regexp.MustCompile(`"address":"(.*?)"`).FindStringSubmatch(r.log())
+		return address != nil
+	})
+	r.URL = "http://" + address[1]
+	s.env = append(s.env, strings.ToUpper(args[0])+"_URL="+r.URL)
+	return r
+}
+
+// composeUp starts both services with the commands and variables of
+// compose.yaml. Only the addresses are replaced.
+func (s *shell) composeUp(variant string) (registration, bonus running, busURL string) {
+	var compose struct {
+		Services map[string]struct {
+			Command     []string
+			Environment map[string]string
+			Ports       []string
+			Healthcheck struct{ Test []string }
+		}
+	}
+	Check(s, yaml.Unmarshal(Must(os.ReadFile("../compose.yaml"))(s), &compose))
+	databases := map[string]string{}
+	for _, created := range regexp.MustCompile(`DATABASE (\w+)`).FindAllSubmatch(Must(os.ReadFile("../deploy/databases.sql"))(s), -1) {
+		databases["/"+string(created[1])] = URL(s)
+	}
+	up := func(name string) running {
+		service := compose.Services[name]
+		check := Must(url.Parse(service.Healthcheck.Test[3]))(s)
+		for variable, value := range service.Environment {
+			value = os.Expand(value, func(reference string) string {
+				name, fallback, _ := strings.Cut(reference, ":-")
+				return map[string]string{"VARIANT": variant, "ADMIN_TOKEN": token, "BUS_URL": fallback}[name]
+			})
+			if strings.HasPrefix(value, "postgres:") {
+				value = databases[Must(url.Parse(value))(s).Path]
+			} else if value == "0.0.0.0:"+check.Port() {
+				value = "127.0.0.1:0"
+			}
+			s.env = append(s.env, variable+"="+value)
+		}
+		Equal(s, "ports", service.Ports, []string{check.Host + ":" + check.Port()})
+		r := s.serve(service.Command...)
+		Must(web.Get[struct{}](s.Context(), r.Client, check.Path))(s)
+		return r
+	}
+	return up("registration"), up("bonus"), databases["/bus"]
+}
+
+func (s *shell) register(at running) string {
+	return Must(web.Post[struct{ ID string }](s.Context(), at.Client, "/users", map[string]string{"email": events.NewID() + "@example.com"}))(s).ID
+}
+
+func (s *shell) settle() {
+	Eventually(s, "all is handled", func() bool {
+		unsent, _ := s.run(0, "registration status --json")
+		backlog, _ := s.run(0, "bonus status --json")
+		return strings.Contains(unsent, `"unsent": 0`) && strings.Contains(backlog, `"backlog": 0`)
+	})
+}
+
+func (s *shell) publish(busURL string, payload []byte) {
+	b := Must(bus.Open(s.Context(), bus.Config{URL: busURL}))(s)
+	defer b.Close()
+	Check(s, b.Publish(events.UserRegisteredType, message.NewMessage("", payload)))
+	s.settle()
+}
+
+func TestPrograms(t *testing.T) {
+	folder := t.TempDir()
+	if output, err := exec.Command("go", "build", "-o", folder, "./registration", "./bonus").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	for name, test := range map[string]func(*shell){
+		"an operator's day": operate, "commands double, and the audit repairs": repair, "a bad start names its cause": startBadly,
+		"one trace": trace, "100 MB of input": hugeInput,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(&shell{T: t, folder: folder})
+		})
+	}
+}
+
+func operate(s *shell) {
+	registration, bonus, busURL := s.composeUp("event")
+	user := s.register(registration)
+	s.settle()
+	s.says(0, "registration resend --all --dry-run --reason why", "1 message would")
+	s.run(0, "registration resend --since 2020-01-01 --reason outage --by ada")
+	s.publish(busURL, []byte("\x1b[2J\x00"))
+	s.says(0, "bonus replay --consumer welcome-bonus@1 --all --dry-run --reason why", `"local"`, "duplicate-or-replay-suppressed")
+	s.says(0, "bonus replay --consumer members@1 --user "+user+" --reason why --rate 5 --json", `"duplicate-or-replay-suppressed": 1`)
+	s.says(0, "bonus evidence --user "+user, "initial-delivery", "resend by ada", "controlled-replay")
+	evidence, _ := s.run(0, "bonus evidence --json --user "+user)
+	var rows []struct{ Source, ID string }
+	Check(s, json.Unmarshal([]byte(evidence), &rows))
+	s.says(0, "bonus evidence --json --source /registration --id "+rows[0].ID, evidence)
+
+	s.says(0, "bonus parked list", `\x1b[2J\x00`)
+	s.says(0, "bonus parked show 1", "\n"+`\x1b[2J\x00`)
+	s.says(0, "bonus parked show 1 --raw", "\x1b[2J\x00")
+	s.says(1, "bonus parked resolve 1 --as sent --reason why", "not an open external call")
+	s.run(0, "bonus parked discard 1 2 --reason junk")
+	s.says(0, "bonus parked list --json", "[]")
+	s.says(0, "bonus projections list", "members@2")
+	s.says(1, "bonus projections diff members@1 members@2", user)
+	s.says(1, "bonus projections switch members@2 --reason why", "not enabled")
+	s.says(0, "bonus projections rebuild balances --json", `"corrected": 0`)
+	s.run(0, "bonus rewind --reason why")
+	s.settle()
+	s.says(0, "bonus operations", "resend", "replay", "discard", "rewind")
+	s.says(0, "bonus audit --json", `"total_balance": 50`)
+
+	s.says(2, "bonus replay --consumer members@1 --all", "--reason")
+	s.says(2, "bonus replay --consumer members@1 --reason why", "--parked")
+	s.says(2, "bonus evidence --id 1", "--source")
+	s.says(2, "registration resend --since 01/02/2026 --reason why", "year first")
+	s.says(1, "bonus status --admin-token wrong", "token is missing or wrong")
+
+	var metrics string
+	for _, service := range []running{registration, bonus} {
+		response, err := http.Get(service.URL + "/metrics")
+		Check(s, err)
+		metrics += string(Must(io.ReadAll(response.Body))(s))
+		Check(s, response.Body.Close())
+	}
+	Contains(s, metrics, regexp.MustCompile(`(ledger|outbox|http)_\w+`).FindAllString(string(Must(os.ReadFile("../deploy/alerts.yaml"))(s)), -1)...)
+	password, _ := Must(url.Parse(busURL))(s).User.Password()
+	for _, secret := range []string{password, token} {
+		Equal(s, "a secret is shown", strings.Contains(metrics+registration.log()+bonus.log(), secret), false)
+	}
+}
+
+func repair(s *shell) {
+	registration, _, _ := s.composeUp("command")
+	user := s.register(registration)
+	s.settle()
+	s.run(0, "registration resend --all --reason outage")
+	s.settle()
+	s.says(1, "bonus audit --json", `"total_balance": 100`, `"over_granted": 1`, user)
+	s.says(1, "bonus replay --consumer grant-command@1 --all --reason why", "replay refused")
+	s.says(2, "bonus audit --repair", "--reason")
+	s.run(0, "bonus audit --repair --reason twice")
+	s.says(0, "bonus audit --json", `"total_balance": 50`)
+}
+
+func startBadly(s *shell) {
+	taken := Must(net.Listen("tcp", "127.0.0.1:0"))(s)
+	defer taken.Close()
+	for _, name := range []string{"registration", "bonus"} {
+		database, busURL := URL(s), URL(s)
+		wrong := Must(url.Parse(database))(s)
+		wrong.User = url.UserPassword(wrong.User.Username(), "hunter2")
+		serve := fmt.Sprintf("%s serve --listen 127.0.0.1:0 --database-url %s --bus-url %s ", name, database, busURL)
+		fails := func(flags, cause string) {
+			_, stderr := s.run(1, serve+flags)
+			Contains(s, stderr, cause)
+			Equal(s, "the password is shown", strings.Contains(stderr, "hunter2"), false)
+		}
+		fails("--listen "+taken.Addr().String(), "--listen")
+		fails("--database-url "+wrong.String(), "password authentication failed")
+		fails("--bus-url "+wrong.String(), "open the bus")
+		fails("--database-url postgres://me:hunter2@[broken", "not a URL")
+		fails("--bus-url nats://me:hunter2@[broken", "not a URL")
+		s.serve(strings.Fields(serve)...)
+		fails("--variant command", "belongs to the variant event")
+		Exec(s, Open(s, database), `INSERT INTO `+name+`_migrations (version_id, is_applied) VALUES (999, true)`)
+		fails("", "newer migrations")
+	}
+}
+
+func trace(s *shell) {
+	var mu sync.Mutex
+	traces := map[string]string{} // by span name
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var export collector.ExportTraceServiceRequest
+		body, _ := io.ReadAll(r.Body)
+		_ = proto.Unmarshal(body, &export)
+		mu.Lock()
+		defer mu.Unlock()
+		for _, resource := range export.GetResourceSpans() {
+			for _, span := range resource.GetScopeSpans()[0].GetSpans() {
+				traces[span.GetName()] = string(span.GetTraceId())
+			}
+		}
+	}))
+	s.Cleanup(receiver.Close)
+	s.env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + receiver.URL, "OTEL_BSP_SCHEDULE_DELAY=50"}
+	registration, _, _ := s.composeUp("event")
+	s.register(registration)
+	Eventually(s, "the request, the publish and the grant are in one trace", func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		id := traces["POST /users"]
+		return id != "" && traces["publish user.registered"] == id && traces["welcome-bonus@1"] == id
+	})
+}
+
+func hugeInput(s *shell) {
+	registration, bonus, busURL := s.composeUp("event")
+	huge := strings.Repeat("x", 100<<20)
+	if response, err := http.Post(registration.URL+"/users", "", strings.NewReader(huge)); err == nil { // or it hangs up first
+		Equal(s, "status", response.StatusCode, http.StatusRequestEntityTooLarge)
+		Check(s, response.Body.Close())
+	}
+	s.publish(busURL, []byte(huge))
+	s.says(0, "bonus parked list --json", "104857600 bytes")
+	for _, service := range []running{registration, bonus} {
+		if runtime.GOOS == "linux" {
+			var kibibytes int
+			_, peak, _ := strings.Cut(string(Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", service.pid)))(s)), "VmHWM:")
+			Must(fmt.Sscan(peak, &kibibytes))(s)
+			Equal(s, fmt.Sprint("a peak of ", kibibytes, " KiB is below the input"), kibibytes<<10 < len(huge), true)
+		}
+	}
+}

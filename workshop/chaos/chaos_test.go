@@ -1,0 +1,48 @@
+package chaos
+
+import (
+	"strings"
+	"testing"
+
+	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/workshop/process"
+	"example.com/bonuslab/workshop/stack"
+)
+
+// These tests crash their PostgreSQL, so they run one at a time.
+func TestMain(m *testing.M) {
+	process.Main(nil)
+	Main(m)
+}
+
+func TestEventsLoseNothingAndDoubleNothing(t *testing.T) {
+	r := Must(Run(t.Context(), Server(t), Config{Seed: 1, Users: 2400}))(t)
+	Equal(t, "violations", r.Violations, []Violation{})
+	Equal(t, "most kinds of fault fired", len(r.Faults) > len(faults)/2, true)
+}
+
+func TestCommandsAreCaughtDoubling(t *testing.T) {
+	r := Must(Run(t.Context(), Server(t), Config{Seed: 1, Users: 2400, Variant: variant.Command}))(t)
+	Equal(t, "doubled some, lost none", r.Doubled > 0 && r.Lost == 0, true)
+	Contains(t, strings.Join(r.Violations[0].History, "\n"), "register: accepted", "stored: granted 50")
+}
+
+func TestTheCheckerFindsAMessageThatWasDroppedForGood(t *testing.T) {
+	r := Must(start(t.Context(), Server(t), Config{Users: 4}))(t)
+	defer r.close()
+	Must(r.Arm(stack.Registration, process.Lose))(t)
+	r.Kill("registration-2")
+	for user := range r.users {
+		Check(t, r.register(t.Context(), user))
+	}
+	Check(t, r.Settle(t.Context()))
+	report := Must(r.check(t.Context()))(t)
+	Equal(t, "lost, doubled, other", []int{report.Lost, report.Doubled, report.Other}, []int{1, 0, 0})
+	Equal(t, "whose", report.Violations[0].User, *r.users[0].id.Load())
+}
+
+func TestTheSeedRepeatsTheSchedule(t *testing.T) {
+	Equal(t, "the same seed", schedule(7, 100), schedule(7, 100))
+	Equal(t, "another seed starts alike", schedule(7, 100)[0].length == schedule(8, 100)[0].length, false)
+}

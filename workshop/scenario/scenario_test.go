@@ -1,0 +1,76 @@
+package scenario
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/workshop/process"
+	"example.com/bonuslab/workshop/stack"
+)
+
+func TestMain(m *testing.M) {
+	process.Main(Plugs())
+	Main(m)
+}
+
+func TestTheTableOnBothBuses(t *testing.T) {
+	want := map[string][]int64{ // command, command-dedup, event-naive, event
+		"happy-path": {50, 50, 50, 50}, "redelivery": {100, 50, 100, 50},
+		"crash-before-commit": {50, 50, 50, 50}, "crash-before-ack": {100, 50, 100, 50},
+		"forwarder-crash": {100, 50, 100, 50}, "zombie-consumer": {100, 50, 100, 50},
+		"lost-and-resent": {850, 500, 850, 500}, "resent-with-new-id": {100, 100, 100, 50},
+	}
+	for _, nats := range []bool{false, true} {
+		got := map[string][]int64{}
+		for _, r := range Must(Comparison{Server: Server(t), NATS: nats}.Run(t.Context(), Table()))(t) {
+			got[r.Scenario] = append(got[r.Scenario], r.Total)
+			Equal(t, "the users of "+r.Scenario, r.Expected, r.Meant)
+		}
+		Equal(t, fmt.Sprint("totals, on NATS: ", nats), got, want)
+	}
+}
+
+func TestEachStoryShowsWhatItClaims(t *testing.T) {
+	want := map[string][]string{
+		"table-alone":      {"effect-already-present", "total 50"},
+		"two-real-grants":  {"effect-already-present", "total 50"},
+		"audit-and-repair": {"balance: 20 and 100", "1 over-granted, 1 suspect, 1 repaired", "balance: -30 and 100", "too low", "total 70"},
+		"controlled-replay": {
+			"initial-delivery: effect-recorded", "duplicate-delivery: duplicate-or", "duplicate-delivery (resend by demo): duplicate-or",
+			"controlled-replay (replay by demo): duplicate-or", "total 50",
+		},
+		"unknown-schema": {"2 items parked", "balance: 50 and 0", "1 × effect-already-present", "0 items parked", "total 100"},
+		"new-projection": {"2 missing", "switch refused", "0 missing", "result_version 2, referral_code null", "total 100"},
+		"external-effect": {
+			"manual-decision-required", "replay refused", "got 1 call, sent 1 notice", "the same Idempotency-Key", "got 2 calls, sent 1 notice",
+		},
+	}
+	told := map[string]string{}
+	for _, r := range Must(Comparison{Server: Server(t)}.Run(t.Context(), All()[len(Table()):]))(t) {
+		var lines []string
+		for _, entries := range r.Observed {
+			for _, e := range entries {
+				lines = append(lines, e.Text)
+			}
+		}
+		told[r.Scenario] += fmt.Sprintf("%s\ntotal %d\n", strings.Join(lines, "\n"), r.Total)
+	}
+	Equal(t, "stories", len(told), len(want))
+	for name, parts := range want {
+		Contains(t, told[name], parts...)
+	}
+}
+
+func TestAScenarioFailsIfItsFaultDoesNotFire(t *testing.T) {
+	s := Must(stack.New(t.Context(), Server(t), stack.Config{}))(t)
+	defer s.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	idle := Scenario{Steps: []Step{step("No message comes.", under(stack.Bonus, process.LoseAck, settle))}}
+	_, err := idle.Run(ctx, s, "event")
+	Refused(t, err, "No message comes")
+}
