@@ -1,0 +1,67 @@
+.DEFAULT_GOAL := help
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+LDFLAGS := -X $(shell go list -m)/shared/cli.version=$(VERSION)
+LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+.PHONY: help demo up lab chaos exercise prepare test test-faults test-exercises fuzz lint bench new-service install dist
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
+
+demo: ## Play every fault against every variant
+	@go run ./cmd/demo $(ARGS)
+
+up: ## Keep both services running, for curl
+	@go run ./cmd/demo up $(ARGS)
+
+lab: ## Serve the workshop page
+	@go run ./cmd/demo lab $(ARGS)
+
+chaos: ## Register and spend under a storm of faults
+	@go run ./cmd/demo chaos $(ARGS)
+
+exercise: ## Check your answer: make exercise N=1
+	@test -f "workshop/exercises/$(N)/main.go" || { echo "Choose an exercise from 1 to 5: make exercise N=1" >&2; exit 2; }
+	@go run -tags exercise ./workshop/exercises/$(N)
+
+prepare: ## Fetch and build all that a workshop needs offline
+	go mod download
+	go run ./cmd/demo
+	go run -tags exercise,solution ./workshop/exercises/1
+
+test: ## Run the tests, on real PostgreSQL
+	go test ./...
+
+test-faults: ## Run the slow tests that break processes and servers
+	go test -tags faults -parallel 4 ./workshop/faults
+
+test-exercises: ## Check that starters and wrong answers fail, and solutions pass
+	go test -count 1 -tags starters ./workshop/exercises
+
+FUZZTIME ?= 30s
+fuzz: ## Fuzz the envelope reader, a whole delivery and the file splitter
+	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./shared/events
+	go test -run '^$$' -fuzz FuzzDelivery -fuzztime $(FUZZTIME) -fuzzminimizetime 1s ./bonus
+	go test -run '^$$' -fuzz FuzzSplit -fuzztime $(FUZZTIME) ./workshop/msgfile
+
+lint: ## Build, vet and lint all code
+	go build ./...
+	go vet -tags faults,starters,exercise ./...
+	$(LINT) run --build-tags faults,starters,exercise ./...
+ifneq ($(wildcard workshop),)
+	$(LINT) run --build-tags exercise,solution ./workshop/exercises/...
+	$(LINT) run --build-tags exercise,wrong ./workshop/exercises/...
+	cd cmd/bench && go vet . && $(LINT) run .
+endif
+
+bench: ## Measure beside stock Watermill and River
+	@go run -C cmd/bench . $(ARGS)
+
+new-service: ## Create a service: make new-service NAME=referrals
+	@go run ./tools/newservice "$(NAME)"
+
+install: ## Install the programs into GOBIN
+	go install -ldflags "$(LDFLAGS)" ./cmd/... tool
+
+dist: ## Build archives for Linux, macOS and Windows into dist/
+	sh tools/dist.sh "$(VERSION)" "$(LDFLAGS)"
