@@ -30,6 +30,7 @@ func (b *natsBus) Subscribe(ctx context.Context, group, topic string) (<-chan *m
 			for err != nil && ctx.Err() == nil { // a rewind, a new leader or an outage
 				b.config.Logger.Warn("cannot read the bus; trying again", "error", err)
 				Pause(ctx, limits.Poll, nil)
+				s.acked = 0 // it may be another stream now
 				_, s.consumer, err = b.consumer(ctx, group, topic)
 			}
 		}

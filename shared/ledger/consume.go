@@ -21,7 +21,7 @@ func (l *Ledger) consume(ctx context.Context) error {
 		return err
 	}
 	for _, topic := range l.topics() {
-		s := &subscription{Ledger: l, topic: topic}
+		s := &subscription{Ledger: l, topic: topic, late: map[failure]string{}}
 		router.AddConsumerHandler(topic, topic, bus.Subscriber(l.s.Bus, l.s.Name), func(msg *message.Message) error {
 			err := s.receive(ctx, msg)
 			if err != nil {
@@ -42,7 +42,7 @@ type subscription struct {
 
 	// The bus brings a batch again at its ack deadline, while the first may still be running.
 	turn sync.Mutex
-	// late holds the failures of a batch that outlived its ack deadline. Trying
+	// late holds the failures found in a batch that outlived a deadline. Trying
 	// them again would outlive it again, and the batch would never be acked.
 	late map[failure]string
 }
@@ -51,8 +51,8 @@ type subscription struct {
 func (s *subscription) receive(ctx context.Context, msg *message.Message) error {
 	s.turn.Lock()
 	defer s.turn.Unlock()
-	if msg.Context().Err() != nil {
-		return nil // nobody waits for this ack any more: the batch is on its way again
+	if err := msg.Context().Err(); err != nil {
+		return fmt.Errorf("the batch is on its way again: %w", err)
 	}
 	began := time.Now()
 	batch, err := bus.Unbatch(msg)
@@ -66,11 +66,11 @@ func (s *subscription) receive(ctx context.Context, msg *message.Message) error 
 		h.arrivals = append(h.arrivals, a)
 	}
 	var verdicts []*verdict
-	err = hear(ctx, s.s.DB, func(ctx context.Context, tx *sql.Tx, isolate bool) error {
+	err = hear(ctx, s.s.DB, func(ctx context.Context, tx *sql.Tx, pieces int) error {
 		if err := markRewound(ctx, tx, s.topic, batch, h.arrivals); err != nil {
 			return err
 		}
-		h.isolate = isolate
+		h.pieces = pieces
 		if verdicts, err = h.judge(ctx, tx); err != nil {
 			return err
 		}
@@ -79,11 +79,8 @@ func (s *subscription) receive(ctx context.Context, msg *message.Message) error 
 	if err != nil {
 		return fmt.Errorf("judge a batch: %w", err)
 	}
-	s.late = map[failure]string{}
-	for _, v := range verdicts {
-		if v.decision == HandlerFailed && msg.Context().Err() != nil {
-			s.late[failure{v.by.name, v.digest}] = v.reason
-		}
+	if msg.Context().Err() == nil {
+		clear(s.late)
 	}
 	s.observe(ctx, began, verdicts)
 	return nil

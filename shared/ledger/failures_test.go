@@ -140,3 +140,48 @@ func TestADryRunPredictsTheRealRunAcrossBatchesAndChangesNothing(t *testing.T) {
 	Equal(t, "the prediction", predicted.Decisions, counts{ledger.Recorded: 2100, ledger.AlreadyPresent: 100, ledger.IdentityConflict: 100, ledger.EnvelopeRejected: 1})
 	Equal(t, "the real run", s.Replay(ledger.Replay{Consumer: "orders@2", All: true}), predicted.Decisions)
 }
+
+func TestASlowFailureIsMetTwiceAndNotOnceForEachHalving(t *testing.T) {
+	t.Parallel()
+	var failures atomic.Int64
+	s := servicetest.New(t).Start(shop(failing(func(ctx context.Context, tx *sql.Tx) error {
+		failures.Add(1)
+		return errors.Join(postgres.Exec(ctx, tx, `SELECT pg_sleep(5.1)`), errors.New("slow, and wrong"))
+	})))
+	s.Deliver(updated, paid("1", "bad"), paid("2", "a"), paid("3", "b"), paid("4", "c"), paid("5", "d"))
+	Equal(t, "failures, effects, parked items", []int64{failures.Load(), Number(t, s.DB, `SELECT count(*) FROM v1`), int64(len(s.Parked()))}, []int64{2, 4, 1})
+}
+
+func TestAnOutageWhileRecordingACallParksNothing(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int64
+	s := servicetest.New(t)
+	s.Start(shop(contract("mail@1", 1, ledger.External(ledger.Receiver[order]{Timeout: 10 * time.Second, Call: func(ctx context.Context, _ order) error {
+		calls.Add(1)
+		return postgres.Exec(ctx, s.DB, `
+			CREATE SEQUENCE tries;
+			CREATE FUNCTION outage() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+				IF nextval('tries') <= 3 THEN PERFORM pg_terminate_backend(pg_backend_pid()); END IF;
+				RETURN NULL;
+			END $$;
+			CREATE TRIGGER outage AFTER INSERT ON ledger_evidence EXECUTE FUNCTION outage()`)
+	}})))).Deliver(updated, paid("1", "a"))
+	s.Await("no call is owed", func(status ledger.Status) bool { return status.CallsOwed == 0 })
+	Equal(t, "calls, parked items", []int64{calls.Load(), int64(len(s.Parked()))}, []int64{1, 0})
+}
+
+func TestARestoreUnderARunningServiceDoesNotRepeatACall(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int64
+	s := servicetest.New(t).Start(shop(contract("mail@1", 1, ledger.External(ledger.Receiver[order]{Timeout: 10 * time.Second, Call: func(context.Context, order) error {
+		calls.Add(1)
+		return nil
+	}}))))
+	idle := func(status ledger.Status) bool { return status.CallsOwed == 0 }
+	s.Deliver(updated, paid("1", "a"), "a later message")
+	s.Await("the call is made", idle)
+	Exec(t, s.DB, `UPDATE ledger_intents SET state = 'pending', due_at = now(); UPDATE ledger_positions SET position = 1`)
+	s.Await("the intent is dealt with", idle)
+	Equal(t, "calls", calls.Load(), 1)
+	Equal(t, "decisions", s.Decisions("mail@1", "a"), decisions{ledger.Recorded, ledger.Recorded, ledger.ManualDecision})
+}

@@ -54,8 +54,8 @@ func (f *forecast) judge(ctx context.Context, h hearing) ([]*verdict, error) {
 		return nil, err
 	}
 	h.arrivals = slices.Concat(earlier, h.arrivals)
-	err = hear(ctx, f.conn, func(ctx context.Context, tx *sql.Tx, isolate bool) error {
-		h.isolate = isolate
+	err = hear(ctx, f.conn, func(ctx context.Context, tx *sql.Tx, pieces int) error {
+		h.pieces = pieces
 		if verdicts, err = h.judge(ctx, tx); err != nil {
 			return err
 		}

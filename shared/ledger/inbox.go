@@ -3,8 +3,6 @@ package ledger
 import (
 	"context"
 	"database/sql"
-	"maps"
-	"slices"
 	"strings"
 
 	"example.com/bonuslab/shared/postgres"
@@ -25,23 +23,29 @@ func sightingOf(consumer string, of identity, inbox int64) sighting {
 	return sighting{consumer, of, inbox}
 }
 
-// keep stores the bytes that the inbox lacks and gives each arrival its number
-// there. It returns which consumers have seen these messages before.
-func keep(ctx context.Context, tx *sql.Tx, arrivals []*arrival) (map[sighting]bool, error) {
-	seen, numbers := map[sighting]bool{}, make(map[digest]int64, len(arrivals))
+// past is what the inbox knows of a batch.
+type past struct {
+	numbers  map[digest]int64
+	seen     map[sighting]bool
+	familiar bool // some of it has come before
+}
+
+// keep stores the bytes that the inbox lacks and gives each arrival its number there.
+func keep(ctx context.Context, tx *sql.Tx, arrivals []*arrival, consumers []*consumer) (*past, error) {
+	p := &past{numbers: make(map[digest]int64, len(arrivals)), seen: make(map[sighting]bool, len(arrivals)*len(consumers))}
 	// A second round follows only if another transaction stored the same bytes meanwhile.
-	for missing := distinct(arrivals, numbers); len(missing) > 0; missing = distinct(missing, numbers) {
-		if err := lookUp(ctx, tx, missing, numbers, seen); err != nil {
+	for missing := distinct(arrivals, p.numbers); len(missing) > 0; missing = distinct(missing, p.numbers) {
+		if err := p.lookUp(ctx, tx, missing, consumers); err != nil {
 			return nil, err
 		}
-		if err := store(ctx, tx, distinct(missing, numbers), numbers); err != nil {
+		if err := store(ctx, tx, distinct(missing, p.numbers), p.numbers); err != nil {
 			return nil, err
 		}
 	}
 	for _, a := range arrivals {
-		a.inbox = numbers[a.digest]
+		a.inbox = p.numbers[a.digest]
 	}
-	return seen, nil
+	return p, nil
 }
 
 // distinct returns the first arrival of each message that has no number yet.
@@ -55,46 +59,38 @@ func distinct(arrivals []*arrival, numbers map[digest]int64) (missing []*arrival
 	return missing
 }
 
-func lookUp(ctx context.Context, tx *sql.Tx, arrivals []*arrival, numbers map[digest]int64, seen map[sighting]bool) error {
-	named, subjects := make(map[identity]bool, len(arrivals)), make(map[digest]string, len(arrivals))
-	var nameless []*arrival
-	for _, a := range arrivals {
-		if subjects[a.digest] = a.about; a.ID == "" {
-			nameless = append(nameless, a)
-		} else {
-			named[a.identity()] = true
-		}
+// lookUp costs a new message one probe of an index. Each LIMIT stops at the
+// first hit, however often an id has been used.
+func (p *past) lookUp(ctx context.Context, tx *sql.Tx, arrivals []*arrival, consumers []*consumer) error {
+	type known struct {
+		Index     int
+		Number    int64 // 0 if only other bytes had this identity
+		NoSubject bool
+		JudgedBy  string
 	}
-	identities := slices.Collect(maps.Keys(named))
-	type kept struct {
-		Number     int64
-		ID, Source string
-		Digest     []byte
-		NoSubject  bool
-		JudgedBy   string
-	}
-	var learned []kept
-	// OFFSET 0 keeps the look-up on the index, whatever the statistics say.
-	err := postgres.Each(ctx, tx, func(k kept) {
-		numbers[digest(k.Digest)] = k.Number
+	var learned []*arrival
+	err := postgres.Each(ctx, tx, func(k known) {
+		a := arrivals[k.Index]
+		p.numbers[a.digest], p.familiar = k.Number, true
 		for consumer := range strings.FieldsSeq(k.JudgedBy) {
-			seen[sightingOf(consumer, identity{k.ID, k.Source}, k.Number)] = true
+			p.seen[sightingOf(consumer, a.identity(), k.Number)] = true
 		}
-		if k.NoSubject && subjects[digest(k.Digest)] != "" {
-			learned = append(learned, k)
+		if k.NoSubject && a.about != "" {
+			learned = append(learned, a)
 		}
 	}, `
-		SELECT number, id, source, digest, subject IS NULL,
-		       (SELECT coalesce(string_agg(DISTINCT consumer, ' '), '') FROM ledger_evidence WHERE inbox = i.number)
-		FROM (
-			SELECT i.* FROM unnest($1::text[], $2::text[]) AS k (id, source), LATERAL (
-				SELECT number, id, source, digest, subject FROM ledger_inbox WHERE id = k.id AND source = k.source OFFSET 0) i
-			UNION ALL
-			SELECT number, id, source, digest, subject FROM ledger_inbox WHERE id = '' AND source = '' AND digest = ANY ($3::bytea[])
-		) i`,
-		postgres.Array(identities, func(i identity) string { return i.id }),
-		postgres.Array(identities, func(i identity) string { return i.source }),
-		postgres.Array(nameless, func(a *arrival) []byte { return a.digest[:] }))
+		SELECT k.n - 1, coalesce(own.number, 0), own.number IS NOT NULL AND own.subject IS NULL, (
+			SELECT coalesce(string_agg(c, ' '), '') FROM unnest($4::text[]) c WHERE coalesce(
+				(SELECT true FROM ledger_evidence WHERE inbox = own.number AND consumer = c LIMIT 1),
+				(SELECT true FROM ledger_inbox i, LATERAL (SELECT FROM ledger_evidence WHERE inbox = i.number AND consumer = c LIMIT 1) e
+				 WHERE k.id <> '' AND i.id = k.id AND i.source = k.source LIMIT 1)))
+		FROM unnest($1::text[], $2::text[], $3::bytea[]) WITH ORDINALITY AS k (id, source, digest, n)
+		CROSS JOIN LATERAL (SELECT FROM ledger_inbox WHERE id = k.id AND source = k.source LIMIT 1) familiar
+		LEFT JOIN LATERAL (SELECT number, subject FROM ledger_inbox WHERE id = k.id AND source = k.source AND digest = k.digest LIMIT 1) own ON true`,
+		postgres.Array(arrivals, func(a *arrival) string { return a.ID }),
+		postgres.Array(arrivals, func(a *arrival) string { return a.Source }),
+		postgres.Array(arrivals, func(a *arrival) []byte { return a.digest[:] }),
+		postgres.Array(consumers, func(c *consumer) string { return c.name }))
 	if err != nil || len(learned) == 0 {
 		return err
 	}
@@ -102,8 +98,8 @@ func lookUp(ctx context.Context, tx *sql.Tx, arrivals []*arrival, numbers map[di
 	return postgres.Exec(ctx, tx, `
 		UPDATE ledger_inbox i SET subject = l.subject
 		FROM unnest($1::bigint[], $2::text[]) AS l (number, subject) WHERE i.number = l.number`,
-		postgres.Array(learned, func(k kept) int64 { return k.Number }),
-		postgres.Array(learned, func(k kept) string { return subjects[digest(k.Digest)] }))
+		postgres.Array(learned, func(a *arrival) int64 { return p.numbers[a.digest] }),
+		postgres.Array(learned, func(a *arrival) string { return a.about }))
 }
 
 // store numbers the messages in the order of arrival, and locks them in key order.

@@ -5,15 +5,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"sync"
-	"time"
 
 	"example.com/bonuslab/shared/bus"
-	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
-	"example.com/bonuslab/shared/text"
 )
 
 // What a Receiver's Call can know about a failure.
@@ -21,8 +17,6 @@ var (
 	ErrNotSent = errors.New("the receiver did not take the call") // it is tried again
 	ErrRefused = errors.New("the receiver refused the call")      // it is parked
 )
-
-const callsAtOnce = 16
 
 // intend is the handler of an external effect. What commits with the receipt
 // is only the intent, and its business key is the subject.
@@ -44,90 +38,6 @@ func (c *consumer) intend(ctx context.Context, tx *sql.Tx, accepted []*verdict) 
 		}
 	}
 	return effective, err
-}
-
-// lease is the right to work on an intent for a while.
-type lease struct {
-	Number, Inbox int64
-	Attempts      int
-	Unsafe        bool // an earlier call may have gone out, and repeating it could do harm
-}
-
-// makeCalls works off one consumer's intents, outside any transaction. On
-// shutdown, the calls under way finish.
-func (l *Ledger) makeCalls(ctx context.Context, c *consumer) error {
-	var calls sync.WaitGroup
-	defer calls.Wait()
-	busy := make(chan struct{}, callsAtOnce)
-	for ctx.Err() == nil {
-		// The call's deadline is set before its lease begins, so it ends first.
-		deadline := time.Now().Add(c.callTimeout)
-		leases, err := postgres.Select[lease](context.WithoutCancel(ctx), l.s.DB, `
-			WITH due AS (
-				SELECT number, state = 'calling' AND NOT (idempotent AND $2) AS unsafe FROM ledger_intents
-				WHERE consumer = $1 AND state IN ('pending', 'calling') AND due_at <= now()
-				ORDER BY due_at LIMIT $3 FOR UPDATE SKIP LOCKED
-			)
-			UPDATE ledger_intents i
-			SET state = 'calling', idempotent = $2 AND NOT unsafe, attempts = attempts + 1, due_at = now() + make_interval(secs => $4)
-			FROM due WHERE i.number = due.number
-			RETURNING i.number, inbox, attempts, unsafe`,
-			c.name, c.idempotent, callsAtOnce-len(busy), (c.callTimeout * 3 / 2).Seconds())
-		if err != nil {
-			l.s.Log.Warn("cannot lease external calls; trying again", "consumer", c.name, "error", err)
-			bus.Pause(ctx, limits.Poll, nil)
-		}
-		for _, held := range leases {
-			busy <- struct{}{}
-			calls.Go(func() {
-				if err := l.makeCall(context.WithoutCancel(ctx), c, held, deadline); err != nil {
-					l.s.Log.Warn("cannot record an external call; its lease will run out", "consumer", c.name, "error", err)
-				}
-				<-busy
-				bus.Wake(l.intended)
-			})
-		}
-		bus.Pause(ctx, limits.Poll, l.intended)
-	}
-	return nil
-}
-
-func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline time.Time) error {
-	kept, err := load(ctx, l.s.DB, []int64{held.Inbox})
-	if err != nil {
-		return err
-	}
-	data, err := c.read(kept[0].SchemaVersion, kept[0].Data)
-	if err != nil {
-		return err
-	}
-	failure := errors.New("an earlier call may have gone out: its lease ran out, or the database was restored")
-	if !held.Unsafe {
-		calling, cancel := context.WithDeadline(ctx, deadline)
-		failure = c.call(calling, data)
-		cancel()
-	}
-	v := &verdict{arrival: kept[0], by: c}
-	switch {
-	case failure == nil:
-		v.decide(Recorded, "the receiver took the call")
-	case errors.Is(failure, ErrRefused):
-		v.decide(HandlerFailed, text.Short(failure.Error(), 300))
-	case errors.Is(failure, ErrNotSent), c.idempotent && !held.Unsafe:
-		l.s.Log.Warn("an external call failed; trying again", "consumer", c.name, "source", v.Source, "id", v.ID, "error", failure)
-		return postgres.Exec(ctx, l.s.DB, `
-			UPDATE ledger_intents
-			SET state = CASE WHEN idempotent THEN 'calling' ELSE 'pending' END, due_at = now() + make_interval(secs => $3)
-			WHERE number = $1 AND attempts = $2 AND state = 'calling'`, held.Number, held.Attempts, 0.25*float64(int(1)<<min(held.Attempts, 6)))
-	default:
-		v.decide(ManualDecision, "the outcome is unknown and the receiver has no idempotency contract: "+text.Short(failure.Error(), 300))
-	}
-	began := time.Now()
-	err = postgres.InTx(ctx, l.s.DB, func(tx *sql.Tx) error { return conclude(ctx, tx, held, v) })
-	if err == nil {
-		l.observe(ctx, began, []*verdict{v})
-	}
-	return err
 }
 
 // conclude records the outcome of a call, unless its lease has passed to another worker.

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -28,6 +29,7 @@ type Ledger struct {
 	consumers []*consumer
 	decisions *prometheus.CounterVec
 	intended  chan struct{} // wakes the worker of external calls
+	dryRuns   sync.Mutex
 }
 
 //go:embed migrations

@@ -34,11 +34,14 @@ func readPosition(ctx context.Context, q postgres.Querier, topic string) (positi
 // that may have been handled inside a gap.
 func markRewound(ctx context.Context, tx *sql.Tx, topic string, batch bus.Batch, arrivals []*arrival) error {
 	p, err := readPosition(ctx, tx, topic)
+	if err == nil && p.Position < batch.Acked { // before this batch adds intents that are not in doubt
+		p.Gap, err = true, advance(ctx, tx, topic, bus.Batch{Acked: batch.Acked})
+	}
 	for i, a := range arrivals {
 		if batch.Deliveries[i].Position <= p.RewindUntil {
 			a.operation, a.doubtful = p.Rewind, true
 		} else {
-			a.doubtful = a.operation != nil && (p.Gap || p.Position < batch.Acked)
+			a.doubtful = a.operation != nil && p.Gap
 		}
 	}
 	return err
@@ -75,6 +78,9 @@ func (l *Ledger) comparePositions(ctx context.Context) error {
 		if err := l.comparePosition(ctx, topic); err != nil {
 			return fmt.Errorf("compare positions in %s: %w", topic, err)
 		}
+		if ours, err := readPosition(ctx, l.s.DB, topic); err == nil && ours.Gap {
+			l.s.Log.Error("gap: the bus has acks for messages that this database lacks, as after a restore; run "+l.s.Name+" rewind", "topic", topic)
+		}
 	}
 	return nil
 }
@@ -93,12 +99,10 @@ func (l *Ledger) comparePosition(ctx context.Context, topic string) error {
 		err = postgres.Exec(ctx, l.s.DB, `UPDATE ledger_positions SET position = $2, rewind_until = 0 WHERE topic = $1`, topic, theirs.Read)
 	case theirs.Acked > ours.Position: // or a batch has just committed, which advance sees
 		err = advance(ctx, l.s.DB, topic, bus.Batch{Acked: theirs.Acked})
-	}
-	if err != nil {
-		return err
-	}
-	if ours, err = readPosition(ctx, l.s.DB, topic); ours.Gap {
-		l.s.Log.Error("gap: the bus has acks for messages that this database lacks, as after a restore; run "+l.s.Name+" rewind", "topic", topic)
+	case ours.RewindUntil > 0 && theirs.Acked >= ours.RewindUntil: // a rewind is done, unless it is only just starting
+		err = postgres.Exec(ctx, l.s.DB, `
+			UPDATE ledger_positions SET rewind_until = 0 FROM ledger_operations o
+			WHERE topic = $1 AND rewind = $2 AND o.id = rewind AND o.at < now() - interval '1 minute'`, topic, ours.Rewind.ID)
 	}
 	return err
 }

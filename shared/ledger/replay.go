@@ -61,6 +61,11 @@ func (l *Ledger) replay(ctx context.Context, r Replay, progress web.Progress) (r
 	result = Replayed{Consumer: c.name, Effect: c.effect, DryRun: r.DryRun, Decisions: map[Decision]int64{}}
 	judge := l.judgeAgain
 	if r.DryRun {
+		// Each holds a connection and needs a second, so many would starve the pool.
+		if !l.dryRuns.TryLock() {
+			return result, problem.Conflict("another dry run is under way; try again when it has ended")
+		}
+		defer l.dryRuns.Unlock()
 		var forecast *forecast
 		if forecast, err = l.newForecast(ctx); err == nil {
 			defer forecast.close()
@@ -83,7 +88,7 @@ func (l *Ledger) replay(ctx context.Context, r Replay, progress web.Progress) (r
 		for _, a := range arrivals {
 			a.replayed, a.operation = true, &op
 		}
-		verdicts, err := judge(ctx, hearing{arrivals: arrivals, consumers: []*consumer{c}})
+		verdicts, err := judge(ctx, hearing{arrivals: arrivals, consumers: []*consumer{c}, failed: map[failure]string{}})
 		for _, v := range verdicts {
 			result.Decisions[v.decision]++
 			if r.DryRun && v.decision == Recorded && len(result.Effective) < limits.Listed {
@@ -135,8 +140,8 @@ func (l *Ledger) replayable(name string) (*consumer, error) {
 
 func (l *Ledger) judgeAgain(ctx context.Context, h hearing) (verdicts []*verdict, err error) {
 	began := time.Now()
-	err = hear(ctx, l.s.DB, func(ctx context.Context, tx *sql.Tx, isolate bool) error {
-		h.isolate = isolate
+	err = hear(ctx, l.s.DB, func(ctx context.Context, tx *sql.Tx, pieces int) error {
+		h.pieces = pieces
 		verdicts, err = h.judge(ctx, tx)
 		return err
 	})

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 
@@ -152,6 +153,10 @@ func (w *world) awaitReady(name string, want bool) {
 		_, err := web.Get[struct{}](w.t.Context(), w.Client(name), "/readyz")
 		return want && err == nil || !want && web.HasStatus(err, http.StatusServiceUnavailable)
 	})
+}
+
+func (w *world) awaitLog(name, text string) {
+	Eventually(w.t, name+" logs "+text, func() bool { return strings.Contains(w.LogOf(name), text) })
 }
 
 // publishUsers announces users on the bus, each so many times.

@@ -67,7 +67,7 @@ func TestTheBusAloneIsRestored(t *testing.T) {
 
 	w.restore(stack.BusDatabase, backup)
 	w.start(registration, bonus)
-	Contains(t, w.LogOf(bonus), "have the senders resend all")
+	w.awaitLog(bonus, "have the senders resend all")
 	Check(t, w.Settle(t.Context()))
 	Equal(t, "accounts before the resend", w.number(bonus, `SELECT count(*) FROM balances`), 6)
 	Check(t, w.Resend(t.Context(), ""))
@@ -105,7 +105,7 @@ func TestTheBonusDatabaseAloneIsRestored(t *testing.T) {
 	w.Stop(bonus)
 	w.restore(bonus, backup)
 	w.start(bonus)
-	Contains(t, w.LogOf(bonus), "gap:", "bonus rewind")
+	w.awaitLog(bonus, "run bonus rewind")
 	w.register(1) // newer messages do not hide it
 	Check(t, w.Settle(t.Context()))
 	Equal(t, "a gap", Must(w.Status(t.Context()))(t).Gap, true)

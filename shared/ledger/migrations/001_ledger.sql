@@ -58,6 +58,7 @@ CREATE TABLE ledger_parked (
     intent   bigint, -- set if an external call is at stake
     state    text NOT NULL DEFAULT 'open' CHECK (state IN ('open', 'settled', 'discarded')),
     at       timestamptz NOT NULL DEFAULT now(),
+    discard  uuid, -- the operation
     UNIQUE (inbox, consumer)
 );
 CREATE INDEX ledger_parked_open ON ledger_parked (number) WHERE state = 'open';

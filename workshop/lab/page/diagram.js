@@ -33,6 +33,6 @@ export function diagram({ label, journal }) {
     svg("text", { x: x(actor), y: 16, class: "actor" }, actor),
   ]);
   const spoken = journal.map((entry) => `${entry.from}${entry.to ? ` to ${entry.to}` : ""}: ${entry.text}`).join(". ");
-  return el("figure", {}, el("figcaption", {}, `What happened in ${label}`),
+  return el("figure", {}, el("figcaption", {}, `What happened: ${label}`),
     svg("svg", { viewBox: `0 0 ${width} ${y}`, role: "img", "aria-label": spoken }, ...lifelines, ...rows));
 }

@@ -1,0 +1,130 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"sync"
+	"time"
+
+	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/text"
+)
+
+const callsAtOnce = 16
+
+// lease is the right to work on an intent for a while.
+type lease struct {
+	Number, Inbox int64
+	Attempts      int
+	Unsafe        bool // an earlier call may have gone out, and repeating it could do harm
+}
+
+// makeCalls works off one consumer's intents, outside any transaction. On
+// shutdown, the calls under way finish.
+func (l *Ledger) makeCalls(ctx context.Context, c *consumer) error {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	busy := make(chan struct{}, callsAtOnce)
+	for ctx.Err() == nil {
+		// The call's deadline is set before its lease begins, so it ends first.
+		deadline := time.Now().Add(c.callTimeout)
+		leases, err := l.lease(context.WithoutCancel(ctx), c, callsAtOnce-len(busy))
+		if err != nil {
+			l.s.Log.Warn("cannot lease external calls; trying again", "consumer", c.name, "error", err)
+			bus.Pause(ctx, limits.Poll, nil)
+		}
+		for _, held := range leases {
+			busy <- struct{}{}
+			calls.Go(func() {
+				if err := l.makeCall(context.WithoutCancel(ctx), c, held, deadline); err != nil {
+					l.s.Log.Warn("cannot record an external call; its lease will run out", "consumer", c.name, "error", err)
+				}
+				<-busy
+				bus.Wake(l.intended)
+			})
+		}
+		bus.Pause(ctx, limits.Poll, l.intended)
+	}
+	return nil
+}
+
+func (l *Ledger) lease(ctx context.Context, c *consumer, most int) ([]lease, error) {
+	const due = `ledger_intents WHERE consumer = $1 AND state IN ('pending', 'calling') AND due_at <= now()`
+	if owed, err := postgres.One[bool](ctx, l.s.DB, `SELECT EXISTS (SELECT FROM `+due+`)`, c.name); !owed {
+		return nil, err
+	}
+	if !c.idempotent { // the database may have been restored under this process
+		if err := l.comparePosition(ctx, c.eventType); err != nil {
+			return nil, err
+		}
+	}
+	return postgres.Select[lease](ctx, l.s.DB, `
+		WITH due AS (
+			SELECT number, state = 'calling' AND NOT (idempotent AND $2) AS unsafe FROM `+due+`
+			ORDER BY due_at LIMIT $3 FOR UPDATE SKIP LOCKED
+		)
+		UPDATE ledger_intents i
+		SET state = 'calling', idempotent = $2 AND NOT unsafe, attempts = attempts + 1, due_at = now() + make_interval(secs => $4)
+		FROM due WHERE i.number = due.number
+		RETURNING i.number, inbox, attempts, unsafe`, c.name, c.idempotent, most, (c.callTimeout * 3 / 2).Seconds())
+}
+
+// persist rides out a short outage, which must not turn a known outcome into an unknown one.
+func persist(do func() error) error {
+	for began := time.Now(); ; time.Sleep(limits.Poll / 10) {
+		if err := do(); !postgres.Transient(err) || time.Since(began) > limits.TransactionTime {
+			return err
+		}
+	}
+}
+
+func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline time.Time) error {
+	var kept []*arrival
+	err := persist(func() (err error) {
+		kept, err = load(ctx, l.s.DB, []int64{held.Inbox})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	data, err := c.read(kept[0].SchemaVersion, kept[0].Data)
+	if err != nil {
+		return err
+	}
+	calling, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	failure := ErrNotSent
+	if held.Unsafe {
+		failure = errors.New("an earlier call may have gone out: its lease ran out, or the database was restored")
+	} else if calling.Err() == nil {
+		failure = c.call(calling, data)
+	}
+	v := &verdict{arrival: kept[0], by: c}
+	switch {
+	case failure == nil:
+		v.decide(Recorded, "the receiver took the call")
+	case errors.Is(failure, ErrRefused):
+		v.decide(HandlerFailed, text.Short(failure.Error(), 300))
+	case errors.Is(failure, ErrNotSent), c.idempotent && !held.Unsafe:
+		l.s.Log.Warn("an external call failed; trying again", "consumer", c.name, "source", v.Source, "id", v.ID, "error", failure)
+		return persist(func() error {
+			return postgres.Exec(ctx, l.s.DB, `
+				UPDATE ledger_intents
+				SET state = CASE WHEN idempotent THEN 'calling' ELSE 'pending' END, due_at = now() + make_interval(secs => 2 ^ least(attempts - 2, 4))
+				WHERE number = $1 AND attempts = $2 AND state = 'calling'`, held.Number, held.Attempts)
+		})
+	default:
+		v.decide(ManualDecision, "the outcome is unknown and the receiver has no idempotency contract: "+text.Short(failure.Error(), 300))
+	}
+	began := time.Now()
+	err = persist(func() error {
+		return postgres.InTx(ctx, l.s.DB, func(tx *sql.Tx) error { return conclude(ctx, tx, held, v) })
+	})
+	if err == nil {
+		l.observe(ctx, began, []*verdict{v})
+	}
+	return err
+}

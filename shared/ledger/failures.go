@@ -1,0 +1,79 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"time"
+
+	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/text"
+)
+
+// handlerError is a failure that a message may be to blame for.
+type handlerError struct{ error }
+
+// hear runs work in a transaction, again if a handler or a deadlock spoils it,
+// and at last in pieces. The transaction has a deadline of its own: neither
+// the bus's ack deadline nor a shutdown cuts it short.
+func hear(ctx context.Context, db postgres.Beginner, work func(ctx context.Context, tx *sql.Tx, pieces int) error) error {
+	pieces := 0
+	for try, began := 1, time.Now(); ; try++ {
+		own, cancel := context.WithTimeout(context.WithoutCancel(ctx), limits.TransactionTime)
+		err := postgres.InTx(own, db, func(tx *sql.Tx) error { return work(own, tx, pieces) })
+		cancel()
+		_, blamed := errors.AsType[handlerError](err)
+		switch {
+		case ctx.Err() != nil, !blamed && !postgres.Deadlocked(err):
+			return err
+		case blamed && slow(began): // halving would meet the slow failure ten times
+			pieces = 1
+		case blamed && try >= tries:
+			pieces = limits.BatchMessages
+		}
+		bus.Pause(ctx, min(time.Duration(try)*50*time.Millisecond, limits.Poll), nil)
+	}
+}
+
+const tries = 3
+
+func slow(began time.Time) bool { return time.Since(began) > 5*time.Second }
+
+func (h hearing) applyInPieces(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*verdict, size int) error {
+	for piece := range slices.Chunk(accepted, size) {
+		if err := h.applyPiece(ctx, tx, c, piece); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// applyPiece halves a failing piece until the messages at fault stand alone.
+func (h hearing) applyPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []*verdict) error {
+	for try, began := 1, time.Now(); ; try++ {
+		if err := postgres.Exec(ctx, tx, `SAVEPOINT piece`); err != nil {
+			return err
+		}
+		err := apply(ctx, tx, c, piece)
+		if err == nil {
+			return postgres.Exec(ctx, tx, `RELEASE piece`)
+		}
+		if _, blamed := errors.AsType[handlerError](err); !blamed {
+			return err
+		}
+		if err := postgres.Exec(ctx, tx, `ROLLBACK TO piece; RELEASE piece`); err != nil {
+			return err
+		}
+		if len(piece) > 1 {
+			return h.applyInPieces(ctx, tx, c, piece, (len(piece)+1)/2)
+		}
+		if try >= tries || slow(began) {
+			v := piece[0].decide(HandlerFailed, "the handler keeps failing: "+text.Short(err.Error(), 300))
+			h.failed[failure{c.name, v.digest}] = v.reason
+			return nil
+		}
+	}
+}
