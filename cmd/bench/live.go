@@ -165,6 +165,16 @@ func (b *bench) intake(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	err = b.withSite(ctx, func(s *site) error {
+		front, err := s.serve(ctx, "registration")
+		if err == nil {
+			_, err = s.flood(ctx, "register, with bonus not running", func() (string, error) { return register(ctx, front.Client) })
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
 	return b.withSite(ctx, func(s *site) error {
 		front, back, err := s.serveBoth(ctx)
 		if err != nil {

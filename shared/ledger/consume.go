@@ -59,12 +59,7 @@ func (s *subscription) receive(ctx context.Context, msg *message.Message) error 
 	if err != nil {
 		return err
 	}
-	h := hearing{consumers: s.listeners(s.topic), failed: s.late}
-	for _, d := range batch.Deliveries {
-		a := arrive(s.topic, d.Payload, d.Size)
-		a.operation = operation.From(d.Metadata)
-		h.arrivals = append(h.arrivals, a)
-	}
+	h := hearing{arrivals: arriveAll(s.topic, batch.Deliveries), consumers: s.listeners(s.topic), failed: s.late}
 	var verdicts []*verdict
 	err = hear(ctx, s.s.DB, func(ctx context.Context, tx *sql.Tx, pieces int) error {
 		if err := markRewound(ctx, tx, s.topic, batch, h.arrivals); err != nil {
@@ -84,4 +79,21 @@ func (s *subscription) receive(ctx context.Context, msg *message.Message) error 
 	}
 	s.observe(ctx, began, verdicts)
 	return nil
+}
+
+// arriveAll reads a large batch on several cores, since the database waits for it.
+func arriveAll(topic string, deliveries []bus.Delivery) []*arrival {
+	const share = 125
+	arrivals := make([]*arrival, len(deliveries))
+	var readers sync.WaitGroup
+	for from := 0; from < len(deliveries); from += share {
+		readers.Go(func() {
+			for i, d := range deliveries[from:min(from+share, len(deliveries))] {
+				arrivals[from+i] = arrive(topic, d.Payload, d.Size)
+				arrivals[from+i].operation = operation.From(d.Metadata)
+			}
+		})
+	}
+	readers.Wait()
+	return arrivals
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"database/sql/driver"
 	"encoding/binary"
+	"strings"
 
 	"github.com/lib/pq"
 )
@@ -23,10 +24,37 @@ func Array[T any, V Element](items []T, value func(T) V) driver.Valuer {
 
 // List is an array parameter.
 func List[V Element](values []V) driver.Valuer {
-	if bytes, ok := any(values).([][]byte); ok {
-		return byteaArray(bytes)
+	switch typed := any(values).(type) {
+	case [][]byte:
+		return byteaArray(typed)
+	case []string:
+		return textArray(typed)
 	}
 	return pq.Array(values)
+}
+
+// textArray is pq.StringArray without its regrowing and copying, which show in a batch's profile.
+type textArray []string
+
+var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+func (a textArray) Value() (driver.Value, error) {
+	if len(a) == 0 {
+		return "{}", nil
+	}
+	var out strings.Builder
+	out.Grow(len(a) * (len(a[0]) + 4))
+	separator := `{"`
+	for _, element := range a {
+		if strings.IndexByte(element, '"') >= 0 || strings.IndexByte(element, '\\') >= 0 {
+			element = escaper.Replace(element)
+		}
+		out.WriteString(separator)
+		out.WriteString(element)
+		separator = `","`
+	}
+	out.WriteString(`"}`)
+	return out.String(), nil
 }
 
 // byteaArray travels in PostgreSQL's binary format. As text, every payload
