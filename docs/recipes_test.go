@@ -1,0 +1,100 @@
+// The recipes of new-service.md, as one running service.
+package docs
+
+import (
+	"context"
+	"database/sql"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/outbox"
+	"example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/service"
+	"example.com/bonuslab/shared/servicetest"
+	"example.com/bonuslab/shared/strictjson"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+const UserLeftType = "user.left"
+
+type UserLeft struct {
+	UserID string `json:"user_id"`
+}
+
+func (e UserLeft) Subject() string { return e.UserID }
+
+func UserLeftV1(data []byte) (UserLeft, error) {
+	e, err := strictjson.Object[UserLeft](data)
+	if err == nil {
+		e.UserID, err = events.UserID("user_id", e.UserID)
+	}
+	return e, err
+}
+
+func UserLeftV2(data []byte) (e UserLeft, err error) {
+	v2, err := strictjson.Object[struct {
+		Member string `json:"member"`
+	}](data)
+	if err == nil {
+		e.UserID, err = events.UserID("member", v2.Member)
+	}
+	return e, err
+}
+
+func announceLeaving(ctx context.Context, tx *sql.Tx, user string) error {
+	event, err := events.New("/registration", UserLeftType, 1, UserLeft{user})
+	if err != nil {
+		return err
+	}
+	return outbox.Add(ctx, tx, event)
+}
+
+func farewell(name string, readers ledger.Readers[UserLeft]) servicetest.Run {
+	type batch = []ledger.Message[UserLeft]
+	contract := ledger.Contract[UserLeft]{
+		Name: name, Owner: "us", Sources: []string{"/registration"}, Type: UserLeftType, Readers: readers, ResultVersion: len(readers),
+		Effect: ledger.Local(func(ctx context.Context, tx *sql.Tx, all batch) (batch, error) {
+			users, err := postgres.Select[string](ctx, tx,
+				`INSERT INTO gone SELECT unnest($1::uuid[]) ON CONFLICT DO NOTHING RETURNING id`, postgres.List(ledger.Subjects(all)))
+			return ledger.FirstFor(users, all), err
+		}),
+	}
+	return func(ctx context.Context, config service.Config) error {
+		return service.Run(ctx, "farewell", config, func(s *service.Service) error {
+			if _, err := outbox.Attach(ctx, s); err != nil {
+				return err
+			}
+			_, err := ledger.Attach(ctx, s, []ledger.Consumer{contract})
+			return err
+		})
+	}
+}
+
+func TestANewEventIsPublishedConsumedAndGivenANewVersion(t *testing.T) {
+	s, first, second := servicetest.New(t), events.NewID(), events.NewID()
+	pgtest.Exec(t, s.DB, `CREATE TABLE gone (id uuid PRIMARY KEY)`)
+	s.Start(farewell("farewell@1", ledger.Readers[UserLeft]{1: UserLeftV1}))
+	pgtest.Check(t, postgres.InTx(t.Context(), s.DB, func(tx *sql.Tx) error { return announceLeaving(t.Context(), tx, first) }))
+	pgtest.Eventually(t, "it is consumed", func() bool { return len(s.Decisions("farewell@1", first)) == 1 })
+
+	s.Deliver(UserLeftType, servicetest.Event("/registration", "2", UserLeftType, 2, `{"member":"`+second+`"}`))
+	pgtest.Equal(t, "parked", len(s.Parked()), 1)
+	s.Start(farewell("farewell@2", ledger.Readers[UserLeft]{1: UserLeftV1, 2: UserLeftV2}))
+	pgtest.Equal(t, "the replay", s.Replay(ledger.Replay{Consumer: "farewell@2", Parked: true}), map[ledger.Decision]int64{ledger.Recorded: 1})
+	pgtest.Equal(t, "parked, gone", []int64{int64(len(s.Parked())), pgtest.Number(t, s.DB, `SELECT count(*) FROM gone`)}, []int64{0, 2})
+}
+
+func TestThePageShowsThisCode(t *testing.T) {
+	page, code := pgtest.Must(os.ReadFile("new-service.md"))(t), pgtest.Must(os.ReadFile("recipes_test.go"))(t)
+	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllSubmatch(page, -1)
+	pgtest.Equal(t, "recipes", len(blocks), 3)
+	for _, block := range blocks {
+		pgtest.Contains(t, string(code), strings.TrimSpace(string(block[1])))
+	}
+}
