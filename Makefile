@@ -41,7 +41,7 @@ test-exercises: ## Check that starters and wrong answers fail, and solutions pas
 FUZZTIME ?= 30s
 fuzz: ## Fuzz the envelope reader, a whole delivery and the file splitter
 	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./shared/events
-	go test -run '^$$' -fuzz FuzzDelivery -fuzztime $(FUZZTIME) -fuzzminimizetime 1s ./bonus
+	go test -run '^$$' -fuzz FuzzDelivery -fuzztime $(FUZZTIME) -fuzzminimizetime 0 ./bonus
 	go test -run '^$$' -fuzz FuzzSplit -fuzztime $(FUZZTIME) ./workshop/msgfile
 
 lint: ## Build, vet and lint all code
