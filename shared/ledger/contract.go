@@ -141,9 +141,7 @@ func (c Contract[T]) consumer() *consumer {
 		resultVersion: c.ResultVersion, unguarded: c.Unguarded,
 		effect: c.Effect.kind, table: c.Effect.table, key: c.Effect.key,
 		idempotent: c.Effect.receiver.Idempotent, callTimeout: c.Effect.receiver.Timeout,
-		read:   func(version int, data []byte) (events.Data, error) { return c.Readers[version](data) },
-		call:   func(ctx context.Context, data events.Data) error { return c.Effect.receiver.Call(ctx, data.(T)) },
-		handle: c.handle,
+		read: c.read, handle: c.handle, call: c.call,
 	}
 	if c.Effect.kind == ExternalEffect {
 		erased.handle = erased.intend
@@ -151,12 +149,25 @@ func (c Contract[T]) consumer() *consumer {
 	return erased
 }
 
+// survive turns a panic in a contract's code into the failure of its message.
+func survive(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("panic: %v", cause)
+	}
+}
+
+func (c Contract[T]) read(version int, data []byte) (_ events.Data, err error) {
+	defer survive(&err)
+	return c.Readers[version](data)
+}
+
+func (c Contract[T]) call(ctx context.Context, data events.Data) (err error) {
+	defer survive(&err)
+	return c.Effect.receiver.Call(ctx, data.(T))
+}
+
 func (c Contract[T]) handle(ctx context.Context, tx *sql.Tx, accepted []*verdict) (effective []*verdict, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
+	defer survive(&err)
 	batch := make([]Message[T], len(accepted))
 	for i, v := range accepted {
 		batch[i] = Message[T]{v.Source, v.ID, v.Type, v.Time, v.data.(T), v}

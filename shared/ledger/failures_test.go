@@ -1,6 +1,7 @@
 package ledger_test
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
@@ -64,6 +65,29 @@ func TestAFailingMessageIsParkedAloneUntilItsCauseIsFixed(t *testing.T) {
 	fixed.Store(true)
 	Equal(t, "once it is fixed", s.Replay(parked), counts{ledger.Recorded: 1})
 	Equal(t, "items", len(s.Parked()), 0)
+}
+
+func TestAPanicInAReaderOrACallParksItsMessage(t *testing.T) {
+	t.Parallel()
+	reads := contract("orders@1", 1, ledger.Local(into("v1")))
+	reads.Readers[1] = func(data []byte) (order, error) {
+		if bytes.Contains(data, []byte("bad")) {
+			panic("a bug in the reader")
+		}
+		return readV1(data)
+	}
+	reads.Readers[2] = reads.Readers[1]
+	calls := contract("mail@1", 1, ledger.External(ledger.Receiver[order]{Timeout: time.Second, Call: func(_ context.Context, o order) error {
+		if o.ID == "bad" {
+			panic("a bug in the call")
+		}
+		return nil
+	}}))
+	s := servicetest.New(t).Start(shop(reads, calls))
+	s.Deliver(updated, paid("1", "a"), paid("2", "bad"), paid("3", "b"))
+	s.Await("the calls are made", func(status ledger.Status) bool { return status.CallsOwed == 0 })
+	Equal(t, "its neighbours' rows", Number(t, s.DB, `SELECT count(*) FROM v1`), 2)
+	Contains(t, fmt.Sprint(s.Parked()), "a bug in the reader", "a bug in the call")
 }
 
 func TestTroubleWithTheDatabaseNeverParks(t *testing.T) {
