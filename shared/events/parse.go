@@ -24,17 +24,17 @@ func Parse(payload []byte) (Envelope, error) {
 	if err != nil {
 		return e, err
 	}
-	e.Data = a["data"]
-	_ = a.optional("traceparent", &e.TraceParent) // a broken trace must not stop a message
+	e.Data = a.Data
+	_ = optional("traceparent", a.TraceParent, &e.TraceParent) // a broken trace must not stop a message
 	var stamp string
 	err = cmp.Or(
-		a.required("specversion", &e.SpecVersion),
-		a.required("id", &e.ID),
-		a.required("source", &e.Source),
-		a.required("type", &e.Type),
-		a.optional("subject", &e.Subject),
-		a.optional("datacontenttype", &e.DataContentType),
-		a.optional("time", &stamp),
+		required("specversion", a.SpecVersion, &e.SpecVersion),
+		required("id", a.ID, &e.ID),
+		required("source", a.Source, &e.Source),
+		required("type", a.Type, &e.Type),
+		optional("subject", a.Subject, &e.Subject),
+		optional("datacontenttype", a.DataContentType, &e.DataContentType),
+		optional("time", a.Time, &stamp),
 		a.schemaVersion(&e.SchemaVersion),
 		e.readTime(stamp),
 		e.checkFormat(),
@@ -42,18 +42,31 @@ func Parse(payload []byte) (Envelope, error) {
 	return e, err
 }
 
-type attributes map[string]jsontext.Value
+// attributes are an envelope's members, still as JSON.
+type attributes struct {
+	SpecVersion     jsontext.Value `json:"specversion"`
+	ID              jsontext.Value `json:"id"`
+	Source          jsontext.Value `json:"source"`
+	Type            jsontext.Value `json:"type"`
+	Subject         jsontext.Value `json:"subject"`
+	Time            jsontext.Value `json:"time"`
+	DataContentType jsontext.Value `json:"datacontenttype"`
+	SchemaVersion   jsontext.Value `json:"schemaversion"`
+	TraceParent     jsontext.Value `json:"traceparent"`
+	Data            jsontext.Value `json:"data"`
 
-func (a attributes) required(name string, into *string) error {
-	err := a.optional(name, into)
+	Others map[string]jsontext.Value `json:",inline"`
+}
+
+func required(name string, raw jsontext.Value, into *string) error {
+	err := optional(name, raw, into)
 	if err == nil && *into == "" {
 		return fmt.Errorf("%s is missing", name)
 	}
 	return err
 }
 
-func (a attributes) optional(name string, into *string) error {
-	raw := a[name]
+func optional(name string, raw jsontext.Value, into *string) error {
 	if len(raw) == 0 || raw.Kind() == 'n' {
 		return nil
 	}
@@ -72,13 +85,13 @@ func (a attributes) optional(name string, into *string) error {
 
 func (a attributes) schemaVersion(into *int) error {
 	const name = "schemaversion"
-	for other := range a {
-		if other != name && strings.EqualFold(other, name) {
+	for other := range a.Others {
+		if strings.EqualFold(other, name) {
 			return fmt.Errorf("CloudEvents forbids the name %s; spell it %s", text.Quote(other), name)
 		}
 	}
-	raw, stated := a[name]
-	if !stated {
+	raw := a.SchemaVersion
+	if raw == nil {
 		return errors.New(name + " is missing")
 	}
 	version, err := strconv.ParseUint(strings.Trim(string(raw), `"`), 10, 31)

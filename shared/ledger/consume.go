@@ -81,19 +81,11 @@ func (s *subscription) receive(ctx context.Context, msg *message.Message) error 
 	return nil
 }
 
-// arriveAll reads a large batch on several cores, since the database waits for it.
 func arriveAll(topic string, deliveries []bus.Delivery) []*arrival {
-	const share = 125
 	arrivals := make([]*arrival, len(deliveries))
-	var readers sync.WaitGroup
-	for from := 0; from < len(deliveries); from += share {
-		readers.Go(func() {
-			for i, d := range deliveries[from:min(from+share, len(deliveries))] {
-				arrivals[from+i] = arrive(topic, d.Payload, d.Size)
-				arrivals[from+i].operation = operation.From(d.Metadata)
-			}
-		})
-	}
-	readers.Wait()
+	inParallel(len(deliveries), func(i int) {
+		arrivals[i] = arrive(topic, deliveries[i].Payload, deliveries[i].Size)
+		arrivals[i].operation = operation.From(deliveries[i].Metadata)
+	})
 	return arrivals
 }

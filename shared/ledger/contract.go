@@ -29,7 +29,8 @@ type Contract[T events.Data] struct {
 }
 
 // Readers holds a reader of the data for each accepted schema version. Any
-// other version is parked, however familiar its fields look.
+// other version is parked, however familiar its fields look. Readers run
+// concurrently.
 type Readers[T events.Data] map[int]func(data []byte) (T, error)
 
 // Message is a delivery that a contract has accepted and has no receipt for.

@@ -28,17 +28,19 @@ type failure struct {
 // judge is the ledger's transaction. It returns a verdict for each arrival
 // and consumer, in the order of arrival.
 func (h hearing) judge(ctx context.Context, tx *sql.Tx) ([]*verdict, error) {
-	verdicts := make([]*verdict, 0, len(h.arrivals)*len(h.consumers))
+	verdicts := make([]*verdict, len(h.arrivals)*len(h.consumers))
+	inParallel(len(h.arrivals), func(i int) {
+		for j, c := range h.consumers {
+			verdicts[i*len(h.consumers)+j] = c.examine(h.arrivals[i])
+		}
+	})
 	accepted := map[*consumer][]*verdict{}
-	for _, a := range h.arrivals {
-		for _, c := range h.consumers {
-			v := c.examine(a)
-			if reason, failed := h.failed[failure{c.name, a.digest}]; failed {
-				v.decide(HandlerFailed, reason)
-			}
-			if verdicts = append(verdicts, v); v.decision == "" {
-				accepted[c] = append(accepted[c], v)
-			}
+	for _, v := range verdicts {
+		if reason, failed := h.failed[failure{v.by.name, v.digest}]; failed {
+			v.decide(HandlerFailed, reason)
+		}
+		if v.decision == "" {
+			accepted[v.by] = append(accepted[v.by], v)
 		}
 	}
 	past, err := keep(ctx, tx, h.arrivals, h.consumers)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
@@ -99,4 +100,21 @@ func (c *consumer) examine(a *arrival) *verdict {
 	}
 	v.data, a.about = data, strings.ToLower(data.Subject())
 	return v
+}
+
+// inParallel reads a large batch on several cores, since the database waits for it.
+func inParallel(count int, read func(i int)) {
+	const share = 125
+	var readers sync.WaitGroup
+	for from := share; from < count; from += share {
+		readers.Go(func() {
+			for i := from; i < min(from+share, count); i++ {
+				read(i)
+			}
+		})
+	}
+	for i := range min(share, count) {
+		read(i)
+	}
+	readers.Wait()
 }
