@@ -53,9 +53,9 @@ func TestParseNamesWhatIsWrong(t *testing.T) {
 	}
 }
 
-func TestParseAcceptsWhatCloudEventsAllows(t *testing.T) {
+func TestParseAcceptsEverySpellingThatHasOneMeaning(t *testing.T) {
 	for _, payload := range []string{
-		sound, " \r\n" + sound + "\r\n", strings.Replace(sound, `:1,`, `:"1",`, 1),
+		sound, " \r\n" + sound + "\r\n", strings.Replace(sound, `:1,`, `:"1",`, 1), strings.Replace(sound, `:1,`, `:1.0,`, 1),
 		with(`"subject":null,"time":null,"datacontenttype":null`), with(`"x-odd":{"a":[1]},"traceparent":7`),
 		with(`"time":"2026-01-05t10:00:00.5+02:00","datacontenttype":"Application/JSON; charset=utf-8"`),
 	} {

@@ -94,7 +94,7 @@ func (a attributes) schemaVersion(into *int) error {
 	if raw == nil {
 		return errors.New(name + " is missing")
 	}
-	version, err := strconv.ParseUint(strings.Trim(string(raw), `"`), 10, 31)
+	version, err := strconv.ParseUint(strings.Trim(strings.TrimSuffix(string(raw), ".0"), `"`), 10, 31)
 	if err != nil {
 		return fmt.Errorf("%s must be a whole number, found %s", name, text.Short(string(raw), 40))
 	}
