@@ -73,7 +73,7 @@ func (c *command) Run() error {
 		}
 		fmt.Println("created", file[1])
 	}
-	fmt.Printf("\nNext:\n  go test ./%s\n  go run ./cmd/%[1]s serve --help\n", c.Name)
+	fmt.Printf("\nAs an example, it notes each user's referral code. Replace that with your own.\nNext:\n  go test ./%s\n  go run ./cmd/%[1]s serve --help\n", c.Name)
 	return nil
 }
 
