@@ -119,6 +119,9 @@ func (t trial) expect(ctx context.Context, user string, want int64) error {
 		return err
 	}
 	var report strings.Builder
+	if failed {
+		report.WriteString("Your handler kept returning an error, so a message was parked.\n")
+	}
 	fmt.Fprintf(&report, "User %s: expected balance %d, actual %d.\nDeliveries:", user, want, got)
 	for _, e := range evidence {
 		fmt.Fprintf(&report, "\n  #%s  %s  %s  %s", e.ID[max(0, len(e.ID)-4):], e.Consumer, e.DeliveryKind, e.Decision)
