@@ -12,10 +12,10 @@ demo: ## Play every fault against every variant
 	@go run ./cmd/demo $(ARGS)
 
 up: ## Keep both services running, for curl
-	@go run ./cmd/demo up $(ARGS)
+	@trap 'exit 0' INT; go run ./cmd/demo up $(ARGS)
 
 lab: ## Serve the workshop page
-	@go run ./cmd/demo lab $(ARGS)
+	@trap 'exit 0' INT; go run ./cmd/demo lab $(ARGS)
 
 chaos: ## Register and spend under a storm of faults
 	@go run ./cmd/demo chaos $(ARGS)

@@ -12,7 +12,7 @@ import (
 )
 
 type commands struct {
-	Compare compare      `cmd:"" default:"withargs" help:"Play every fault against every variant (the default)."`
+	Compare compare      `cmd:"" default:"withargs" help:"Play every fault against every variant (the default), or tell one with --scenario NAME."`
 	Up      up           `cmd:"" help:"Keep both services running, to try them with curl."`
 	Lab     labCommand   `cmd:"" help:"Serve the workshop page."`
 	Chaos   chaosCommand `cmd:"" help:"Register and spend under a storm of faults, then check every account."`

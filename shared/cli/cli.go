@@ -4,6 +4,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -42,7 +43,11 @@ func Main[Commands any](p Program) {
 		kong.Vars{"address": p.Address, "user": userName(), "version": p.Name + " " + release()})
 	command, err := parser.Parse(os.Args[1:])
 	if err != nil {
-		fail(p, 2, fmt.Errorf("%w\nRun %q for usage", err, p.Name+" --help"))
+		about := p.Name
+		if parsed, ok := errors.AsType[*kong.ParseError](err); ok && parsed.Context.Selected() != nil {
+			about = parsed.Context.Selected().FullPath()
+		}
+		fail(p, 2, fmt.Errorf("%w\nRun %q for usage", err, about+" --help"))
 	}
 	err = command.Run()
 	switch {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
 	"time"
 
 	"example.com/bonuslab/shared/operation"
@@ -91,14 +92,16 @@ func (l *Ledger) discard(ctx context.Context, d Discard) (operation.Operation, e
 	if len(d.Numbers) == 0 {
 		return operation.Operation{}, problem.Invalid("name the items to discard")
 	}
-	return l.operate(ctx, d.Request, "discard", fmt.Sprint("items ", d.Numbers), func(tx *sql.Tx, op operation.Operation) error {
+	return l.operate(ctx, d.Request, "discard", "items "+spell(d.Numbers), func(tx *sql.Tx, op operation.Operation) error {
 		others, err := postgres.Select[int64](ctx, tx, `
 			WITH discarded AS (
 				UPDATE ledger_parked SET state = 'discarded', discard = $2 WHERE number = ANY ($1) AND state = 'open' RETURNING number
 			) SELECT unnest($1::bigint[]) EXCEPT TABLE discarded ORDER BY 1 LIMIT 10`, postgres.List(d.Numbers), op.ID)
 		if err == nil && len(others) > 0 {
-			err = problem.NotFound(fmt.Sprintf("no open parked item %v; nothing was discarded", others))
+			err = problem.NotFound("no open parked item " + spell(others) + "; nothing was discarded")
 		}
 		return err
 	})
 }
+
+func spell(numbers []int64) string { return strings.Trim(fmt.Sprint(numbers), "[]") }

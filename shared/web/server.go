@@ -44,6 +44,9 @@ func explain(c echo.Context, log *slog.Logger, err error) *problem.Problem {
 	if p, ok := errors.AsType[*problem.Problem](err); ok {
 		return p
 	}
+	if errors.Is(err, echo.ErrNotFound) {
+		return problem.New(http.StatusNotFound, "this service has no such route; is the URL that of another service?")
+	}
 	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
 		return problem.New(routing.Code, fmt.Sprint(routing.Message))
 	}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"strings"
 
 	"example.com/bonuslab/shared/cli"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/text"
@@ -25,7 +27,7 @@ func (c evidence) Run(ctx context.Context) error {
 	}
 	return cli.Print(c.Output, all, func() {
 		if len(all) == 0 {
-			fmt.Println("No such message has been delivered.")
+			sayNoMatch(c.Selection)
 		}
 		var order []string
 		rows := map[string][]ledger.Evidence{}
@@ -41,6 +43,14 @@ func (c evidence) Run(ctx context.Context) error {
 			cli.Table("consumer|delivery|decision", rows[message], evidenceCells)
 		}
 	})
+}
+
+// sayNoMatch keeps a slip in pasting an id from looking like a lost message.
+func sayNoMatch(s ledger.Selection) {
+	fmt.Println("No delivered message matches.")
+	if _, err := events.UserID("--user", strings.TrimSpace(s.User)); s.User != "" && err != nil {
+		fmt.Println("Check the id:", err)
+	}
 }
 
 func evidenceCells(e ledger.Evidence) []string {

@@ -15,6 +15,12 @@ type replay struct {
 	cli.Remote    `embed:""`
 }
 
+var effects = map[ledger.EffectKind]string{
+	ledger.LocalEffect:      "a local effect, in the service's own database",
+	ledger.ProjectionEffect: "a projection as its effect, which only fills a table",
+	ledger.ExternalEffect:   "an external effect: it calls another system",
+}
+
 func (c replay) Run(ctx context.Context) error {
 	r, err := cli.RunJob[ledger.Replayed](ctx, c.Remote, "/admin/replay", c.Replay, "messages")
 	if err != nil {
@@ -22,7 +28,11 @@ func (c replay) Run(ctx context.Context) error {
 	}
 	return cli.Print(c.Output, r, func() {
 		if r.DryRun {
-			fmt.Printf("Dry run: nothing was changed. The effect of %s is of the kind %q.\n\n", r.Consumer, r.Effect)
+			fmt.Printf("Dry run: nothing was changed. %s has %s.\n\n", r.Consumer, effects[r.Effect])
+		}
+		if len(r.Decisions) == 0 {
+			sayNoMatch(c.Selection)
+			return
 		}
 		cli.Table("decision|messages", slices.Sorted(maps.Keys(r.Decisions)), func(d ledger.Decision) []string {
 			return []string{string(d), fmt.Sprint(r.Decisions[d])}
