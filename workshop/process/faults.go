@@ -134,13 +134,14 @@ func (b faultyBus) relay(ctx context.Context, msg *message.Message, out chan<- *
 		b.reportMessage(Observation{Kind: Delivered, From: "bus"}, d.Payload)
 	}
 	handed, ack := msg.Copy(), Observation{Kind: Acked, To: "bus", Text: "ack"}
-	handed.SetContext(msg.Context())
+	held := msg.Context() // kept here, because the router replaces the message's own
 	if b.fires(Zombie) {
 		loseBus()
 		<-b.wake
-		handed.SetContext(ctx) // it does not know what it has missed
+		held = ctx // it does not know what it has missed
 		ack.To, ack.Text = "", "acks, but the bus no longer listens"
 	}
+	handed.SetContext(held)
 	select {
 	case out <- handed:
 	case <-ctx.Done():
@@ -152,7 +153,7 @@ func (b faultyBus) relay(ctx context.Context, msg *message.Message, out chan<- *
 			msg.Ack()
 		}
 	case <-handed.Nacked():
-	case <-handed.Context().Done():
+	case <-held.Done():
 	}
 	msg.Nack() // no effect after an ack
 }
