@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -49,7 +50,17 @@ func (r *run) strike(ctx context.Context, b blow) error {
 	if fired {
 		r.fired[f.kind]++
 	}
+	for _, name := range everyone {
+		if !r.Up(name) && ctx.Err() == nil {
+			return r.died(name)
+		}
+	}
 	return err
+}
+
+// died ends a run, because no fault may make a service give up or crash.
+func (r *run) died(name string) error {
+	return fmt.Errorf("%s is down, and no fault killed it; its log ends:\n%s", name, r.LogOf(name))
 }
 
 func amidTraffic(do strike) strike {
@@ -69,7 +80,10 @@ func armed(fault process.Fault) strike {
 }
 
 func kill(r *run, ctx context.Context, target string, _ blow) (bool, error) {
-	return r.Kill(target), r.Start(ctx, target)
+	if !r.Kill(target) {
+		return false, r.died(target)
+	}
+	return true, r.Start(ctx, target)
 }
 
 // killAt counts as a plain kill if the process does not reach the point in time.
@@ -128,7 +142,7 @@ func resend(r *run, ctx context.Context, target string, _ blow) (bool, error) {
 }
 
 func resendWithNewID(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
-	for i := range slices.Backward(r.users) {
+	for i := len(r.users) - 1; i >= 0; i-- { // ranging would copy a history that a client is writing
 		if user := r.users[i].id.Load(); user != nil {
 			return r.ResendWithNewID(ctx, *user) == nil, nil
 		}
