@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 LDFLAGS := -X $(shell go list -m)/shared/cli.version=$(VERSION)
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: help demo up lab chaos exercise prepare test test-faults test-exercises fuzz lint bench new-service install dist
+.PHONY: help demo up lab chaos exercise prepare test test-race test-faults test-exercises fuzz lint bench new-service install dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -31,6 +31,9 @@ prepare: ## Fetch and build all that a workshop needs offline
 
 test: ## Run the tests, on real PostgreSQL
 	go test ./...
+
+test-race: ## Run them with the race detector, which needs a C compiler
+	GORACE=halt_on_error=1 go test -race ./...
 
 test-faults: ## Run the slow tests that break processes and servers
 	go test -tags faults -parallel 4 ./workshop/faults
