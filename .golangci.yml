@@ -9,10 +9,10 @@ linters:
         only-shared:
           files: ["!**/cmd/**", "!**/workshop/**", "!$test"]
           list-mode: lax
-          allow: [example.com/bonuslab/shared]
+          allow: [example.com/bonuslab/shared, example.com/bonuslab/internal]
           deny:
             - pkg: example.com/bonuslab
-              desc: services and shared packages import only shared/
+              desc: services and shared packages import only shared/ and internal/
         no-workshop:
           files: ["!**/workshop/**", "!**/cmd/demo/**", "!**/cmd/bench/**"]
           deny:

@@ -14,6 +14,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill"
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
 )
 
@@ -104,17 +105,8 @@ func WatermillLogger(log *slog.Logger) watermill.LoggerAdapter {
 
 // Pause waits until it is woken, the time has passed or ctx ends. wake may be nil.
 func Pause(ctx context.Context, most time.Duration, wake <-chan struct{}) {
-	select {
-	case <-wake:
-	case <-time.After(most):
-	case <-ctx.Done():
-	}
+	wait.Pause(ctx, most, wake)
 }
 
 // Wake ends a Pause, or the next one. The channel has room for one signal.
-func Wake(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
+func Wake(wake chan<- struct{}) { wait.Wake(wake) }

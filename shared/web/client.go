@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"example.com/bonuslab/internal/httpapi"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/problem"
 )
@@ -71,10 +72,10 @@ func RunJob[Out, In any](ctx context.Context, c Client, path string, in In, prog
 	}
 	defer response.Body.Close()
 	for lines := json.NewDecoder(response.Body); ; {
-		var line jobLine[Out]
+		var line httpapi.JobLine[Out]
 		switch err := lines.Decode(&line); {
 		case err != nil:
-			return out, fmt.Errorf("stopped before the end; %s: %w", runAgain, err)
+			return out, fmt.Errorf("stopped before the end; %s: %w", httpapi.RunAgain, err)
 		case line.Error != nil:
 			return out, line.Error
 		case line.Result != nil:

@@ -1,22 +1,17 @@
 package web
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
-	"io"
+	"log/slog"
 	"net/http"
-	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/labstack/echo/v4"
 
+	"example.com/bonuslab/internal/httpapi"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/problem"
-	"example.com/bonuslab/shared/strictjson"
 )
 
 // JSON answers with what the function returns, within limits.RequestTime.
@@ -69,43 +64,29 @@ func UserID(c echo.Context) (string, error) {
 }
 
 // Body reads a JSON object, whatever the Content-Type says, as curl sends it.
-func Body[In any](c echo.Context) (in In, err error) {
-	data, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, c.Request().Body, limits.BodyBytes))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return in, problem.New(http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over the limit of %d bytes", limits.BodyBytes))
-	}
-	if err != nil {
-		return in, problem.New(http.StatusRequestTimeout, "the body did not arrive whole within "+limits.RequestTime.String())
-	}
-	in, err = strictjson.Object[In](bytes.TrimPrefix(data, []byte("\ufeff")), json.MatchCaseInsensitiveNames(true))
-	if err != nil {
-		return in, problem.Invalid("the body: " + err.Error())
-	}
-	return in, nil
+func Body[In any](c echo.Context) (In, error) {
+	return httpapi.Body[In](c.Response().Writer, c.Request())
 }
 
-// Page is part of a list. Next, unless null, is the value of "after" for the next part.
-type Page[T any] struct {
-	Items []T    `json:"items"`
-	Next  *int64 `json:"next"`
-}
+// Page is part of a list: Items, and Next, which unless null is the value of "after" for the next part.
+type Page[T any] = httpapi.Page[T]
 
-// Window is the part of a list that a request asks for.
-type Window struct{ After, Limit int64 }
+// Window is the part of a list that a request asks for: at most Limit items, with numbers above After.
+type Window = httpapi.Window
 
 // Paged serves a list in the order of its items' numbers.
 func Paged[T any](number func(T) int64, list func(context.Context, echo.Context, Window) ([]T, error)) echo.HandlerFunc {
-	return JSON(http.StatusOK, func(ctx context.Context, c echo.Context) (page Page[T], err error) {
-		window := Window{Limit: limits.PageSize}
-		if err := echo.QueryParamsBinder(c).Int64("after", &window.After).Int64("limit", &window.Limit).BindError(); err != nil ||
-			window.After < 0 || window.Limit < 1 || window.Limit > limits.MaxPageSize {
-			return page, problem.Invalid("after must be a whole number, and limit one from 1 to " + strconv.Itoa(limits.MaxPageSize))
-		}
-		page.Items, err = list(ctx, c, Window{window.After, window.Limit + 1})
-		if int64(len(page.Items)) > window.Limit {
-			page.Items = page.Items[:window.Limit]
-			page.Next = new(number(page.Items[window.Limit-1]))
-		}
-		return page, err
+	return JSON(http.StatusOK, func(ctx context.Context, c echo.Context) (Page[T], error) {
+		return httpapi.ReadPage(c.QueryParams(), number, func(window Window) ([]T, error) { return list(ctx, c, window) })
 	})
+}
+
+// Progress is a func(done, total int64) that is told how far a long job is. total is 0 when it is not known.
+type Progress = httpapi.Progress
+
+// Job serves long work as JSON Lines. The work lives only as long as its
+// request, so a crash or a Ctrl-C leaves nothing "in progress".
+func Job[In, Out any](log *slog.Logger, work func(context.Context, In, Progress) (Out, error)) echo.HandlerFunc {
+	serve := httpapi.Job(log, work)
+	return func(c echo.Context) error { return serve(c.Response(), c.Request()) }
 }
