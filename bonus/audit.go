@@ -55,7 +55,7 @@ func (a accounts) audit(ctx context.Context, request Audit, progress web.Progres
 			return nil
 		}
 		return postgres.InTx(ctx, a.db, func(tx *sql.Tx) error {
-			changed, err := mend(ctx, tx, provable, op.Reason)
+			changed, err := repair(ctx, tx, provable, op.Reason)
 			if err != nil || len(changed) == 0 {
 				return err
 			}

@@ -164,7 +164,7 @@ func TestProjectionsAreComparedAndSwitched(t *testing.T) {
 		return row
 	}
 	_, err := switchTo("members@2")
-	Refused(t, err, "has not judged 2 kept messages")
+	Refused(t, err, "has not processed 2 kept messages")
 
 	Equal(t, "parked items of the older version", s.Replay(ledger.Replay{Consumer: "members@2", Parked: true}), counts{ledger.Recorded: 1})
 	Equal(t, "one user", s.Replay(ledger.Replay{Consumer: "members@2", Selection: ledger.Selection{User: strings.ToUpper(a)}}), counts{ledger.Recorded: 1})

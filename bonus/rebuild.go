@@ -28,7 +28,7 @@ func (a accounts) rebuild(ctx context.Context, _ struct{}, progress web.Progress
 			return nil
 		}
 		return postgres.InTx(ctx, a.db, func(tx *sql.Tx) error {
-			changed, err := mend(ctx, tx, wrong, "")
+			changed, err := repair(ctx, tx, wrong, "")
 			result.Corrected += int64(len(changed))
 			return err
 		})

@@ -70,10 +70,10 @@ func reviewAccounts(ctx context.Context, q postgres.Querier, users []string) (al
 	return all, err
 }
 
-// mend locks accounts, reviews them again and stores their true balances in
+// repair locks accounts, reviews them again and stores their true balances in
 // place, so that a reader never misses one. With a reason, it also reverses
 // their extra grants. It returns the accounts that it changed.
-func mend(ctx context.Context, tx *sql.Tx, users []string, reason string) (changed []Account, err error) {
+func repair(ctx context.Context, tx *sql.Tx, users []string, reason string) (changed []Account, err error) {
 	err = postgres.Exec(ctx, tx, `
 		INSERT INTO balances AS b SELECT unnest($1::uuid[]), 0, 0 ORDER BY 1
 		ON CONFLICT (user_id) DO UPDATE SET balance = b.balance`, postgres.List(users))

@@ -47,7 +47,7 @@ type subscription struct {
 	late map[failure]string
 }
 
-// receive judges one batch. When it returns nil, the router acks.
+// receive processes one batch. When it returns nil, the router acks.
 func (s *subscription) receive(ctx context.Context, msg *message.Message) error {
 	s.turn.Lock()
 	defer s.turn.Unlock()
@@ -55,37 +55,37 @@ func (s *subscription) receive(ctx context.Context, msg *message.Message) error 
 		return fmt.Errorf("the batch is on its way again: %w", err)
 	}
 	began := time.Now()
-	batch, err := bus.Unbatch(msg)
+	frame, err := bus.Unbatch(msg)
 	if err != nil {
 		return err
 	}
-	h := hearing{arrivals: arriveAll(s.topic, batch.Deliveries), consumers: s.listeners(s.topic), failed: s.late}
-	var verdicts []*verdict
-	err = hear(ctx, s.s.DB, func(ctx context.Context, tx *sql.Tx, pieces int) error {
-		if err := markRewound(ctx, tx, s.topic, batch, h.arrivals); err != nil {
+	b := batch{deliveries: parseAll(s.topic, frame.Deliveries), consumers: s.consumersOf(s.topic), failed: s.late}
+	var outcomes []*outcome
+	err = process(ctx, s.s.DB, func(ctx context.Context, tx *sql.Tx, pieces int) error {
+		if err := markRewound(ctx, tx, s.topic, frame, b.deliveries); err != nil {
 			return err
 		}
-		h.pieces = pieces
-		if verdicts, err = h.judge(ctx, tx); err != nil {
+		b.pieces = pieces
+		if outcomes, err = b.decide(ctx, tx); err != nil {
 			return err
 		}
-		return advance(ctx, tx, s.topic, batch)
+		return advance(ctx, tx, s.topic, frame)
 	})
 	if err != nil {
-		return fmt.Errorf("judge a batch: %w", err)
+		return fmt.Errorf("process a batch: %w", err)
 	}
 	if msg.Context().Err() == nil {
 		clear(s.late)
 	}
-	s.observe(ctx, began, verdicts)
+	s.observe(ctx, began, outcomes)
 	return nil
 }
 
-func arriveAll(topic string, deliveries []bus.Delivery) []*arrival {
-	arrivals := make([]*arrival, len(deliveries))
-	inParallel(len(deliveries), func(i int) {
-		arrivals[i] = arrive(topic, deliveries[i].Payload, deliveries[i].Size)
-		arrivals[i].operation = operation.From(deliveries[i].Metadata)
+func parseAll(topic string, sent []bus.Delivery) []*delivery {
+	deliveries := make([]*delivery, len(sent))
+	inParallel(len(sent), func(i int) {
+		deliveries[i] = parse(topic, sent[i].Payload, sent[i].Size)
+		deliveries[i].operation = operation.From(sent[i].Metadata)
 	})
-	return arrivals
+	return deliveries
 }

@@ -29,7 +29,7 @@ type Contract[T events.Data] struct {
 }
 
 // Readers holds a reader of the data for each accepted schema version. Any
-// other version is parked, however familiar its fields look. Readers run
+// other version is parked, however similar its fields look. Readers run
 // concurrently.
 type Readers[T events.Data] map[int]func(data []byte) (T, error)
 
@@ -39,7 +39,7 @@ type Message[T events.Data] struct {
 	Time             time.Time // zero if the message has none
 	Data             T
 
-	verdict *verdict
+	outcome *outcome
 }
 
 // Handler writes the effects of a batch in the ledger's transaction, and
@@ -132,7 +132,7 @@ type consumer struct {
 	callTimeout time.Duration
 
 	read   func(version int, data []byte) (events.Data, error)
-	handle func(context.Context, *sql.Tx, []*verdict) (effective []*verdict, err error)
+	handle func(context.Context, *sql.Tx, []*outcome) (effective []*outcome, err error)
 	call   func(context.Context, events.Data) error
 }
 
@@ -145,37 +145,37 @@ func (c Contract[T]) consumer() *consumer {
 		read: c.read, handle: c.handle, call: c.call,
 	}
 	if c.Effect.kind == ExternalEffect {
-		erased.handle = erased.intend
+		erased.handle = erased.queueCalls
 	}
 	return erased
 }
 
-// survive turns a panic in a contract's code into the failure of its message.
-func survive(err *error) {
+// recoverPanic turns a panic in a contract's code into the failure of its message.
+func recoverPanic(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("panic: %v", cause)
 	}
 }
 
 func (c Contract[T]) read(version int, data []byte) (_ events.Data, err error) {
-	defer survive(&err)
+	defer recoverPanic(&err)
 	return c.Readers[version](data)
 }
 
 func (c Contract[T]) call(ctx context.Context, data events.Data) (err error) {
-	defer survive(&err)
+	defer recoverPanic(&err)
 	return c.Effect.receiver.Call(ctx, data.(T))
 }
 
-func (c Contract[T]) handle(ctx context.Context, tx *sql.Tx, accepted []*verdict) (effective []*verdict, err error) {
-	defer survive(&err)
+func (c Contract[T]) handle(ctx context.Context, tx *sql.Tx, accepted []*outcome) (effective []*outcome, err error) {
+	defer recoverPanic(&err)
 	batch := make([]Message[T], len(accepted))
-	for i, v := range accepted {
-		batch[i] = Message[T]{v.Source, v.ID, v.Type, v.Time, v.data.(T), v}
+	for i, o := range accepted {
+		batch[i] = Message[T]{o.Source, o.ID, o.Type, o.Time, o.data.(T), o}
 	}
 	done, err := c.Effect.handle(ctx, tx, batch)
 	for _, m := range done {
-		effective = append(effective, m.verdict)
+		effective = append(effective, m.outcome)
 	}
 	return effective, err
 }

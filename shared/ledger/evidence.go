@@ -28,10 +28,10 @@ type Evidence struct {
 	Operation     *operation.Operation `json:"operation"`
 }
 
-func record(ctx context.Context, tx *sql.Tx, verdicts []*verdict) error {
+func recordEvidence(ctx context.Context, tx *sql.Tx, outcomes []*outcome) error {
 	recorded := map[string]bool{}
-	for _, v := range verdicts {
-		if op := v.operation; op != nil && !recorded[op.ID] {
+	for _, o := range outcomes {
+		if op := o.operation; op != nil && !recorded[op.ID] {
 			recorded[op.ID] = true
 			if err := RecordOperation(ctx, tx, *op); err != nil {
 				return err
@@ -43,21 +43,21 @@ func record(ctx context.Context, tx *sql.Tx, verdicts []*verdict) error {
 		SELECT inbox, consumer, kind, decision, reason, nullif(schema_version, -1), nullif(result_version, 0), nullif(operation, '')::uuid
 		FROM unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::bigint[], $8::text[])
 		     AS e (inbox, consumer, kind, decision, reason, schema_version, result_version, operation)`,
-		inboxes(verdicts), consumers(verdicts),
-		postgres.Array(verdicts, func(v *verdict) string { return string(v.kind) }),
-		decisions(verdicts), reasons(verdicts),
-		postgres.Array(verdicts, func(v *verdict) int64 { return int64(v.schemaVersion) }),
-		postgres.Array(verdicts, func(v *verdict) int64 {
-			if v.decision.parks() {
+		inboxes(outcomes), consumers(outcomes),
+		postgres.Array(outcomes, func(o *outcome) string { return string(o.kind) }),
+		decisions(outcomes), reasons(outcomes),
+		postgres.Array(outcomes, func(o *outcome) int64 { return int64(o.schemaVersion) }),
+		postgres.Array(outcomes, func(o *outcome) int64 {
+			if o.decision.parks() {
 				return 0
 			}
-			return int64(v.resultVersion)
+			return int64(o.resultVersion)
 		}),
-		postgres.Array(verdicts, func(v *verdict) string {
-			if v.operation == nil {
+		postgres.Array(outcomes, func(o *outcome) string {
+			if o.operation == nil {
 				return ""
 			}
-			return v.operation.ID
+			return o.operation.ID
 		}))
 }
 
@@ -78,26 +78,26 @@ func (l *Ledger) evidence(ctx context.Context, of Selection, window web.Window) 
 	return all, err
 }
 
-func inboxes(vs []*verdict) driver.Valuer {
-	return postgres.Array(vs, func(v *verdict) int64 { return v.inbox })
+func inboxes(outcomes []*outcome) driver.Valuer {
+	return postgres.Array(outcomes, func(o *outcome) int64 { return o.inbox })
 }
 
-func ids(vs []*verdict) driver.Valuer {
-	return postgres.Array(vs, func(v *verdict) string { return v.ID })
+func ids(outcomes []*outcome) driver.Valuer {
+	return postgres.Array(outcomes, func(o *outcome) string { return o.ID })
 }
 
-func sources(vs []*verdict) driver.Valuer {
-	return postgres.Array(vs, func(v *verdict) string { return v.Source })
+func sources(outcomes []*outcome) driver.Valuer {
+	return postgres.Array(outcomes, func(o *outcome) string { return o.Source })
 }
 
-func consumers(vs []*verdict) driver.Valuer {
-	return postgres.Array(vs, func(v *verdict) string { return v.by.name })
+func consumers(outcomes []*outcome) driver.Valuer {
+	return postgres.Array(outcomes, func(o *outcome) string { return o.consumer.name })
 }
 
-func decisions(vs []*verdict) driver.Valuer {
-	return postgres.Array(vs, func(v *verdict) string { return string(v.decision) })
+func decisions(outcomes []*outcome) driver.Valuer {
+	return postgres.Array(outcomes, func(o *outcome) string { return string(o.decision) })
 }
 
-func reasons(vs []*verdict) driver.Valuer {
-	return postgres.Array(vs, func(v *verdict) string { return v.reason })
+func reasons(outcomes []*outcome) driver.Valuer {
+	return postgres.Array(outcomes, func(o *outcome) string { return o.reason })
 }

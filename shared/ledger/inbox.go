@@ -8,52 +8,52 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// sighting says that a consumer has evidence for a message: one with this
+// evidenceKey says that a consumer has evidence for a message: one with this
 // identity or, if it has no readable id, with these very bytes.
-type sighting struct {
+type evidenceKey struct {
 	consumer string
 	identity identity
 	inbox    int64
 }
 
-func sightingOf(consumer string, of identity, inbox int64) sighting {
+func evidenceKeyOf(consumer string, of identity, inbox int64) evidenceKey {
 	if of.id != "" {
 		inbox = 0
 	}
-	return sighting{consumer, of, inbox}
+	return evidenceKey{consumer, of, inbox}
 }
 
-// past is what the inbox knows of a batch.
-type past struct {
-	numbers  map[digest]int64
-	seen     map[sighting]bool
-	familiar bool // some of it has come before
+// inboxState is what the inbox knows of a batch.
+type inboxState struct {
+	numbers    map[digest]int64
+	seen       map[evidenceKey]bool
+	seenBefore bool // some of it has come before
 }
 
-// keep stores the bytes that the inbox lacks and gives each arrival its number there.
-func keep(ctx context.Context, tx *sql.Tx, arrivals []*arrival, consumers []*consumer) (*past, error) {
-	p := &past{numbers: make(map[digest]int64, len(arrivals)), seen: make(map[sighting]bool, len(arrivals)*len(consumers))}
+// addToInbox stores the bytes that the inbox lacks and gives each delivery its number there.
+func addToInbox(ctx context.Context, tx *sql.Tx, deliveries []*delivery, consumers []*consumer) (*inboxState, error) {
+	state := &inboxState{numbers: make(map[digest]int64, len(deliveries)), seen: make(map[evidenceKey]bool, len(deliveries)*len(consumers))}
 	// A second round follows only if another transaction stored the same bytes meanwhile.
-	for missing := distinct(arrivals, p.numbers); len(missing) > 0; missing = distinct(missing, p.numbers) {
-		if err := p.lookUp(ctx, tx, missing, consumers); err != nil {
+	for missing := distinct(deliveries, state.numbers); len(missing) > 0; missing = distinct(missing, state.numbers) {
+		if err := state.lookUp(ctx, tx, missing, consumers); err != nil {
 			return nil, err
 		}
-		if err := store(ctx, tx, distinct(missing, p.numbers), p.numbers); err != nil {
+		if err := store(ctx, tx, distinct(missing, state.numbers), state.numbers); err != nil {
 			return nil, err
 		}
 	}
-	for _, a := range arrivals {
-		a.inbox = p.numbers[a.digest]
+	for _, d := range deliveries {
+		d.inbox = state.numbers[d.digest]
 	}
-	return p, nil
+	return state, nil
 }
 
-// distinct returns the first arrival of each message that has no number yet.
-func distinct(arrivals []*arrival, numbers map[digest]int64) (missing []*arrival) {
-	taken := make(map[digest]bool, len(arrivals))
-	for _, a := range arrivals {
-		if numbers[a.digest] == 0 && !taken[a.digest] {
-			missing, taken[a.digest] = append(missing, a), true
+// distinct returns the first delivery of each message that has no number yet.
+func distinct(deliveries []*delivery, numbers map[digest]int64) (missing []*delivery) {
+	taken := make(map[digest]bool, len(deliveries))
+	for _, d := range deliveries {
+		if numbers[d.digest] == 0 && !taken[d.digest] {
+			missing, taken[d.digest] = append(missing, d), true
 		}
 	}
 	return missing
@@ -61,22 +61,22 @@ func distinct(arrivals []*arrival, numbers map[digest]int64) (missing []*arrival
 
 // lookUp costs a new message one probe of an index. Each LIMIT stops at the
 // first hit, however often an id has been used.
-func (p *past) lookUp(ctx context.Context, tx *sql.Tx, arrivals []*arrival, consumers []*consumer) error {
+func (state *inboxState) lookUp(ctx context.Context, tx *sql.Tx, deliveries []*delivery, consumers []*consumer) error {
 	type known struct {
 		Index     int
 		Number    int64 // 0 if only other bytes had this identity
 		NoSubject bool
-		JudgedBy  string
+		SeenBy    string
 	}
-	var learned []*arrival
+	var learned []*delivery
 	err := postgres.Each(ctx, tx, func(k known) {
-		a := arrivals[k.Index]
-		p.numbers[a.digest], p.familiar = k.Number, true
-		for consumer := range strings.FieldsSeq(k.JudgedBy) {
-			p.seen[sightingOf(consumer, a.identity(), k.Number)] = true
+		d := deliveries[k.Index]
+		state.numbers[d.digest], state.seenBefore = k.Number, true
+		for consumer := range strings.FieldsSeq(k.SeenBy) {
+			state.seen[evidenceKeyOf(consumer, d.identity(), k.Number)] = true
 		}
-		if k.NoSubject && a.about != "" {
-			learned = append(learned, a)
+		if k.NoSubject && d.about != "" {
+			learned = append(learned, d)
 		}
 	}, `
 		SELECT k.n - 1, coalesce(own.number, 0), own.number IS NOT NULL AND own.subject IS NULL, (
@@ -85,11 +85,11 @@ func (p *past) lookUp(ctx context.Context, tx *sql.Tx, arrivals []*arrival, cons
 				(SELECT true FROM ledger_inbox i, LATERAL (SELECT FROM ledger_evidence WHERE inbox = i.number AND consumer = c LIMIT 1) e
 				 WHERE k.id <> '' AND i.id = k.id AND i.source = k.source LIMIT 1)))
 		FROM unnest($1::text[], $2::text[], $3::bytea[]) WITH ORDINALITY AS k (id, source, digest, n)
-		CROSS JOIN LATERAL (SELECT FROM ledger_inbox WHERE id = k.id AND source = k.source LIMIT 1) familiar
+		CROSS JOIN LATERAL (SELECT FROM ledger_inbox WHERE id = k.id AND source = k.source LIMIT 1) seen_before
 		LEFT JOIN LATERAL (SELECT number, subject FROM ledger_inbox WHERE id = k.id AND source = k.source AND digest = k.digest LIMIT 1) own ON true`,
-		postgres.Array(arrivals, func(a *arrival) string { return a.ID }),
-		postgres.Array(arrivals, func(a *arrival) string { return a.Source }),
-		postgres.Array(arrivals, func(a *arrival) []byte { return a.digest[:] }),
+		postgres.Array(deliveries, func(d *delivery) string { return d.ID }),
+		postgres.Array(deliveries, func(d *delivery) string { return d.Source }),
+		postgres.Array(deliveries, func(d *delivery) []byte { return d.digest[:] }),
 		postgres.Array(consumers, func(c *consumer) string { return c.name }))
 	if err != nil || len(learned) == 0 {
 		return err
@@ -98,12 +98,12 @@ func (p *past) lookUp(ctx context.Context, tx *sql.Tx, arrivals []*arrival, cons
 	return postgres.Exec(ctx, tx, `
 		UPDATE ledger_inbox i SET subject = l.subject
 		FROM unnest($1::bigint[], $2::text[]) AS l (number, subject) WHERE i.number = l.number`,
-		postgres.Array(learned, func(a *arrival) int64 { return p.numbers[a.digest] }),
-		postgres.Array(learned, func(a *arrival) string { return a.about }))
+		postgres.Array(learned, func(d *delivery) int64 { return state.numbers[d.digest] }),
+		postgres.Array(learned, func(d *delivery) string { return d.about }))
 }
 
 // store numbers the messages in the order of arrival, and locks them in key order.
-func store(ctx context.Context, tx *sql.Tx, fresh []*arrival, numbers map[digest]int64) error {
+func store(ctx context.Context, tx *sql.Tx, fresh []*delivery, numbers map[digest]int64) error {
 	if len(fresh) == 0 {
 		return nil
 	}
@@ -121,26 +121,26 @@ func store(ctx context.Context, tx *sql.Tx, fresh []*arrival, numbers map[digest
 		ON CONFLICT (id, source, digest) DO NOTHING
 		RETURNING number, digest`,
 		fresh[0].topic,
-		postgres.Array(fresh, func(a *arrival) string { return a.ID }),
-		postgres.Array(fresh, func(a *arrival) string { return a.Source }),
-		postgres.Array(fresh, func(a *arrival) []byte { return a.digest[:] }),
-		postgres.Array(fresh, func(a *arrival) string { return a.Type }),
-		postgres.Array(fresh, func(a *arrival) string { return a.about }),
-		postgres.Array(fresh, func(a *arrival) int64 { return a.size }),
-		postgres.Array(fresh, func(a *arrival) []byte { return a.payload }))
+		postgres.Array(fresh, func(d *delivery) string { return d.ID }),
+		postgres.Array(fresh, func(d *delivery) string { return d.Source }),
+		postgres.Array(fresh, func(d *delivery) []byte { return d.digest[:] }),
+		postgres.Array(fresh, func(d *delivery) string { return d.Type }),
+		postgres.Array(fresh, func(d *delivery) string { return d.about }),
+		postgres.Array(fresh, func(d *delivery) int64 { return d.size }),
+		postgres.Array(fresh, func(d *delivery) []byte { return d.payload }))
 }
 
 // load reads kept messages, in the order of their numbers.
-func load(ctx context.Context, q postgres.Querier, numbers []int64) (arrivals []*arrival, err error) {
+func load(ctx context.Context, q postgres.Querier, numbers []int64) (deliveries []*delivery, err error) {
 	type kept struct {
 		Number, Size int64
 		Topic        string
 		Payload      []byte
 	}
 	err = postgres.Each(ctx, q, func(k kept) {
-		a := arrive(k.Topic, k.Payload, k.Size)
-		a.inbox = k.Number
-		arrivals = append(arrivals, a)
+		d := parse(k.Topic, k.Payload, k.Size)
+		d.inbox = k.Number
+		deliveries = append(deliveries, d)
 	}, `SELECT number, size, topic, payload FROM ledger_inbox WHERE number = ANY ($1) ORDER BY number`, postgres.List(numbers))
-	return arrivals, err
+	return deliveries, err
 }

@@ -2,7 +2,7 @@
 // and records why each delivery did or did not have one.
 //
 // A service declares a Contract for each thing that it does with a message.
-// Receipt, evidence and effect commit in one transaction; judge.go is that
+// Receipt, evidence and effect commit in one transaction; batch.go is that
 // transaction, and every delivery and replay goes through it.
 package ledger
 
@@ -23,12 +23,12 @@ import (
 	"example.com/bonuslab/shared/text"
 )
 
-// Ledger judges the messages of one service.
+// Ledger processes the messages of one service.
 type Ledger struct {
 	s         *service.Service
 	consumers []*consumer
 	decisions *prometheus.CounterVec
-	intended  chan struct{} // wakes the worker of external calls
+	queued    chan struct{} // wakes the worker of external calls
 	dryRuns   sync.Mutex
 }
 
@@ -39,7 +39,7 @@ var migrations embed.FS
 // subscription for each topic. The service's name is its group on the bus.
 // Only the contracts named in enabled run; if that is empty, all do.
 func Attach(ctx context.Context, s *service.Service, contracts []Consumer, enabled ...string) (*Ledger, error) {
-	l := &Ledger{s: s, intended: make(chan struct{}, 1)}
+	l := &Ledger{s: s, queued: make(chan struct{}, 1)}
 	if err := l.declare(contracts, enabled); err != nil {
 		return nil, err
 	}
@@ -110,8 +110,8 @@ func (l *Ledger) findEnabled(name string) (*consumer, error) {
 	return c, err
 }
 
-// listeners are the enabled consumers of a topic.
-func (l *Ledger) listeners(topic string) (listening []*consumer) {
+// consumersOf are the enabled consumers of a topic.
+func (l *Ledger) consumersOf(topic string) (listening []*consumer) {
 	for _, c := range l.consumers {
 		if c.enabled && c.eventType == topic {
 			listening = append(listening, c)

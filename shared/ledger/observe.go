@@ -65,35 +65,35 @@ func (l *Ledger) addMetrics() {
 	})
 }
 
-// observe reports committed verdicts: in the metrics, the log and the traces.
+// observe reports committed outcomes: in the metrics, the log and the traces.
 // A batch gets one line, unless the log's level is debug.
-func (l *Ledger) observe(ctx context.Context, began time.Time, verdicts []*verdict) {
+func (l *Ledger) observe(ctx context.Context, began time.Time, outcomes []*outcome) {
 	type labels struct {
 		consumer string
 		decision Decision
 	}
 	counts := map[labels]float64{}
-	for i, v := range verdicts {
-		counts[labels{v.by.name, v.decision}]++
+	for i, o := range outcomes {
+		counts[labels{o.consumer.name, o.decision}]++
 		level := slog.LevelDebug
-		if v.decision.parks() {
+		if o.decision.parks() {
 			level = slog.LevelWarn
 		} else if i == 0 {
 			level = slog.LevelInfo
 		}
 		if l.s.Log.Enabled(ctx, level) {
-			l.s.Log.Log(ctx, level, "judged", "consumer", v.by.name, "source", v.Source, "id", v.ID,
-				"delivery_kind", v.kind, "decision", v.decision, "reason", v.reason, "decisions_in_batch", len(verdicts))
+			l.s.Log.Log(ctx, level, "judged", "consumer", o.consumer.name, "source", o.Source, "id", o.ID,
+				"delivery_kind", o.kind, "decision", o.decision, "reason", o.reason, "decisions_in_batch", len(outcomes))
 		}
-		if v.TraceParent != "" {
-			_, span := telemetry.Start(ctx, v.TraceParent, v.by.name, trace.SpanKindConsumer, trace.WithTimestamp(began))
-			span.SetAttributes(attribute.String("cloudevents.event_source", v.Source), attribute.String("cloudevents.event_id", v.ID),
-				attribute.String("ledger.decision", string(v.decision)))
+		if o.TraceParent != "" {
+			_, span := telemetry.Start(ctx, o.TraceParent, o.consumer.name, trace.SpanKindConsumer, trace.WithTimestamp(began))
+			span.SetAttributes(attribute.String("cloudevents.event_source", o.Source), attribute.String("cloudevents.event_id", o.ID),
+				attribute.String("ledger.decision", string(o.decision)))
 			span.End()
 		}
 	}
 	for key, count := range counts {
 		l.decisions.WithLabelValues(key.consumer, string(key.decision)).Add(count)
 	}
-	bus.Wake(l.intended)
+	bus.Wake(l.queued)
 }

@@ -29,8 +29,8 @@ func (l *Ledger) operations(ctx context.Context, window web.Window) ([]PastOpera
 		WHERE number > $1 ORDER BY number LIMIT $2`, window.After, window.Limit)
 }
 
-// operate commits a change together with the record of who asked for it.
-func (l *Ledger) operate(ctx context.Context, r operation.Request, kind, detail string, change func(*sql.Tx, operation.Operation) error) (operation.Operation, error) {
+// runOperation commits a change together with the record of who asked for it.
+func (l *Ledger) runOperation(ctx context.Context, r operation.Request, kind, detail string, change func(*sql.Tx, operation.Operation) error) (operation.Operation, error) {
 	op, err := r.Begin(kind, detail)
 	if err != nil {
 		return op, err

@@ -30,18 +30,18 @@ func readPosition(ctx context.Context, q postgres.Querier, topic string) (positi
 		FROM (SELECT) one LEFT JOIN ledger_positions ON topic = $1`, topic)
 }
 
-// markRewound tells the arrivals that an operator's rewind brought, and those
+// markRewound tells the deliveries that an operator's rewind brought, and those
 // that may have been handled inside a gap.
-func markRewound(ctx context.Context, tx *sql.Tx, topic string, batch bus.Batch, arrivals []*arrival) error {
+func markRewound(ctx context.Context, tx *sql.Tx, topic string, batch bus.Batch, deliveries []*delivery) error {
 	p, err := readPosition(ctx, tx, topic)
 	if err == nil && p.Position < batch.Acked { // before this batch adds intents that are not in doubt
 		p.Gap, err = true, advance(ctx, tx, topic, bus.Batch{Acked: batch.Acked})
 	}
-	for i, a := range arrivals {
+	for i, d := range deliveries {
 		if batch.Deliveries[i].Position <= p.RewindUntil {
-			a.operation, a.doubtful = p.Rewind, true
+			d.operation, d.inDoubt = p.Rewind, true
 		} else {
-			a.doubtful = a.operation != nil && p.Gap
+			d.inDoubt = d.operation != nil && p.Gap
 		}
 	}
 	return err
@@ -51,8 +51,8 @@ func markRewound(ctx context.Context, tx *sql.Tx, topic string, batch bus.Batch,
 // it. A new gap puts the calls in doubt that were pending in the backup.
 func advance(ctx context.Context, q postgres.Querier, topic string, batch bus.Batch) error {
 	last := batch.Acked
-	for _, d := range batch.Deliveries {
-		last = max(last, d.Position)
+	for _, sent := range batch.Deliveries {
+		last = max(last, sent.Position)
 	}
 	return postgres.Exec(ctx, q, `
 		WITH doubted AS (
@@ -114,7 +114,7 @@ func (l *Ledger) rewind(ctx context.Context, r operation.Request) (operation.Ope
 			return operation.Operation{}, problem.Conflict("rewind refused: " + c.name + " checks no receipts, so it would act on every message again")
 		}
 	}
-	op, err := l.operate(ctx, r, "rewind", strings.Join(l.topics(), ", "), func(tx *sql.Tx, op operation.Operation) error {
+	op, err := l.runOperation(ctx, r, "rewind", strings.Join(l.topics(), ", "), func(tx *sql.Tx, op operation.Operation) error {
 		for _, topic := range l.topics() {
 			progress, err := l.s.Bus.Progress(ctx, l.s.Name, topic)
 			if err == nil {

@@ -162,32 +162,32 @@ func (l *Ledger) switchTo(ctx context.Context, s Switch, progress web.Progress) 
 	if err != nil {
 		return result, err
 	}
-	var done, unjudged int64
-	err = history.each(ctx, func(arrivals []*arrival) error {
-		var readable []*verdict
-		for _, a := range arrivals {
-			if v := c.examine(a); v.decision == "" {
-				readable = append(readable, v)
-			} else if v.decision == UpdateRequired {
+	var done, unseen int64
+	err = history.each(ctx, func(deliveries []*delivery) error {
+		var readable []*outcome
+		for _, d := range deliveries {
+			if o := c.check(d); o.decision == "" {
+				readable = append(readable, o)
+			} else if o.decision == UpdateRequired {
 				result.Unreadable++
 			}
 		}
 		count, err := postgres.One[int64](ctx, l.s.DB, `
 			SELECT count(*) FROM unnest($1::bigint[]) AS k (inbox)
 			WHERE (SELECT true FROM ledger_evidence WHERE inbox = k.inbox AND consumer = $2 LIMIT 1) IS NULL`, inboxes(readable), c.name)
-		done, unjudged = done+int64(len(arrivals)), unjudged+count
+		done, unseen = done+int64(len(deliveries)), unseen+count
 		progress(done, history.total)
 		return err
 	})
-	if err == nil && unjudged > 0 {
-		err = problem.Conflict(fmt.Sprintf("switch refused: %s has not judged %s that it can read; first run: %s replay --consumer %[1]s --all",
-			c.name, text.Count(unjudged, "kept message"), l.s.Name))
+	if err == nil && unseen > 0 {
+		err = problem.Conflict(fmt.Sprintf("switch refused: %s has not processed %s that it can read; first run: %s replay --consumer %[1]s --all",
+			c.name, text.Count(unseen, "kept message"), l.s.Name))
 	}
 	if err != nil {
 		return result, err
 	}
 	result.Active = c.name
-	_, err = l.operate(ctx, s.Request, "switch", "to "+c.name, func(tx *sql.Tx, _ operation.Operation) error {
+	_, err = l.runOperation(ctx, s.Request, "switch", "to "+c.name, func(tx *sql.Tx, _ operation.Operation) error {
 		return postgres.Exec(ctx, tx, `UPDATE ledger_projections SET active = $2 WHERE name = $1`, c.family(), c.name)
 	})
 	return result, err

@@ -14,12 +14,12 @@ import (
 // takeReceipts returns the messages that had no receipt and now have one, and
 // decides the others. The insert is the check: it waits for a transaction
 // that holds the same receipt, and loses if that one commits.
-func takeReceipts(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*verdict) (won []*verdict, err error) {
-	var first []*verdict
+func takeReceipts(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*outcome) (won []*outcome, err error) {
+	var first []*outcome
 	asked := make(map[identity]bool, len(accepted))
-	for _, v := range accepted {
-		if !asked[v.identity()] {
-			first, asked[v.identity()] = append(first, v), true
+	for _, o := range accepted {
+		if !asked[o.identity()] {
+			first, asked[o.identity()] = append(first, o), true
 		}
 	}
 	taken := make(map[int64]bool, len(first))
@@ -30,16 +30,16 @@ func takeReceipts(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*verd
 		ON CONFLICT DO NOTHING
 		RETURNING inbox`,
 		c.name, c.resultVersion, ids(first), sources(first), inboxes(first),
-		postgres.Array(first, func(v *verdict) int64 { return int64(v.SchemaVersion) }))
+		postgres.Array(first, func(o *outcome) int64 { return int64(o.SchemaVersion) }))
 	if err != nil {
 		return nil, err
 	}
-	var lost []*verdict
-	for _, v := range accepted {
-		if taken[v.inbox] {
-			won, taken[v.inbox] = append(won, v), false
+	var lost []*outcome
+	for _, o := range accepted {
+		if taken[o.inbox] {
+			won, taken[o.inbox] = append(won, o), false
 		} else {
-			lost = append(lost, v)
+			lost = append(lost, o)
 		}
 	}
 	return won, compareWithReceipts(ctx, tx, c, lost)
@@ -47,7 +47,7 @@ func takeReceipts(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*verd
 
 // compareWithReceipts suppresses a repeat, and parks a different message that
 // reuses an identity. Only bytes that differ from the first ones are compared.
-func compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consumer, lost []*verdict) error {
+func compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consumer, lost []*outcome) error {
 	if len(lost) == 0 {
 		return nil
 	}
@@ -56,15 +56,15 @@ func compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consumer, lost []*v
 		OtherBytes                          []byte
 	}
 	return postgres.Each(ctx, tx, func(r receipt) {
-		v := lost[r.Index]
+		o := lost[r.Index]
 		if r.OtherBytes != nil {
-			if differs := difference(v.arrival, arrive(v.topic, r.OtherBytes, 0)); differs != "" {
-				v.decide(IdentityConflict, "a receipt for this source and id exists, but for a message with other "+differs)
+			if differs := difference(o.delivery, parse(o.topic, r.OtherBytes, 0)); differs != "" {
+				o.set(IdentityConflict, "a receipt for this source and id exists, but for a message with other "+differs)
 				return
 			}
 		}
-		v.decide(Suppressed, "")
-		v.schemaVersion, v.resultVersion = r.SchemaVersion, r.ResultVersion
+		o.set(Suppressed, "")
+		o.schemaVersion, o.resultVersion = r.SchemaVersion, r.ResultVersion
 	}, `
 		SELECT k.n - 1, schema_version, result_version,
 		       CASE WHEN r.inbox <> k.inbox THEN (SELECT payload FROM ledger_inbox WHERE number = r.inbox) END
@@ -73,7 +73,7 @@ func compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consumer, lost []*v
 		c.name, ids(lost), sources(lost), inboxes(lost))
 }
 
-func difference(a, b *arrival) string {
+func difference(a, b *delivery) string {
 	switch {
 	case a.Type != b.Type:
 		return "type"

@@ -14,7 +14,7 @@ import (
 	"example.com/bonuslab/shared/web"
 )
 
-// Replay asks for kept messages to be judged again by one consumer.
+// Replay asks for kept messages to be processed again by one consumer.
 type Replay struct {
 	Consumer          string `json:"consumer" required:"" placeholder:"C" help:"The contract, such as members@2."`
 	operation.Request `embed:""`
@@ -59,17 +59,17 @@ func (l *Ledger) replay(ctx context.Context, r Replay, progress web.Progress) (r
 		return result, problem.NotFound("the inbox has no " + c.eventType + " message for " + which)
 	}
 	result = Replayed{Consumer: c.name, Effect: c.effect, DryRun: r.DryRun, Decisions: map[Decision]int64{}}
-	judge := l.judgeAgain
+	decide := l.processAgain
 	if r.DryRun {
 		// Each holds a connection and needs a second, so many would starve the pool.
 		if !l.dryRuns.TryLock() {
 			return result, problem.Conflict("another dry run is under way; try again when it has ended")
 		}
 		defer l.dryRuns.Unlock()
-		var forecast *forecast
-		if forecast, err = l.newForecast(ctx); err == nil {
-			defer forecast.close()
-			judge = forecast.judge
+		var dryRun *dryRun
+		if dryRun, err = l.newDryRun(ctx); err == nil {
+			defer dryRun.close()
+			decide = dryRun.decide
 		}
 	} else {
 		err = RecordOperation(ctx, l.s.DB, op)
@@ -78,24 +78,24 @@ func (l *Ledger) replay(ctx context.Context, r Replay, progress web.Progress) (r
 		return result, err
 	}
 	began, done := time.Now(), int64(0)
-	err = history.each(ctx, func(arrivals []*arrival) error {
+	err = history.each(ctx, func(deliveries []*delivery) error {
 		if r.Rate > 0 {
 			bus.Pause(ctx, time.Until(began.Add(time.Duration(done)*time.Second/time.Duration(r.Rate))), nil)
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		for _, a := range arrivals {
-			a.replayed, a.operation = true, &op
+		for _, d := range deliveries {
+			d.replayed, d.operation = true, &op
 		}
-		verdicts, err := judge(ctx, hearing{arrivals: arrivals, consumers: []*consumer{c}, failed: map[failure]string{}})
-		for _, v := range verdicts {
-			result.Decisions[v.decision]++
-			if r.DryRun && v.decision == Recorded && len(result.Effective) < limits.Listed {
-				result.Effective = append(result.Effective, Selection{v.Source, v.ID, v.about})
+		outcomes, err := decide(ctx, batch{deliveries: deliveries, consumers: []*consumer{c}, failed: map[failure]string{}})
+		for _, o := range outcomes {
+			result.Decisions[o.decision]++
+			if r.DryRun && o.decision == Recorded && len(result.Effective) < limits.Listed {
+				result.Effective = append(result.Effective, Selection{o.Source, o.ID, o.about})
 			}
 		}
-		done += int64(len(verdicts))
+		done += int64(len(outcomes))
 		progress(done, history.total)
 		return err
 	})
@@ -138,16 +138,16 @@ func (l *Ledger) replayable(name string) (*consumer, error) {
 	return c, nil
 }
 
-func (l *Ledger) judgeAgain(ctx context.Context, h hearing) (verdicts []*verdict, err error) {
+func (l *Ledger) processAgain(ctx context.Context, b batch) (outcomes []*outcome, err error) {
 	began := time.Now()
-	err = hear(ctx, l.s.DB, func(ctx context.Context, tx *sql.Tx, pieces int) error {
-		h.pieces = pieces
-		verdicts, err = h.judge(ctx, tx)
+	err = process(ctx, l.s.DB, func(ctx context.Context, tx *sql.Tx, pieces int) error {
+		b.pieces = pieces
+		outcomes, err = b.decide(ctx, tx)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	l.observe(ctx, began, verdicts)
-	return verdicts, nil
+	l.observe(ctx, began, outcomes)
+	return outcomes, nil
 }

@@ -17,7 +17,7 @@ type Commands struct {
 	Status     status     `cmd:"" help:"Show the backlog and how much is parked."`
 	Evidence   evidence   `cmd:"" help:"Show what happened to a message, or to a user's messages."`
 	Parked     parked     `cmd:"" help:"Look at and decide about messages that were set aside."`
-	Replay     replay     `cmd:"" help:"Have one consumer judge kept messages again."`
+	Replay     replay     `cmd:"" help:"Have one consumer process kept messages again."`
 	Rewind     rewind     `cmd:"" help:"Read the bus again from its start."`
 	Operations operations `cmd:"" help:"List what operators have done."`
 }

@@ -16,22 +16,22 @@ import (
 // handlerError is a failure that a message may be to blame for.
 type handlerError struct{ error }
 
-// hear runs work in a transaction, again if a handler or a deadlock spoils it,
+// process runs work in a transaction, again if a handler or a deadlock spoils it,
 // and at last in pieces. The transaction has a deadline of its own: neither
 // the bus's ack deadline nor a shutdown cuts it short.
-func hear(ctx context.Context, db postgres.Beginner, work func(ctx context.Context, tx *sql.Tx, pieces int) error) error {
+func process(ctx context.Context, db postgres.Beginner, work func(ctx context.Context, tx *sql.Tx, pieces int) error) error {
 	pieces := 0
 	for try, began := 1, time.Now(); ; try++ {
 		own, cancel := context.WithTimeout(context.WithoutCancel(ctx), limits.TransactionTime)
 		err := postgres.InTx(own, db, func(tx *sql.Tx) error { return work(own, tx, pieces) })
 		cancel()
-		_, blamed := errors.AsType[handlerError](err)
+		_, handlerFailed := errors.AsType[handlerError](err)
 		switch {
-		case ctx.Err() != nil, !blamed && !postgres.Deadlocked(err):
+		case ctx.Err() != nil, !handlerFailed && !postgres.Deadlocked(err):
 			return err
-		case blamed && slow(began): // halving would meet the slow failure ten times
+		case handlerFailed && slow(began): // halving would meet the slow failure ten times
 			pieces = 1
-		case blamed && try >= tries:
+		case handlerFailed && try >= tries:
 			pieces = limits.BatchMessages
 		}
 		bus.Pause(ctx, min(time.Duration(try)*50*time.Millisecond, limits.Poll), nil)
@@ -42,9 +42,9 @@ const tries = 3
 
 func slow(began time.Time) bool { return time.Since(began) > 5*time.Second }
 
-func (h hearing) applyInPieces(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*verdict, size int) error {
+func (b batch) applyInPieces(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*outcome, size int) error {
 	for piece := range slices.Chunk(accepted, size) {
-		if err := h.applyPiece(ctx, tx, c, piece); err != nil {
+		if err := b.applyPiece(ctx, tx, c, piece); err != nil {
 			return err
 		}
 	}
@@ -52,7 +52,7 @@ func (h hearing) applyInPieces(ctx context.Context, tx *sql.Tx, c *consumer, acc
 }
 
 // applyPiece halves a failing piece until the messages at fault stand alone.
-func (h hearing) applyPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []*verdict) error {
+func (b batch) applyPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []*outcome) error {
 	for try, began := 1, time.Now(); ; try++ {
 		if err := postgres.Exec(ctx, tx, `SAVEPOINT piece`); err != nil {
 			return err
@@ -61,18 +61,18 @@ func (h hearing) applyPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece 
 		if err == nil {
 			return postgres.Exec(ctx, tx, `RELEASE piece`)
 		}
-		if _, blamed := errors.AsType[handlerError](err); !blamed {
+		if _, handlerFailed := errors.AsType[handlerError](err); !handlerFailed {
 			return err
 		}
 		if err := postgres.Exec(ctx, tx, `ROLLBACK TO piece; RELEASE piece`); err != nil {
 			return err
 		}
 		if len(piece) > 1 {
-			return h.applyInPieces(ctx, tx, c, piece, (len(piece)+1)/2)
+			return b.applyInPieces(ctx, tx, c, piece, (len(piece)+1)/2)
 		}
 		if try >= tries || slow(began) {
-			v := piece[0].decide(HandlerFailed, "the handler keeps failing: "+text.Short(err.Error(), 300))
-			h.failed[failure{c.name, v.digest}] = v.reason
+			o := piece[0].set(HandlerFailed, "the handler keeps failing: "+text.Short(err.Error(), 300))
+			b.failed[failure{c.name, o.digest}] = o.reason
 			return nil
 		}
 	}

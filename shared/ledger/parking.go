@@ -35,13 +35,13 @@ type ParkedMessage struct {
 
 const parkedColumns = `p.number, consumer, source, id, decision, reason, state, at`
 
-// park opens an item for each verdict that needs one, and settles the items
-// that have got a receipt. Only a familiar message can have an older item.
-func park(ctx context.Context, tx *sql.Tx, verdicts []*verdict, familiar bool) error {
-	var parked []*verdict
-	for _, v := range verdicts {
-		if v.decision.parks() {
-			parked = append(parked, v)
+// park opens an item for each outcome that needs one, and settles the items
+// that have got a receipt. Only a message that was seen before can have an older item.
+func park(ctx context.Context, tx *sql.Tx, outcomes []*outcome, seenBefore bool) error {
+	var parked []*outcome
+	for _, o := range outcomes {
+		if o.decision.parks() {
+			parked = append(parked, o)
 		}
 	}
 	if len(parked) > 0 {
@@ -54,7 +54,7 @@ func park(ctx context.Context, tx *sql.Tx, verdicts []*verdict, familiar bool) e
 		if err != nil {
 			return err
 		}
-	} else if !familiar {
+	} else if !seenBefore {
 		return nil
 	}
 	return postgres.Exec(ctx, tx, `
@@ -63,7 +63,7 @@ func park(ctx context.Context, tx *sql.Tx, verdicts []*verdict, familiar bool) e
 			SELECT true FROM ledger_evidence e
 			WHERE e.inbox = p.inbox AND e.result_version IS NOT NULL AND (e.consumer = p.consumer
 			   OR p.decision = $2 AND split_part(e.consumer, '@', 1) = split_part(p.consumer, '@', 1))
-			LIMIT 1)`, inboxes(verdicts), UpdateRequired)
+			LIMIT 1)`, inboxes(outcomes), UpdateRequired)
 }
 
 func (l *Ledger) parked(ctx context.Context, window web.Window) ([]Parked, error) {
@@ -92,16 +92,16 @@ func (l *Ledger) discard(ctx context.Context, d Discard) (operation.Operation, e
 	if len(d.Numbers) == 0 {
 		return operation.Operation{}, problem.Invalid("name the items to discard")
 	}
-	return l.operate(ctx, d.Request, "discard", "items "+spell(d.Numbers), func(tx *sql.Tx, op operation.Operation) error {
+	return l.runOperation(ctx, d.Request, "discard", "items "+formatNumbers(d.Numbers), func(tx *sql.Tx, op operation.Operation) error {
 		others, err := postgres.Select[int64](ctx, tx, `
 			WITH discarded AS (
 				UPDATE ledger_parked SET state = 'discarded', discard = $2 WHERE number = ANY ($1) AND state = 'open' RETURNING number
 			) SELECT unnest($1::bigint[]) EXCEPT TABLE discarded ORDER BY 1 LIMIT 10`, postgres.List(d.Numbers), op.ID)
 		if err == nil && len(others) > 0 {
-			err = problem.NotFound("no open parked item " + spell(others) + "; nothing was discarded")
+			err = problem.NotFound("no open parked item " + formatNumbers(others) + "; nothing was discarded")
 		}
 		return err
 	})
 }
 
-func spell(numbers []int64) string { return strings.Trim(fmt.Sprint(numbers), "[]") }
+func formatNumbers(numbers []int64) string { return strings.Trim(fmt.Sprint(numbers), "[]") }

@@ -43,7 +43,7 @@ func (l *Ledger) history(ctx context.Context, c *consumer, r Replay) (history, e
 }
 
 // each visits the messages in batches, oldest first.
-func (h history) each(ctx context.Context, visit func([]*arrival) error) error {
+func (h history) each(ctx context.Context, visit func([]*delivery) error) error {
 	most := limits.BatchMessages
 	if h.request.Rate > 0 {
 		most = min(most, max(1, h.request.Rate/10))
@@ -57,9 +57,9 @@ func (h history) each(ctx context.Context, visit func([]*arrival) error) error {
 		for bytes := int64(0); len(page) > 0 && bytes < limits.BatchBytes; page = page[1:] {
 			numbers, bytes, after = append(numbers, page[0].Number), bytes+page[0].Size, page[0].Number
 		}
-		arrivals, err := load(ctx, h.db, numbers)
+		deliveries, err := load(ctx, h.db, numbers)
 		if err == nil {
-			err = visit(arrivals)
+			err = visit(deliveries)
 		}
 		if err != nil {
 			return err

@@ -43,10 +43,10 @@ func (l *Ledger) makeCalls(ctx context.Context, c *consumer) error {
 					l.s.Log.Warn("cannot record an external call; its lease will run out", "consumer", c.name, "error", err)
 				}
 				<-busy
-				bus.Wake(l.intended)
+				bus.Wake(l.queued)
 			})
 		}
-		bus.Pause(ctx, limits.Poll, l.intended)
+		bus.Pause(ctx, limits.Poll, l.queued)
 	}
 	return nil
 }
@@ -72,8 +72,8 @@ func (l *Ledger) lease(ctx context.Context, c *consumer, most int) ([]lease, err
 		RETURNING i.number, inbox, attempts, unsafe`, c.name, c.idempotent, most, (c.callTimeout * 3 / 2).Seconds())
 }
 
-// persist rides out a short outage, which must not turn a known outcome into an unknown one.
-func persist(do func() error) error {
+// retryOutage rides out a short outage, which must not turn a known outcome into an unknown one.
+func retryOutage(do func() error) error {
 	for began := time.Now(); ; time.Sleep(limits.Poll / 10) {
 		if err := do(); !postgres.Transient(err) || time.Since(began) > limits.TransactionTime {
 			return err
@@ -82,8 +82,8 @@ func persist(do func() error) error {
 }
 
 func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline time.Time) error {
-	var kept []*arrival
-	err := persist(func() (err error) {
+	var kept []*delivery
+	err := retryOutage(func() (err error) {
 		kept, err = load(ctx, l.s.DB, []int64{held.Inbox})
 		return err
 	})
@@ -102,29 +102,29 @@ func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline
 	} else if calling.Err() == nil {
 		failure = c.call(calling, data)
 	}
-	v := &verdict{arrival: kept[0], by: c}
+	o := &outcome{delivery: kept[0], consumer: c}
 	switch {
 	case failure == nil:
-		v.decide(Recorded, "the receiver took the call")
+		o.set(Recorded, "the receiver took the call")
 	case errors.Is(failure, ErrRefused):
-		v.decide(HandlerFailed, text.Short(failure.Error(), 300))
+		o.set(HandlerFailed, text.Short(failure.Error(), 300))
 	case errors.Is(failure, ErrNotSent), c.idempotent && !held.Unsafe:
-		l.s.Log.Warn("an external call failed; trying again", "consumer", c.name, "source", v.Source, "id", v.ID, "error", failure)
-		return persist(func() error {
+		l.s.Log.Warn("an external call failed; trying again", "consumer", c.name, "source", o.Source, "id", o.ID, "error", failure)
+		return retryOutage(func() error {
 			return postgres.Exec(ctx, l.s.DB, `
 				UPDATE ledger_intents
 				SET state = CASE WHEN idempotent THEN 'calling' ELSE 'pending' END, due_at = now() + make_interval(secs => 2 ^ least(attempts - 2, 4))
 				WHERE number = $1 AND attempts = $2 AND state = 'calling'`, held.Number, held.Attempts)
 		})
 	default:
-		v.decide(ManualDecision, "the outcome is unknown and the receiver has no idempotency contract: "+text.Short(failure.Error(), 300))
+		o.set(ManualDecision, "the outcome is unknown and the receiver has no idempotency contract: "+text.Short(failure.Error(), 300))
 	}
 	began := time.Now()
-	err = persist(func() error {
-		return postgres.InTx(ctx, l.s.DB, func(tx *sql.Tx) error { return conclude(ctx, tx, held, v) })
+	err = retryOutage(func() error {
+		return postgres.InTx(ctx, l.s.DB, func(tx *sql.Tx) error { return recordCall(ctx, tx, held, o) })
 	})
 	if err == nil {
-		l.observe(ctx, began, []*verdict{v})
+		l.observe(ctx, began, []*outcome{o})
 	}
 	return err
 }

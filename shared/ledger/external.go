@@ -18,47 +18,47 @@ var (
 	ErrRefused = errors.New("the receiver refused the call")      // it is parked
 )
 
-// intend is the handler of an external effect. What commits with the receipt
+// queueCalls is the handler of an external effect. What commits with the receipt
 // is only the intent, and its business key is the subject.
-func (c *consumer) intend(ctx context.Context, tx *sql.Tx, accepted []*verdict) (effective []*verdict, err error) {
-	intended := map[int64]int{}
-	err = postgres.Each(ctx, tx, func(inbox int64) { intended[inbox]++ }, `
+func (c *consumer) queueCalls(ctx context.Context, tx *sql.Tx, accepted []*outcome) (effective []*outcome, err error) {
+	queued := map[int64]int{}
+	err = postgres.Each(ctx, tx, func(inbox int64) { queued[inbox]++ }, `
 		INSERT INTO ledger_intents (consumer, idempotent, inbox, business_key, state)
-		SELECT $1, $2, inbox, CASE WHEN NOT $3 THEN $4 || ' ' || subject END, CASE WHEN doubtful THEN 'calling' ELSE 'pending' END
-		FROM unnest($5::bigint[], $6::text[], $7::boolean[]) WITH ORDINALITY AS i (inbox, subject, doubtful, n)
+		SELECT $1, $2, inbox, CASE WHEN NOT $3 THEN $4 || ' ' || subject END, CASE WHEN in_doubt THEN 'calling' ELSE 'pending' END
+		FROM unnest($5::bigint[], $6::text[], $7::boolean[]) WITH ORDINALITY AS i (inbox, subject, in_doubt, n)
 		ORDER BY subject, n
 		ON CONFLICT (business_key) DO NOTHING
 		RETURNING inbox`,
 		c.name, c.idempotent, c.unguarded, c.family(), inboxes(accepted), subjects(accepted),
-		postgres.Array(accepted, func(v *verdict) bool { return v.doubtful }))
-	for _, v := range accepted {
-		if intended[v.inbox] > 0 {
-			intended[v.inbox]--
-			v.reason, effective = "the intent to call was written", append(effective, v)
+		postgres.Array(accepted, func(o *outcome) bool { return o.inDoubt }))
+	for _, o := range accepted {
+		if queued[o.inbox] > 0 {
+			queued[o.inbox]--
+			o.reason, effective = "the intent to call was written", append(effective, o)
 		}
 	}
 	return effective, err
 }
 
-// conclude records the outcome of a call, unless its lease has passed to another worker.
-func conclude(ctx context.Context, tx *sql.Tx, held lease, v *verdict) error {
+// recordCall records the outcome of a call, unless its lease has passed to another worker.
+func recordCall(ctx context.Context, tx *sql.Tx, held lease, o *outcome) error {
 	state := "sent"
-	if v.decision.parks() {
+	if o.decision.parks() {
 		state = "parked"
 	}
 	_, err := postgres.One[int64](ctx, tx, `
 		UPDATE ledger_intents SET state = $3 WHERE number = $1 AND attempts = $2 AND state = 'calling' RETURNING number`,
 		held.Number, held.Attempts, state)
-	if err == nil && v.decision.parks() {
+	if err == nil && o.decision.parks() {
 		err = postgres.Exec(ctx, tx, `
 			INSERT INTO ledger_parked (inbox, consumer, decision, reason, intent) VALUES ($1, $2, $3, $4, $5)
 			ON CONFLICT (inbox, consumer) DO UPDATE SET decision = $3, reason = $4, intent = $5, state = 'open'`,
-			v.inbox, v.by.name, v.decision, v.reason, held.Number)
+			o.inbox, o.consumer.name, o.decision, o.reason, held.Number)
 	}
 	if err != nil {
 		return err
 	}
-	return appendOutcome(ctx, tx, held.Number, v.decision, v.reason, nil)
+	return appendOutcome(ctx, tx, held.Number, o.decision, o.reason, nil)
 }
 
 // appendOutcome adds to the evidence of the delivery that wrote an intent.
@@ -82,8 +82,8 @@ func (l *Ledger) resolve(ctx context.Context, r Resolve) (operation.Operation, e
 	if !known {
 		return operation.Operation{}, problem.Invalid("as must be sent or not-sent")
 	}
-	defer bus.Wake(l.intended)
-	return l.operate(ctx, r.Request, "resolve", fmt.Sprintf("item %d as %s", r.Number, r.As), func(tx *sql.Tx, op operation.Operation) error {
+	defer bus.Wake(l.queued)
+	return l.runOperation(ctx, r.Request, "resolve", fmt.Sprintf("item %d as %s", r.Number, r.As), func(tx *sql.Tx, op operation.Operation) error {
 		intent, err := postgres.One[int64](ctx, tx, `
 			WITH item AS (
 				UPDATE ledger_parked SET state = 'settled' WHERE number = $1 AND state = 'open' AND intent IS NOT NULL RETURNING intent

@@ -1,0 +1,120 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/text"
+)
+
+// delivery is one delivery of some bytes, from the bus or from a replay.
+type delivery struct {
+	events.Envelope
+	rejected error // why the envelope is unsound
+
+	topic   string
+	payload []byte
+	size    int64
+	digest  digest
+	about   string // the subject, in lower case
+	inbox   int64
+
+	operation *operation.Operation
+	replayed  bool
+	inDoubt   bool // it may have been handled by a past that a restore erased
+}
+
+type digest [16]byte
+
+// identity is what a receipt is keyed by.
+type identity struct{ id, source string }
+
+func (d *delivery) identity() identity { return identity{d.ID, d.Source} }
+
+func parse(topic string, payload []byte, size int64) *delivery {
+	d := &delivery{topic: topic, payload: payload, size: size}
+	if size > limits.MessageBytes {
+		d.SchemaVersion = events.NoVersion
+		d.rejected = fmt.Errorf("the message has %d bytes; the limit is %d", size, limits.MessageBytes)
+	} else {
+		d.Envelope, d.rejected = events.Parse(payload)
+	}
+	if d.ID == "" {
+		d.Source = ""
+	}
+	d.about = strings.ToLower(d.Subject)
+	hash := sha256.New()
+	hash.Write(binary.BigEndian.AppendUint64([]byte(topic), uint64(size)))
+	hash.Write(payload)
+	d.digest = digest(hash.Sum(nil))
+	return d
+}
+
+// outcome is one consumer's decision about one delivery: a row of evidence.
+type outcome struct {
+	*delivery
+	consumer *consumer
+
+	data                         events.Data // nil unless the contract could read it
+	kind                         DeliveryKind
+	decision                     Decision
+	reason                       string
+	schemaVersion, resultVersion int
+}
+
+func (o *outcome) set(decision Decision, reason string) *outcome {
+	o.decision, o.reason = decision, reason
+	return o
+}
+
+// check makes the checks that need no database: envelope, contract, schema
+// version, payload. A message that passes them has no decision yet.
+func (c *consumer) check(d *delivery) *outcome {
+	o := &outcome{delivery: d, consumer: c, schemaVersion: d.SchemaVersion}
+	switch {
+	case d.rejected != nil:
+		return o.set(EnvelopeRejected, d.rejected.Error())
+	case !slices.Contains(c.sources, d.Source):
+		return o.set(EnvelopeRejected, fmt.Sprintf("source %s is not one of %v", text.Quote(d.Source), c.sources))
+	case d.Type != c.eventType:
+		return o.set(EnvelopeRejected, fmt.Sprintf("type %s is not %s", text.Quote(d.Type), c.eventType))
+	case !slices.Contains(c.versions, d.SchemaVersion):
+		return o.set(UpdateRequired, fmt.Sprintf("%s reads schema versions %v, not %d", c.name, c.versions, d.SchemaVersion))
+	}
+	data, err := c.read(d.SchemaVersion, d.Data)
+	if err == nil {
+		err = text.Check("its subject", data.Subject(), limits.IDBytes)
+	}
+	if err != nil {
+		return o.set(PayloadRejected, fmt.Sprintf("the data does not fit version %d: %s", d.SchemaVersion, text.Short(err.Error(), 300)))
+	}
+	if d.Subject != "" && !strings.EqualFold(d.Subject, data.Subject()) {
+		return o.set(PayloadRejected, fmt.Sprintf("the subject is %s, but the data is about %s", text.Quote(d.Subject), text.Quote(data.Subject())))
+	}
+	o.data, d.about = data, strings.ToLower(data.Subject())
+	return o
+}
+
+// inParallel reads a large batch on several cores, since the database waits for it.
+func inParallel(count int, read func(i int)) {
+	const share = 125
+	var readers sync.WaitGroup
+	for from := share; from < count; from += share {
+		readers.Go(func() {
+			for i := from; i < min(from+share, count); i++ {
+				read(i)
+			}
+		})
+	}
+	for i := range min(share, count) {
+		read(i)
+	}
+	readers.Wait()
+}
