@@ -5,11 +5,11 @@ import (
 	"database/sql"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
 )
@@ -20,8 +20,8 @@ func (l *Ledger) consume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, topic := range l.topics() {
-		s := &subscription{Ledger: l, topic: topic, late: map[failure]string{}}
+	for _, topic := range l.core.Types() {
+		s := &subscription{Ledger: l, topic: topic, late: core.Failures{}}
 		router.AddConsumerHandler(topic, topic, bus.Subscriber(l.s.Bus, l.s.Name), func(msg *message.Message) error {
 			err := s.receive(ctx, msg)
 			if err != nil {
@@ -44,7 +44,7 @@ type subscription struct {
 	turn sync.Mutex
 	// late holds the failures found in a batch that outlived a deadline. Trying
 	// them again would outlive it again, and the batch would never be acked.
-	late map[failure]string
+	late core.Failures
 }
 
 // receive processes one batch. When it returns nil, the router acks.
@@ -54,22 +54,25 @@ func (s *subscription) receive(ctx context.Context, msg *message.Message) error 
 	if err := msg.Context().Err(); err != nil {
 		return fmt.Errorf("the batch is on its way again: %w", err)
 	}
-	began := time.Now()
 	frame, err := bus.Unbatch(msg)
 	if err != nil {
 		return err
 	}
-	b := batch{deliveries: parseAll(s.topic, frame.Deliveries), consumers: s.consumersOf(s.topic), failed: s.late}
-	var outcomes []*outcome
-	err = process(ctx, s.s.DB, func(ctx context.Context, tx *sql.Tx, pieces int) error {
-		if err := markRewound(ctx, tx, s.topic, frame, b.deliveries); err != nil {
-			return err
-		}
-		b.pieces = pieces
-		if outcomes, err = b.decide(ctx, tx); err != nil {
-			return err
-		}
-		return advance(ctx, tx, s.topic, frame)
+	messages := make([]core.Incoming, len(frame.Deliveries))
+	for i, d := range frame.Deliveries {
+		messages[i] = core.Incoming{Metadata: d.Metadata, Payload: d.Payload, Size: d.Size, Operation: operation.From(d.Metadata)}
+	}
+	part := func(from, to int) bus.Batch {
+		return bus.Batch{Acked: frame.Acked, Deliveries: frame.Deliveries[from:to]}
+	}
+	err = s.core.ReceiveBatch(ctx, core.Batch{
+		Type: s.topic, Messages: messages, Failed: s.late,
+		Before: func(ctx context.Context, tx *sql.Tx, from, to int) error {
+			return markRewound(ctx, tx, s.topic, part(from, to), messages[from:to])
+		},
+		After: func(ctx context.Context, tx *sql.Tx, from, to int) error {
+			return advance(ctx, tx, s.topic, part(from, to))
+		},
 	})
 	if err != nil {
 		return fmt.Errorf("process a batch: %w", err)
@@ -77,15 +80,5 @@ func (s *subscription) receive(ctx context.Context, msg *message.Message) error 
 	if msg.Context().Err() == nil {
 		clear(s.late)
 	}
-	s.observe(ctx, began, outcomes)
 	return nil
-}
-
-func parseAll(topic string, sent []bus.Delivery) []*delivery {
-	deliveries := make([]*delivery, len(sent))
-	inParallel(len(sent), func(i int) {
-		deliveries[i] = parse(topic, sent[i].Payload, sent[i].Size)
-		deliveries[i].operation = operation.From(sent[i].Metadata)
-	})
-	return deliveries
 }

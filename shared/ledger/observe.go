@@ -2,28 +2,19 @@ package ledger
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/shared/telemetry"
 )
 
-// Status is the answer of GET /admin/status.
-type Status struct {
-	Backlog    int64   `json:"backlog"`
-	BacklogAge float64 `json:"backlog_age_seconds"`
-	Parked     int64   `json:"parked"`
-	CallsOwed  int64   `json:"calls_owed"`
-	Gap        bool    `json:"gap"` // the database lacks messages that it acked
-}
-
+// status adds what the bus knows to the core's status.
 func (l *Ledger) status(ctx context.Context) (status Status, err error) {
-	for _, topic := range l.topics() {
+	for _, topic := range l.core.Types() {
 		theirs, err := l.s.Bus.Progress(ctx, l.s.Name, topic)
 		if err != nil {
 			return status, err
@@ -36,9 +27,8 @@ func (l *Ledger) status(ctx context.Context) (status Status, err error) {
 		status.BacklogAge = max(status.BacklogAge, theirs.Age.Seconds())
 		status.Gap = status.Gap || ours.Gap || theirs.Acked > ours.Position
 	}
-	err = l.s.DB.QueryRowContext(ctx, `
-		SELECT (SELECT count(*) FROM ledger_parked WHERE state = 'open'),
-		       (SELECT count(*) FROM ledger_intents WHERE state IN ('pending', 'calling'))`).Scan(&status.Parked, &status.CallsOwed)
+	counts, err := l.core.Status(ctx)
+	status.Parked, status.CallsOwed = counts.Parked, counts.CallsOwed
 	return status, err
 }
 
@@ -65,35 +55,22 @@ func (l *Ledger) addMetrics() {
 	})
 }
 
-// observe reports committed outcomes: in the metrics, the log and the traces.
-// A batch gets one line, unless the log's level is debug.
-func (l *Ledger) observe(ctx context.Context, began time.Time, outcomes []*outcome) {
-	type labels struct {
-		consumer string
-		decision Decision
-	}
-	counts := map[labels]float64{}
-	for i, o := range outcomes {
-		counts[labels{o.consumer.name, o.decision}]++
-		level := slog.LevelDebug
-		if o.decision.parks() {
-			level = slog.LevelWarn
-		} else if i == 0 {
-			level = slog.LevelInfo
+// observe reports committed decisions in the metrics and the traces.
+func (l *Ledger) observe(ctx context.Context, began time.Time, decided []core.Decided) {
+	counts := map[[2]string]float64{}
+	for _, d := range decided {
+		counts[[2]string{d.Consumer, string(d.Decision)}]++
+		if l.watcher != nil {
+			l.watcher(d.Consumer, string(d.Decision))
 		}
-		if l.s.Log.Enabled(ctx, level) {
-			l.s.Log.Log(ctx, level, "judged", "consumer", o.consumer.name, "source", o.Source, "id", o.ID,
-				"delivery_kind", o.kind, "decision", o.decision, "reason", o.reason, "decisions_in_batch", len(outcomes))
-		}
-		if o.TraceParent != "" {
-			_, span := telemetry.Start(ctx, o.TraceParent, o.consumer.name, trace.SpanKindConsumer, trace.WithTimestamp(began))
-			span.SetAttributes(attribute.String("cloudevents.event_source", o.Source), attribute.String("cloudevents.event_id", o.ID),
-				attribute.String("ledger.decision", string(o.decision)))
+		if d.TraceParent != "" {
+			_, span := telemetry.Start(ctx, d.TraceParent, d.Consumer, trace.SpanKindConsumer, trace.WithTimestamp(began))
+			span.SetAttributes(attribute.String("cloudevents.event_source", d.Source), attribute.String("cloudevents.event_id", d.ID),
+				attribute.String("ledger.decision", string(d.Decision)))
 			span.End()
 		}
 	}
-	for key, count := range counts {
-		l.decisions.WithLabelValues(key.consumer, string(key.decision)).Add(count)
+	for labels, count := range counts {
+		l.decisions.WithLabelValues(labels[:]...).Add(count)
 	}
-	bus.Wake(l.queued)
 }

@@ -4,13 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"strings"
 
 	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/problem"
 )
 
 // The ledger commits a batch before it acks it. So if the bus has an ack for a
@@ -30,18 +29,18 @@ func readPosition(ctx context.Context, q postgres.Querier, topic string) (positi
 		FROM (SELECT) one LEFT JOIN ledger_positions ON topic = $1`, topic)
 }
 
-// markRewound tells the deliveries that an operator's rewind brought, and those
+// markRewound marks the messages that an operator's rewind brought, and those
 // that may have been handled inside a gap.
-func markRewound(ctx context.Context, tx *sql.Tx, topic string, batch bus.Batch, deliveries []*delivery) error {
+func markRewound(ctx context.Context, tx *sql.Tx, topic string, batch bus.Batch, messages []core.Incoming) error {
 	p, err := readPosition(ctx, tx, topic)
 	if err == nil && p.Position < batch.Acked { // before this batch adds intents that are not in doubt
 		p.Gap, err = true, advance(ctx, tx, topic, bus.Batch{Acked: batch.Acked})
 	}
-	for i, d := range deliveries {
-		if batch.Deliveries[i].Position <= p.RewindUntil {
-			d.operation, d.inDoubt = p.Rewind, true
+	for i := range messages {
+		if m := &messages[i]; batch.Deliveries[i].Position <= p.RewindUntil {
+			m.Operation, m.InDoubt = p.Rewind, true
 		} else {
-			d.inDoubt = d.operation != nil && p.Gap
+			m.InDoubt = m.Operation != nil && p.Gap
 		}
 	}
 	return err
@@ -74,7 +73,7 @@ func (l *Ledger) watchPositions(ctx context.Context) error {
 }
 
 func (l *Ledger) comparePositions(ctx context.Context) error {
-	for _, topic := range l.topics() {
+	for _, topic := range l.core.Types() {
 		if err := l.comparePosition(ctx, topic); err != nil {
 			return fmt.Errorf("compare positions in %s: %w", topic, err)
 		}
@@ -105,38 +104,4 @@ func (l *Ledger) comparePosition(ctx context.Context, topic string) error {
 			WHERE topic = $1 AND rewind = $2 AND o.id = rewind AND o.at < now() - interval '1 minute'`, topic, ours.Rewind.ID)
 	}
 	return err
-}
-
-// rewind reads the bus again from its start. Receipts suppress what is not missing.
-func (l *Ledger) rewind(ctx context.Context, r operation.Request) (operation.Operation, error) {
-	for _, c := range l.consumers {
-		if c.enabled && c.unguarded {
-			return operation.Operation{}, problem.Conflict("rewind refused: " + c.name + " checks no receipts, so it would act on every message again")
-		}
-	}
-	op, err := l.runOperation(ctx, r, "rewind", strings.Join(l.topics(), ", "), func(tx *sql.Tx, op operation.Operation) error {
-		for _, topic := range l.topics() {
-			progress, err := l.s.Bus.Progress(ctx, l.s.Name, topic)
-			if err == nil {
-				err = advance(ctx, tx, topic, bus.Batch{Acked: progress.Acked})
-			}
-			if err == nil {
-				err = postgres.Exec(ctx, tx, `UPDATE ledger_positions SET rewind = $2, rewind_until = greatest(position, $3) WHERE topic = $1`,
-					topic, op.ID, progress.Read)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	for _, topic := range l.topics() {
-		if err == nil {
-			err = l.s.Bus.Rewind(ctx, l.s.Name, topic)
-		}
-		if err == nil { // only now, so that a crash before this leaves the gap reported
-			err = postgres.Exec(ctx, l.s.DB, `UPDATE ledger_positions SET gap = false WHERE topic = $1`, topic)
-		}
-	}
-	return op, err
 }

@@ -30,6 +30,11 @@ func (c status) Run(ctx context.Context) error {
 	s, err := web.Get[ledger.Status](ctx, c.Client(), "/admin/status")
 	if err == nil {
 		err = cli.Print(c.Output, s, func() {
+			if s.BacklogUnknown {
+				cli.Row("parked|calls owed", s.Parked, s.CallsOwed)
+				fmt.Println("\nOnly the broker knows the backlog.")
+				return
+			}
 			cli.Row("backlog|its age, seconds|parked|calls owed", s.Backlog, int64(s.BacklogAge), s.Parked, s.CallsOwed)
 		})
 	}

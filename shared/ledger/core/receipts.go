@@ -1,4 +1,4 @@
-package ledger
+package core
 
 import (
 	"bytes"
@@ -58,7 +58,7 @@ func compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consumer, lost []*o
 	return postgres.Each(ctx, tx, func(r receipt) {
 		o := lost[r.Index]
 		if r.OtherBytes != nil {
-			if differs := difference(o.delivery, parse(o.topic, r.OtherBytes, 0)); differs != "" {
+			if differs := difference(o.delivery, parse(o.topic, &Incoming{Payload: r.OtherBytes})); differs != "" {
 				o.set(IdentityConflict, "a receipt for this source and id exists, but for a message with other "+differs)
 				return
 			}

@@ -1,12 +1,13 @@
-package ledger
+package core
 
 import (
 	"context"
 	"database/sql"
+	"net/url"
 
+	"example.com/bonuslab/internal/httpapi"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/web"
 )
 
 // PastOperation is an entry in the list of what operators have done.
@@ -23,8 +24,8 @@ func RecordOperation(ctx context.Context, q postgres.Querier, o operation.Operat
 		ON CONFLICT (id) DO NOTHING`, o.ID, o.Kind, o.Detail, o.By, o.Reason, o.At)
 }
 
-func (l *Ledger) operations(ctx context.Context, window web.Window) ([]PastOperation, error) {
-	return postgres.Select[PastOperation](ctx, l.s.DB, `
+func (l *Ledger) operations(ctx context.Context, _ url.Values, window httpapi.Window) ([]PastOperation, error) {
+	return postgres.Select[PastOperation](ctx, l.db, `
 		SELECT number, id, kind, detail, who, reason, at FROM ledger_operations
 		WHERE number > $1 ORDER BY number LIMIT $2`, window.After, window.Limit)
 }
@@ -35,7 +36,7 @@ func (l *Ledger) runOperation(ctx context.Context, r operation.Request, kind, de
 	if err != nil {
 		return op, err
 	}
-	return op, postgres.InTx(ctx, l.s.DB, func(tx *sql.Tx) error {
+	return op, postgres.InTx(ctx, l.db, func(tx *sql.Tx) error {
 		if err := change(tx, op); err != nil {
 			return err
 		}

@@ -1,19 +1,20 @@
-package ledger
+package core
 
 import (
 	"context"
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/lib/pq"
 
+	"example.com/bonuslab/internal/httpapi"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/text"
-	"example.com/bonuslab/shared/web"
 )
 
 // adoptProjections makes the first enabled version of a new projection the active one.
@@ -22,14 +23,14 @@ func (l *Ledger) adoptProjections(ctx context.Context) error {
 		if !c.enabled || c.effect != ProjectionEffect {
 			continue
 		}
-		name, err := postgres.One[string](ctx, l.s.DB, `
+		name, err := postgres.One[string](ctx, l.db, `
 			INSERT INTO ledger_projections AS p VALUES ($1, $2)
 			ON CONFLICT (name) DO UPDATE SET active = p.active RETURNING active`, c.family(), c.name)
 		if err != nil {
 			return fmt.Errorf("adopt the projection %s: %w", c.name, err)
 		}
 		if _, err := l.findEnabled(name); err != nil {
-			l.s.Log.Warn("readers see a projection that is no longer filled; enable it again, or switch", "active", name)
+			l.config.Log.Warn("readers see a projection that is no longer filled; enable it again, or switch", "active", name)
 		}
 	}
 	return nil
@@ -40,7 +41,7 @@ type Row map[string]json.RawMessage
 
 // Read returns the row with the given key from the active version of a projection.
 func (l *Ledger) Read(ctx context.Context, projection, key string) (row Row, err error) {
-	name, err := postgres.One[string](ctx, l.s.DB, `SELECT coalesce((SELECT active FROM ledger_projections WHERE name = $1), '')`, projection)
+	name, err := postgres.One[string](ctx, l.db, `SELECT coalesce((SELECT active FROM ledger_projections WHERE name = $1), '')`, projection)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +49,7 @@ func (l *Ledger) Read(ctx context.Context, projection, key string) (row Row, err
 	if err != nil {
 		return nil, problem.NotFound("this service fills no projection " + projection)
 	}
-	encoded, err := postgres.One[[]byte](ctx, l.s.DB, fmt.Sprintf(
+	encoded, err := postgres.One[[]byte](ctx, l.db, fmt.Sprintf(
 		`SELECT to_jsonb(t) || jsonb_build_object('result_version', $2::int) FROM %s t WHERE %s = $1`,
 		pq.QuoteIdentifier(c.table), pq.QuoteIdentifier(c.key)), key, c.resultVersion)
 	if err == nil {
@@ -73,7 +74,7 @@ func (l *Ledger) projections(ctx context.Context) ([]ProjectionState, error) {
 			continue
 		}
 		p := ProjectionState{Consumer: c.name, ResultVersion: c.resultVersion, Enabled: c.enabled}
-		err := l.s.DB.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM ledger_projections WHERE active = $1), count(*) FROM `+
+		err := l.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM ledger_projections WHERE active = $1), count(*) FROM `+
 			pq.QuoteIdentifier(c.table), c.name).Scan(&p.Active, &p.Rows)
 		if err != nil {
 			return nil, err
@@ -104,7 +105,7 @@ type RowDiff struct {
 	B   json.RawMessage `json:"b"`
 }
 
-func (l *Ledger) diff(ctx context.Context, which Compare, _ web.Progress) (Diff, error) {
+func (l *Ledger) diff(ctx context.Context, which Compare, _ httpapi.Progress) (Diff, error) {
 	d := Diff{Rows: []RowDiff{}}
 	a, err := l.find(which.A)
 	if err != nil {
@@ -117,7 +118,7 @@ func (l *Ledger) diff(ctx context.Context, which Compare, _ web.Progress) (Diff,
 	if a.effect != ProjectionEffect || b.effect != ProjectionEffect || a.family() != b.family() {
 		return d, problem.Conflict(a.name + " and " + b.name + " are not two versions of one projection")
 	}
-	err = postgres.Each(ctx, l.s.DB, func(row RowDiff) {
+	err = postgres.Each(ctx, l.db, func(row RowDiff) {
 		switch {
 		case string(row.A) == "null":
 			d.MissingInA++
@@ -150,7 +151,7 @@ type Switched struct {
 	Unreadable int64 `json:"unreadable"`
 }
 
-func (l *Ledger) switchTo(ctx context.Context, s Switch, progress web.Progress) (result Switched, err error) {
+func (l *Ledger) switchTo(ctx context.Context, s Switch, progress httpapi.Progress) (result Switched, err error) {
 	c, err := l.findEnabled(s.Consumer)
 	if err != nil {
 		return result, err
@@ -172,7 +173,7 @@ func (l *Ledger) switchTo(ctx context.Context, s Switch, progress web.Progress) 
 				result.Unreadable++
 			}
 		}
-		count, err := postgres.One[int64](ctx, l.s.DB, `
+		count, err := postgres.One[int64](ctx, l.db, `
 			SELECT count(*) FROM unnest($1::bigint[]) AS k (inbox)
 			WHERE (SELECT true FROM ledger_evidence WHERE inbox = k.inbox AND consumer = $2 LIMIT 1) IS NULL`, inboxes(readable), c.name)
 		done, unseen = done+int64(len(deliveries)), unseen+count
@@ -180,8 +181,8 @@ func (l *Ledger) switchTo(ctx context.Context, s Switch, progress web.Progress) 
 		return err
 	})
 	if err == nil && unseen > 0 {
-		err = problem.Conflict(fmt.Sprintf("switch refused: %s has not processed %s that it can read; first run: %s replay --consumer %[1]s --all",
-			c.name, text.Count(unseen, "kept message"), l.s.Name))
+		err = problem.Conflict(fmt.Sprintf("switch refused: %s has not processed %s that it can read; first run: %s --consumer %[1]s --all",
+			c.name, text.Count(unseen, "kept message"), strings.TrimSpace(l.config.Program+" replay")))
 	}
 	if err != nil {
 		return result, err

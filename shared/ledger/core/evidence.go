@@ -1,15 +1,17 @@
-package ledger
+package core
 
 import (
 	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"net/url"
 	"time"
 
+	"example.com/bonuslab/internal/httpapi"
+	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/web"
 )
 
 // Evidence is what one consumer made of one delivery.
@@ -31,14 +33,14 @@ type Evidence struct {
 func recordEvidence(ctx context.Context, tx *sql.Tx, outcomes []*outcome) error {
 	recorded := map[string]bool{}
 	for _, o := range outcomes {
-		if op := o.operation; op != nil && !recorded[op.ID] {
+		if op := o.Operation; op != nil && !recorded[op.ID] {
 			recorded[op.ID] = true
 			if err := RecordOperation(ctx, tx, *op); err != nil {
 				return err
 			}
 		}
 	}
-	return postgres.Exec(ctx, tx, `
+	return postgres.Exec(seam.At(ctx, seam.RecordEvidence), tx, `
 		INSERT INTO ledger_evidence (inbox, consumer, delivery_kind, decision, reason, schema_version, result_version, operation)
 		SELECT inbox, consumer, kind, decision, reason, nullif(schema_version, -1), nullif(result_version, 0), nullif(operation, '')::uuid
 		FROM unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::bigint[], $8::text[])
@@ -54,18 +56,19 @@ func recordEvidence(ctx context.Context, tx *sql.Tx, outcomes []*outcome) error 
 			return int64(o.resultVersion)
 		}),
 		postgres.Array(outcomes, func(o *outcome) string {
-			if o.operation == nil {
+			if o.Operation == nil {
 				return ""
 			}
-			return o.operation.ID
+			return o.Operation.ID
 		}))
 }
 
-func (l *Ledger) evidence(ctx context.Context, of Selection, window web.Window) ([]Evidence, error) {
+func (l *Ledger) evidence(ctx context.Context, query url.Values, window httpapi.Window) ([]Evidence, error) {
+	of := Selection{query.Get("source"), query.Get("id"), query.Get("user")}
 	if err := of.check(); err != nil {
 		return nil, err
 	}
-	all, err := postgres.Select[Evidence](ctx, l.s.DB, `
+	all, err := postgres.Select[Evidence](ctx, l.db, `
 		SELECT e.number, consumer, source, i.id, type, schema_version, result_version, delivery_kind, decision, e.reason, e.at,
 		       (SELECT json_build_object('id', id, 'kind', kind, 'detail', detail, 'by', who, 'reason', reason, 'at', at)
 		        FROM ledger_operations WHERE id = e.operation)

@@ -1,4 +1,4 @@
-package ledger
+package core
 
 import (
 	"context"
@@ -7,13 +7,27 @@ import (
 	"sync"
 	"time"
 
-	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/text"
 )
 
 const callsAtOnce = 16
+
+// Run does the ledger's background work, which is to make the calls of External
+// contracts. It returns nil once ctx has ended and the calls under way have finished.
+func (l *Ledger) Run(ctx context.Context) error {
+	var workers sync.WaitGroup
+	for _, c := range l.consumers {
+		if c.enabled && c.effect == ExternalEffect {
+			workers.Go(func() { l.makeCalls(ctx, c) })
+		}
+	}
+	<-ctx.Done()
+	workers.Wait()
+	return nil
+}
 
 // lease is the right to work on an intent for a while.
 type lease struct {
@@ -22,9 +36,8 @@ type lease struct {
 	Unsafe        bool // an earlier call may have gone out, and repeating it could do harm
 }
 
-// makeCalls works off one consumer's intents, outside any transaction. On
-// shutdown, the calls under way finish.
-func (l *Ledger) makeCalls(ctx context.Context, c *consumer) error {
+// makeCalls works off one consumer's intents, outside any transaction.
+func (l *Ledger) makeCalls(ctx context.Context, c *consumer) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	busy := make(chan struct{}, callsAtOnce)
@@ -33,35 +46,34 @@ func (l *Ledger) makeCalls(ctx context.Context, c *consumer) error {
 		deadline := time.Now().Add(c.callTimeout)
 		leases, err := l.lease(context.WithoutCancel(ctx), c, callsAtOnce-len(busy))
 		if err != nil {
-			l.s.Log.Warn("cannot lease external calls; trying again", "consumer", c.name, "error", err)
-			bus.Pause(ctx, limits.Poll, nil)
+			l.config.Log.Warn("cannot lease external calls; trying again", "consumer", c.name, "error", err)
+			wait.Pause(ctx, limits.Poll, nil)
 		}
 		for _, held := range leases {
 			busy <- struct{}{}
 			calls.Go(func() {
 				if err := l.makeCall(context.WithoutCancel(ctx), c, held, deadline); err != nil {
-					l.s.Log.Warn("cannot record an external call; its lease will run out", "consumer", c.name, "error", err)
+					l.config.Log.Warn("cannot record an external call; its lease will run out", "consumer", c.name, "error", err)
 				}
 				<-busy
-				bus.Wake(l.queued)
+				wait.Wake(l.queued)
 			})
 		}
-		bus.Pause(ctx, limits.Poll, l.queued)
+		wait.Pause(ctx, limits.Poll, l.queued)
 	}
-	return nil
 }
 
 func (l *Ledger) lease(ctx context.Context, c *consumer, most int) ([]lease, error) {
 	const due = `ledger_intents WHERE consumer = $1 AND state IN ('pending', 'calling') AND due_at <= now()`
-	if owed, err := postgres.One[bool](ctx, l.s.DB, `SELECT EXISTS (SELECT FROM `+due+`)`, c.name); !owed {
+	if owed, err := postgres.One[bool](ctx, l.db, `SELECT EXISTS (SELECT FROM `+due+`)`, c.name); !owed {
 		return nil, err
 	}
-	if !c.idempotent { // the database may have been restored under this process
-		if err := l.comparePosition(ctx, c.eventType); err != nil {
+	if !c.idempotent && l.config.BeforeCalls != nil {
+		if err := l.config.BeforeCalls(ctx, c.eventType); err != nil {
 			return nil, err
 		}
 	}
-	return postgres.Select[lease](ctx, l.s.DB, `
+	return postgres.Select[lease](ctx, l.db, `
 		WITH due AS (
 			SELECT number, state = 'calling' AND NOT (idempotent AND $2) AS unsafe FROM `+due+`
 			ORDER BY due_at LIMIT $3 FOR UPDATE SKIP LOCKED
@@ -84,7 +96,7 @@ func retryOutage(do func() error) error {
 func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline time.Time) error {
 	var kept []*delivery
 	err := retryOutage(func() (err error) {
-		kept, err = load(ctx, l.s.DB, []int64{held.Inbox})
+		kept, err = load(ctx, l.db, []int64{held.Inbox})
 		return err
 	})
 	if err != nil {
@@ -109,9 +121,9 @@ func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline
 	case errors.Is(failure, ErrRefused):
 		o.set(HandlerFailed, text.Short(failure.Error(), 300))
 	case errors.Is(failure, ErrNotSent), c.idempotent && !held.Unsafe:
-		l.s.Log.Warn("an external call failed; trying again", "consumer", c.name, "source", o.Source, "id", o.ID, "error", failure)
+		l.config.Log.Warn("an external call failed; trying again", "consumer", c.name, "source", o.Source, "id", o.ID, "error", failure)
 		return retryOutage(func() error {
-			return postgres.Exec(ctx, l.s.DB, `
+			return postgres.Exec(ctx, l.db, `
 				UPDATE ledger_intents
 				SET state = CASE WHEN idempotent THEN 'calling' ELSE 'pending' END, due_at = now() + make_interval(secs => 2 ^ least(attempts - 2, 4))
 				WHERE number = $1 AND attempts = $2 AND state = 'calling'`, held.Number, held.Attempts)
@@ -121,10 +133,10 @@ func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline
 	}
 	began := time.Now()
 	err = retryOutage(func() error {
-		return postgres.InTx(ctx, l.s.DB, func(tx *sql.Tx) error { return recordCall(ctx, tx, held, o) })
+		return postgres.InTx(ctx, l.db, func(tx *sql.Tx) error { return recordCall(ctx, tx, held, o) })
 	})
 	if err == nil {
-		l.observe(ctx, began, []*outcome{o})
+		l.report(ctx, began, []*outcome{o})
 	}
 	return err
 }

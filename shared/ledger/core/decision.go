@@ -1,4 +1,4 @@
-package ledger
+package core
 
 // Decision is what a consumer made of one delivery.
 type Decision string

@@ -1,16 +1,17 @@
-package ledger
+package core
 
 import (
 	"context"
 	"database/sql"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
+	"example.com/bonuslab/internal/httpapi"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
-	"example.com/bonuslab/shared/web"
 )
 
 // Parked is one consumer and one message's bytes, however often they arrive.
@@ -66,14 +67,14 @@ func park(ctx context.Context, tx *sql.Tx, outcomes []*outcome, seenBefore bool)
 			LIMIT 1)`, inboxes(outcomes), UpdateRequired)
 }
 
-func (l *Ledger) parked(ctx context.Context, window web.Window) ([]Parked, error) {
-	return postgres.Select[Parked](ctx, l.s.DB, `
+func (l *Ledger) parked(ctx context.Context, _ url.Values, window httpapi.Window) ([]Parked, error) {
+	return postgres.Select[Parked](ctx, l.db, `
 		SELECT `+parkedColumns+` FROM ledger_parked p JOIN ledger_inbox i ON i.number = p.inbox
 		WHERE state = 'open' AND p.number > $1 ORDER BY p.number LIMIT $2`, window.After, window.Limit)
 }
 
 func (l *Ledger) parkedMessage(ctx context.Context, number int64) (ParkedMessage, error) {
-	item, err := postgres.One[ParkedMessage](ctx, l.s.DB, `
+	item, err := postgres.One[ParkedMessage](ctx, l.db, `
 		SELECT `+parkedColumns+`, size, payload, '' FROM ledger_parked p JOIN ledger_inbox i ON i.number = p.inbox
 		WHERE p.number = $1`, number)
 	if c, unknown := l.find(item.Consumer); unknown == nil {

@@ -1,4 +1,4 @@
-package ledger
+package core
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/text"
@@ -34,7 +34,7 @@ func process(ctx context.Context, db postgres.Beginner, work func(ctx context.Co
 		case handlerFailed && try >= tries:
 			pieces = limits.BatchMessages
 		}
-		bus.Pause(ctx, min(time.Duration(try)*50*time.Millisecond, limits.Poll), nil)
+		wait.Pause(ctx, min(time.Duration(try)*50*time.Millisecond, limits.Poll), nil)
 	}
 }
 

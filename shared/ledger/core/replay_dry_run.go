@@ -1,4 +1,4 @@
-package ledger
+package core
 
 import (
 	"context"
@@ -18,7 +18,7 @@ type dryRun struct{ conn *sql.Conn }
 var errRollBack = errors.New("a dry run commits nothing")
 
 func (l *Ledger) newDryRun(ctx context.Context) (*dryRun, error) {
-	conn, err := l.s.DB.Conn(ctx)
+	conn, err := l.db.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package ledger
+package core
 
 import (
 	"context"
@@ -34,7 +34,7 @@ func (h history) query(ctx context.Context, columns, tail string, after int64) (
 type sized struct{ Number, Size int64 }
 
 func (l *Ledger) history(ctx context.Context, c *consumer, r Replay) (history, error) {
-	h := history{db: l.s.DB, consumer: c, request: r, end: math.MaxInt64}
+	h := history{db: l.db, consumer: c, request: r, end: math.MaxInt64}
 	extent, err := h.query(ctx, `coalesce(max(number), 0), count(*)`, ``, 0)
 	if err == nil {
 		h.end, h.total = extent[0].Number, extent[0].Size

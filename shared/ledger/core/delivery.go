@@ -1,4 +1,4 @@
-package ledger
+package core
 
 import (
 	"crypto/sha256"
@@ -10,25 +10,20 @@ import (
 
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
-	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/text"
 )
 
-// delivery is one delivery of some bytes, from the bus or from a replay.
+// delivery is a message whose envelope has been read. It comes from the broker or from a replay.
 type delivery struct {
+	*Incoming
 	events.Envelope
 	rejected error // why the envelope is unsound
 
-	topic   string
-	payload []byte
-	size    int64
-	digest  digest
-	about   string // the subject, in lower case
-	inbox   int64
-
-	operation *operation.Operation
-	replayed  bool
-	inDoubt   bool // it may have been handled by a past that a restore erased
+	topic    string // the type of the contracts that it is meant for
+	digest   digest
+	about    string // the subject, in lower case
+	inbox    int64
+	replayed bool
 }
 
 type digest [16]byte
@@ -38,21 +33,23 @@ type identity struct{ id, source string }
 
 func (d *delivery) identity() identity { return identity{d.ID, d.Source} }
 
-func parse(topic string, payload []byte, size int64) *delivery {
-	d := &delivery{topic: topic, payload: payload, size: size}
-	if size > limits.MessageBytes {
+func parse(topic string, in *Incoming) *delivery {
+	in.Size = max(in.Size, int64(len(in.Payload)))
+	in.Payload = in.Payload[:min(len(in.Payload), limits.MessageBytes)]
+	d := &delivery{Incoming: in, topic: topic}
+	if d.Size > limits.MessageBytes {
 		d.SchemaVersion = events.NoVersion
-		d.rejected = fmt.Errorf("the message has %d bytes; the limit is %d", size, limits.MessageBytes)
+		d.rejected = fmt.Errorf("the message has %d bytes; the limit is %d", d.Size, limits.MessageBytes)
 	} else {
-		d.Envelope, d.rejected = events.Parse(payload)
+		d.Envelope, d.rejected = events.Parse(d.Payload)
 	}
 	if d.ID == "" {
 		d.Source = ""
 	}
 	d.about = strings.ToLower(d.Subject)
 	hash := sha256.New()
-	hash.Write(binary.BigEndian.AppendUint64([]byte(topic), uint64(size)))
-	hash.Write(payload)
+	hash.Write(binary.BigEndian.AppendUint64([]byte(topic), uint64(d.Size)))
+	hash.Write(d.Payload)
 	d.digest = digest(hash.Sum(nil))
 	return d
 }

@@ -1,4 +1,4 @@
-package ledger
+package core
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"example.com/bonuslab/shared/events"
@@ -42,34 +41,11 @@ type Message[T events.Data] struct {
 	outcome *outcome
 }
 
-// Handler writes the effects of a batch in the ledger's transaction, and
+// BatchHandler writes the effects of a batch in the ledger's transaction, and
 // returns the messages that took effect. The others count as already present.
 // One subject can appear twice in a batch. Other batches run at the same time,
 // so a handler takes its locks in key order.
-type Handler[T events.Data] func(ctx context.Context, tx *sql.Tx, batch []Message[T]) ([]Message[T], error)
-
-// Subjects lists whom or what each message is about.
-func Subjects[T events.Data](batch []Message[T]) []string {
-	subjects := make([]string, len(batch))
-	for i, m := range batch {
-		subjects[i] = m.Data.Subject()
-	}
-	return subjects
-}
-
-// FirstFor keeps the first message about each of the given subjects.
-func FirstFor[T events.Data](subjects []string, batch []Message[T]) (first []Message[T]) {
-	wanted := make(map[string]bool, len(subjects))
-	for _, subject := range subjects {
-		wanted[subject] = true
-	}
-	for _, m := range batch {
-		if subject := m.Data.Subject(); wanted[subject] {
-			first, wanted[subject] = append(first, m), false
-		}
-	}
-	return first
-}
+type BatchHandler[T events.Data] func(ctx context.Context, tx *sql.Tx, batch []Message[T]) ([]Message[T], error)
 
 // EffectKind says where an effect lands, and so what a replay can do.
 type EffectKind string
@@ -84,18 +60,18 @@ const (
 // Effect is what a contract does. Local, Projection and External make one.
 type Effect[T events.Data] struct {
 	kind       EffectKind
-	handle     Handler[T]
+	handle     BatchHandler[T]
 	table, key string
 	receiver   Receiver[T]
 }
 
 // Local is a business effect in the service's own database.
-func Local[T events.Data](handle Handler[T]) Effect[T] {
+func Local[T events.Data](handle BatchHandler[T]) Effect[T] {
 	return Effect[T]{kind: LocalEffect, handle: handle}
 }
 
 // Projection fills a table of its own, whose rows are told apart by the column key.
-func Projection[T events.Data](table, key string, handle Handler[T]) Effect[T] {
+func Projection[T events.Data](table, key string, handle BatchHandler[T]) Effect[T] {
 	return Effect[T]{kind: ProjectionEffect, handle: handle, table: table, key: key}
 }
 
@@ -117,24 +93,6 @@ type Receiver[T events.Data] struct {
 
 // Consumer is a Contract of any message type.
 type Consumer interface{ consumer() *consumer }
-
-// consumer is a contract with its type taken out.
-type consumer struct {
-	name, owner, eventType string
-	sources                []string
-	versions               []int
-	resultVersion          int
-	unguarded, enabled     bool
-
-	effect      EffectKind
-	table, key  string
-	idempotent  bool
-	callTimeout time.Duration
-
-	read   func(version int, data []byte) (events.Data, error)
-	handle func(context.Context, *sql.Tx, []*outcome) (effective []*outcome, err error)
-	call   func(context.Context, events.Data) error
-}
 
 func (c Contract[T]) consumer() *consumer {
 	erased := &consumer{
@@ -178,10 +136,4 @@ func (c Contract[T]) handle(ctx context.Context, tx *sql.Tx, accepted []*outcome
 		effective = append(effective, m.outcome)
 	}
 	return effective, err
-}
-
-// family is the name that all versions of a contract share.
-func (c *consumer) family() string {
-	name, _, _ := strings.Cut(c.name, "@")
-	return name
 }

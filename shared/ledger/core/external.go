@@ -1,4 +1,4 @@
-package ledger
+package core
 
 import (
 	"context"
@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
@@ -30,7 +30,7 @@ func (c *consumer) queueCalls(ctx context.Context, tx *sql.Tx, accepted []*outco
 		ON CONFLICT (business_key) DO NOTHING
 		RETURNING inbox`,
 		c.name, c.idempotent, c.unguarded, c.family(), inboxes(accepted), subjects(accepted),
-		postgres.Array(accepted, func(o *outcome) bool { return o.inDoubt }))
+		postgres.Array(accepted, func(o *outcome) bool { return o.InDoubt }))
 	for _, o := range accepted {
 		if queued[o.inbox] > 0 {
 			queued[o.inbox]--
@@ -82,7 +82,7 @@ func (l *Ledger) resolve(ctx context.Context, r Resolve) (operation.Operation, e
 	if !known {
 		return operation.Operation{}, problem.Invalid("as must be sent or not-sent")
 	}
-	defer bus.Wake(l.queued)
+	defer wait.Wake(l.queued)
 	return l.runOperation(ctx, r.Request, "resolve", fmt.Sprintf("item %d as %s", r.Number, r.As), func(tx *sql.Tx, op operation.Operation) error {
 		intent, err := postgres.One[int64](ctx, tx, `
 			WITH item AS (

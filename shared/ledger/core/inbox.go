@@ -1,4 +1,4 @@
-package ledger
+package core
 
 import (
 	"context"
@@ -126,8 +126,8 @@ func store(ctx context.Context, tx *sql.Tx, fresh []*delivery, numbers map[diges
 		postgres.Array(fresh, func(d *delivery) []byte { return d.digest[:] }),
 		postgres.Array(fresh, func(d *delivery) string { return d.Type }),
 		postgres.Array(fresh, func(d *delivery) string { return d.about }),
-		postgres.Array(fresh, func(d *delivery) int64 { return d.size }),
-		postgres.Array(fresh, func(d *delivery) []byte { return d.payload }))
+		postgres.Array(fresh, func(d *delivery) int64 { return d.Size }),
+		postgres.Array(fresh, func(d *delivery) []byte { return d.Payload }))
 }
 
 // load reads kept messages, in the order of their numbers.
@@ -138,7 +138,7 @@ func load(ctx context.Context, q postgres.Querier, numbers []int64) (deliveries 
 		Payload      []byte
 	}
 	err = postgres.Each(ctx, q, func(k kept) {
-		d := parse(k.Topic, k.Payload, k.Size)
+		d := parse(k.Topic, &Incoming{Payload: k.Payload, Size: k.Size})
 		d.inbox = k.Number
 		deliveries = append(deliveries, d)
 	}, `SELECT number, size, topic, payload FROM ledger_inbox WHERE number = ANY ($1) ORDER BY number`, postgres.List(numbers))

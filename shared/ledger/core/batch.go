@@ -1,4 +1,4 @@
-package ledger
+package core
 
 import (
 	"context"
@@ -17,8 +17,11 @@ type batch struct {
 	// batch. A message that one fails on is then parked, and the rest commit.
 	pieces int
 	// failed holds the failures that were found so, and need no new try.
-	failed map[failure]string
+	failed Failures
 }
+
+// Failures holds the reason for each message that a handler keeps failing on.
+type Failures map[failure]string
 
 type failure struct {
 	consumer string

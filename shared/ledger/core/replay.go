@@ -1,4 +1,4 @@
-package ledger
+package core
 
 import (
 	"context"
@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/internal/httpapi"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/text"
-	"example.com/bonuslab/shared/web"
 )
 
 // Replay asks for kept messages to be processed again by one consumer.
@@ -38,7 +38,7 @@ type Replayed struct {
 	Effective []Selection `json:"would_take_effect,omitzero"`
 }
 
-func (l *Ledger) replay(ctx context.Context, r Replay, progress web.Progress) (result Replayed, err error) {
+func (l *Ledger) replay(ctx context.Context, r Replay, progress httpapi.Progress) (result Replayed, err error) {
 	which, err := r.check()
 	if err != nil {
 		return result, err
@@ -72,7 +72,7 @@ func (l *Ledger) replay(ctx context.Context, r Replay, progress web.Progress) (r
 			decide = dryRun.decide
 		}
 	} else {
-		err = RecordOperation(ctx, l.s.DB, op)
+		err = RecordOperation(ctx, l.db, op)
 	}
 	if err != nil {
 		return result, err
@@ -80,15 +80,15 @@ func (l *Ledger) replay(ctx context.Context, r Replay, progress web.Progress) (r
 	began, done := time.Now(), int64(0)
 	err = history.each(ctx, func(deliveries []*delivery) error {
 		if r.Rate > 0 {
-			bus.Pause(ctx, time.Until(began.Add(time.Duration(done)*time.Second/time.Duration(r.Rate))), nil)
+			wait.Pause(ctx, time.Until(began.Add(time.Duration(done)*time.Second/time.Duration(r.Rate))), nil)
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		for _, d := range deliveries {
-			d.replayed, d.operation = true, &op
+			d.replayed, d.Operation = true, &op
 		}
-		outcomes, err := decide(ctx, batch{deliveries: deliveries, consumers: []*consumer{c}, failed: map[failure]string{}})
+		outcomes, err := decide(ctx, batch{deliveries: deliveries, consumers: []*consumer{c}, failed: Failures{}})
 		for _, o := range outcomes {
 			result.Decisions[o.decision]++
 			if r.DryRun && o.decision == Recorded && len(result.Effective) < limits.Listed {
@@ -140,7 +140,7 @@ func (l *Ledger) replayable(name string) (*consumer, error) {
 
 func (l *Ledger) processAgain(ctx context.Context, b batch) (outcomes []*outcome, err error) {
 	began := time.Now()
-	err = process(ctx, l.s.DB, func(ctx context.Context, tx *sql.Tx, pieces int) error {
+	err = process(ctx, l.db, func(ctx context.Context, tx *sql.Tx, pieces int) error {
 		b.pieces = pieces
 		outcomes, err = b.decide(ctx, tx)
 		return err
@@ -148,6 +148,6 @@ func (l *Ledger) processAgain(ctx context.Context, b batch) (outcomes []*outcome
 	if err != nil {
 		return nil, err
 	}
-	l.observe(ctx, began, outcomes)
+	l.report(ctx, began, outcomes)
 	return outcomes, nil
 }

@@ -1,0 +1,47 @@
+// Package seam names the places at which the demo and the tests watch a service
+// or break it. The names travel in a context, and do nothing by themselves.
+package seam
+
+import "context"
+
+// Name is a step of a service whose transaction a fault can aim at.
+type Name string
+
+// The steps.
+const (
+	SaveUser       Name = "save-user"       // registration inserts a user
+	RecordEvidence Name = "record-evidence" // the ledger has run the handlers, and writes its decisions
+)
+
+// BusListener is the application_name of the connections that wait for the bus's NOTIFY.
+const BusListener = "bus-listener"
+
+type (
+	nameKey    struct{}
+	watcherKey struct{}
+)
+
+// At marks the statements that get this context.
+func At(ctx context.Context, name Name) context.Context {
+	return context.WithValue(ctx, nameKey{}, name)
+}
+
+// Of returns the mark of a context, or "".
+func Of(ctx context.Context) Name {
+	name, _ := ctx.Value(nameKey{}).(Name)
+	return name
+}
+
+// Watcher is told each decision that the ledger has committed.
+type Watcher func(consumer, decision string)
+
+// WithWatcher gives a watcher to the service that is started with this context.
+func WithWatcher(ctx context.Context, watch Watcher) context.Context {
+	return context.WithValue(ctx, watcherKey{}, watch)
+}
+
+// WatcherOf returns the watcher of a context, or nil.
+func WatcherOf(ctx context.Context) Watcher {
+	watch, _ := ctx.Value(watcherKey{}).(Watcher)
+	return watch
+}

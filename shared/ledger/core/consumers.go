@@ -1,0 +1,113 @@
+package core
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/text"
+)
+
+// consumer is a contract as the ledger runs it, without the type of its data.
+type consumer struct {
+	name, owner, eventType string
+	sources                []string
+	versions               []int
+	resultVersion          int
+	unguarded, enabled     bool
+
+	effect      EffectKind
+	table, key  string
+	idempotent  bool
+	callTimeout time.Duration
+
+	read   func(version int, data []byte) (events.Data, error)
+	handle func(context.Context, *sql.Tx, []*outcome) (effective []*outcome, err error)
+	call   func(context.Context, events.Data) error
+}
+
+// family is the name that all versions of a contract share.
+func (c *consumer) family() string {
+	name, _, _ := strings.Cut(c.name, "@")
+	return name
+}
+
+var contractName = regexp.MustCompile(`^[a-z][a-z0-9-]*@[1-9][0-9]*$`)
+
+func (l *Ledger) declare(contracts []Consumer, enabled []string) error {
+	for _, contract := range contracts {
+		c := contract.consumer()
+		if _, err := l.find(c.name); err == nil || !contractName.MatchString(c.name) {
+			return fmt.Errorf("contract %q needs a name of its own, such as members@1", c.name)
+		}
+		if c.owner == "" || c.eventType == "" || len(c.sources) == 0 || len(c.versions) == 0 || c.resultVersion < 1 ||
+			c.effect == "" || (c.effect == ExternalEffect && c.callTimeout <= 0) {
+			return fmt.Errorf("contract %s needs an owner, sources, a type, a reader, a result version and an effect, and a receiver needs a timeout", c.name)
+		}
+		c.enabled = len(enabled) == 0
+		l.consumers = append(l.consumers, c)
+	}
+	for _, name := range enabled {
+		c, err := l.find(name)
+		if err != nil {
+			return err
+		}
+		c.enabled = true
+	}
+	return nil
+}
+
+func (l *Ledger) find(name string) (*consumer, error) {
+	var known []string
+	for _, c := range l.consumers {
+		if strings.EqualFold(c.name, strings.TrimSpace(name)) {
+			return c, nil
+		}
+		known = append(known, c.name)
+	}
+	return nil, problem.NotFound(fmt.Sprintf("no consumer %s; this service has %s", text.Quote(name), strings.Join(known, ", ")))
+}
+
+func (l *Ledger) findEnabled(name string) (*consumer, error) {
+	c, err := l.find(name)
+	if err == nil && !c.enabled {
+		err = problem.Conflict(c.name + " is not enabled; restart the service with it in --consumers")
+	}
+	return c, err
+}
+
+// consumersOf are the enabled consumers of a message type.
+func (l *Ledger) consumersOf(eventType string) (listening []*consumer) {
+	for _, c := range l.consumers {
+		if c.enabled && c.eventType == eventType {
+			listening = append(listening, c)
+		}
+	}
+	return listening
+}
+
+// Types lists the message types that the enabled contracts read.
+func (l *Ledger) Types() (types []string) {
+	for _, c := range l.consumers {
+		if c.enabled && !slices.Contains(types, c.eventType) {
+			types = append(types, c.eventType)
+		}
+	}
+	return types
+}
+
+// Unguarded names the enabled contracts that check no receipts.
+func (l *Ledger) Unguarded() (names []string) {
+	for _, c := range l.consumers {
+		if c.enabled && c.unguarded {
+			names = append(names, c.name)
+		}
+	}
+	return names
+}

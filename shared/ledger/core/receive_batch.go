@@ -1,0 +1,63 @@
+package core
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/shared/operation"
+)
+
+// This file is for a broker that hands over many messages at once, as
+// shared/bus does. A Watermill router needs only Receive.
+
+// Batch is several messages that are meant for the contracts of one type.
+type Batch struct {
+	Type     string
+	Messages []Incoming
+
+	// Before and After, unless nil, run first and last in each transaction,
+	// which holds Messages[from:to]. Before may set Operation and InDoubt.
+	Before, After func(ctx context.Context, tx *sql.Tx, from, to int) error
+
+	// Failed, unless nil, gets the messages that a handler keeps failing on.
+	// Those that it holds already are parked with no new try. Pass it again if
+	// the ack came too late, or a slow failure would make every ack too late.
+	Failed Failures
+}
+
+// Incoming is a message as the broker delivered it.
+type Incoming struct {
+	UUID     string
+	Metadata message.Metadata
+	Payload  []byte
+	Size     int64 // of the whole payload, if the broker cut it short
+
+	Operation *operation.Operation // what an operator did to cause this delivery, or nil
+	InDoubt   bool                 // its external calls may have been made before the database was restored
+}
+
+// ReceiveBatch is Receive for many messages, which share a transaction: nil
+// means that all may be acked. When ctx ends, that transaction still finishes.
+func (l *Ledger) ReceiveBatch(ctx context.Context, in Batch) error {
+	began := time.Now()
+	b := batch{deliveries: make([]*delivery, len(in.Messages)), consumers: l.consumersOf(in.Type), failed: in.Failed}
+	inParallel(len(in.Messages), func(i int) { b.deliveries[i] = parse(in.Type, &in.Messages[i]) })
+	var outcomes []*outcome
+	err := process(ctx, l.db, func(ctx context.Context, tx *sql.Tx, pieces int) (err error) {
+		if err := in.Before(ctx, tx, 0, len(in.Messages)); err != nil {
+			return err
+		}
+		b.pieces = pieces
+		if outcomes, err = b.decide(ctx, tx); err != nil {
+			return err
+		}
+		return in.After(ctx, tx, 0, len(in.Messages))
+	})
+	if err == nil {
+		l.report(ctx, began, outcomes)
+	}
+	return err
+}

@@ -1,0 +1,50 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+
+	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/problem"
+)
+
+// rewind reads the bus again from its start. A message that has a receipt is skipped.
+func (l *Ledger) rewind(ctx context.Context, r operation.Request) (operation.Operation, error) {
+	if names := l.core.Unguarded(); len(names) > 0 {
+		return operation.Operation{}, problem.Conflict("rewind refused: " + names[0] + " checks no receipts, so it would act on every message again")
+	}
+	topics := l.core.Types()
+	op, err := r.Begin("rewind", strings.Join(topics, ", "))
+	if err != nil {
+		return op, err
+	}
+	err = postgres.InTx(ctx, l.s.DB, func(tx *sql.Tx) error {
+		for _, topic := range topics {
+			progress, err := l.s.Bus.Progress(ctx, l.s.Name, topic)
+			if err == nil {
+				err = advance(ctx, tx, topic, bus.Batch{Acked: progress.Acked})
+			}
+			if err == nil {
+				err = postgres.Exec(ctx, tx, `UPDATE ledger_positions SET rewind = $2, rewind_until = greatest(position, $3) WHERE topic = $1`,
+					topic, op.ID, progress.Read)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return core.RecordOperation(ctx, tx, op)
+	})
+	for _, topic := range topics {
+		if err == nil {
+			err = l.s.Bus.Rewind(ctx, l.s.Name, topic)
+		}
+		if err == nil { // only now, so that a crash before this leaves the gap reported
+			err = postgres.Exec(ctx, l.s.DB, `UPDATE ledger_positions SET gap = false WHERE topic = $1`, topic)
+		}
+	}
+	return op, err
+}
