@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/postgres"
@@ -20,7 +21,7 @@ func (u users) register(ctx context.Context, tx *sql.Tx, form Form) (User, error
 	if err != nil {
 		return User{}, err
 	}
-	user.RegisteredAt, err = postgres.One[time.Time](ctx, tx, `
+	user.RegisteredAt, err = postgres.One[time.Time](seam.At(ctx, seam.SaveUser), tx, `
 		INSERT INTO users (id, email, name, referral_code, registered_at) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (email) DO NOTHING RETURNING registered_at`,
 		user.ID, user.Email, user.Name, user.ReferralCode, message.Time)

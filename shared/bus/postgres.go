@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"embed"
 	"errors"
+	"net/url"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill"
@@ -12,6 +13,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/lib/pq"
 
+	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 )
@@ -61,7 +63,7 @@ func (b postgresBus) Subscribe(ctx context.Context, group, topic string) (<-chan
 // listen signals when the topic may have news.
 func (b postgresBus) listen(ctx context.Context, topic string) <-chan struct{} {
 	wake := make(chan struct{}, 1)
-	listener := pq.NewListener(b.config.URL, limits.Poll/10, limits.Poll, nil)
+	listener := pq.NewListener(named(b.config.URL, seam.BusListener), limits.Poll/10, limits.Poll, nil)
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	go func() {
 		_ = listener.Listen(channel) // without it, the poll still delivers
@@ -73,6 +75,15 @@ func (b postgresBus) listen(ctx context.Context, topic string) <-chan struct{} {
 		}
 	}()
 	return wake
+}
+
+// named gives a connection a name in pg_stat_activity.
+func named(address, name string) string {
+	u, _ := url.Parse(address) // Open has parsed it
+	query := u.Query()
+	query.Set("fallback_application_name", name)
+	u.RawQuery = query.Encode()
+	return u.String()
 }
 
 // waker makes the subscriber wait for a NOTIFY, with a slow poll behind it.

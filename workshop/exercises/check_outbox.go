@@ -9,6 +9,7 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/postgres"
@@ -18,7 +19,7 @@ import (
 
 // SaveUser inserts the user that an event is about.
 func SaveUser(ctx context.Context, tx *sql.Tx, event events.Envelope) error {
-	return postgres.Exec(ctx, tx, `INSERT INTO users (id, email, registered_at) VALUES ($1, $2, now())`,
+	return postgres.Exec(seam.At(ctx, seam.SaveUser), tx, `INSERT INTO users (id, email, registered_at) VALUES ($1, $2, now())`,
 		event.Subject, event.Subject+"@example.com")
 }
 

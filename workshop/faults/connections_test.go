@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/bonuslab/internal/seam"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/web"
 	"example.com/bonuslab/workshop/stack"
@@ -98,7 +99,7 @@ func TestTheLISTENConnectionIsKilled(t *testing.T) {
 	for range 3 {
 		Eventually(t, "a listener is killed", func() bool {
 			return w.number(stack.BusDatabase, `
-				SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'`) > 0
+				SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE datname = current_database() AND application_name = '`+seam.BusListener+`'`) > 0
 		})
 		w.register(1)
 		w.settled()

@@ -105,7 +105,7 @@ func TestTheStreamsLeaderIsKilledUnderLoad(t *testing.T) {
 	w.settled()
 	Equal(t, "a gap", Must(w.Status(t.Context()))(t).Gap, false)
 	for _, replica := range []string{bonus, "bonus-2"} {
-		Contains(t, w.LogOf(replica), "msg=judged") // they shared the work
+		Contains(t, w.LogOf(replica), "msg=decided") // they shared the work
 	}
 }
 

@@ -3,10 +3,10 @@ package process
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
@@ -53,9 +53,10 @@ func (c *child) hangAt(point Fault) {
 	}
 }
 
+// commit offers the faults a transaction that saves a user or processes a delivery.
 func (c *child) commit(statements []tap.Statement, commit func() error) error {
 	if !slices.ContainsFunc(statements, func(s tap.Statement) bool {
-		return strings.Contains(s.Query, "INSERT INTO ledger_evidence") || strings.Contains(s.Query, "INSERT INTO users ")
+		return seam.Name(s.Seam) == seam.SaveUser || seam.Name(s.Seam) == seam.RecordEvidence
 	}) {
 		return commit()
 	}

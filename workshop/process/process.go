@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/registration"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/ledger"
@@ -77,7 +78,10 @@ func (c *child) run() error {
 			orders <- order
 		}
 	}()
-	log := slog.New(decisionWatcher{slog.NewTextHandler(os.Stderr, nil).WithAttrs([]slog.Attr{slog.String("service", c.Service)}), c})
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("service", c.Service)
+	ctx = seam.WithWatcher(ctx, func(consumer, decision string) {
+		c.report(Observation{Kind: Decided, Text: consumer + ": " + decision})
+	})
 	connector, err := postgres.Connector(c.DatabaseURL)
 	if err != nil {
 		return err
@@ -159,28 +163,4 @@ type announcing struct {
 func (l *announcing) Accept() (net.Conn, error) {
 	l.once.Do(func() { l.child.report(Observation{Kind: Ready, Text: l.Addr().String()}) })
 	return l.Listener.Accept()
-}
-
-// decisionWatcher reports the decisions that the ledger logs.
-type decisionWatcher struct {
-	slog.Handler
-	child *child
-}
-
-func (w decisionWatcher) Enabled(_ context.Context, level slog.Level) bool {
-	return level >= slog.LevelInfo || !w.child.Quiet
-}
-
-func (w decisionWatcher) Handle(ctx context.Context, record slog.Record) error {
-	if record.Message == "judged" {
-		field := map[string]string{}
-		for attr := range record.Attrs {
-			field[attr.Key] = attr.Value.String()
-		}
-		w.child.report(Observation{Kind: Decided, Text: field["consumer"] + ": " + field["decision"]})
-	}
-	if record.Level < slog.LevelInfo {
-		return nil
-	}
-	return w.Handler.Handle(ctx, record)
 }

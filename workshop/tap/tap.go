@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql/driver"
 
+	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/postgres"
 )
 
@@ -12,6 +13,7 @@ import (
 type Statement struct {
 	Query string
 	Args  []driver.NamedValue
+	Seam  string // the name that the service gave this step, if any
 }
 
 // Connector passes every call on to the real connector. A commit goes through
@@ -51,19 +53,19 @@ func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx
 	return c.tx, nil
 }
 
-func (c *conn) note(query string, args []driver.NamedValue) {
+func (c *conn) note(ctx context.Context, query string, args []driver.NamedValue) {
 	if c.tx != nil {
-		c.tx.statements = append(c.tx.statements, Statement{query, args})
+		c.tx.statements = append(c.tx.statements, Statement{query, args, string(seam.Of(ctx))})
 	}
 }
 
 func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	c.note(query, args)
+	c.note(ctx, query, args)
 	return c.Conn.QueryContext(ctx, query, args)
 }
 
 func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	c.note(query, args)
+	c.note(ctx, query, args)
 	return c.Conn.ExecContext(ctx, query, args)
 }
 
