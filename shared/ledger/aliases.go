@@ -13,14 +13,23 @@ import (
 
 // Contracts and their handlers.
 type (
-	Consumer                = core.Consumer
-	Contract[T events.Data] = core.Contract[T]
-	Readers[T events.Data]  = core.Readers[T]
-	Message[T events.Data]  = core.Message[T]
-	Effect[T events.Data]   = core.Effect[T]
-	Receiver[T events.Data] = core.Receiver[T]
-	EffectKind              = core.EffectKind
+	Consumer                   = core.Consumer
+	Contract[T events.Data]    = core.Contract[T]
+	Readers[T events.Data]     = core.Readers[T]
+	HandlerFunc[T events.Data] = core.HandlerFunc[T]
+	Message[T events.Data]     = core.Message[T]
+	Effect[T events.Data]      = core.Effect[T]
+	Receiver[T events.Data]    = core.Receiver[T]
+	EffectKind                 = core.EffectKind
 )
+
+// Handle is a business effect in the service's own database, such as a grant.
+func Handle[T events.Data](handle HandlerFunc[T]) Effect[T] { return core.Handle(handle) }
+
+// Project is an effect that only fills a table of its own, whose rows are told apart by the column key.
+func Project[T events.Data](table, key string, handle HandlerFunc[T]) Effect[T] {
+	return core.Project(table, key, handle)
+}
 
 // External is a call to another system, made once for each subject, after the commit.
 func External[T events.Data](receiver Receiver[T]) Effect[T] { return core.External(receiver) }

@@ -5,15 +5,18 @@ import (
 	"example.com/bonuslab/shared/ledger/core"
 )
 
-// Handler is a batch handler: core.BatchHandler.
+// Start with Handle or Project, whose handlers take one message. This file is
+// for a handler that takes a whole batch, to write it with set-based SQL.
+
+// Handler is a batch handler. See core.BatchHandler.
 type Handler[T events.Data] = core.BatchHandler[T]
 
-// Local is a business effect in the service's own database.
-func Local[T events.Data](handle Handler[T]) Effect[T] { return core.Local(handle) }
+// Local is Handle for an effect that has only a batch handler.
+func Local[T events.Data](handle Handler[T]) Effect[T] { return Handle[T](nil).InBatches(handle) }
 
-// Projection fills a table of its own, whose rows are told apart by the column key.
+// Projection is Project for an effect that has only a batch handler.
 func Projection[T events.Data](table, key string, handle Handler[T]) Effect[T] {
-	return core.Projection(table, key, handle)
+	return Project[T](table, key, nil).InBatches(handle)
 }
 
 // Subjects lists whom or what each message is about.

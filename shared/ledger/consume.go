@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"sync"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
@@ -21,7 +20,7 @@ func (l *Ledger) consume(ctx context.Context) error {
 		return err
 	}
 	for _, topic := range l.core.Types() {
-		s := &subscription{Ledger: l, topic: topic, late: core.Failures{}}
+		s := &subscription{Ledger: l, topic: topic, turn: make(chan struct{}, 1), late: core.Failures{}}
 		router.AddConsumerHandler(topic, topic, bus.Subscriber(l.s.Bus, l.s.Name), func(msg *message.Message) error {
 			err := s.receive(ctx, msg)
 			if err != nil {
@@ -41,7 +40,7 @@ type subscription struct {
 	topic string
 
 	// The bus brings a batch again at its ack deadline, while the first may still be running.
-	turn sync.Mutex
+	turn chan struct{}
 	// late holds the failures found in a batch that outlived a deadline. Trying
 	// them again would outlive it again, and the batch would never be acked.
 	late core.Failures
@@ -49,8 +48,11 @@ type subscription struct {
 
 // receive processes one batch. When it returns nil, the router acks.
 func (s *subscription) receive(ctx context.Context, msg *message.Message) error {
-	s.turn.Lock()
-	defer s.turn.Unlock()
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-msg.Context().Done():
+	}
 	if err := msg.Context().Err(); err != nil {
 		return fmt.Errorf("the batch is on its way again: %w", err)
 	}

@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,11 +17,11 @@ import (
 	"example.com/bonuslab/shared/web"
 )
 
-// failing writes to v1, and then runs trouble if the batch holds the order "bad".
+// failing writes to v1, and then runs trouble if the order is "bad".
 func failing(trouble func(context.Context, *sql.Tx) error) ledger.Consumer {
-	return contract("orders@1", 1, ledger.Local(func(ctx context.Context, tx *sql.Tx, batch orders) (orders, error) {
-		done, err := into("v1")(ctx, tx, batch)
-		if err == nil && slices.Contains(ledger.Subjects(batch), "bad") {
+	return contract("orders@1", 1, ledger.Handle(func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
+		done, err := into("v1")(ctx, tx, m)
+		if err == nil && m.Data.ID == "bad" {
 			err = trouble(ctx, tx)
 		}
 		return done, err
@@ -51,7 +50,7 @@ func TestAFailingMessageIsParkedAloneUntilItsCauseIsFixed(t *testing.T) {
 			panic("a bug")
 		}
 		return nil
-	}), contract("other@1", 1, ledger.Local(into("v2")))))
+	}), contract("other@1", 1, ledger.Handle(into("v2")))))
 
 	s.Deliver(updated, paid("1", "a"), paid("2", "bad"), paid("3", "b"), paid("2", "bad"))
 	Equal(t, "its neighbours' rows", Number(t, s.DB, `SELECT count(*) FROM v1`), 2)
@@ -69,7 +68,7 @@ func TestAFailingMessageIsParkedAloneUntilItsCauseIsFixed(t *testing.T) {
 
 func TestAPanicInAReaderOrACallParksItsMessage(t *testing.T) {
 	t.Parallel()
-	reads := contract("orders@1", 1, ledger.Local(into("v1")))
+	reads := contract("orders@1", 1, ledger.Handle(into("v1")))
 	reads.Readers[1] = func(data []byte) (order, error) {
 		if bytes.Contains(data, []byte("bad")) {
 			panic("a bug in the reader")
@@ -126,7 +125,7 @@ func TestAHandlerSlowerThanTheAckDeadline(t *testing.T) {
 
 func TestADiscardedItemStaysDiscardedAndRecordsStay(t *testing.T) {
 	t.Parallel()
-	s := servicetest.New(t).Start(shop(contract("orders@1", 1, ledger.Local(into("v1")))))
+	s := servicetest.New(t).Start(shop(contract("orders@1", 1, ledger.Handle(into("v1")))))
 	s.Deliver(updated, "junk", "junk", paid("1", "a"))
 	Equal(t, "items for the same bytes", len(s.Parked()), 1)
 	discard := func(numbers ...int64) error {
@@ -145,14 +144,14 @@ func TestADiscardedItemStaysDiscardedAndRecordsStay(t *testing.T) {
 
 func TestADryRunPredictsTheRealRunAcrossBatchesAndChangesNothing(t *testing.T) {
 	t.Parallel()
-	old := contract("orders@1", 1, ledger.Local(into("v1")))
+	old := contract("orders@1", 1, ledger.Handle(into("v1")))
 	history := []string{"junk"}
 	for i := range 2300 { // late ones repeat an early order under a new id, or an early id with other data
 		history = append(history, paid(fmt.Sprint(i%2200), fmt.Sprint("o", i%2100)))
 	}
 	s := servicetest.New(t).Start(shop(old))
 	s.Deliver(updated, history...)
-	s.Start(shop(old, contract("orders@2", 2, ledger.Local(into("v2")))))
+	s.Start(shop(old, contract("orders@2", 2, ledger.Handle(into("v2")))))
 	const rows = `SELECT (SELECT count(*) FROM ledger_evidence) + (SELECT count(*) FROM ledger_receipts) + (SELECT count(*) FROM ledger_parked)
 		+ (SELECT count(*) FROM ledger_operations) + (SELECT count(*) FROM v2)`
 	before := Number(t, s.DB, rows)

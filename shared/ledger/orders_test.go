@@ -34,8 +34,6 @@ func readV1(data []byte) (order, error) {
 	return order{ID: o.ID, Status: o.Status}, err
 }
 
-type orders = []ledger.Message[order]
-
 func contract(name string, resultVersion int, effect ledger.Effect[order]) ledger.Contract[order] {
 	return ledger.Contract[order]{
 		Name: name, Owner: "the order team", Sources: []string{"/shop"}, Type: updated,
@@ -43,13 +41,9 @@ func contract(name string, resultVersion int, effect ledger.Effect[order]) ledge
 	}
 }
 
-func into(table string) ledger.Handler[order] {
-	return func(ctx context.Context, tx *sql.Tx, batch orders) (orders, error) {
-		added, err := postgres.Select[string](ctx, tx, `
-			INSERT INTO `+table+` SELECT id, nullif(payment, '') FROM unnest($1::text[], $2::text[]) AS o (id, payment)
-			ORDER BY id ON CONFLICT DO NOTHING RETURNING id`,
-			postgres.List(ledger.Subjects(batch)), postgres.Array(batch, func(m ledger.Message[order]) string { return m.Data.Payment }))
-		return ledger.FirstFor(added, batch), err
+func into(table string) ledger.HandlerFunc[order] {
+	return func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
+		return postgres.Changed(ctx, tx, `INSERT INTO `+table+` VALUES ($1, nullif($2, '')) ON CONFLICT DO NOTHING`, m.Data.ID, m.Data.Payment)
 	}
 }
 
@@ -77,8 +71,8 @@ type (
 
 func TestTwoContractsReadOrderEvents(t *testing.T) {
 	t.Parallel()
-	first := contract("orders@1", 1, ledger.Projection("v1", "id", into("v1")))
-	second := contract("orders@2", 2, ledger.Projection("v2", "id", into("v2")))
+	first := contract("orders@1", 1, ledger.Project("v1", "id", into("v1")))
+	second := contract("orders@2", 2, ledger.Project("v2", "id", into("v2")))
 	s := servicetest.New(t).Start(shop(first))
 
 	s.Deliver(updated, paid("e1", "a"))

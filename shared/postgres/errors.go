@@ -8,18 +8,16 @@ import (
 	"io"
 	"net"
 	"slices"
-
-	"github.com/lib/pq"
+	"strings"
 )
 
 // Transient reports whether an error speaks of the database or the way to it,
 // and so says nothing about the data that was being written.
 func Transient(err error) bool {
-	if refusal, ok := errors.AsType[*pq.Error](err); ok {
+	if code := sqlState(err); code != "" {
 		// Classes: connection, transaction state, login, missing database, deadlock,
 		// resources, shutdown or timeout, system. Codes: lock timeout, privilege.
-		return slices.Contains([]string{"08", "25", "28", "3D", "40", "53", "57", "58"}, string(refusal.Code.Class())) ||
-			refusal.Code == "55P03" || refusal.Code == "42501"
+		return slices.Contains([]string{"08", "25", "28", "3D", "40", "53", "57", "58"}, code[:2]) || code == "55P03" || code == "42501"
 	}
 	_, network := errors.AsType[net.Error](err)
 	return network || slices.ContainsFunc(
@@ -28,7 +26,19 @@ func Transient(err error) bool {
 }
 
 // Deadlocked reports whether the server gave up this transaction for another's sake.
-func Deadlocked(err error) bool {
-	refusal, ok := errors.AsType[*pq.Error](err)
-	return ok && refusal.Code.Class() == "40"
+func Deadlocked(err error) bool { return strings.HasPrefix(sqlState(err), "40") }
+
+// LockTimedOut reports whether a statement gave up waiting for a lock.
+func LockTimedOut(err error) bool { return sqlState(err) == "55P03" }
+
+// sqlState is the server's five-letter code, from lib/pq or pgx, or else "".
+func sqlState(err error) string {
+	refusal, ok := errors.AsType[interface {
+		error
+		SQLState() string
+	}](err)
+	if !ok || len(refusal.SQLState()) != 5 {
+		return ""
+	}
+	return refusal.SQLState()
 }

@@ -38,6 +38,16 @@ func Exec(ctx context.Context, q Querier, query string, args ...any) error {
 	return err
 }
 
+// Changed runs a statement, and says whether it inserted, updated or deleted a row.
+func Changed(ctx context.Context, q Querier, query string, args ...any) (bool, error) {
+	result, err := q.ExecContext(ctx, query, args...)
+	if err != nil {
+		return false, err
+	}
+	rows, err := result.RowsAffected()
+	return rows > 0, err
+}
+
 // Each visits the rows of a query. If T is a struct, the columns fill its
 // fields in order; otherwise the one column is the T. A field that points to
 // a struct takes a column of JSON.

@@ -4,32 +4,68 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"time"
 
+	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 )
 
-// batch is a batch before its consumers.
+// batch is the deliveries that share a transaction, and the consumers that get them.
 type batch struct {
 	deliveries []*delivery
 	consumers  []*consumer
 
+	interruptible bool // the transaction is given up when its context ends
+	before, after func(ctx context.Context, tx *sql.Tx, from, to int) error
+	from          int // where the deliveries begin, if they are part of a larger batch
+
 	// pieces, unless 0, is the size of the pieces in which handlers get the
 	// batch. A message that one fails on is then parked, and the rest commit.
 	pieces int
-	// failed holds the failures that were found so, and need no new try.
 	failed Failures
 }
 
-// Failures holds the reason for each message that a handler keeps failing on.
-type Failures map[failure]string
-
-type failure struct {
-	consumer string
-	digest   digest
+// process commits a batch, in as many transactions as retry.go finds necessary.
+func (l *Ledger) process(ctx context.Context, b batch) ([]*outcome, error) {
+	return b.splitOnLockConflict(ctx, func(part batch) ([]*outcome, error) {
+		began := time.Now()
+		outcomes, err := part.retryHandlers(ctx, l.db)
+		if err == nil {
+			l.report(ctx, began, outcomes)
+		}
+		return outcomes, err
+	})
 }
 
-// decide is the ledger's transaction. It returns an outcome for each delivery
-// and consumer, in the order of arrival.
+// frozenLimit frees the locks of a process that hangs inside the transaction.
+var frozenLimit = fmt.Sprint(`SET LOCAL idle_in_transaction_session_timeout = `, limits.IdleInTransaction.Milliseconds())
+
+// transact is one try: all of the batch commits, or none of it.
+func (b batch) transact(ctx context.Context, db postgres.Beginner) (outcomes []*outcome, err error) {
+	if !b.interruptible {
+		ctx = context.WithoutCancel(ctx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, limits.TransactionTime)
+	defer cancel()
+	err = postgres.InTx(ctx, db, func(tx *sql.Tx) error {
+		err := postgres.Exec(ctx, tx, frozenLimit)
+		if err == nil && b.before != nil {
+			err = b.before(ctx, tx, b.from, b.from+len(b.deliveries))
+		}
+		if err == nil {
+			outcomes, err = b.decide(ctx, tx)
+		}
+		if err == nil && b.after != nil {
+			err = b.after(ctx, tx, b.from, b.from+len(b.deliveries))
+		}
+		return err
+	})
+	return outcomes, err
+}
+
+// decide checks the messages, keeps their bytes, takes receipts, runs the
+// handlers, records the evidence and parks what failed. It returns an outcome
+// for each delivery and consumer, in the order of arrival.
 func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
 	outcomes := make([]*outcome, len(b.deliveries)*len(b.consumers))
 	inParallel(len(b.deliveries), func(i int) {

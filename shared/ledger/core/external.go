@@ -5,12 +5,32 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"time"
 
 	"example.com/bonuslab/internal/wait"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
 )
+
+// External is a call to another system, made once for each subject, after the
+// commit. What commits with the receipt is an intent: a row that says that the
+// call is owed. Ledger.Run makes the calls.
+func External[T events.Data](receiver Receiver[T]) Effect[T] {
+	return Effect[T]{kind: ExternalEffect, receiver: receiver}
+}
+
+// Receiver is another system.
+type Receiver[T events.Data] struct {
+	// Call makes the call. An error means that the outcome is unknown, unless
+	// it wraps ErrNotSent or ErrRefused.
+	Call    func(context.Context, T) error
+	Timeout time.Duration
+
+	// Idempotent is the receiver's promise that a repeated call does no harm.
+	Idempotent bool
+}
 
 // What a Receiver's Call can know about a failure.
 var (
@@ -18,8 +38,12 @@ var (
 	ErrRefused = errors.New("the receiver refused the call")      // it is parked
 )
 
-// queueCalls is the handler of an external effect. What commits with the receipt
-// is only the intent, and its business key is the subject.
+func (c Contract[T]) call(ctx context.Context, data events.Data) (err error) {
+	defer recoverPanic(&err)
+	return c.Effect.receiver.Call(ctx, data.(T))
+}
+
+// queueCalls is the handler of an external effect. An intent's business key is the subject.
 func (c *consumer) queueCalls(ctx context.Context, tx *sql.Tx, accepted []*outcome) (effective []*outcome, err error) {
 	queued := map[int64]int{}
 	err = postgres.Each(ctx, tx, func(inbox int64) { queued[inbox]++ }, `

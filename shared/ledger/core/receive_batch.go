@@ -3,11 +3,12 @@ package core
 import (
 	"context"
 	"database/sql"
-	"time"
+	"fmt"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/text"
 )
 
 // This file is for a broker that hands over many messages at once, as
@@ -42,22 +43,14 @@ type Incoming struct {
 // ReceiveBatch is Receive for many messages, which share a transaction: nil
 // means that all may be acked. When ctx ends, that transaction still finishes.
 func (l *Ledger) ReceiveBatch(ctx context.Context, in Batch) error {
-	began := time.Now()
-	b := batch{deliveries: make([]*delivery, len(in.Messages)), consumers: l.consumersOf(in.Type), failed: in.Failed}
-	inParallel(len(in.Messages), func(i int) { b.deliveries[i] = parse(in.Type, &in.Messages[i]) })
-	var outcomes []*outcome
-	err := process(ctx, l.db, func(ctx context.Context, tx *sql.Tx, pieces int) (err error) {
-		if err := in.Before(ctx, tx, 0, len(in.Messages)); err != nil {
-			return err
-		}
-		b.pieces = pieces
-		if outcomes, err = b.decide(ctx, tx); err != nil {
-			return err
-		}
-		return in.After(ctx, tx, 0, len(in.Messages))
-	})
-	if err == nil {
-		l.report(ctx, began, outcomes)
+	b := batch{
+		deliveries: make([]*delivery, len(in.Messages)), consumers: l.consumersOf(in.Type),
+		before: in.Before, after: in.After, failed: in.Failed,
 	}
+	if len(b.consumers) == 0 {
+		return fmt.Errorf("no enabled contract reads %s", text.Quote(in.Type))
+	}
+	inParallel(len(in.Messages), func(i int) { b.deliveries[i] = parse(in.Type, &in.Messages[i]) })
+	_, err := l.process(ctx, b)
 	return err
 }

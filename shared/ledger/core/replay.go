@@ -2,7 +2,6 @@ package core
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"time"
 
@@ -59,7 +58,7 @@ func (l *Ledger) replay(ctx context.Context, r Replay, progress httpapi.Progress
 		return result, problem.NotFound("the inbox has no " + c.eventType + " message for " + which)
 	}
 	result = Replayed{Consumer: c.name, Effect: c.effect, DryRun: r.DryRun, Decisions: map[Decision]int64{}}
-	decide := l.processAgain
+	process := l.process
 	if r.DryRun {
 		// Each holds a connection and needs a second, so many would starve the pool.
 		if !l.dryRuns.TryLock() {
@@ -69,7 +68,7 @@ func (l *Ledger) replay(ctx context.Context, r Replay, progress httpapi.Progress
 		var dryRun *dryRun
 		if dryRun, err = l.newDryRun(ctx); err == nil {
 			defer dryRun.close()
-			decide = dryRun.decide
+			process = dryRun.process
 		}
 	} else {
 		err = RecordOperation(ctx, l.db, op)
@@ -88,7 +87,7 @@ func (l *Ledger) replay(ctx context.Context, r Replay, progress httpapi.Progress
 		for _, d := range deliveries {
 			d.replayed, d.Operation = true, &op
 		}
-		outcomes, err := decide(ctx, batch{deliveries: deliveries, consumers: []*consumer{c}, failed: Failures{}})
+		outcomes, err := process(ctx, batch{deliveries: deliveries, consumers: []*consumer{c}})
 		for _, o := range outcomes {
 			result.Decisions[o.decision]++
 			if r.DryRun && o.decision == Recorded && len(result.Effective) < limits.Listed {
@@ -136,18 +135,4 @@ func (l *Ledger) replayable(name string) (*consumer, error) {
 			"its owner, " + c.owner + ", resolves parked calls one by one")
 	}
 	return c, nil
-}
-
-func (l *Ledger) processAgain(ctx context.Context, b batch) (outcomes []*outcome, err error) {
-	began := time.Now()
-	err = process(ctx, l.db, func(ctx context.Context, tx *sql.Tx, pieces int) error {
-		b.pieces = pieces
-		outcomes, err = b.decide(ctx, tx)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	l.report(ctx, began, outcomes)
-	return outcomes, nil
 }

@@ -10,9 +10,9 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// dryRun processes each batch for real and rolls it back, so
-// it holds no lock for long. A rollback forgets the earlier batches, though:
-// those of their messages that bear on this one are processed again in front of it.
+// dryRun predicts a replay. It processes each batch for real and rolls it back,
+// so it holds no lock for long. A rollback forgets the earlier batches, though.
+// So their messages with the same id or subject are processed again in front.
 type dryRun struct{ conn *sql.Conn }
 
 var errRollBack = errors.New("a dry run commits nothing")
@@ -36,7 +36,12 @@ func (l *Ledger) newDryRun(ctx context.Context) (*dryRun, error) {
 // close ends the connection instead of returning it, and its table with it.
 func (r *dryRun) close() { _ = r.conn.Raw(func(any) error { return driver.ErrBadConn }) }
 
-func (r *dryRun) decide(ctx context.Context, b batch) ([]*outcome, error) {
+func (r *dryRun) process(ctx context.Context, b batch) ([]*outcome, error) {
+	b.after = func(context.Context, *sql.Tx, int, int) error { return errRollBack }
+	return b.splitOnLockConflict(ctx, func(part batch) ([]*outcome, error) { return r.predict(ctx, part) })
+}
+
+func (r *dryRun) predict(ctx context.Context, b batch) ([]*outcome, error) {
 	var outcomes []*outcome
 	for _, d := range b.deliveries {
 		outcomes = append(outcomes, b.consumers[0].check(d))
@@ -54,13 +59,7 @@ func (r *dryRun) decide(ctx context.Context, b batch) ([]*outcome, error) {
 		return nil, err
 	}
 	b.deliveries = slices.Concat(earlier, b.deliveries)
-	err = process(ctx, r.conn, func(ctx context.Context, tx *sql.Tx, pieces int) error {
-		b.pieces = pieces
-		if outcomes, err = b.decide(ctx, tx); err != nil {
-			return err
-		}
-		return errRollBack
-	})
+	outcomes, err = b.retryHandlers(ctx, r.conn)
 	if !errors.Is(err, errRollBack) {
 		return nil, err
 	}

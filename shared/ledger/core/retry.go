@@ -13,28 +13,74 @@ import (
 	"example.com/bonuslab/shared/text"
 )
 
+// A transaction can fail in three ways. A lock conflict is nobody's fault, and
+// is tried again with fewer messages. A handler's error may be one message's
+// fault, and ends with that message parked. Anything else is an outage: the
+// error is returned, and the broker delivers again.
+
+// splitOnLockConflict halves a batch, down to one message, until run meets no
+// deadlock or lock timeout. It returns the outcomes of the parts that succeeded.
+func (b batch) splitOnLockConflict(ctx context.Context, run func(batch) ([]*outcome, error)) ([]*outcome, error) {
+	for try := 1; ; try++ {
+		outcomes, err := run(b)
+		switch {
+		case err == nil:
+			return outcomes, nil
+		case !lockConflict(err) || ctx.Err() != nil:
+			return nil, err
+		case len(b.deliveries) > 1:
+			first, second := b.halves()
+			if outcomes, err = first.splitOnLockConflict(ctx, run); err != nil {
+				return outcomes, err
+			}
+			later, err := second.splitOnLockConflict(ctx, run)
+			return append(outcomes, later...), err
+		}
+		backOff(ctx, try)
+	}
+}
+
+func (b batch) halves() (first, second batch) {
+	middle := len(b.deliveries) / 2
+	first, second = b, b
+	first.deliveries = b.deliveries[:middle]
+	second.deliveries, second.from = b.deliveries[middle:], b.from+middle
+	return first, second
+}
+
+func lockConflict(err error) bool { return postgres.Deadlocked(err) || postgres.LockTimedOut(err) }
+
+func backOff(ctx context.Context, try int) {
+	wait.Pause(ctx, min(time.Duration(try)*50*time.Millisecond, limits.Poll), nil)
+}
+
 // handlerError is a failure that a message may be to blame for.
 type handlerError struct{ error }
 
-// process runs work in a transaction, again if a handler or a deadlock spoils it,
-// and at last in pieces. The transaction has a deadline of its own: neither
-// the bus's ack deadline nor a shutdown cuts it short.
-func process(ctx context.Context, db postgres.Beginner, work func(ctx context.Context, tx *sql.Tx, pieces int) error) error {
-	pieces := 0
+// Failures holds the reason for each message that a handler keeps failing on.
+type Failures map[failure]string
+
+type failure struct {
+	consumer string
+	digest   digest
+}
+
+// retryHandlers runs the transaction again while a handler fails, and at last in pieces.
+func (b batch) retryHandlers(ctx context.Context, db postgres.Beginner) ([]*outcome, error) {
+	if b.failed == nil {
+		b.failed = Failures{}
+	}
 	for try, began := 1, time.Now(); ; try++ {
-		own, cancel := context.WithTimeout(context.WithoutCancel(ctx), limits.TransactionTime)
-		err := postgres.InTx(own, db, func(tx *sql.Tx) error { return work(own, tx, pieces) })
-		cancel()
-		_, handlerFailed := errors.AsType[handlerError](err)
-		switch {
-		case ctx.Err() != nil, !handlerFailed && !postgres.Deadlocked(err):
-			return err
-		case handlerFailed && slow(began): // halving would meet the slow failure ten times
-			pieces = 1
-		case handlerFailed && try >= tries:
-			pieces = limits.BatchMessages
+		outcomes, err := b.transact(ctx, db)
+		switch _, handlerFailed := errors.AsType[handlerError](err); {
+		case !handlerFailed || ctx.Err() != nil:
+			return outcomes, err
+		case slow(began): // halving would meet the slow failure ten times
+			b.pieces = 1
+		case try >= tries:
+			b.pieces = len(b.deliveries)
 		}
-		wait.Pause(ctx, min(time.Duration(try)*50*time.Millisecond, limits.Poll), nil)
+		backOff(ctx, try)
 	}
 }
 
