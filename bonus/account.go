@@ -54,6 +54,10 @@ func (a Account) apply(e AccountEvent) Account {
 	return a
 }
 
+func (a Account) grant(amount int64, cause Cause) AccountEvent {
+	return AccountEvent{Version: a.Version + 1, Type: Granted, Amount: amount, Cause: cause}
+}
+
 func (a Account) spend(amount int64, key string) (AccountEvent, error) {
 	if amount > a.Balance {
 		return AccountEvent{}, problem.Conflict(fmt.Sprintf("the balance is %d, too low to spend %d", a.Balance, amount))

@@ -1,8 +1,11 @@
 package bonus_test
 
 import (
-	"flag"
+	"context"
+	"database/sql"
+	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -11,12 +14,35 @@ import (
 
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/ledger"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/service"
 	"example.com/bonuslab/shared/servicetest"
-	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/shared/web"
 )
+
+// startGranting runs the service with a contract of the tests' own, which grants
+// any amount for any delivery, to make accounts that are worth auditing.
+func startGranting(t *testing.T) *servicetest.Service {
+	t.Parallel()
+	return servicetest.New(t).Start(func(ctx context.Context, config service.Config) error {
+		return bonus.Run(ctx, bonus.Config{Config: config, Contracts: []ledger.Consumer{
+			grantAlways(commands, events.BonusGrantV1, func(c events.BonusGrant) int64 { return c.Amount }),
+			grantAlways(topic, events.UserRegisteredV1, func(events.UserRegistered) int64 { return bonus.WelcomeBonus }),
+		}})
+	})
+}
+
+func grantAlways[T events.Data](eventType string, read func([]byte) (T, error), amount func(T) int64) ledger.Consumer {
+	return ledger.Contract[T]{
+		Name: strings.ReplaceAll(eventType, ".", "-") + "@1", Owner: "the tests", Sources: []string{events.RegistrationSource}, Type: eventType,
+		Readers: ledger.Readers[T]{1: read}, ResultVersion: 1, Unguarded: true,
+		Effect: ledger.Handle(func(ctx context.Context, tx *sql.Tx, m ledger.Message[T]) (bool, error) {
+			return true, bonus.AddGrant(ctx, tx, m, amount(m.Data))
+		}),
+	}
+}
 
 func spend(s *servicetest.Service, user, key, amount string) (int, string) {
 	return s.Do("POST", "/accounts/"+user+"/spend", `{"amount":`+amount+`}`, "Authorization: Bearer "+s.Token, "Idempotency-Key: "+key)
@@ -31,7 +57,7 @@ func rebuild(s *servicetest.Service) bonus.Rebuilt {
 }
 
 func TestTwentySpendsOfTenFromFiftyGiveFiveSuccessesWhileGrantsArrive(t *testing.T) {
-	s, user := start(t, bonus.Options{Variant: variant.Command}), events.NewID()
+	s, user := startGranting(t), events.NewID()
 	s.Deliver(commands, command("1", user, 50))
 	var successes atomic.Int64
 	var all sync.WaitGroup
@@ -78,7 +104,7 @@ func TestSpendingIsCheckedAndAKeyGetsItsFirstAnswerAgain(t *testing.T) {
 }
 
 func TestOneRegistrationUnderTwoIDsIsAProvenDoubleGrant(t *testing.T) {
-	s, user := start(t, bonus.Options{Variant: variant.EventNaive}), events.NewID()
+	s, user := startGranting(t), events.NewID()
 	s.Deliver(topic, registered("1", user), registered("2", user))
 	spend(s, user, "k", "80")
 	Equal(t, "findings", audit(s, false).Findings, []bonus.Finding{{UserID: user, Kind: "over_granted", Detail: "1 extra grant, the first at version 2"}})
@@ -89,7 +115,7 @@ func TestOneRegistrationUnderTwoIDsIsAProvenDoubleGrant(t *testing.T) {
 }
 
 func TestTwoRebuildsRunBesideGrantsSpendsAndReaders(t *testing.T) {
-	s := start(t, bonus.Options{Variant: variant.Command})
+	s := startGranting(t)
 	var grants []string
 	user := events.NewID()
 	for i := range 5000 {
@@ -118,13 +144,44 @@ func TestTwoRebuildsRunBesideGrantsSpendsAndReaders(t *testing.T) {
 	Equal(t, "mismatched after, balance", []int64{audit(s, false).Mismatched, balance(s, user)}, []int64{0, 1001})
 }
 
-func TestAnAccountFollowsASimpleModel(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "20261225", "rapid.checks": "12", "rapid.steps": "20"} {
-		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
-			Check(t, f.Value.Set(value))
-		}
+func TestARebuildOutlastsADeadlockWithAHandler(t *testing.T) {
+	s, users := startGranting(t), []string{events.NewID(), events.NewID(), events.NewID()} // in key order
+	s.Deliver(commands, command("0", users[0], 5), command("1", users[1], 5), command("2", users[2], 5))
+	Exec(t, s.DB, `UPDATE balances SET balance = 0`)
+	lock := func(tx *sql.Tx, user int) error { // only the rebuild looks for the deadlock, so it is the one to lose
+		return postgres.Exec(t.Context(), tx, `SET LOCAL deadlock_timeout = '1h'; SELECT FROM balances WHERE user_id = '`+users[user]+`' FOR UPDATE`)
 	}
-	s := start(t, bonus.Options{Variant: variant.Command})
+	waiting := func(count int64) {
+		Eventually(t, "they wait", func() bool {
+			return Number(t, s.DB, `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`) == count
+		})
+	}
+	gate, handler := Must(s.DB.BeginTx(t.Context(), nil))(t), Must(s.DB.BeginTx(t.Context(), nil))(t)
+	Check(t, errors.Join(lock(gate, 1), lock(handler, 2)))
+	var rebuilt bonus.Rebuilt
+	var handled error
+	var both sync.WaitGroup
+	both.Go(func() { rebuilt = rebuild(s) })
+	waiting(1)
+	both.Go(func() { handled = errors.Join(lock(handler, 0), handler.Commit()) })
+	waiting(2)
+	Check(t, gate.Commit())
+	both.Wait()
+	Check(t, handled)
+	Equal(t, "the rebuild", rebuilt, bonus.Rebuilt{Accounts: 3, Corrected: 3})
+}
+
+func TestAGrantFollowsTheStreamWhenTheBalanceRowIsLost(t *testing.T) {
+	s, user := startGranting(t), events.NewID()
+	s.Deliver(commands, command("1", user, 5))
+	Exec(t, s.DB, `DELETE FROM balances`)
+	s.Deliver(commands, command("2", user, 7))
+	rebuild(s)
+	Equal(t, "the account", servicetest.Get[bonus.Account](s, "/accounts/"+user), bonus.Account{UserID: user, Balance: 12, Version: 2})
+}
+
+func TestAnAccountFollowsASimpleModel(t *testing.T) {
+	s := startGranting(t)
 	rapid.Check(t, func(t *rapid.T) {
 		user := events.NewID()
 		var want, extra int64 // the balance, and how much of it is doubled

@@ -41,32 +41,41 @@ func (a accounts) history(ctx context.Context, c echo.Context, window web.Window
 	return stream, err
 }
 
-// userEvent is an event with its account.
-type userEvent struct {
-	UserID string
-	AccountEvent
+// openAccount locks a user's account until the transaction ends, and returns
+// it. A user who has none gets an empty one.
+func openAccount(ctx context.Context, tx *sql.Tx, user string) (Account, error) {
+	found, err := postgres.One[struct {
+		Account
+		InStep bool
+	}](ctx, tx, `
+		INSERT INTO balances AS b VALUES ($1, 0, 0)
+		ON CONFLICT (user_id) DO UPDATE SET balance = b.balance
+		RETURNING user_id, balance, version, version = (`+latestVersion+`)`, user)
+	if err != nil || found.InStep {
+		return found.Account, err
+	}
+	// Either the row is wrong, or the statement read the stream before it got the lock.
+	return withLatestVersion(ctx, tx, found.Account)
 }
 
-// write appends spends or reversals, and stores the accounts that result. The
-// caller holds the accounts' locks.
-func write(ctx context.Context, tx *sql.Tx, appended []userEvent, results []Account) error {
-	return postgres.Exec(ctx, tx, `
+const latestVersion = `SELECT coalesce(max(version), 0) FROM account_events WHERE user_id = $1`
+
+// withLatestVersion gives the stream the last word on a locked account's version.
+func withLatestVersion(ctx context.Context, tx *sql.Tx, account Account) (_ Account, err error) {
+	account.Version, err = postgres.One[int64](ctx, tx, latestVersion, account.UserID)
+	return account, err
+}
+
+// appendEvent adds a grant, a spend or a reversal to a locked account's stream,
+// and stores and returns the account that results.
+func appendEvent(ctx context.Context, tx *sql.Tx, account Account, e AccountEvent) (Account, error) {
+	account = account.apply(e)
+	return account, postgres.Exec(ctx, tx, `
 		WITH appended AS (
-			INSERT INTO account_events (user_id, version, type, amount, cause_key, reverses, reason)
-			SELECT user_id, version, type, amount, nullif(key, ''), nullif(reverses, 0), nullif(reason, '')
-			FROM unnest($1::uuid[], $2::bigint[], $3::text[], $4::bigint[], $5::text[], $6::bigint[], $7::text[])
-			     AS e (user_id, version, type, amount, key, reverses, reason)
+			INSERT INTO account_events (user_id, version, type, amount, cause_type, cause_source, cause_id, cause_key, reverses, reason)
+			VALUES ($1, $2, $4, $5, nullif($6, ''), nullif($7, ''), nullif($8, ''), nullif($9, ''), nullif($10::bigint, 0), nullif($11, ''))
 		)
-		INSERT INTO balances SELECT * FROM unnest($8::uuid[], $9::bigint[], $10::bigint[])
-		ON CONFLICT (user_id) DO UPDATE SET balance = excluded.balance, version = excluded.version`,
-		postgres.Array(appended, func(e userEvent) string { return e.UserID }),
-		postgres.Array(appended, func(e userEvent) int64 { return e.Version }),
-		postgres.Array(appended, func(e userEvent) string { return string(e.Type) }),
-		postgres.Array(appended, func(e userEvent) int64 { return e.Amount }),
-		postgres.Array(appended, func(e userEvent) string { return e.Cause.Key }),
-		postgres.Array(appended, func(e userEvent) int64 { return e.Cause.Reverses }),
-		postgres.Array(appended, func(e userEvent) string { return e.Cause.Reason }),
-		postgres.Array(results, func(a Account) string { return a.UserID }),
-		postgres.Array(results, func(a Account) int64 { return a.Balance }),
-		postgres.Array(results, func(a Account) int64 { return a.Version }))
+		UPDATE balances SET version = $2, balance = $3 WHERE user_id = $1`,
+		account.UserID, account.Version, account.Balance,
+		e.Type, e.Amount, e.Cause.Type, e.Cause.Source, e.Cause.ID, e.Cause.Key, e.Cause.Reverses, e.Cause.Reason)
 }

@@ -8,7 +8,6 @@ import (
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
-	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/text"
 	"example.com/bonuslab/shared/web"
 )
@@ -54,14 +53,15 @@ func (a accounts) audit(ctx context.Context, request Audit, progress web.Progres
 		if len(provable) == 0 {
 			return nil
 		}
-		return postgres.InTx(ctx, a.db, func(tx *sql.Tx) error {
-			changed, err := repair(ctx, tx, provable, op.Reason)
-			if err != nil || len(changed) == 0 {
+		var changed []Account
+		err := a.inTx(ctx, func(tx *sql.Tx) (err error) {
+			if changed, err = repair(ctx, tx, provable, op.Reason); err != nil || len(changed) == 0 {
 				return err
 			}
-			report.repaired(page, changed)
 			return ledger.RecordOperation(ctx, tx, op)
 		})
+		report.repaired(page, changed)
+		return err
 	})
 	return report, err
 }

@@ -1,5 +1,5 @@
 // Package bonus keeps an event-sourced account for each user, and gives a new
-// user 50 bonuses. Start with on_grant_command.go and on_user_registered.go.
+// user 50 bonuses. Start with on_user_registered.go.
 package bonus
 
 import (
@@ -28,8 +28,8 @@ var (
 	migrations embed.FS
 	//go:embed openapi.yaml
 	openAPI []byte
-	//go:embed on_grant_command.go on_user_registered.go
-	Handlers embed.FS // the source of the two handlers, for showing them
+	//go:embed on_*.go
+	Handlers embed.FS // the source of the handlers, for showing them
 )
 
 // Run migrates the database and serves until ctx ends.
@@ -38,7 +38,10 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	contracts, enabled := options.contracts(), options.Consumers
+	contracts, enabled := options.contracts()
+	if len(options.Consumers) > 0 {
+		enabled = options.Consumers
+	}
 	if config.Contracts != nil {
 		contracts, enabled = config.Contracts, nil
 	}

@@ -2,6 +2,7 @@ package bonus_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -15,11 +16,18 @@ import (
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/service"
 	"example.com/bonuslab/shared/servicetest"
-	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/shared/web"
 )
 
-func TestMain(m *testing.M) { Main(m) }
+// The property tests are seeded and quick, unless flags say otherwise.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"rapid.seed": "20261225", "rapid.checks": "12", "rapid.steps": "20"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	Main(m)
+}
 
 const (
 	topic    = events.UserRegisteredType
@@ -69,21 +77,23 @@ func TestEveryWriterVersionAgainstEveryContract(t *testing.T) {
 	for contract, want := range map[string][]string{
 		"welcome-bonus@1": {yes, yes, no}, "welcome-bonus@2": {yes, yes, yes},
 		"members@1": {yes, yes, no}, "members@2": {yes, yes, yes},
-		"welcome-notice@1": {yes, yes, no}, "grant-command@1": {yes},
+		"welcome-notice@1": {yes, yes, no},
 	} {
 		t.Run(contract, func(t *testing.T) {
-			options, eventType := consumers(contract), topic
-			if options.NoticeURL = newReceiver(t).URL; contract == "grant-command@1" {
-				options.Variant, eventType = variant.CommandDedup, commands
-			}
+			options := consumers(contract)
+			options.NoticeURL = newReceiver(t).URL
 			s := start(t, options)
 			for i, decision := range want {
-				example := Must(os.ReadFile(fmt.Sprintf("../shared/events/examples/%s.v%d.json", eventType, i+1)))(t)
-				s.Deliver(eventType, string(example))
-				Equal(t, fmt.Sprint("version ", i+1), string(s.Decisions(contract, Must(events.Parse(example))(t).Subject)[0]), decision)
+				Equal(t, fmt.Sprint("version ", i+1), string(deliverExample(t, s, contract, topic, i+1)), decision)
 			}
 		})
 	}
+}
+
+func deliverExample(t *testing.T, s *servicetest.Service, contract, eventType string, version int) ledger.Decision {
+	example := Must(os.ReadFile(fmt.Sprintf("../shared/events/examples/%s.v%d.json", eventType, version)))(t)
+	s.Deliver(eventType, string(example))
+	return s.Decisions(contract, Must(events.Parse(example))(t).Subject)[0]
 }
 
 func TestOneBatchWithARepeatGrantsEachUserOnce(t *testing.T) {
@@ -179,18 +189,18 @@ func TestProjectionsAreComparedAndSwitched(t *testing.T) {
 	Contains(t, member(), `"result_version":1`)
 }
 
-func TestAnUnguardedVariantShowsItsDoubleGrantAndRefusesReplayAndRewind(t *testing.T) {
-	s, user := start(t, bonus.Options{Variant: variant.EventNaive}), events.NewID()
+func TestWithReceiptsOffTheHandlerAloneGuardsAndReplayAndRewindAreRefused(t *testing.T) {
+	s, user := start(t, bonus.Options{ReceiptsOff: true}), events.NewID()
 	s.Deliver(topic, registered("1", user), registered("1", user))
-	Equal(t, "decisions", s.Decisions(welcome, user), decisions{ledger.Recorded, ledger.Recorded})
-	Contains(t, s.Log(), "this variant is unsafe")
+	Equal(t, "decisions", s.Decisions(welcome, user), decisions{ledger.Recorded, ledger.AlreadyPresent})
+	Equal(t, "receipts", Number(t, s.DB, `SELECT count(*) FROM ledger_receipts`), 0)
 	_, err := web.RunJob[struct{}](t.Context(), s.Client, "/admin/replay", ledger.Replay{Consumer: welcome, All: true, Request: servicetest.Why}, nil)
 	Refused(t, err, "checks no receipts")
 	_, err = web.Post[struct{}](t.Context(), s.Client, "/admin/rewind", servicetest.Why)
 	Refused(t, err, "checks no receipts")
 
-	stream := servicetest.Get[web.Page[bonus.AccountEvent]](s, "/accounts/"+user+"/events?limit=1&after=1")
-	Equal(t, "the second grant's cause", stream.Items[0].Cause, bonus.Cause{Source: "/registration", ID: "1"})
+	stream := servicetest.Get[web.Page[bonus.AccountEvent]](s, "/accounts/"+user+"/events?limit=1")
+	Equal(t, "the grant's cause", stream.Items[0].Cause, bonus.Cause{Source: "/registration", ID: "1"})
 }
 
 func TestOnlyTheOpenRoutesAnswerWithoutTheToken(t *testing.T) {

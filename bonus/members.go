@@ -3,41 +3,29 @@ package bonus
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"time"
 
-	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
 )
 
 // In both versions, a user's first event makes the row.
 
-func projectMembersV1(ctx context.Context, tx *sql.Tx, batch []Event) ([]Event, error) {
-	added, err := postgres.Select[string](ctx, tx, `
-		INSERT INTO members_v1 (user_id, registered_at)
-		SELECT user_id, nullif(at, '')::timestamptz
-		FROM unnest($1::uuid[], $2::text[]) WITH ORDINALITY AS m (user_id, at, n) ORDER BY user_id, n
-		ON CONFLICT DO NOTHING RETURNING user_id`,
-		postgres.List(ledger.Subjects(batch)), times(batch))
-	return ledger.FirstFor(added, batch), err
+func addMemberV1(ctx context.Context, tx *sql.Tx, m Event) (bool, error) {
+	return postgres.Changed(ctx, tx, `
+		INSERT INTO members_v1 (user_id, registered_at) VALUES ($1, nullif($2, '')::timestamptz)
+		ON CONFLICT DO NOTHING`, m.Data.UserID, registeredAt(m))
 }
 
-func projectMembersV2(ctx context.Context, tx *sql.Tx, batch []Event) ([]Event, error) {
-	added, err := postgres.Select[string](ctx, tx, `
-		INSERT INTO members_v2 (user_id, registered_at, referral_code)
-		SELECT user_id, nullif(at, '')::timestamptz, nullif(code, '')
-		FROM unnest($1::uuid[], $2::text[], $3::text[]) WITH ORDINALITY AS m (user_id, at, code, n) ORDER BY user_id, n
-		ON CONFLICT DO NOTHING RETURNING user_id`,
-		postgres.List(ledger.Subjects(batch)), times(batch),
-		postgres.Array(batch, func(e Event) string { return e.Data.Code() }))
-	return ledger.FirstFor(added, batch), err
+func addMemberV2(ctx context.Context, tx *sql.Tx, m Event) (bool, error) {
+	return postgres.Changed(ctx, tx, `
+		INSERT INTO members_v2 (user_id, registered_at, referral_code) VALUES ($1, nullif($2, '')::timestamptz, nullif($3, ''))
+		ON CONFLICT DO NOTHING`, m.Data.UserID, registeredAt(m), m.Data.Code())
 }
 
-func times(batch []Event) driver.Valuer {
-	return postgres.Array(batch, func(e Event) string {
-		if e.Time.IsZero() {
-			return ""
-		}
-		return e.Time.Format(time.RFC3339Nano)
-	})
+// registeredAt is the event's time, or empty if it has none.
+func registeredAt(m Event) string {
+	if m.Time.IsZero() {
+		return ""
+	}
+	return m.Time.Format(time.RFC3339Nano)
 }

@@ -11,14 +11,13 @@ import (
 // Command says: "give this user so many bonuses".
 type Command = ledger.Message[events.BonusGrant]
 
-// OnGrantCommand does as it is told. Two identical
+// GrantAsTold does as it is told. Two identical
 // commands may both be meant, so it cannot drop one.
-func OnGrantCommand(
-	ctx context.Context, tx *sql.Tx, batch []Command,
-) ([]Command, error) {
+func GrantAsTold(
+	ctx context.Context, tx *sql.Tx, m Command,
+) (bool, error) {
 	// There is nothing to check: the command does
 	// not say why the user should get the bonuses.
 
-	return batch, Grant(ctx, tx, batch,
-		func(m Command) int64 { return m.Data.Amount })
+	return true, AddGrant(ctx, tx, m, m.Data.Amount)
 }

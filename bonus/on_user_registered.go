@@ -12,24 +12,20 @@ import (
 // Event says: "this user registered".
 type Event = ledger.Message[events.UserRegistered]
 
-// OnUserRegistered decides what the fact is worth.
+// GrantWelcomeBonus decides what the fact is worth.
 // A user registers once, so it can drop a second one.
-func OnUserRegistered(
-	ctx context.Context, tx *sql.Tx, batch []Event,
-) ([]Event, error) {
-	// The insert is the check: it returns only the
-	// users who were not in the table.
-	newUsers, err := postgres.Select[string](ctx, tx, `
+func GrantWelcomeBonus(
+	ctx context.Context, tx *sql.Tx, m Event,
+) (bool, error) {
+	// The insert is the check: it changes nothing
+	// if the user is in the table already.
+	first, err := postgres.Changed(ctx, tx, `
 		INSERT INTO users_who_received_bonus
-		SELECT unnest($1::uuid[]) ORDER BY 1
-		ON CONFLICT DO NOTHING
-		RETURNING user_id`,
-		postgres.List(ledger.Subjects(batch)))
-	if err != nil {
-		return nil, err
+		VALUES ($1) ON CONFLICT DO NOTHING`,
+		m.Data.UserID)
+	if err != nil || !first {
+		return false, err
 	}
-	batch = ledger.FirstFor(newUsers, batch)
 
-	return batch, Grant(ctx, tx, batch,
-		func(Event) int64 { return WelcomeBonus })
+	return true, AddGrant(ctx, tx, m, WelcomeBonus)
 }

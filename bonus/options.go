@@ -21,6 +21,11 @@ type Options struct {
 	NoticeURL        string          `placeholder:"URL" help:"Where welcome-notice@1 posts each new user."`
 	NoticeIdempotent bool            `help:"That receiver promises to honour Idempotency-Key, so calls may be repeated."`
 	NoticeTimeout    time.Duration   `default:"10s" help:"How long to wait for that receiver, at most 10s."`
+	Batch            bool            `help:"Run the handlers' batch twins, which do the same work faster."`
+
+	// ReceiptsOff leaves each handler as its own only guard. It has no flag: the
+	// demo sets it, so that a result has one cause.
+	ReceiptsOff bool `kong:"-"`
 }
 
 // complete fills in the defaults, and refuses what cannot work.
@@ -29,15 +34,6 @@ func (o Options) complete() (Options, error) {
 	o.Sources, o.Consumers = tidy(o.Sources), tidy(o.Consumers)
 	if len(o.Sources) == 0 {
 		o.Sources = []string{events.RegistrationSource}
-	}
-	switch {
-	case len(o.Consumers) > 0:
-	case o.Variant.SendsCommand():
-		o.Consumers = []string{"grant-command@1"}
-	case o.NoticeURL == "":
-		o.Consumers = []string{"welcome-bonus@1", "members@1"}
-	default:
-		o.Consumers = []string{"welcome-bonus@1", "members@1", noticeContract}
 	}
 	u, err := url.Parse(o.NoticeURL)
 	switch {

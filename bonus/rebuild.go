@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 
-	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/web"
 )
 
@@ -27,11 +26,13 @@ func (a accounts) rebuild(ctx context.Context, _ struct{}, progress web.Progress
 		if len(wrong) == 0 {
 			return nil
 		}
-		return postgres.InTx(ctx, a.db, func(tx *sql.Tx) error {
-			changed, err := repair(ctx, tx, wrong, "")
-			result.Corrected += int64(len(changed))
+		var changed []Account
+		err := a.inTx(ctx, func(tx *sql.Tx) (err error) {
+			changed, err = repair(ctx, tx, wrong, "")
 			return err
 		})
+		result.Corrected += int64(len(changed))
+		return err
 	})
 	return result, err
 }

@@ -2,7 +2,6 @@ package bonus
 
 import (
 	"context"
-	"database/sql"
 
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/web"
@@ -68,33 +67,4 @@ func reviewAccounts(ctx context.Context, q postgres.Querier, users []string) (al
 			WHERE NOT EXISTS (SELECT FROM account_events WHERE user_id = u.id)) e
 		ORDER BY u.id, e.version`, postgres.List(users))
 	return all, err
-}
-
-// repair locks accounts, reviews them again and stores their true balances in
-// place, so that a reader never misses one. With a reason, it also reverses
-// their extra grants. It returns the accounts that it changed.
-func repair(ctx context.Context, tx *sql.Tx, users []string, reason string) (changed []Account, err error) {
-	err = postgres.Exec(ctx, tx, `
-		INSERT INTO balances AS b SELECT unnest($1::uuid[]), 0, 0 ORDER BY 1
-		ON CONFLICT (user_id) DO UPDATE SET balance = b.balance`, postgres.List(users))
-	if err != nil {
-		return nil, err
-	}
-	all, err := reviewAccounts(ctx, tx, users)
-	if err != nil {
-		return nil, err
-	}
-	var reversals []userEvent
-	for _, r := range all {
-		for _, grant := range r.extra {
-			if reason != "" {
-				reversal := r.reverse(grant, reason)
-				r.Account, reversals = r.Account.apply(reversal), append(reversals, userEvent{r.UserID, reversal})
-			}
-		}
-		if r.mismatched() {
-			changed = append(changed, r.Account)
-		}
-	}
-	return changed, write(ctx, tx, reversals, changed)
 }

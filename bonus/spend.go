@@ -23,17 +23,14 @@ func spend(ctx context.Context, tx *sql.Tx, user string, amount int64, key strin
 	if err != nil {
 		return Account{}, orNoAccount(err, user)
 	}
-	// The stream has the last word on the version, also if the projection is wrong.
-	account.Version, err = postgres.One[int64](ctx, tx, `SELECT coalesce(max(version), 0) FROM account_events WHERE user_id = $1`, user)
-	if err != nil {
+	if account, err = withLatestVersion(ctx, tx, account); err != nil {
 		return Account{}, err
 	}
 	spent, err := account.spend(amount, key)
 	if err != nil {
 		return Account{}, err
 	}
-	account = account.apply(spent)
-	return account, write(ctx, tx, []userEvent{{user, spent}}, []Account{account})
+	return appendEvent(ctx, tx, account, spent)
 }
 
 func (a accounts) postSpend(ctx context.Context, c echo.Context) (Account, error) {

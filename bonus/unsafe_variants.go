@@ -1,0 +1,49 @@
+package bonus
+
+import (
+	"context"
+	"database/sql"
+
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/variant"
+)
+
+// These variants exist to fail. Nothing else in the service refers to this
+// file or to on_grant_command.go, so a team can delete both.
+
+func init() {
+	otherVariants[variant.Command] = Options.commandContracts
+	otherVariants[variant.CommandDedup] = Options.commandContracts
+	otherVariants[variant.EventNaive] = Options.naiveContracts
+}
+
+func (o Options) commandContracts() (all []ledger.Consumer, usual []string) {
+	c := ledger.Contract[events.BonusGrant]{
+		Name: "grant-command@1", Owner: owner, Sources: o.Sources, Type: events.BonusGrantType,
+		Readers:       ledger.Readers[events.BonusGrant]{1: events.BonusGrantV1},
+		ResultVersion: 1, Effect: orTwin(o, ledger.Handle(GrantAsTold), OnGrantCommand),
+		Unguarded: o.Variant.Unguarded() || o.ReceiptsOff,
+	}
+	return []ledger.Consumer{c}, []string{c.Name}
+}
+
+func (o Options) naiveContracts() (all []ledger.Consumer, usual []string) {
+	o.ReceiptsOff = true
+	return o.eventContracts(orTwin(o, ledger.Handle(grantNaively), grantAllNaively))
+}
+
+// grantNaively shows that an event alone is no safer than a command.
+func grantNaively(ctx context.Context, tx *sql.Tx, m Event) (bool, error) {
+	return true, AddGrant(ctx, tx, m, WelcomeBonus)
+}
+
+// grantAllNaively is the batch twin of grantNaively.
+func grantAllNaively(ctx context.Context, tx *sql.Tx, batch []Event) ([]Event, error) {
+	return batch, Grant(ctx, tx, batch, func(Event) int64 { return WelcomeBonus })
+}
+
+// OnGrantCommand is the batch twin of GrantAsTold.
+func OnGrantCommand(ctx context.Context, tx *sql.Tx, batch []Command) ([]Command, error) {
+	return batch, Grant(ctx, tx, batch, func(m Command) int64 { return m.Data.Amount })
+}
