@@ -15,7 +15,7 @@ import (
 
 // Options are the choices that shape the contracts. The zero value is the default.
 type Options struct {
-	Variant          variant.Variant `default:"event" help:"command, command-dedup, event-naive or event. Only event is safe."`
+	Variant          variant.Variant `default:"event" help:"One of: ${variants=event}. Only event is safe."`
 	Consumers        []string        `placeholder:"A,B" help:"The contracts to run (default: welcome-bonus@1,members@1, and welcome-notice@1 with --notice-url)."`
 	Sources          []string        `default:"/registration" help:"The sources to accept messages from."`
 	NoticeURL        string          `placeholder:"URL" help:"Where welcome-notice@1 posts each new user."`

@@ -3,6 +3,7 @@ package cmd_test
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -129,6 +131,13 @@ func (s *shell) composeUp(variant string) (registration, bonus running, busURL s
 	return up("registration"), up("bonus"), databases["/bus"]
 }
 
+// database opens the database that composeUp gave a service.
+func (s *shell) database(service string) *sql.DB {
+	variable := strings.ToUpper(service) + "_DATABASE_URL="
+	i := slices.IndexFunc(s.env, func(set string) bool { return strings.HasPrefix(set, variable) })
+	return Open(s, strings.TrimPrefix(s.env[i], variable))
+}
+
 func (s *shell) register(at running) string {
 	return Must(web.Post[struct{ ID string }](s.Context(), at.Client, "/users", map[string]string{"email": events.NewID() + "@example.com"}))(s).ID
 }
@@ -148,15 +157,23 @@ func (s *shell) publish(busURL string, payload []byte) {
 	s.settle()
 }
 
-func TestPrograms(t *testing.T) {
-	folder := t.TempDir()
-	if output, err := exec.Command("go", "build", "-o", folder, "./registration", "./bonus").CombinedOutput(); err != nil {
+// build compiles both programs from a checkout.
+func build(t *testing.T, checkout string) (folder string) {
+	folder = t.TempDir()
+	if output, err := exec.Command("go", "build", "-C", checkout, "-o", folder, "./cmd/registration", "./cmd/bonus").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	for name, test := range map[string]func(*shell){
-		"an operator's day": operate, "commands double, and the audit repairs": repair, "a bad start names its cause": startBadly,
-		"one trace": trace, "100 MB of input": hugeInput,
-	} {
+	return folder
+}
+
+var stories = map[string]func(*shell){
+	"an operator's day": operate, "the audit repairs a double grant": repair, "a bad start names its cause": startBadly,
+	"one trace": trace, "100 MB of input": hugeInput,
+}
+
+func TestPrograms(t *testing.T) {
+	folder := build(t, "..")
+	for name, test := range stories {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(&shell{T: t, folder: folder})
@@ -217,14 +234,14 @@ func operate(s *shell) {
 	}
 }
 
+// repair breaks the runbook's rules, to get a double grant.
 func repair(s *shell) {
-	registration, _, _ := s.composeUp("command")
+	registration, _, busURL := s.composeUp("event")
 	user := s.register(registration)
 	s.settle()
-	s.run(0, "registration resend --all --reason outage")
-	s.settle()
+	Exec(s, s.database("bonus"), `DELETE FROM users_who_received_bonus`)
+	s.publish(busURL, Must(Must(events.New(events.RegistrationSource, events.UserRegisteredType, 2, events.UserRegistered{UserID: user}))(s).Marshal())(s))
 	s.says(1, "bonus audit --json", `"total_balance": 100`, `"over_granted": 1`, user)
-	s.says(1, "bonus replay --consumer grant-command@1 --all --reason why", "replay refused")
 	s.says(2, "bonus audit --repair", "--reason")
 	s.run(0, "bonus audit --repair --reason twice")
 	s.says(0, "bonus audit --json", `"total_balance": 50`)
@@ -249,7 +266,9 @@ func startBadly(s *shell) {
 		fails("--database-url postgres://me:hunter2@[broken", "not a URL")
 		fails("--bus-url nats://me:hunter2@[broken", "not a URL")
 		s.serve(strings.Fields(serve)...)
-		fails("--variant command", "belongs to the variant event")
+		Exec(s, Open(s, database), `UPDATE variant SET name = 'command'`)
+		fails("", "belongs to the variant command")
+		Exec(s, Open(s, database), `UPDATE variant SET name = 'event'`)
 		Exec(s, Open(s, database), `INSERT INTO `+name+`_migrations (version_id, is_applied) VALUES (999, true)`)
 		fails("", "newer migrations")
 	}

@@ -11,6 +11,7 @@ import (
 	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/variant"
 )
 
 // register writes the user and its message in one transaction, so there is
@@ -34,13 +35,14 @@ func (u users) register(ctx context.Context, tx *sql.Tx, form Form) (User, error
 	return user, outbox.Add(ctx, tx, message)
 }
 
-// announcement is an order to the bonus service, or a fact for whoever cares.
-// Only the order has to know what a new user gets.
+// announcement states a fact, for whoever cares. It knows nothing of bonuses.
 func (u users) announcement(user User) (events.Envelope, error) {
-	if u.variant.SendsCommand() {
-		return events.New(events.RegistrationSource, events.BonusGrantType, 1,
-			events.BonusGrant{UserID: user.ID, Amount: 50})
+	if announce, found := otherVariants[u.variant]; found {
+		return announce(user)
 	}
 	return events.New(events.RegistrationSource, events.UserRegisteredType, 2,
 		events.UserRegistered{UserID: user.ID, ReferralCode: user.ReferralCode})
 }
+
+// otherVariants has the announcement of each variant that sends another.
+var otherVariants = map[variant.Variant]func(User) (events.Envelope, error){}

@@ -8,6 +8,7 @@ import (
 	"example.com/bonuslab/shared/cli"
 	"example.com/bonuslab/shared/ledger/operator"
 	"example.com/bonuslab/shared/service"
+	"example.com/bonuslab/shared/variant"
 )
 
 type commands struct {
@@ -22,7 +23,7 @@ type commands struct {
 
 func main() {
 	cli.Main[commands](cli.Program{
-		Name: "bonus", Description: "Gives each new user 50 bonuses, once.", Address: "127.0.0.1:8082",
+		Name: "bonus", Description: "Gives each new user 50 bonuses, once.", Address: "127.0.0.1:8082", Variants: variant.Names(),
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"example.com/bonuslab/shared/cli"
 	"example.com/bonuslab/shared/embeddedpg"
+	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/workshop/process"
 	"example.com/bonuslab/workshop/scenario"
 )
@@ -21,7 +22,7 @@ type commands struct {
 
 func main() {
 	process.Main(scenario.Plugs())
-	cli.Main[commands](cli.Program{Name: "demo", Description: "Shows a command granting twice, and an event granting once."})
+	cli.Main[commands](cli.Program{Name: "demo", Description: "Shows a command granting twice, and an event granting once.", Variants: variant.Names()})
 }
 
 // database is the flag of every command that needs a PostgreSQL.

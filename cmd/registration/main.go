@@ -19,13 +19,13 @@ type commands struct {
 
 func main() {
 	cli.Main[commands](cli.Program{
-		Name: "registration", Description: "Registers users, and tells the bus.", Address: "127.0.0.1:8081",
+		Name: "registration", Description: "Registers users, and tells the bus.", Address: "127.0.0.1:8081", Variants: variant.Names(),
 	})
 }
 
 type serve struct {
 	service.Flags `embed:""`
-	Variant       variant.Variant `default:"event" help:"command, command-dedup, event-naive or event. Only event is safe."`
+	Variant       variant.Variant `default:"event" help:"One of: ${variants=event}. Only event is safe."`
 }
 
 func (c serve) Run(ctx context.Context) error {

@@ -27,6 +27,7 @@ var version string
 type Program struct {
 	Name, Description string
 	Address           string // where its service listens by default
+	Variants          string // the choices of its --variant flag, if it has one
 }
 
 // Main runs the command that the arguments name, and exits: 0 done, 1 failed
@@ -40,7 +41,7 @@ func Main[Commands any](p Program) {
 	}
 	parser := kong.Must(&grammar, kong.Name(p.Name), kong.Description(p.Description),
 		kong.DefaultEnvars(strings.ToUpper(p.Name)), kong.BindFor(ctx), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.Vars{"address": p.Address, "user": userName(), "version": p.Name + " " + release()})
+		kong.Vars{"address": p.Address, "variants": p.Variants, "user": userName(), "version": p.Name + " " + release()})
 	command, err := parser.Parse(os.Args[1:])
 	if err != nil {
 		about := p.Name

@@ -1,4 +1,4 @@
-// Package variant names the four ways to build "a new user gets 50 bonuses, once".
+// Package variant names the ways to build "a new user gets 50 bonuses, once".
 package variant
 
 import (
@@ -17,22 +17,16 @@ import (
 // Variant is a message and a guard.
 type Variant string
 
-// Only Event is safe.
-const (
-	Command      Variant = "command"       // bonus.grant, no guard
-	CommandDedup Variant = "command-dedup" // bonus.grant, a receipt
-	EventNaive   Variant = "event-naive"   // user.registered, no guard
-	Event        Variant = "event"         // user.registered, a receipt and a business key
-)
+// Event is the safe variant: user.registered, a receipt and a business key.
+const Event Variant = "event"
 
-// All lists the variants from worst to best.
-func All() []Variant { return []Variant{Command, CommandDedup, EventNaive, Event} }
+var all = []Variant{Event}
 
-// SendsCommand reports whether the message is bonus.grant.
-func (v Variant) SendsCommand() bool { return v == Command || v == CommandDedup }
+// All lists the variants in the order of the demo's columns.
+func All() []Variant { return slices.Clone(all) }
 
-// Unguarded reports whether the bonus service checks nothing at all.
-func (v Variant) Unguarded() bool { return v == Command || v == EventNaive }
+// Names lists them for a person.
+func Names() string { return strings.ReplaceAll(strings.Trim(fmt.Sprint(all), "[]"), " ", ", ") }
 
 // UnmarshalText reads a variant as a person types it.
 func (v *Variant) UnmarshalText(typed []byte) error {
