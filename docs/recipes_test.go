@@ -55,16 +55,16 @@ func announceLeaving(ctx context.Context, tx *sql.Tx, user string) error {
 	return outbox.Add(ctx, tx, event)
 }
 
-func farewell(name string, readers ledger.Readers[UserLeft]) servicetest.Run {
-	type batch = []ledger.Message[UserLeft]
-	contract := ledger.Contract[UserLeft]{
-		Name: name, Owner: "us", Sources: []string{"/registration"}, Type: UserLeftType, Readers: readers, ResultVersion: len(readers),
-		Effect: ledger.Local(func(ctx context.Context, tx *sql.Tx, all batch) (batch, error) {
-			users, err := postgres.Select[string](ctx, tx,
-				`INSERT INTO gone SELECT unnest($1::uuid[]) ON CONFLICT DO NOTHING RETURNING id`, postgres.List(ledger.Subjects(all)))
-			return ledger.FirstFor(users, all), err
-		}),
-	}
+func onUserLeft(ctx context.Context, tx *sql.Tx, m ledger.Message[UserLeft]) (bool, error) {
+	return postgres.Changed(ctx, tx, `INSERT INTO gone VALUES ($1) ON CONFLICT DO NOTHING`, m.Data.UserID)
+}
+
+var farewellV1 = ledger.Contract[UserLeft]{
+	Name: "farewell@1", Owner: "the farewell team", Sources: []string{"/registration"}, Type: UserLeftType,
+	Readers: ledger.Readers[UserLeft]{1: UserLeftV1}, ResultVersion: 1, Effect: ledger.Handle(onUserLeft),
+}
+
+func farewell(contract ledger.Consumer) servicetest.Run {
 	return func(ctx context.Context, config service.Config) error {
 		return service.Run(ctx, "farewell", config, func(s *service.Service) error {
 			if _, err := outbox.Attach(ctx, s); err != nil {
@@ -79,13 +79,15 @@ func farewell(name string, readers ledger.Readers[UserLeft]) servicetest.Run {
 func TestANewEventIsPublishedConsumedAndGivenANewVersion(t *testing.T) {
 	s, first, second := servicetest.New(t), events.NewID(), events.NewID()
 	pgtest.Exec(t, s.DB, `CREATE TABLE gone (id uuid PRIMARY KEY)`)
-	s.Start(farewell("farewell@1", ledger.Readers[UserLeft]{1: UserLeftV1}))
+	s.Start(farewell(farewellV1))
 	pgtest.Check(t, postgres.InTx(t.Context(), s.DB, func(tx *sql.Tx) error { return announceLeaving(t.Context(), tx, first) }))
 	pgtest.Eventually(t, "it is consumed", func() bool { return len(s.Decisions("farewell@1", first)) == 1 })
 
 	s.Deliver(UserLeftType, servicetest.Event("/registration", "2", UserLeftType, 2, `{"member":"`+second+`"}`))
 	pgtest.Equal(t, "parked", len(s.Parked()), 1)
-	s.Start(farewell("farewell@2", ledger.Readers[UserLeft]{1: UserLeftV1, 2: UserLeftV2}))
+	farewellV2 := farewellV1
+	farewellV2.Name, farewellV2.Readers = "farewell@2", ledger.Readers[UserLeft]{1: UserLeftV1, 2: UserLeftV2}
+	s.Start(farewell(farewellV2))
 	pgtest.Equal(t, "the replay", s.Replay(ledger.Replay{Consumer: "farewell@2", Parked: true}), map[ledger.Decision]int64{ledger.Recorded: 1})
 	pgtest.Equal(t, "parked, gone", []int64{int64(len(s.Parked())), pgtest.Number(t, s.DB, `SELECT count(*) FROM gone`)}, []int64{0, 2})
 }
@@ -93,7 +95,7 @@ func TestANewEventIsPublishedConsumedAndGivenANewVersion(t *testing.T) {
 func TestThePageShowsThisCode(t *testing.T) {
 	page, code := pgtest.Must(os.ReadFile("new-service.md"))(t), pgtest.Must(os.ReadFile("recipes_test.go"))(t)
 	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllSubmatch(page, -1)
-	pgtest.Equal(t, "recipes", len(blocks), 3)
+	pgtest.Equal(t, "recipes", len(blocks), 4)
 	for _, block := range blocks {
 		pgtest.Contains(t, string(code), strings.TrimSpace(string(block[1])))
 	}

@@ -5,11 +5,12 @@ import (
 
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/strictjson"
 	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/workshop/internal/bare"
 	"example.com/bonuslab/workshop/process"
-	"example.com/bonuslab/workshop/scenario"
 	"example.com/bonuslab/workshop/stack"
 )
 
@@ -35,7 +36,7 @@ func SafeCommand[T events.Data](command func(user string, amount int64, occasion
 		}
 		return t.under(ctx, stack.Bonus, process.LoseAck, func() error { return send(first, "welcome", 50)(ctx, t) })
 	}
-	run("Exercise 4: make the command safe", process.Plug{Contracts: scenario.OnCommand(read, OneByOne(handle))},
+	run("Exercise 4: make the command safe", process.Plug{Contracts: bare.OnCommand(read, ledger.Handle(handle))},
 		stack.Config{Plug: plugName, Options: bonus.Options{Variant: variant.Command}},
 		check{"the bus delivers the welcome grant twice", redeliver},
 		check{"the sender restarts, and sends it again under a new id", send(first, "welcome", 50)},

@@ -4,9 +4,10 @@ import (
 	"context"
 
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/workshop/internal/bare"
 	"example.com/bonuslab/workshop/process"
-	"example.com/bonuslab/workshop/scenario"
 	"example.com/bonuslab/workshop/stack"
 )
 
@@ -25,7 +26,7 @@ func Race(handle Handler[events.UserRegistered]) {
 }
 
 func eventPlug(handle Handler[events.UserRegistered]) process.Plug {
-	return process.Plug{Contracts: scenario.OnEvent(OneByOne(handle))}
+	return process.Plug{Contracts: bare.OnEvent(ledger.Handle(handle))}
 }
 
 var redelivery = check{"the bus delivers the event twice", func(ctx context.Context, t trial) error {

@@ -3,7 +3,6 @@ package exercises
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -12,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/embeddedpg"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
@@ -20,39 +18,8 @@ import (
 	"example.com/bonuslab/workshop/stack"
 )
 
-// Handler handles one delivery in the ledger's transaction, and says whether it granted.
-type Handler[T events.Data] func(ctx context.Context, tx *sql.Tx, m ledger.Message[T]) (granted bool, err error)
-
-// OneByOne makes a batch handler of it.
-func OneByOne[T events.Data](handle Handler[T]) ledger.Handler[T] {
-	return func(ctx context.Context, tx *sql.Tx, batch []ledger.Message[T]) (done []ledger.Message[T], _ error) {
-		for _, m := range batch {
-			granted, err := handle(ctx, tx, m)
-			if err != nil {
-				return nil, err
-			}
-			if granted {
-				done = append(done, m)
-			}
-		}
-		return done, nil
-	}
-}
-
-// Grant adds bonuses to the account of the message's user. It checks nothing.
-func Grant[T events.Data](ctx context.Context, tx *sql.Tx, m ledger.Message[T], amount int64) (granted bool, err error) {
-	return true, bonus.Grant(ctx, tx, []ledger.Message[T]{m}, func(ledger.Message[T]) int64 { return amount })
-}
-
-// Changed runs a statement, and says whether it inserted or changed a row.
-func Changed(ctx context.Context, tx *sql.Tx, statement, argument string) (bool, error) {
-	result, err := tx.ExecContext(ctx, statement, argument)
-	if err != nil {
-		return false, err
-	}
-	rows, err := result.RowsAffected()
-	return rows > 0, err
-}
+// Handler is a plain handler: it gets one delivery, and says whether it granted.
+type Handler[T events.Data] = ledger.HandlerFunc[T]
 
 // check is one thing that the participant's code must survive.
 type check struct {

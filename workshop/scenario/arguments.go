@@ -10,6 +10,7 @@ import (
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/workshop/internal/bare"
 	"example.com/bonuslab/workshop/process"
 	"example.com/bonuslab/workshop/stack"
 )
@@ -50,36 +51,27 @@ func arguments() []Scenario {
 // Plugs are the handlers that stories put into the real bonus service.
 func Plugs() map[string]process.Plug {
 	return map[string]process.Plug{
-		"table-alone":      {Contracts: OnEvent(bonus.OnUserRegistered)},
-		"table-on-command": {Contracts: OnCommand(events.BonusGrantV1, grantOncePerUser)},
+		"table-alone":      {Contracts: bare.OnEvent(ledger.Handle(bonus.GrantWelcomeBonus))},
+		"table-on-command": {Contracts: bare.OnCommand(events.BonusGrantV1, ledger.Handle(grantOncePerUser))},
 	}
 }
 
-// OnEvent is a contract for user.registered with no receipts, so that only the handler guards.
+// OnEvent is a contract for user.registered with no receipts, so that only the batch handler guards.
 func OnEvent(handle ledger.Handler[events.UserRegistered]) []ledger.Consumer {
-	return bare("welcome-bonus@1", events.UserRegisteredType, ledger.Readers[events.UserRegistered]{2: events.UserRegisteredV2}, handle)
+	return bare.OnEvent(ledger.Local(handle))
 }
 
 // OnCommand is the same for bonus.grant.
 func OnCommand[T events.Data](read func([]byte) (T, error), handle ledger.Handler[T]) []ledger.Consumer {
-	return bare("grant-command@1", events.BonusGrantType, ledger.Readers[T]{1: read}, handle)
+	return bare.OnCommand(read, ledger.Local(handle))
 }
 
-func bare[T events.Data](name, eventType string, readers ledger.Readers[T], handle ledger.Handler[T]) []ledger.Consumer {
-	return []ledger.Consumer{ledger.Contract[T]{
-		Name: name, Owner: "the workshop", Sources: []string{events.RegistrationSource}, Type: eventType,
-		Readers: readers, ResultVersion: 1, Effect: ledger.Local(handle), Unguarded: true,
-	}}
-}
-
-func grantOncePerUser(ctx context.Context, tx *sql.Tx, batch []bonus.Command) ([]bonus.Command, error) {
-	users, err := postgres.Select[string](ctx, tx,
-		`INSERT INTO users_who_received_bonus SELECT unnest($1::uuid[]) ON CONFLICT DO NOTHING RETURNING user_id`,
-		postgres.List(ledger.Subjects(batch)))
-	if err != nil {
-		return nil, err
+func grantOncePerUser(ctx context.Context, tx *sql.Tx, m bonus.Command) (bool, error) {
+	first, err := postgres.Changed(ctx, tx, `INSERT INTO users_who_received_bonus VALUES ($1) ON CONFLICT DO NOTHING`, m.Data.UserID)
+	if err != nil || !first {
+		return false, err
 	}
-	return bonus.OnGrantCommand(ctx, tx, ledger.FirstFor(users, batch))
+	return bonus.GrantAsTold(ctx, tx, m)
 }
 
 func sendGoodwill(p *Play, _ context.Context) error {

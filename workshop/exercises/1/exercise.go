@@ -7,7 +7,7 @@ import (
 	"database/sql"
 
 	"example.com/bonuslab/bonus"
-	"example.com/bonuslab/workshop/exercises"
+	"example.com/bonuslab/shared/postgres"
 )
 
 // handle runs once for each delivery, in a transaction. Today it grants every
@@ -17,7 +17,9 @@ import (
 // You have a table: users_who_received_bonus (user_id uuid PRIMARY KEY).
 // This runs SQL, and says whether a row was inserted:
 //
-//	inserted, err := exercises.Changed(ctx, tx, `… $1 …`, event.Data.UserID)
+//	inserted, err := postgres.Changed(ctx, tx, `… $1 …`, event.Data.UserID)
 func handle(ctx context.Context, tx *sql.Tx, event bonus.Event) (granted bool, err error) {
-	return exercises.Grant(ctx, tx, event, 50)
+	return true, bonus.AddGrant(ctx, tx, event, 50)
 }
+
+var _ = postgres.Changed // keeps the import until you use it

@@ -7,7 +7,6 @@ import (
 	"database/sql"
 
 	"example.com/bonuslab/bonus"
-	"example.com/bonuslab/workshop/exercises"
 )
 
 // seen dies with the process.
@@ -18,5 +17,5 @@ func handle(ctx context.Context, tx *sql.Tx, event bonus.Event) (granted bool, e
 		return false, nil
 	}
 	seen[event.Data.UserID] = true
-	return exercises.Grant(ctx, tx, event, 50)
+	return true, bonus.AddGrant(ctx, tx, event, 50)
 }

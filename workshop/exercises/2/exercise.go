@@ -7,21 +7,21 @@ import (
 	"database/sql"
 
 	"example.com/bonuslab/bonus"
-	"example.com/bonuslab/workshop/exercises"
+	"example.com/bonuslab/shared/postgres"
 )
 
 // handle checks, then inserts. It passes every test with one consumer.
 // Changed says whether a statement found or inserted a row.
 func handle(ctx context.Context, tx *sql.Tx, event bonus.Event) (granted bool, err error) {
-	known, err := exercises.Changed(ctx, tx,
+	known, err := postgres.Changed(ctx, tx,
 		`SELECT FROM users_who_received_bonus WHERE user_id = $1`, event.Data.UserID)
 	if known || err != nil {
 		return false, err
 	}
-	_, err = exercises.Changed(ctx, tx,
+	_, err = postgres.Changed(ctx, tx,
 		`INSERT INTO users_who_received_bonus VALUES ($1) ON CONFLICT DO NOTHING`, event.Data.UserID)
 	if err != nil {
 		return false, err
 	}
-	return exercises.Grant(ctx, tx, event, 50)
+	return true, bonus.AddGrant(ctx, tx, event, 50)
 }

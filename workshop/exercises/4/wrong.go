@@ -6,8 +6,9 @@ import (
 	"context"
 	"database/sql"
 
+	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/ledger"
-	"example.com/bonuslab/workshop/exercises"
+	"example.com/bonuslab/shared/postgres"
 )
 
 // grant is the message.
@@ -26,8 +27,8 @@ func command(user string, amount int64, _ string) grant {
 // handle grants once for each user, and so swallows every later grant.
 func handle(ctx context.Context, tx *sql.Tx, m ledger.Message[grant]) (granted bool, err error) {
 	key := m.Data.UserID
-	if first, err := exercises.Changed(ctx, tx, `INSERT INTO handled VALUES ($1) ON CONFLICT DO NOTHING`, key); !first {
+	if first, err := postgres.Changed(ctx, tx, `INSERT INTO handled VALUES ($1) ON CONFLICT DO NOTHING`, key); err != nil || !first {
 		return false, err
 	}
-	return exercises.Grant(ctx, tx, m, m.Data.Amount)
+	return true, bonus.AddGrant(ctx, tx, m, m.Data.Amount)
 }

@@ -9,7 +9,6 @@ import (
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
-	"example.com/bonuslab/workshop/exercises"
 )
 
 // contract replaces welcome-bonus@1, and all history is replayed into it.
@@ -24,10 +23,10 @@ var contract = ledger.Contract[events.UserRegistered]{
 		2: events.UserRegisteredV2,
 	},
 	ResultVersion: 2,
-	Effect:        ledger.Local(exercises.OneByOne(handle)),
+	Effect:        ledger.Handle(handle),
 }
 
 // handle is called only for a message that this contract has no receipt for.
 func handle(ctx context.Context, tx *sql.Tx, event bonus.Event) (granted bool, err error) {
-	return exercises.Grant(ctx, tx, event, 50)
+	return true, bonus.AddGrant(ctx, tx, event, 50)
 }

@@ -20,5 +20,5 @@ var contract = ledger.Contract[events.UserRegistered]{
 		3: events.UserRegisteredV3,
 	},
 	ResultVersion: 2,
-	Effect:        ledger.Local(bonus.OnUserRegistered),
+	Effect:        ledger.Handle(bonus.GrantWelcomeBonus),
 }

@@ -9,7 +9,6 @@ import (
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
-	"example.com/bonuslab/workshop/exercises"
 )
 
 // contract trusts its receipts, but a new contract has none for old users.
@@ -24,10 +23,10 @@ var contract = ledger.Contract[events.UserRegistered]{
 		3: events.UserRegisteredV3,
 	},
 	ResultVersion: 2,
-	Effect:        ledger.Local(exercises.OneByOne(handle)),
+	Effect:        ledger.Handle(handle),
 }
 
 // handle is called only for a message that this contract has no receipt for.
 func handle(ctx context.Context, tx *sql.Tx, event bonus.Event) (granted bool, err error) {
-	return exercises.Grant(ctx, tx, event, 50)
+	return true, bonus.AddGrant(ctx, tx, event, 50)
 }
