@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -42,6 +43,28 @@ func TestTheREADMEShowsTheRealOutput(t *testing.T) {
 	for line := range strings.Lines(output) {
 		Equal(t, line+"fits 80 columns", len([]rune(line)) <= 81, true)
 	}
+}
+
+// The edit goes to the compiler as an overlay, so the checkout stays as it is.
+func TestTheREADMEsEditTurnsTheSixRepeatsRed(t *testing.T) {
+	t.Parallel()
+	edit := regexp.MustCompile("```diff\n-(.*)\n\\+(.*)\n").FindStringSubmatch(string(Must(os.ReadFile("../../README.md"))(t)))
+	taught, folder := Must(filepath.Abs("../../bonus/on_user_registered.go"))(t), t.TempDir()
+	source := string(Must(os.ReadFile(taught))(t))
+	Equal(t, "places for the edit", strings.Count(source, edit[1]), 1)
+	broken, overlay := filepath.Join(folder, "broken.go"), filepath.Join(folder, "overlay.json")
+	Check(t, os.WriteFile(broken, []byte(strings.Replace(source, edit[1], edit[2], 1)), 0o600))
+	Check(t, os.WriteFile(overlay, Must(json.Marshal(map[string]map[string]string{"Replace": {taught: broken}}))(t), 0o600))
+
+	output := string(Must(exec.CommandContext(t.Context(), "go", "run", "-overlay", overlay, ".").Output())(t))
+	var red []string
+	for _, row := range regexp.MustCompile(`(?m)^([a-z-]+) .* (\d+) ✗$`).FindAllStringSubmatch(output, -1) {
+		red = append(red, row[1]+" "+row[2])
+	}
+	Equal(t, "red cells in the last column of\n"+output, red, []string{
+		"redelivery 100", "crash-before-ack 100", "forwarder-crash 100", "zombie-consumer 100", "lost-and-resent 850", "resent-with-new-id 100",
+	})
+	Contains(t, output, "The event lane went wrong")
 }
 
 func TestAnExistingServerIsLeftAsItWasFound(t *testing.T) {

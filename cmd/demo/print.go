@@ -3,12 +3,14 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	pretty "github.com/jedib0t/go-pretty/v6/text"
 	"golang.org/x/term"
 
 	"example.com/bonuslab/shared/text"
+	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/workshop/process"
 	"example.com/bonuslab/workshop/scenario"
 )
@@ -22,7 +24,7 @@ func paint(s string, colours ...pretty.Color) string {
 
 // marked is a total in a column of that width, with a mark that needs no colour.
 func marked(r scenario.Result, width int) string {
-	if r.Total != r.Meant {
+	if !r.Right() {
 		return paint(fmt.Sprintf("%*d ✗", width-2, r.Total), pretty.FgRed, pretty.Bold)
 	}
 	return paint(fmt.Sprintf("%*d ✓", width-2, r.Total), pretty.FgGreen)
@@ -47,13 +49,18 @@ func printComparison(scenarios []scenario.Scenario, results []scenario.Result) {
 		}
 		fmt.Println()
 	}
-	fmt.Print(`
-Each figure is a total of balances, read from real processes after a real fault.
-An event alone is no safer than a command. An id stops only exact repeats.
-What holds is a business key: the event names a fact that happens once.
-
-One story, step by step:  go run ./cmd/demo --scenario crash-before-ack
+	fmt.Println("\nEach figure is a total of balances, read from real processes after a real fault.")
+	if slices.ContainsFunc(results, func(r scenario.Result) bool { return r.Variant == variant.Event && !r.Right() }) {
+		fmt.Print(`The event lane went wrong. Nothing stands behind its handler, so look at
+the statement in bonus/on_user_registered.go.
 `)
+	} else {
+		fmt.Print(`An event alone is no safer than a command. An id stops only exact repeats.
+What holds is a business key: the event names a fact that happens once.
+The event lane's only guard is one INSERT, in bonus/on_user_registered.go.
+`)
+	}
+	fmt.Println("\nOne story, step by step:  go run ./cmd/demo --scenario crash-before-ack")
 }
 
 func columnWidth(r scenario.Result) int { return max(len(r.Label), 7) + 3 }

@@ -127,12 +127,12 @@ func TestTwoClicksShowTheDoubleGrantAndAThirdShowsWhy(t *testing.T) {
 	p.photograph("lab")
 
 	p.click(`[data-lane="event"] .balance`)
-	p.sees("#details", "duplicate-or-replay-suppressed")
+	p.sees("#details", "effect-already-present")
 	Contains(t, p.text("#details"), "has 50", "granted", "users_who_received_bonus")
 	p.photograph("why")
 	p.click("#details button", "#show-handlers")
 	p.sees("#details pre", "INSERT INTO users_who_received_bonus")
-	Contains(t, p.text("#details pre"), "func OnGrantCommand")
+	Contains(t, p.text("#details pre"), "func GrantAsTold")
 	p.photograph("handlers")
 
 	p.run(chromedp.Reload())

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/text"
 	"example.com/bonuslab/shared/web"
@@ -101,6 +102,19 @@ func showBalances(p *Play, ctx context.Context) error {
 	}
 	p.answer("balance: " + strings.Join(balances, " and "))
 	return nil
+}
+
+func (p *Play) wrongUsers(ctx context.Context) (count int64, _ error) {
+	for _, user := range p.Users {
+		balance, err := p.Balance(ctx, user)
+		if err != nil {
+			return 0, err
+		}
+		if balance != bonus.WelcomeBonus {
+			count++
+		}
+	}
+	return count, nil
 }
 
 func showParked(p *Play, ctx context.Context) error {

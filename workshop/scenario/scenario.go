@@ -53,14 +53,17 @@ func Find(name string) (Scenario, error) {
 	return Scenario{}, problem.Invalid("no scenario " + text.Quote(name) + "; choose from " + strings.Join(names, ", "))
 }
 
-// Casts are the story's own, or one for each variant.
+// Casts are the story's own, or one lane for each variant. A lane has one guard
+// at most, so that its result has one cause: event runs with receipts off.
 func (s Scenario) Casts() []Cast {
 	if s.Story != nil {
 		return s.Story
 	}
 	var casts []Cast
 	for _, v := range variant.All() {
-		casts = append(casts, cast(string(v), v, ""))
+		lane := cast(string(v), v, "")
+		lane.ReceiptsOff = v == variant.Event
+		casts = append(casts, lane)
 	}
 	return casts
 }
@@ -81,9 +84,14 @@ type Result struct {
 	Expected int64           `json:"expected"` // the users' welcome bonuses
 	Meant    int64           `json:"meant"`
 	Total    int64           `json:"total"`
+	// WrongUsers counts, in a row of the table, the users who have more or less than one bonus.
+	WrongUsers int64 `json:"wrong_users"`
 
 	Observed [][]stack.Entry `json:"-"` // for each step
 }
+
+// Right reports whether the total is what was meant, and no two users' errors cancel out in it.
+func (r Result) Right() bool { return r.Total == r.Meant && r.WrongUsers == 0 }
 
 // Run plays a scenario on a stack, which may have played others before.
 func (s Scenario) Run(ctx context.Context, on *stack.Stack, label string) (Result, error) {
@@ -106,5 +114,8 @@ func (s Scenario) Run(ctx context.Context, on *stack.Stack, label string) (Resul
 	after, err := on.Audit(ctx, false)
 	r.Users, r.Total = int64(len(p.Users)), after.TotalBalance-before.TotalBalance
 	r.Expected = r.Users * bonus.WelcomeBonus
+	if err == nil && s.Story == nil {
+		r.WrongUsers, err = p.wrongUsers(ctx)
+	}
 	return r, err
 }

@@ -29,8 +29,21 @@ func TestTheTableOnBothBuses(t *testing.T) {
 		for _, r := range Must(Comparison{Server: Server(t), NATS: nats}.Run(t.Context(), Table()))(t) {
 			got[r.Scenario] = append(got[r.Scenario], r.Total)
 			Equal(t, "the users of "+r.Scenario, r.Expected, r.Meant)
+			Equal(t, "users with a second bonus in "+r.Scenario, r.WrongUsers, (r.Total-r.Meant)/50)
 		}
 		Equal(t, fmt.Sprint("totals, on NATS: ", nats), got, want)
+	}
+}
+
+func TestEachLaneHasOneGuardAtMost(t *testing.T) {
+	want := map[string][2]int64{"command": {0, 0}, "command-dedup": {1, 0}, "event-naive": {0, 0}, "event": {0, 1}}
+	for _, lane := range Table()[0].Casts() {
+		s := Must(stack.New(t.Context(), Server(t), lane.Config))(t)
+		Must(Table()[0].Run(t.Context(), s, lane.Label))(t)
+		db := Must(s.DB(t.Context(), stack.Bonus))(t)
+		got := [2]int64{Number(t, db, `SELECT count(*) FROM ledger_receipts`), Number(t, db, `SELECT count(*) FROM users_who_received_bonus`)}
+		Check(t, s.Close())
+		Equal(t, lane.Label+": receipts, and rows in the users table", got, want[lane.Label])
 	}
 }
 

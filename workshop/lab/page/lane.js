@@ -4,7 +4,7 @@ const designs = {
   command: ["“give this user 50”", "no guard"],
   "command-dedup": ["“give this user 50”", "receipt"],
   "event-naive": ["“this user registered”", "no guard"],
-  event: ["“this user registered”", "receipt + business key"],
+  event: ["“this user registered”", "business key"],
 };
 
 // A Lane shows one stack. Messages move in the order in which they were
