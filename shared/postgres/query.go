@@ -19,9 +19,10 @@ type Beginner interface {
 	BeginTx(ctx context.Context, options *sql.TxOptions) (*sql.Tx, error)
 }
 
-// InTx commits what work did, or rolls it back if work fails.
+// InTx commits what work did, or rolls it back if work fails. Each statement
+// sees what was committed before it began, whatever the server's default is.
 func InTx(ctx context.Context, db Beginner, work func(*sql.Tx) error) error {
-	tx, err := db.BeginTx(ctx, nil)
+	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 	if err != nil {
 		return err
 	}

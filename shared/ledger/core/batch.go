@@ -12,6 +12,7 @@ import (
 
 // batch is the deliveries that share a transaction, and the consumers that get them.
 type batch struct {
+	ledger     *Ledger
 	deliveries []*delivery
 	consumers  []*consumer
 
@@ -26,12 +27,12 @@ type batch struct {
 }
 
 // process commits a batch, in as many transactions as retry.go finds necessary.
-func (l *Ledger) process(ctx context.Context, b batch) ([]*outcome, error) {
+func (b batch) process(ctx context.Context) ([]*outcome, error) {
 	return b.splitOnLockConflict(ctx, func(part batch) ([]*outcome, error) {
 		began := time.Now()
-		outcomes, err := part.retryHandlers(ctx, l.db)
+		outcomes, err := part.retryHandlers(ctx, b.ledger.db)
 		if err == nil {
-			l.report(ctx, began, outcomes)
+			b.ledger.report(ctx, began, outcomes)
 		}
 		return outcomes, err
 	})
@@ -92,7 +93,7 @@ func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
 	}
 	for _, c := range b.consumers {
 		if b.pieces == 0 {
-			err = apply(ctx, tx, c, accepted[c])
+			err = b.ledger.apply(ctx, tx, c, accepted[c])
 		} else {
 			err = b.applyInPieces(ctx, tx, c, accepted[c], b.pieces)
 		}
@@ -110,13 +111,13 @@ func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
 }
 
 // apply takes the receipts, and gives the handler the messages that won one.
-func apply(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*outcome) (err error) {
+func (l *Ledger) apply(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*outcome) (err error) {
 	for _, o := range accepted {
 		o.set(AlreadyPresent, "") // unless a receipt or the handler says otherwise
 		o.schemaVersion, o.resultVersion = o.SchemaVersion, c.resultVersion
 	}
 	if !c.unguarded && len(accepted) > 0 {
-		if accepted, err = takeReceipts(ctx, tx, c, accepted); err != nil {
+		if accepted, err = l.takeReceipts(ctx, tx, c, accepted); err != nil {
 			return fmt.Errorf("take the receipts: %w", err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/strictjson"
 )
 
 // Contract says which messages one consumer accepts and what it does with them.
@@ -28,6 +29,10 @@ type Contract[T events.Data] struct {
 // other version is parked, however similar its fields look. Readers run
 // concurrently.
 type Readers[T events.Data] map[int]func(data []byte) (T, error)
+
+// ReadJSON is a reader for data that is a T, as a JSON object. It ignores unknown
+// names, and checks no values: write a reader of your own for that.
+func ReadJSON[T events.Data](data []byte) (T, error) { return strictjson.Object[T](data) }
 
 // Consumer is a Contract of any message type.
 type Consumer interface{ consumer() *consumer }

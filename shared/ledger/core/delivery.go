@@ -33,12 +33,12 @@ type identity struct{ id, source string }
 
 func (d *delivery) identity() identity { return identity{d.ID, d.Source} }
 
-func parse(topic string, in *Incoming) *delivery {
+// parse reads a message's envelope. Of a message over the limit, only the start is kept.
+func (l *Ledger) parse(in *Incoming) delivery {
 	in.Size = max(in.Size, int64(len(in.Payload)))
 	in.Payload = in.Payload[:min(len(in.Payload), limits.MessageBytes)]
-	d := &delivery{Incoming: in, topic: topic}
+	d := delivery{Incoming: in, Envelope: events.Envelope{SchemaVersion: events.NoVersion}}
 	if d.Size > limits.MessageBytes {
-		d.SchemaVersion = events.NoVersion
 		d.rejected = fmt.Errorf("the message has %d bytes; the limit is %d", d.Size, limits.MessageBytes)
 	} else {
 		d.Envelope, d.rejected = events.Parse(d.Payload)
@@ -47,11 +47,16 @@ func parse(topic string, in *Incoming) *delivery {
 		d.Source = ""
 	}
 	d.about = strings.ToLower(d.Subject)
+	return d
+}
+
+// meantFor addresses a delivery to the contracts of one type.
+func (d delivery) meantFor(topic string) *delivery {
 	hash := sha256.New()
 	hash.Write(binary.BigEndian.AppendUint64([]byte(topic), uint64(d.Size)))
 	hash.Write(d.Payload)
-	d.digest = digest(hash.Sum(nil))
-	return d
+	d.topic, d.digest = topic, digest(hash.Sum(nil))
+	return &d
 }
 
 // outcome is one consumer's decision about one delivery: a row of evidence.

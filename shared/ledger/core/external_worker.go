@@ -96,7 +96,7 @@ func retryOutage(do func() error) error {
 func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline time.Time) error {
 	var kept []*delivery
 	err := retryOutage(func() (err error) {
-		kept, err = load(ctx, l.db, []int64{held.Inbox})
+		kept, err = l.load(ctx, l.db, []int64{held.Inbox})
 		return err
 	})
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"strings"
 
+	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 )
 
@@ -84,12 +85,13 @@ func (state *inboxState) lookUp(ctx context.Context, tx *sql.Tx, deliveries []*d
 				(SELECT true FROM ledger_evidence WHERE inbox = own.number AND consumer = c LIMIT 1),
 				(SELECT true FROM ledger_inbox i, LATERAL (SELECT FROM ledger_evidence WHERE inbox = i.number AND consumer = c LIMIT 1) e
 				 WHERE k.id <> '' AND i.id = k.id AND i.source = k.source LIMIT 1)))
-		FROM unnest($1::text[], $2::text[], $3::bytea[]) WITH ORDINALITY AS k (id, source, digest, n)
+		FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS k (id, source, n)
 		CROSS JOIN LATERAL (SELECT FROM ledger_inbox WHERE id = k.id AND source = k.source LIMIT 1) seen_before
-		LEFT JOIN LATERAL (SELECT number, subject FROM ledger_inbox WHERE id = k.id AND source = k.source AND digest = k.digest LIMIT 1) own ON true`,
+		LEFT JOIN LATERAL (
+			SELECT number, subject FROM ledger_inbox WHERE id = k.id AND source = k.source AND digest = `+nthDigest+` LIMIT 1) own ON true`,
 		postgres.Array(deliveries, func(d *delivery) string { return d.ID }),
 		postgres.Array(deliveries, func(d *delivery) string { return d.Source }),
-		postgres.Array(deliveries, func(d *delivery) []byte { return d.digest[:] }),
+		digests(deliveries),
 		postgres.Array(consumers, func(c *consumer) string { return c.name }))
 	if err != nil || len(learned) == 0 {
 		return err
@@ -111,34 +113,54 @@ func store(ctx context.Context, tx *sql.Tx, fresh []*delivery, numbers map[diges
 		Number int64
 		Digest []byte
 	}
+	var end int64 // of a payload, among all of them joined
 	return postgres.Each(ctx, tx, func(s stored) { numbers[digest(s.Digest)] = s.Number }, `
 		INSERT INTO ledger_inbox (number, topic, id, source, digest, type, subject, size, payload)
 		SELECT * FROM (
-			SELECT nextval('ledger_inbox_number_seq'), $1::text, id, source, digest, type, nullif(subject, ''), size, payload
-			FROM unnest($2::text[], $3::text[], $4::bytea[], $5::text[], $6::text[], $7::bigint[], $8::bytea[])
-			     AS m (id, source, digest, type, subject, size, payload)
+			SELECT nextval('ledger_inbox_number_seq'), $4::text, id, source, `+nthDigest+` AS digest, type, nullif(subject, ''), size,
+			       substring($8::bytea FROM ends - length + 1 FOR length)
+			FROM unnest($1::text[], $2::text[], $5::text[], $6::text[], $7::bigint[], $9::int[], $10::int[])
+			     WITH ORDINALITY AS m (id, source, type, subject, size, length, ends, n)
 		) m ORDER BY id COLLATE "C", source COLLATE "C", digest
 		ON CONFLICT (id, source, digest) DO NOTHING
 		RETURNING number, digest`,
-		fresh[0].topic,
 		postgres.Array(fresh, func(d *delivery) string { return d.ID }),
 		postgres.Array(fresh, func(d *delivery) string { return d.Source }),
-		postgres.Array(fresh, func(d *delivery) []byte { return d.digest[:] }),
+		digests(fresh), fresh[0].topic,
 		postgres.Array(fresh, func(d *delivery) string { return d.Type }),
 		postgres.Array(fresh, func(d *delivery) string { return d.about }),
 		postgres.Array(fresh, func(d *delivery) int64 { return d.Size }),
-		postgres.Array(fresh, func(d *delivery) []byte { return d.Payload }))
+		joined(fresh, func(d *delivery) []byte { return d.Payload }),
+		postgres.Array(fresh, func(d *delivery) int64 { return int64(len(d.Payload)) }),
+		postgres.Array(fresh, func(d *delivery) int64 { end += int64(len(d.Payload)); return end }))
 }
 
+// joined makes one parameter of many byte strings, for the query to cut apart.
+// An array of them would be slow as text, and drivers differ in its binary form.
+func joined(deliveries []*delivery, part func(*delivery) []byte) []byte {
+	all := make([]byte, 0, min(len(deliveries)*len(part(deliveries[0])), limits.BatchBytes))
+	for _, d := range deliveries {
+		all = append(all, part(d)...)
+	}
+	return all
+}
+
+func digests(deliveries []*delivery) []byte {
+	return joined(deliveries, func(d *delivery) []byte { return d.digest[:] })
+}
+
+// nthDigest cuts row n's digest from the parameter $3.
+const nthDigest = `substring($3::bytea FROM n::int * 16 - 15 FOR 16)`
+
 // load reads kept messages, in the order of their numbers.
-func load(ctx context.Context, q postgres.Querier, numbers []int64) (deliveries []*delivery, err error) {
+func (l *Ledger) load(ctx context.Context, q postgres.Querier, numbers []int64) (deliveries []*delivery, err error) {
 	type kept struct {
 		Number, Size int64
 		Topic        string
 		Payload      []byte
 	}
 	err = postgres.Each(ctx, q, func(k kept) {
-		d := parse(k.Topic, &Incoming{Payload: k.Payload, Size: k.Size})
+		d := l.parse(&Incoming{Payload: k.Payload, Size: k.Size}).meantFor(k.Topic)
 		d.inbox = k.Number
 		deliveries = append(deliveries, d)
 	}, `SELECT number, size, topic, payload FROM ledger_inbox WHERE number = ANY ($1) ORDER BY number`, postgres.List(numbers))

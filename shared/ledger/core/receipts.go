@@ -8,13 +8,14 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/postgres"
 )
 
 // takeReceipts returns the messages that had no receipt and now have one, and
 // decides the others. The insert is the check: it waits for a transaction
 // that holds the same receipt, and loses if that one commits.
-func takeReceipts(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*outcome) (won []*outcome, err error) {
+func (l *Ledger) takeReceipts(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*outcome) (won []*outcome, err error) {
 	var first []*outcome
 	asked := make(map[identity]bool, len(accepted))
 	for _, o := range accepted {
@@ -42,12 +43,12 @@ func takeReceipts(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*outc
 			lost = append(lost, o)
 		}
 	}
-	return won, compareWithReceipts(ctx, tx, c, lost)
+	return won, l.compareWithReceipts(ctx, tx, c, lost)
 }
 
 // compareWithReceipts suppresses a repeat, and parks a different message that
 // reuses an identity. Only bytes that differ from the first ones are compared.
-func compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consumer, lost []*outcome) error {
+func (l *Ledger) compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consumer, lost []*outcome) error {
 	if len(lost) == 0 {
 		return nil
 	}
@@ -58,7 +59,7 @@ func compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consumer, lost []*o
 	return postgres.Each(ctx, tx, func(r receipt) {
 		o := lost[r.Index]
 		if r.OtherBytes != nil {
-			if differs := difference(o.delivery, parse(o.topic, &Incoming{Payload: r.OtherBytes})); differs != "" {
+			if differs := difference(o.Envelope, l.parse(&Incoming{Payload: r.OtherBytes}).Envelope); differs != "" {
 				o.set(IdentityConflict, "a receipt for this source and id exists, but for a message with other "+differs)
 				return
 			}
@@ -73,7 +74,7 @@ func compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consumer, lost []*o
 		c.name, ids(lost), sources(lost), inboxes(lost))
 }
 
-func difference(a, b *delivery) string {
+func difference(a, b events.Envelope) string {
 	switch {
 	case a.Type != b.Type:
 		return "type"

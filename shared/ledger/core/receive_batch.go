@@ -44,13 +44,13 @@ type Incoming struct {
 // means that all may be acked. When ctx ends, that transaction still finishes.
 func (l *Ledger) ReceiveBatch(ctx context.Context, in Batch) error {
 	b := batch{
-		deliveries: make([]*delivery, len(in.Messages)), consumers: l.consumersOf(in.Type),
+		ledger: l, deliveries: make([]*delivery, len(in.Messages)), consumers: l.consumersOf(in.Type),
 		before: in.Before, after: in.After, failed: in.Failed,
 	}
 	if len(b.consumers) == 0 {
 		return fmt.Errorf("no enabled contract reads %s", text.Quote(in.Type))
 	}
-	inParallel(len(in.Messages), func(i int) { b.deliveries[i] = parse(in.Type, &in.Messages[i]) })
-	_, err := l.process(ctx, b)
+	inParallel(len(in.Messages), func(i int) { b.deliveries[i] = l.parse(&in.Messages[i]).meantFor(in.Type) })
+	_, err := b.process(ctx)
 	return err
 }

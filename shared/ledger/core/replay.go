@@ -58,7 +58,7 @@ func (l *Ledger) replay(ctx context.Context, r Replay, progress httpapi.Progress
 		return result, problem.NotFound("the inbox has no " + c.eventType + " message for " + which)
 	}
 	result = Replayed{Consumer: c.name, Effect: c.effect, DryRun: r.DryRun, Decisions: map[Decision]int64{}}
-	process := l.process
+	process := func(ctx context.Context, b batch) ([]*outcome, error) { return b.process(ctx) }
 	if r.DryRun {
 		// Each holds a connection and needs a second, so many would starve the pool.
 		if !l.dryRuns.TryLock() {
@@ -87,7 +87,7 @@ func (l *Ledger) replay(ctx context.Context, r Replay, progress httpapi.Progress
 		for _, d := range deliveries {
 			d.replayed, d.Operation = true, &op
 		}
-		outcomes, err := process(ctx, batch{deliveries: deliveries, consumers: []*consumer{c}})
+		outcomes, err := process(ctx, batch{ledger: l, deliveries: deliveries, consumers: []*consumer{c}})
 		for _, o := range outcomes {
 			result.Decisions[o.decision]++
 			if r.DryRun && o.decision == Recorded && len(result.Effective) < limits.Listed {

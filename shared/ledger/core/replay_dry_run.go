@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/problem"
 )
 
 // dryRun predicts a replay. It processes each batch for real and rolls it back,
@@ -18,6 +19,9 @@ type dryRun struct{ conn *sql.Conn }
 var errRollBack = errors.New("a dry run commits nothing")
 
 func (l *Ledger) newDryRun(ctx context.Context) (*dryRun, error) {
+	if l.db.Stats().MaxOpenConnections == 1 {
+		return nil, problem.Conflict("a dry run needs two connections, and the service's pool allows only one")
+	}
 	conn, err := l.db.Conn(ctx)
 	if err != nil {
 		return nil, err
@@ -54,7 +58,7 @@ func (r *dryRun) predict(ctx context.Context, b batch) ([]*outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	earlier, err := load(ctx, r.conn, related)
+	earlier, err := b.ledger.load(ctx, r.conn, related)
 	if err != nil {
 		return nil, err
 	}

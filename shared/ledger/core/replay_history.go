@@ -2,7 +2,6 @@ package core
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"math"
 
@@ -12,7 +11,7 @@ import (
 
 // history is a part of the inbox, up to where that ended when it was chosen.
 type history struct {
-	db         *sql.DB
+	*Ledger
 	consumer   *consumer
 	request    Replay
 	end, total int64
@@ -34,7 +33,7 @@ func (h history) query(ctx context.Context, columns, tail string, after int64) (
 type sized struct{ Number, Size int64 }
 
 func (l *Ledger) history(ctx context.Context, c *consumer, r Replay) (history, error) {
-	h := history{db: l.db, consumer: c, request: r, end: math.MaxInt64}
+	h := history{Ledger: l, consumer: c, request: r, end: math.MaxInt64}
 	extent, err := h.query(ctx, `coalesce(max(number), 0), count(*)`, ``, 0)
 	if err == nil {
 		h.end, h.total = extent[0].Number, extent[0].Size
@@ -57,7 +56,7 @@ func (h history) each(ctx context.Context, visit func([]*delivery) error) error 
 		for bytes := int64(0); len(page) > 0 && bytes < limits.BatchBytes; page = page[1:] {
 			numbers, bytes, after = append(numbers, page[0].Number), bytes+page[0].Size, page[0].Number
 		}
-		deliveries, err := load(ctx, h.db, numbers)
+		deliveries, err := h.load(ctx, h.db, numbers)
 		if err == nil {
 			err = visit(deliveries)
 		}

@@ -103,7 +103,7 @@ func (b batch) applyPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []
 		if err := postgres.Exec(ctx, tx, `SAVEPOINT piece`); err != nil {
 			return err
 		}
-		err := apply(ctx, tx, c, piece)
+		err := b.ledger.apply(ctx, tx, c, piece)
 		if err == nil {
 			return postgres.Exec(ctx, tx, `RELEASE piece`)
 		}
