@@ -6,6 +6,7 @@ import "time"
 // Messages.
 const (
 	MessageBytes  = 256 << 10 // of a longer message, this much and its length are kept
+	MetadataBytes = 32 << 10  // of a message that is no CloudEvent, escaped as in a URL
 	IDBytes       = 512       // each of id, source, type, subject and an Idempotency-Key
 	Nesting       = 64        // levels of JSON, in messages and in request bodies
 	BatchMessages = 1000

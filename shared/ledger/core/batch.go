@@ -83,7 +83,7 @@ func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
 			accepted[o.consumer] = append(accepted[o.consumer], o)
 		}
 	}
-	known, err := addToInbox(ctx, tx, b.deliveries, b.consumers)
+	known, err := b.ledger.addToInbox(ctx, tx, b.deliveries, b.consumers)
 	if err != nil {
 		return nil, fmt.Errorf("keep the messages: %w", err)
 	}

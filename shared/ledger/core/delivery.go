@@ -20,10 +20,14 @@ type delivery struct {
 	rejected error // why the envelope is unsound
 
 	topic    string // the type of the contracts that it is meant for
-	digest   digest
 	about    string // the subject, in lower case
-	inbox    int64
 	replayed bool
+
+	// Its row in the inbox. keptAs differs from its identity only if the
+	// envelope could not be read at first, and can be now.
+	inbox  int64
+	digest digest
+	keptAs identity
 }
 
 type digest [16]byte
@@ -38,9 +42,15 @@ func (l *Ledger) parse(in *Incoming) delivery {
 	in.Size = max(in.Size, int64(len(in.Payload)))
 	in.Payload = in.Payload[:min(len(in.Payload), limits.MessageBytes)]
 	d := delivery{Incoming: in, Envelope: events.Envelope{SchemaVersion: events.NoVersion}}
-	if d.Size > limits.MessageBytes {
+	if l.config.Envelope != nil {
+		dropLargeHeaders(in)
+	}
+	switch {
+	case d.Size > limits.MessageBytes:
 		d.rejected = fmt.Errorf("the message has %d bytes; the limit is %d", d.Size, limits.MessageBytes)
-	} else {
+	case l.config.Envelope != nil:
+		d.Envelope, d.rejected = l.readOtherFormat(in)
+	default:
 		d.Envelope, d.rejected = events.Parse(d.Payload)
 	}
 	if d.ID == "" {
@@ -50,12 +60,15 @@ func (l *Ledger) parse(in *Incoming) delivery {
 	return d
 }
 
-// meantFor addresses a delivery to the contracts of one type.
-func (d delivery) meantFor(topic string) *delivery {
+// address is a copy of a delivery, for the contracts of one type.
+func (l *Ledger) address(d delivery, topic string) *delivery {
 	hash := sha256.New()
 	hash.Write(binary.BigEndian.AppendUint64([]byte(topic), uint64(d.Size)))
 	hash.Write(d.Payload)
-	d.topic, d.digest = topic, digest(hash.Sum(nil))
+	if l.config.Envelope != nil {
+		hash.Write(distinguishing(&d))
+	}
+	d.topic, d.digest, d.keptAs = topic, digest(hash.Sum(nil)), d.identity()
 	return &d
 }
 

@@ -32,14 +32,14 @@ type inboxState struct {
 }
 
 // addToInbox stores the bytes that the inbox lacks and gives each delivery its number there.
-func addToInbox(ctx context.Context, tx *sql.Tx, deliveries []*delivery, consumers []*consumer) (*inboxState, error) {
+func (l *Ledger) addToInbox(ctx context.Context, tx *sql.Tx, deliveries []*delivery, consumers []*consumer) (*inboxState, error) {
 	state := &inboxState{numbers: make(map[digest]int64, len(deliveries)), seen: make(map[evidenceKey]bool, len(deliveries)*len(consumers))}
 	// A second round follows only if another transaction stored the same bytes meanwhile.
 	for missing := distinct(deliveries, state.numbers); len(missing) > 0; missing = distinct(missing, state.numbers) {
 		if err := state.lookUp(ctx, tx, missing, consumers); err != nil {
 			return nil, err
 		}
-		if err := store(ctx, tx, distinct(missing, state.numbers), state.numbers); err != nil {
+		if err := l.store(ctx, tx, distinct(missing, state.numbers), state.numbers); err != nil {
 			return nil, err
 		}
 	}
@@ -85,13 +85,13 @@ func (state *inboxState) lookUp(ctx context.Context, tx *sql.Tx, deliveries []*d
 				(SELECT true FROM ledger_evidence WHERE inbox = own.number AND consumer = c LIMIT 1),
 				(SELECT true FROM ledger_inbox i, LATERAL (SELECT FROM ledger_evidence WHERE inbox = i.number AND consumer = c LIMIT 1) e
 				 WHERE k.id <> '' AND i.id = k.id AND i.source = k.source LIMIT 1)))
-		FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS k (id, source, n)
+		FROM unnest($2::text[], $3::text[]) WITH ORDINALITY AS k (id, source, n)
 		CROSS JOIN LATERAL (SELECT FROM ledger_inbox WHERE id = k.id AND source = k.source LIMIT 1) seen_before
 		LEFT JOIN LATERAL (
 			SELECT number, subject FROM ledger_inbox WHERE id = k.id AND source = k.source AND digest = `+nthDigest+` LIMIT 1) own ON true`,
-		postgres.Array(deliveries, func(d *delivery) string { return d.ID }),
-		postgres.Array(deliveries, func(d *delivery) string { return d.Source }),
 		digests(deliveries),
+		postgres.Array(deliveries, func(d *delivery) string { return d.keptAs.id }),
+		postgres.Array(deliveries, func(d *delivery) string { return d.keptAs.source }),
 		postgres.Array(consumers, func(c *consumer) string { return c.name }))
 	if err != nil || len(learned) == 0 {
 		return err
@@ -105,9 +105,12 @@ func (state *inboxState) lookUp(ctx context.Context, tx *sql.Tx, deliveries []*d
 }
 
 // store numbers the messages in the order of arrival, and locks them in key order.
-func store(ctx context.Context, tx *sql.Tx, fresh []*delivery, numbers map[digest]int64) error {
+func (l *Ledger) store(ctx context.Context, tx *sql.Tx, fresh []*delivery, numbers map[digest]int64) error {
 	if len(fresh) == 0 {
 		return nil
+	}
+	if err := l.storeHeaders(ctx, tx, fresh); err != nil {
+		return err
 	}
 	type stored struct {
 		Number int64
@@ -119,14 +122,15 @@ func store(ctx context.Context, tx *sql.Tx, fresh []*delivery, numbers map[diges
 		SELECT * FROM (
 			SELECT nextval('ledger_inbox_number_seq'), $4::text, id, source, `+nthDigest+` AS digest, type, nullif(subject, ''), size,
 			       substring($8::bytea FROM ends - length + 1 FOR length)
-			FROM unnest($1::text[], $2::text[], $5::text[], $6::text[], $7::bigint[], $9::int[], $10::int[])
+			FROM unnest($2::text[], $3::text[], $5::text[], $6::text[], $7::bigint[], $9::int[], $10::int[])
 			     WITH ORDINALITY AS m (id, source, type, subject, size, length, ends, n)
 		) m ORDER BY id COLLATE "C", source COLLATE "C", digest
 		ON CONFLICT (id, source, digest) DO NOTHING
 		RETURNING number, digest`,
+		digests(fresh),
 		postgres.Array(fresh, func(d *delivery) string { return d.ID }),
 		postgres.Array(fresh, func(d *delivery) string { return d.Source }),
-		digests(fresh), fresh[0].topic,
+		fresh[0].topic,
 		postgres.Array(fresh, func(d *delivery) string { return d.Type }),
 		postgres.Array(fresh, func(d *delivery) string { return d.about }),
 		postgres.Array(fresh, func(d *delivery) int64 { return d.Size }),
@@ -149,20 +153,22 @@ func digests(deliveries []*delivery) []byte {
 	return joined(deliveries, func(d *delivery) []byte { return d.digest[:] })
 }
 
-// nthDigest cuts row n's digest from the parameter $3.
-const nthDigest = `substring($3::bytea FROM n::int * 16 - 15 FOR 16)`
+// nthDigest cuts row n's digest from the parameter $1.
+const nthDigest = `substring($1::bytea FROM n::int * 16 - 15 FOR 16)`
 
 // load reads kept messages, in the order of their numbers.
 func (l *Ledger) load(ctx context.Context, q postgres.Querier, numbers []int64) (deliveries []*delivery, err error) {
 	type kept struct {
-		Number, Size int64
-		Topic        string
-		Payload      []byte
+		Number, Size               int64
+		Topic, ID, Source, Headers string
+		Digest, Payload            []byte
 	}
 	err = postgres.Each(ctx, q, func(k kept) {
-		d := l.parse(&Incoming{Payload: k.Payload, Size: k.Size}).meantFor(k.Topic)
-		d.inbox = k.Number
-		deliveries = append(deliveries, d)
-	}, `SELECT number, size, topic, payload FROM ledger_inbox WHERE number = ANY ($1) ORDER BY number`, postgres.List(numbers))
+		d := l.parse(restore(k.Payload, k.Size, k.Headers))
+		d.inbox, d.topic, d.keptAs, d.digest = k.Number, k.Topic, identity{k.ID, k.Source}, digest(k.Digest)
+		deliveries = append(deliveries, &d)
+	}, `
+		SELECT number, size, topic, id, source, `+l.headersColumn()+`, digest, payload
+		FROM ledger_inbox i WHERE number = ANY ($1) ORDER BY number`, postgres.List(numbers))
 	return deliveries, err
 }

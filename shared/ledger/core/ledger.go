@@ -19,6 +19,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ThreeDotsLabs/watermill/message"
+
 	"example.com/bonuslab/shared/postgres"
 )
 
@@ -28,6 +30,11 @@ type Config struct {
 	Enabled   []string     // the names of the contracts to run; all if empty
 	Log       *slog.Logger // slog.Default() if nil
 	Program   string       // the operator's program, for hints such as "run bonus replay"
+
+	// Envelope says what a message is, if the messages are not CloudEvents. Its
+	// error parks the message. A replay calls it again, with the UUID, metadata
+	// and payload that first arrived, so it must give the same id each time.
+	Envelope func(*message.Message) (Envelope, error)
 
 	// OnCommit is told the decisions of each transaction, for metrics and traces.
 	OnCommit func(ctx context.Context, began time.Time, decided []Decided)
@@ -59,6 +66,11 @@ func New(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
 	}
 	if err := postgres.Migrate(ctx, db, "ledger", migrations); err != nil {
 		return nil, err
+	}
+	if config.Envelope != nil {
+		if err := migrateHeaders(ctx, db); err != nil {
+			return nil, err
+		}
 	}
 	if err := l.adoptProjections(ctx); err != nil {
 		return nil, err

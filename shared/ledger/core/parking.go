@@ -32,6 +32,8 @@ type ParkedMessage struct {
 	Size    int64  `json:"size"` // more than len(Payload) if only the start was kept
 	Payload []byte `json:"payload_base64"`
 	Owner   string `json:"owner"`
+	// Headers is kept if the message is no CloudEvent: UUID?key=value&…, escaped as in a URL.
+	Headers string `json:"headers,omitzero"`
 }
 
 const parkedColumns = `p.number, consumer, source, id, decision, reason, state, at`
@@ -75,8 +77,8 @@ func (l *Ledger) parked(ctx context.Context, _ url.Values, window httpapi.Window
 
 func (l *Ledger) parkedMessage(ctx context.Context, number int64) (ParkedMessage, error) {
 	item, err := postgres.One[ParkedMessage](ctx, l.db, `
-		SELECT `+parkedColumns+`, size, payload, '' FROM ledger_parked p JOIN ledger_inbox i ON i.number = p.inbox
-		WHERE p.number = $1`, number)
+		SELECT `+parkedColumns+`, size, payload, '', `+l.headersColumn()+`
+		FROM ledger_parked p JOIN ledger_inbox i ON i.number = p.inbox WHERE p.number = $1`, number)
 	if c, unknown := l.find(item.Consumer); unknown == nil {
 		item.Owner = c.owner
 	}

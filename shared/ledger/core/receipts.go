@@ -55,11 +55,13 @@ func (l *Ledger) compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consume
 	type receipt struct {
 		Index, SchemaVersion, ResultVersion int
 		OtherBytes                          []byte
+		OtherHeaders                        string
+		Differs                             bool
 	}
 	return postgres.Each(ctx, tx, func(r receipt) {
 		o := lost[r.Index]
-		if r.OtherBytes != nil {
-			if differs := difference(o.Envelope, l.parse(&Incoming{Payload: r.OtherBytes}).Envelope); differs != "" {
+		if r.Differs {
+			if differs := difference(o.Envelope, l.parse(restore(r.OtherBytes, 0, r.OtherHeaders)).Envelope); differs != "" {
 				o.set(IdentityConflict, "a receipt for this source and id exists, but for a message with other "+differs)
 				return
 			}
@@ -67,10 +69,11 @@ func (l *Ledger) compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consume
 		o.set(Suppressed, "")
 		o.schemaVersion, o.resultVersion = r.SchemaVersion, r.ResultVersion
 	}, `
-		SELECT k.n - 1, schema_version, result_version,
-		       CASE WHEN r.inbox <> k.inbox THEN (SELECT payload FROM ledger_inbox WHERE number = r.inbox) END
-		FROM unnest($2::text[], $3::text[], $4::bigint[]) WITH ORDINALITY AS k (id, source, inbox, n),
-		     LATERAL (SELECT * FROM ledger_receipts WHERE id = k.id AND source = k.source AND consumer = $1 LIMIT 1) r`,
+		SELECT k.n - 1, schema_version, result_version, first.payload, coalesce(first.headers, ''), r.inbox <> k.inbox
+		FROM unnest($2::text[], $3::text[], $4::bigint[]) WITH ORDINALITY AS k (id, source, inbox, n)
+		CROSS JOIN LATERAL (SELECT * FROM ledger_receipts WHERE id = k.id AND source = k.source AND consumer = $1 LIMIT 1) r
+		LEFT JOIN LATERAL (
+			SELECT payload, `+l.headersColumn()+` AS headers FROM ledger_inbox i WHERE r.inbox <> k.inbox AND number = r.inbox LIMIT 1) first ON true`,
 		c.name, ids(lost), sources(lost), inboxes(lost))
 }
 
@@ -88,9 +91,9 @@ func difference(a, b events.Envelope) string {
 	return ""
 }
 
-// canonical removes key order and spacing. Integers keep every digit.
+// canonical removes key order and spacing. Integers keep every digit. Data that is absent or no JSON stays as it is.
 func canonical(data jsontext.Value) jsontext.Value {
 	data = data.Clone()
-	_ = data.Canonicalize(jsontext.CanonicalizeRawInts(false)) // absent data stays absent
+	_ = data.Canonicalize(jsontext.CanonicalizeRawInts(false))
 	return data
 }

@@ -26,7 +26,7 @@ func (l *Ledger) Receive(msg *message.Message) error {
 		return errors.New("the ledger has no contract")
 	}
 	for _, eventType := range types {
-		b := batch{ledger: l, deliveries: []*delivery{parsed.meantFor(eventType)}, consumers: l.consumersOf(eventType), interruptible: true}
+		b := batch{ledger: l, deliveries: []*delivery{l.address(parsed, eventType)}, consumers: l.consumersOf(eventType), interruptible: true}
 		if _, err := b.process(msg.Context()); err != nil {
 			return err
 		}

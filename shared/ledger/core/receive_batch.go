@@ -50,7 +50,7 @@ func (l *Ledger) ReceiveBatch(ctx context.Context, in Batch) error {
 	if len(b.consumers) == 0 {
 		return fmt.Errorf("no enabled contract reads %s", text.Quote(in.Type))
 	}
-	inParallel(len(in.Messages), func(i int) { b.deliveries[i] = l.parse(&in.Messages[i]).meantFor(in.Type) })
+	inParallel(len(in.Messages), func(i int) { b.deliveries[i] = l.address(l.parse(&in.Messages[i]), in.Type) })
 	_, err := b.process(ctx)
 	return err
 }

@@ -50,6 +50,9 @@ func (c parkedShow) Run(ctx context.Context) error {
 			{"decision", string(p.Decision)}, {"reason", p.Reason}, {"bytes", fmt.Sprintf("%d, of which %d are kept", p.Size, len(p.Payload))},
 		}, func(cells []string) []string { return cells })
 		fmt.Println()
+		if p.Headers != "" {
+			fmt.Printf("UUID and metadata: %s\n\n", text.Printable(p.Headers))
+		}
 		for line := range strings.SplitSeq(string(p.Payload), "\n") {
 			fmt.Println(text.Printable(line))
 		}

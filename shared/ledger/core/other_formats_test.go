@@ -1,0 +1,94 @@
+package core_test
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/limits"
+	. "example.com/bonuslab/shared/pgtest"
+)
+
+// These messages are plain Watermill: the id is the UUID, the type and the
+// version are metadata, and the payload is an order's id behind a binary tag.
+
+func fromMetadata(msg *message.Message) (core.Envelope, error) {
+	version, err := strconv.Atoi(msg.Metadata.Get("version"))
+	return core.Envelope{Source: "/shop", ID: msg.UUID, Type: msg.Metadata.Get("type"), Version: version, Data: msg.Payload}, err
+}
+
+func readTagged(data []byte) (order, error) { return order{string(data[1:])}, nil }
+
+func tagged(uuid, version, orderID string) *message.Message {
+	msg := message.NewMessage(uuid, []byte("\xff"+orderID))
+	msg.Metadata = message.Metadata{"type": placed, "version": version}
+	return msg
+}
+
+func otherFormat(envelope func(*message.Message) (core.Envelope, error), contracts ...string) core.Config {
+	config := core.Config{Envelope: envelope}
+	for _, name := range contracts {
+		c := contract(name, placed, core.Handle(ship))
+		c.Readers = core.Readers[order]{1: readTagged, 2: readTagged}
+		config.Contracts = append(config.Contracts, c)
+	}
+	return config
+}
+
+func TestMessagesThatAreNotCloudEventsGetTheSameDecisions(t *testing.T) {
+	s := open(t, otherFormat(fromMetadata, "shipping@1"))
+	redelivered := tagged("1", "1", "a")
+	redelivered.Metadata.Set("x-delivery-count", "2")
+	s.receive(tagged("1", "1", "a"), redelivered, tagged("2", "1", "a"), tagged("1", "2", "a"), tagged("1", "1", "b"))
+	Equal(t, "a first, a repeat, another id, another version", s.decisions("a"), decisions{core.Recorded, core.Suppressed, core.Recorded, core.IdentityConflict})
+	Equal(t, "the same id with other data", s.decisions("b"), decisions{core.IdentityConflict})
+	Equal(t, "kept messages", Number(t, s.db, `SELECT count(*) FROM ledger_inbox`), 4)
+
+	s = s.restart(otherFormat(fromMetadata, "shipping@2"))
+	for _, dryRun := range []bool{true, false} {
+		Equal(t, "a replay", Must(s.replay(core.Replay{Consumer: "shipping@2", All: true, DryRun: dryRun}))(t), counts{core.Recorded: 2, core.IdentityConflict: 2})
+	}
+}
+
+func TestWhatTheEnvelopeFunctionRejectsIsReplayedOnceItIsFixed(t *testing.T) {
+	s := open(t, otherFormat(fromMetadata, "shipping@1"))
+	s.receive(tagged("1 &?\u00e9", "v1\xff", "a"), tagged("1 &?\u00e9", "v1\xff", "a"), tagged("2", "v1\xff", "a"))
+	Equal(t, "items", len(s.parked()), 2)
+	Contains(t, s.show(s.parked()[1]).Headers, "2?", "version=v1%FF")
+
+	s = s.restart(otherFormat(func(msg *message.Message) (core.Envelope, error) {
+		msg.Metadata.Set("version", strings.TrimSuffix(msg.Metadata.Get("version")[1:], "\xff"))
+		return fromMetadata(msg)
+	}, "shipping@1"))
+	Equal(t, "the replay", Must(s.replay(core.Replay{Consumer: "shipping@1", Parked: true}))(t), counts{core.Recorded: 2})
+	s.receive(tagged("1 &?\u00e9", "v1\xff", "a"))
+	Equal(t, "shipments, parked", []int64{s.shipments(), int64(len(s.parked()))}, []int64{2, 0})
+}
+
+func TestAnUnsoundEnvelopeIsParkedWithItsCause(t *testing.T) {
+	s := open(t, otherFormat(func(msg *message.Message) (core.Envelope, error) {
+		if msg.UUID == "panic" {
+			panic("a bug\x00")
+		}
+		return fromMetadata(msg)
+	}, "shipping@1"))
+	heavy := tagged("heavy", "1", "a")
+	heavy.Metadata.Set("x", strings.Repeat("x", limits.MetadataBytes))
+	causes := map[*message.Message]string{
+		tagged("", "1", "a"): "id is missing", tagged("\x00", "1", "a"): "control character", tagged("panic", "1", "a"): "a bug",
+		tagged("1", "-5", "a"): "the version must be", tagged("2", "3", "a"): "reads schema versions", message.NewMessage("3", nil): "invalid syntax",
+		tagged("4", "1", strings.Repeat("a", limits.MessageBytes)): "the message has", heavy: fmt.Sprint("the limit is ", limits.MetadataBytes),
+	}
+	for msg, cause := range causes {
+		s.receive(msg)
+		Contains(t, s.parked()[len(s.parked())-1].Reason, cause)
+	}
+	before := s.parked()
+	Must(s.replay(core.Replay{Consumer: "shipping@1", Parked: true}))(t)
+	Equal(t, "the items after a replay", s.parked(), before)
+	Equal(t, "items, shipments", []int64{int64(len(before)), s.shipments()}, []int64{int64(len(causes)), 0})
+}
