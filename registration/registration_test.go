@@ -50,6 +50,7 @@ func TestARegistrationIsAnnouncedWithoutPersonalDataAndResentAsItWas(t *testing.
 	Equal(t, "read back", servicetest.Get[registration.User](s, "/users/"+user.ID), user)
 	first := onTheBus(t, s, 1)[0]
 	e := Must(events.Parse(first.Payload))(t)
+	Equal(t, "its UUID", first.UUID, e.ID)
 	Equal(t, "the data", fmt.Sprintf("%d %s", e.SchemaVersion, e.Data), `2 {"user_id":"`+user.ID+`","referral_code":"SPRING"}`)
 
 	resend := func(r outbox.Resend) int64 {

@@ -1,14 +1,40 @@
 package bus
 
 import (
+	"context"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/shared/limits"
 )
+
+// Subscriber gives a Watermill router a group's batches, each as one message
+// that Unbatch opens. For ordinary messages, use MessageSubscriber. Closing it
+// ends its subscriptions and leaves the bus open.
+func Subscriber(b Bus, group string) message.Subscriber {
+	open, stop := context.WithCancel(context.Background())
+	return subscriber{b, group, open, stop}
+}
+
+type subscriber struct {
+	bus   Bus
+	group string
+	open  context.Context
+	stop  context.CancelFunc
+}
+
+func (s subscriber) Subscribe(ctx context.Context, topic string) (<-chan *message.Message, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	context.AfterFunc(s.open, cancel)
+	return s.bus.Subscribe(ctx, s.group, topic)
+}
+
+func (s subscriber) Close() error {
+	s.stop()
+	return nil
+}
 
 // Batch is what one message from Subscribe holds.
 type Batch struct {
@@ -24,10 +50,11 @@ type Delivery struct {
 	Size     int64  // of the whole payload
 	Payload  []byte // at most limits.MessageBytes of it
 	Metadata message.Metadata
+	UUID     string // empty if the message was stored without one
 }
 
 // A frame is the acked position and then, for each delivery: position, size,
-// length of the metadata, length of the payload, the metadata as JSON, the
+// length of the metadata, length of the payload, the metadata as stored, the
 // payload. Numbers are big-endian, as PostgreSQL's int8send and int4send write them.
 const ackedBytes, headerBytes = 8, 8 + 8 + 4 + 4
 
@@ -50,9 +77,7 @@ func Unbatch(msg *message.Message) (Batch, error) {
 			return Batch{}, errFrame
 		}
 		d := Delivery{Position: int64(order.Uint64(frame)), Size: int64(order.Uint64(frame[8:])), Payload: frame[payloadAt:end]}
-		if payloadAt > headerBytes {
-			_ = json.Unmarshal(frame[headerBytes:payloadAt], &d.Metadata) // unreadable metadata must not block a topic
-		}
+		d.UUID, d.Metadata = decodeMetadata(frame[headerBytes:payloadAt])
 		batch.Deliveries, frame = append(batch.Deliveries, d), frame[end:]
 	}
 	return batch, nil
@@ -64,12 +89,4 @@ func appendDelivery(frame []byte, position int64, metadata, payload []byte) []by
 	payload = payload[:min(len(payload), limits.MessageBytes)]
 	frame = order.AppendUint32(order.AppendUint32(frame, uint32(len(metadata))), uint32(len(payload)))
 	return append(append(frame, metadata...), payload...)
-}
-
-func encodeMetadata(msg *message.Message) []byte {
-	if len(msg.Metadata) == 0 {
-		return []byte{}
-	}
-	encoded, _ := json.Marshal(msg.Metadata) // a map of strings always encodes
-	return encoded
 }

@@ -1,5 +1,6 @@
 // Package bus carries messages between services, at least once, on PostgreSQL
-// or NATS JetStream, behind Watermill's interfaces.
+// or NATS JetStream. It is a Watermill Pub/Sub: a Bus is the publisher, and
+// MessageSubscriber makes the subscriber. The services read it in batches instead.
 package bus
 
 import (
@@ -47,6 +48,9 @@ type Progress struct {
 	Age     time.Duration // of the oldest of them
 }
 
+// resendInterval is the pause before a nacked message comes again.
+const resendInterval = 10 * time.Millisecond
+
 // Config says which bus to open.
 type Config struct {
 	URL         string        // postgres://… or nats://…
@@ -71,31 +75,6 @@ func Open(ctx context.Context, config Config) (b Bus, err error) {
 		return nil, fmt.Errorf("open the bus: %w", err)
 	}
 	return b, nil
-}
-
-// Subscriber is a group's view of the bus for a Watermill router. Closing it
-// ends its subscriptions and leaves the bus open.
-func Subscriber(b Bus, group string) message.Subscriber {
-	open, stop := context.WithCancel(context.Background())
-	return subscriber{b, group, open, stop}
-}
-
-type subscriber struct {
-	bus   Bus
-	group string
-	open  context.Context
-	stop  context.CancelFunc
-}
-
-func (s subscriber) Subscribe(ctx context.Context, topic string) (<-chan *message.Message, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	context.AfterFunc(s.open, cancel)
-	return s.bus.Subscribe(ctx, s.group, topic)
-}
-
-func (s subscriber) Close() error {
-	s.stop()
-	return nil
 }
 
 // WatermillLogger passes on Watermill's errors, and its chatter only at debug level.

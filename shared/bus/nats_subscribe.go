@@ -18,15 +18,26 @@ import (
 const fetchBytes = 400 << 10
 
 func (b *natsBus) Subscribe(ctx context.Context, group, topic string) (<-chan *message.Message, error) {
+	return b.subscribe(ctx, group, topic, (*natsSubscription).deliverBatch, func() {})
+}
+
+func (b *natsBus) readMessages(ctx context.Context, group, topic string, done func()) (<-chan *message.Message, error) {
+	return b.subscribe(ctx, group, topic, (*natsSubscription).deliverOne, done)
+}
+
+func (b *natsBus) subscribe(
+	ctx context.Context, group, topic string, deliver func(*natsSubscription, context.Context) error, done func(),
+) (<-chan *message.Message, error) {
 	_, consumer, err := b.consumer(ctx, group, topic)
 	if err != nil {
 		return nil, err
 	}
 	s := &natsSubscription{consumer: consumer, deadline: b.config.AckDeadline, out: make(chan *message.Message)}
 	go func() {
+		defer done()
 		defer close(s.out)
 		for ctx.Err() == nil {
-			err := s.deliver(ctx)
+			err := deliver(s, ctx)
 			for err != nil && ctx.Err() == nil { // a rewind, a new leader or an outage
 				b.config.Logger.Warn("cannot read the bus; trying again", "error", err)
 				Pause(ctx, limits.Poll, nil)
@@ -45,8 +56,24 @@ type natsSubscription struct {
 	out      chan *message.Message
 }
 
-// deliver hands over one batch and passes on its ack or nack.
-func (s *natsSubscription) deliver(ctx context.Context) error {
+func (s *natsSubscription) deliverOne(ctx context.Context) error {
+	msgs, err := s.fetchOne(ctx)
+	if len(msgs) == 0 {
+		return err
+	}
+	about, err := msgs[0].Metadata()
+	if err != nil {
+		return err
+	}
+	msg := storedMessage(msgs[0].Subject(), int64(about.Sequence.Stream), []byte(msgs[0].Headers().Get(metadataHeader)), msgs[0].Data())
+	acked, err := s.deliver(ctx, msg, msgs)
+	if !acked {
+		Pause(ctx, resendInterval, nil)
+	}
+	return err
+}
+
+func (s *natsSubscription) deliverBatch(ctx context.Context) error {
 	msgs, err := s.fetch(ctx)
 	if len(msgs) == 0 {
 		return err
@@ -62,46 +89,46 @@ func (s *natsSubscription) deliver(ctx context.Context) error {
 		last = max(last, about.Sequence.Stream)
 		frame = appendDelivery(frame, int64(about.Sequence.Stream), []byte(msg.Headers().Get(metadataHeader)), msg.Data())
 	}
+	acked, err := s.deliver(ctx, message.NewMessage(strconv.FormatUint(last, 10), frame), msgs)
+	if acked {
+		s.acked = max(s.acked, last)
+	}
+	return err
+}
+
+// deliver hands over a message, and passes its ack or nack on to those that it holds.
+func (s *natsSubscription) deliver(ctx context.Context, msg *message.Message, holds []jetstream.Msg) (acked bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, s.deadline)
 	defer cancel()
 	answer := jetstream.Msg.Nak
-	if s.handOver(ctx, message.NewMessage(strconv.FormatUint(last, 10), frame)) {
-		answer, s.acked = jetstream.Msg.Ack, max(s.acked, last)
+	if acked = handOver(ctx, s.out, msg); acked {
+		answer = jetstream.Msg.Ack
 	} else if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil // the server has the same deadline, and delivers again by itself
+		return false, nil // the server has the same deadline, and delivers again by itself
 	}
-	for _, msg := range msgs {
-		if err := answer(msg); err != nil {
-			return err
+	for _, held := range holds {
+		if err := answer(held); err != nil {
+			return acked, err
 		}
 	}
-	return nil
+	return acked, nil
 }
 
-func (s *natsSubscription) handOver(ctx context.Context, batch *message.Message) (acked bool) {
-	batch.SetContext(ctx)
-	select {
-	case s.out <- batch:
-	case <-ctx.Done():
+// fetchOne waits a while for one message.
+func (s *natsSubscription) fetchOne(ctx context.Context) ([]jetstream.Msg, error) {
+	wait, cancel := context.WithTimeout(ctx, 2*limits.Poll)
+	defer cancel()
+	msgs, err := collect(s.consumer.Fetch(1, jetstream.FetchContext(wait)))
+	if len(msgs) > 0 || wait.Err() != nil {
+		err = nil
 	}
-	select {
-	case <-batch.Acked():
-		return true
-	case <-batch.Nacked():
-	case <-ctx.Done():
-	}
-	return false
+	return msgs, err
 }
 
 // fetch waits for one message, and adds those that are waiting behind it.
 func (s *natsSubscription) fetch(ctx context.Context) ([]jetstream.Msg, error) {
-	wait, cancel := context.WithTimeout(ctx, 2*limits.Poll)
-	defer cancel()
-	msgs, err := collect(s.consumer.Fetch(1, jetstream.FetchContext(wait)))
+	msgs, err := s.fetchOne(ctx)
 	if len(msgs) == 0 {
-		if wait.Err() != nil {
-			err = nil
-		}
 		return nil, err
 	}
 	if about, err := msgs[0].Metadata(); err != nil || (about.NumPending == 0 && about.NumDelivered == 1) {

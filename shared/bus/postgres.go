@@ -51,7 +51,7 @@ func (b postgresBus) Subscribe(ctx context.Context, group, topic string) (<-chan
 		SchemaAdapter:  logSchema{},
 		OffsetsAdapter: logSchema{},
 		AckDeadline:    &b.config.AckDeadline,
-		ResendInterval: 10 * time.Millisecond,
+		ResendInterval: resendInterval,
 		BackoffManager: waker{ctx, b.listen(ctx, topic), b.config},
 	}, watermill.NopLogger{})
 	if err != nil {

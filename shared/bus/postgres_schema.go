@@ -32,16 +32,18 @@ func (logSchema) InsertQuery(topic string, msgs message.Messages) (wsql.Query, e
 		postgres.Array(msgs, func(m *message.Message) []byte { return m.Payload })), nil
 }
 
-// SelectQuery frames the waiting messages as one row. The lock on the group's
-// offset lasts until the ack, so one replica reads at a time and the others
-// find nothing. An idle poll locks and writes nothing.
+// takeTurn locks the offset of group $2 in topic $1. The lock lasts until the
+// ack, so one replica reads at a time and the others find nothing. An idle poll
+// locks and writes nothing.
+const takeTurn = `
+	SELECT acked FROM bus_offsets
+	WHERE topic = $1 AND consumer_group = $2 AND acked < (SELECT head FROM bus_topics WHERE topic = $1)
+	FOR UPDATE SKIP LOCKED`
+
+// SelectQuery frames the waiting messages as one row.
 func (logSchema) SelectQuery(topic, group string, _ wsql.OffsetsAdapter) wsql.Query {
 	return statement(`
-		WITH turn AS (
-			SELECT acked FROM bus_offsets
-			WHERE topic = $1 AND consumer_group = $2
-			  AND acked < (SELECT head FROM bus_topics WHERE topic = $1)
-			FOR UPDATE SKIP LOCKED
+		WITH turn AS (`+takeTurn+`
 		), waiting AS (
 			SELECT m.*, least(length(payload), $3) AS kept,
 			       sum(least(length(payload), $3) + length(metadata)) OVER (ORDER BY position) AS bytes,
@@ -69,11 +71,15 @@ func (logSchema) AckMessageQuery(topic string, row wsql.Row, group string) wsql.
 }
 
 func (logSchema) BeforeSubscribingQueries(topic, group string) []wsql.Query {
-	// Looking first keeps a starting replica from waiting on a frozen one's ack.
-	return []wsql.Query{statement(`
+	return []wsql.Query{joinGroup(group, topic)}
+}
+
+// joinGroup looks first, so that a starting replica does not wait on a frozen one's ack.
+func joinGroup(group, topic string) wsql.Query {
+	return statement(`
 		INSERT INTO bus_offsets SELECT $1::text, $2::text
 		WHERE NOT EXISTS (SELECT FROM bus_offsets WHERE consumer_group = $1 AND topic = $2)
-		ON CONFLICT DO NOTHING`, group, topic)}
+		ON CONFLICT DO NOTHING`, group, topic)
 }
 
 func (logSchema) SubscribeIsolationLevel() sql.IsolationLevel { return sql.LevelReadCommitted }

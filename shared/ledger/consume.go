@@ -62,7 +62,7 @@ func (s *subscription) receive(ctx context.Context, msg *message.Message) error 
 	}
 	messages := make([]core.Incoming, len(frame.Deliveries))
 	for i, d := range frame.Deliveries {
-		messages[i] = core.Incoming{Metadata: d.Metadata, Payload: d.Payload, Size: d.Size, Operation: operation.From(d.Metadata)}
+		messages[i] = core.Incoming{UUID: d.UUID, Metadata: d.Metadata, Payload: d.Payload, Size: d.Size, Operation: operation.From(d.Metadata)}
 	}
 	part := func(from, to int) bus.Batch {
 		return bus.Batch{Acked: frame.Acked, Deliveries: frame.Deliveries[from:to]}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/go-json-experiment/json"
 	"go.opentelemetry.io/otel/trace"
 
 	"example.com/bonuslab/shared/bus"
@@ -39,6 +39,15 @@ type row struct {
 	Payload                       []byte
 }
 
+// eventID is the CloudEvent's id, which is also the Watermill message's UUID.
+func (r row) eventID() string {
+	var e struct {
+		ID string `json:"id"`
+	}
+	_ = json.Unmarshal(r.Payload, &e) // without one, the bus names the message
+	return e.ID
+}
+
 // forwardBatch publishes and then commits the mark. A crash between the two
 // publishes again: that is why delivery is at least once. Rows are found by
 // their mark and not by a cursor, so one that commits late is not skipped.
@@ -64,7 +73,7 @@ func (o *Outbox) forwardBatch(ctx context.Context) (sent int, err error) {
 func (o *Outbox) publish(ctx context.Context, rows []row) error {
 	topics := map[string][]*message.Message{}
 	for _, r := range rows {
-		msg := message.NewMessage(strconv.FormatInt(r.Number, 10), r.Payload)
+		msg := message.NewMessage(r.eventID(), r.Payload)
 		if r.Operation != "" {
 			msg.Metadata.Set(operation.MetadataKey, r.Operation)
 		}

@@ -1,0 +1,51 @@
+package bus
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+)
+
+// Both buses store a message's metadata as one JSON object. Its UUID is in
+// there too, under the key that Watermill's other Pub/Subs reserve for it.
+const uuidKey = "_watermill_message_uuid"
+
+func encodeMetadata(msg *message.Message) []byte {
+	all := make(message.Metadata, len(msg.Metadata)+1)
+	maps.Copy(all, msg.Metadata)
+	if delete(all, uuidKey); msg.UUID != "" {
+		all[uuidKey] = msg.UUID
+	}
+	if len(all) == 0 {
+		return []byte{}
+	}
+	encoded, _ := json.Marshal(all) // a map of strings always encodes
+	return encoded
+}
+
+func decodeMetadata(encoded []byte) (uuid string, metadata message.Metadata) {
+	// Most messages have a UUID and nothing else, and a batch should not make a map for each.
+	rest, hasUUID := bytes.CutPrefix(encoded, []byte(`{"`+uuidKey+`":"`))
+	if only, ends := bytes.CutSuffix(rest, []byte(`"}`)); hasUUID && ends && !bytes.ContainsAny(only, `"\`) {
+		return string(only), nil
+	}
+	if len(encoded) > 0 {
+		_ = json.Unmarshal(encoded, &metadata) // unreadable metadata must not block a topic
+	}
+	uuid = metadata[uuidKey]
+	delete(metadata, uuidKey)
+	return uuid, metadata
+}
+
+// storedMessage is a message as it was published. One that was stored without
+// a UUID is named by its place, so that every delivery has the same.
+func storedMessage(topic string, position int64, encodedMetadata, payload []byte) *message.Message {
+	uuid, metadata := decodeMetadata(encodedMetadata)
+	msg := message.NewMessage(cmp.Or(uuid, fmt.Sprint(topic, "-", position)), payload)
+	maps.Copy(msg.Metadata, metadata)
+	return msg
+}

@@ -1,0 +1,78 @@
+package bus
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
+)
+
+// readMessages has a connection of its own, which it holds while a message
+// waits for its ack. So any number of handlers can publish meanwhile.
+func (b postgresBus) readMessages(ctx context.Context, group, topic string, done func()) (<-chan *message.Message, error) {
+	db, err := postgres.OpenURL(ctx, b.config.URL)
+	if err != nil {
+		return nil, err
+	}
+	join := joinGroup(group, topic)
+	if err := postgres.Exec(ctx, db, join.Query, join.Args...); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	out, wake := make(chan *message.Message), b.listen(ctx, topic)
+	go func() {
+		defer done()
+		defer db.Close()
+		defer close(out)
+		for ctx.Err() == nil {
+			switch err := b.deliverNext(ctx, db, group, topic, out); {
+			case errors.Is(err, sql.ErrNoRows):
+				Pause(ctx, limits.Poll, wake)
+			case errors.Is(err, errNotAcked):
+				Pause(ctx, resendInterval, nil)
+			case err != nil && ctx.Err() == nil:
+				b.config.Logger.Warn("cannot read the bus; trying again", "error", err)
+				Pause(ctx, limits.Poll, nil)
+			}
+		}
+	}()
+	return out, nil
+}
+
+var errNotAcked = errors.New("the message was not acked")
+
+// deliverNext holds the lock on the group's offset from the read until the ack,
+// so that a group gets one message at a time, in order. An ack that comes just
+// before ctx ends is still committed.
+func (b postgresBus) deliverNext(ctx context.Context, db *sql.DB, group, topic string, out chan<- *message.Message) error {
+	own, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.config.AckDeadline+limits.RequestTime)
+	defer cancel()
+	return postgres.InTx(own, db, func(tx *sql.Tx) error {
+		next, err := postgres.One[struct {
+			Position          int64
+			Metadata, Payload []byte
+		}](own, tx, `
+			WITH turn AS (`+takeTurn+`)
+			SELECT m.* FROM turn, LATERAL (
+				SELECT position, metadata, payload FROM bus_messages WHERE topic = $1 AND position > acked ORDER BY position LIMIT 1) m`,
+			topic, group)
+		if err == nil { // the server must wait for the ack as long as we do
+			err = postgres.Exec(own, tx, `SELECT set_config('idle_in_transaction_session_timeout', $1, true)`,
+				fmt.Sprint((b.config.AckDeadline + limits.IdleInTransaction - limits.AckDeadline).Milliseconds()))
+		}
+		if err != nil {
+			return err
+		}
+		waiting, stop := context.WithTimeout(ctx, b.config.AckDeadline)
+		defer stop()
+		if !handOver(waiting, out, storedMessage(topic, next.Position, next.Metadata, next.Payload)) {
+			return errNotAcked
+		}
+		ack := setAcked(group, topic, next.Position)
+		return postgres.Exec(own, tx, ack.Query, ack.Args...)
+	})
+}
