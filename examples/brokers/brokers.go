@@ -1,0 +1,90 @@
+package main
+
+import (
+	"database/sql"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/ThreeDotsLabs/watermill"
+	"github.com/ThreeDotsLabs/watermill-amqp/v3/pkg/amqp"
+	"github.com/ThreeDotsLabs/watermill-kafka/v3/pkg/kafka"
+	"github.com/ThreeDotsLabs/watermill-redisstream/pkg/redisstream"
+	wsql "github.com/ThreeDotsLabs/watermill-sql/v3/pkg/sql"
+	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/redis/go-redis/v9"
+)
+
+const topic, group = "user.registered", "welcome"
+
+var logger = watermill.NewSlogLogger(slog.Default())
+
+// Each function sets a broker up so that nothing is lost: a new group reads from
+// the start, and what a dead consumer had not acked goes to another.
+var brokers = map[string]func(address string) (message.Publisher, message.Subscriber, error){
+	"sql": openSQL, "rabbitmq": openRabbitMQ, "redis": openRedis, "kafka": openKafka,
+}
+
+// openSQL takes a PostgreSQL URL.
+func openSQL(address string) (message.Publisher, message.Subscriber, error) {
+	db, err := sql.Open("pgx", address)
+	if err != nil {
+		return nil, nil, err
+	}
+	schema := wsql.DefaultPostgreSQLSchema{}
+	publisher, publisherErr := wsql.NewPublisher(db, wsql.PublisherConfig{SchemaAdapter: schema, AutoInitializeSchema: true}, logger)
+	subscriber, subscriberErr := wsql.NewSubscriber(db, wsql.SubscriberConfig{
+		SchemaAdapter: schema, OffsetsAdapter: wsql.DefaultPostgreSQLOffsetsAdapter{}, InitializeSchema: true,
+		ConsumerGroup: group, PollInterval: 100 * time.Millisecond,
+	}, logger)
+	return closingPool{publisher, db}, subscriber, errors.Join(publisherErr, subscriberErr)
+}
+
+// closingPool closes the pool with the publisher, which watermill-sql leaves to its caller.
+type closingPool struct {
+	message.Publisher
+	db *sql.DB
+}
+
+func (p closingPool) Close() error { return errors.Join(p.Publisher.Close(), p.db.Close()) }
+
+// openRabbitMQ takes an amqp:// URL. The topic is a durable queue, which its consumers share.
+func openRabbitMQ(address string) (message.Publisher, message.Subscriber, error) {
+	config := amqp.NewDurableQueueConfig(address)
+	config.Publish.ConfirmDelivery = true
+	publisher, err := amqp.NewPublisher(config, logger)
+	if err != nil {
+		return nil, nil, err
+	}
+	subscriber, err := amqp.NewSubscriber(config, logger)
+	if err == nil { // RabbitMQ drops what is published before its queue exists
+		err = subscriber.SubscribeInitialize(topic)
+	}
+	return publisher, subscriber, err
+}
+
+// openRedis takes host:port.
+func openRedis(address string) (message.Publisher, message.Subscriber, error) {
+	client := func() *redis.Client { return redis.NewClient(&redis.Options{Addr: address}) } // each closes its own
+	publisher, publisherErr := redisstream.NewPublisher(redisstream.PublisherConfig{Client: client()}, logger)
+	subscriber, subscriberErr := redisstream.NewSubscriber(redisstream.SubscriberConfig{
+		Client: client(), ConsumerGroup: group,
+		ClaimInterval: time.Second, MaxIdleTime: 3 * time.Second, // when to take over another consumer's message
+	}, logger)
+	return publisher, subscriber, errors.Join(publisherErr, subscriberErr)
+}
+
+// openKafka takes host:port.
+func openKafka(address string) (message.Publisher, message.Subscriber, error) {
+	publisher, err := kafka.NewPublisher(kafka.PublisherConfig{Brokers: []string{address}, Marshaler: kafka.DefaultMarshaler{}}, logger)
+	if err != nil {
+		return nil, nil, err
+	}
+	config := kafka.DefaultSaramaSubscriberConfig()
+	config.Consumer.Offsets.Initial = sarama.OffsetOldest // the default skips all that came before the group
+	subscriber, err := kafka.NewSubscriber(kafka.SubscriberConfig{
+		Brokers: []string{address}, ConsumerGroup: group, Unmarshaler: kafka.DefaultMarshaler{}, OverwriteSaramaConfig: config,
+	}, logger)
+	return publisher, subscriber, err
+}

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/postgres"
+)
+
+// This is the handler of ../router/main.go, to the letter. It knows no broker.
+
+const tables = `CREATE TABLE IF NOT EXISTS welcomed (user_id uuid PRIMARY KEY); CREATE TABLE IF NOT EXISTS grants (user_id uuid, amount int)`
+
+// welcome grants 50 bonuses, unless the user has had them.
+func welcome(ctx context.Context, tx *sql.Tx, m core.Message[events.UserRegistered]) (bool, error) {
+	first, err := postgres.Changed(ctx, tx, `INSERT INTO welcomed VALUES ($1) ON CONFLICT DO NOTHING`, m.Data.UserID)
+	if err != nil || !first {
+		return false, err
+	}
+	return postgres.Changed(ctx, tx, `INSERT INTO grants VALUES ($1, 50)`, m.Data.UserID)
+}
+
+var contract = core.Contract[events.UserRegistered]{
+	Name: "welcome@1", Owner: "you", Sources: []string{"/registration"}, Type: "user.registered",
+	Readers: core.Readers[events.UserRegistered]{2: events.UserRegisteredV2}, ResultVersion: 1, Effect: core.Handle(welcome),
+}
