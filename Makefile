@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 LDFLAGS := -X $(shell go list -m)/shared/cli.version=$(VERSION)
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: help demo up lab chaos exercise prepare test test-race test-faults test-exercises fuzz lint bench new-service install dist
+.PHONY: help demo up lab chaos exercise prepare test test-race test-faults test-exercises test-brokers test-release fuzz lint bench new-service install dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -41,6 +41,14 @@ test-faults: ## Run the slow tests that break processes and servers
 test-exercises: ## Check that starters and wrong answers fail, and solutions pass
 	go test -count 1 -tags starters ./workshop/exercises
 
+test-brokers: ## Run Watermill's suite on our bus, and the ledger on other brokers
+	go test -count 1 -run WatermillsOwnSuite ./shared/bus -full
+	go test -C examples/brokers -count 1 .
+
+test-release: ## Check that each release's programs and databases still work
+	go test -C tools/apicheck .
+	go test -count 1 -tags release -run NothingReleased ./cmd
+
 FUZZTIME ?= 30s
 fuzz: ## Fuzz the envelope reader, a whole delivery and the file splitter
 	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./shared/events
@@ -49,8 +57,10 @@ fuzz: ## Fuzz the envelope reader, a whole delivery and the file splitter
 
 lint: ## Build, vet and lint all code
 	go build ./...
-	go vet -tags faults,starters,exercise ./...
-	$(LINT) run --build-tags faults,starters,exercise ./...
+	go vet -tags faults,starters,exercise,release ./...
+	$(LINT) run --build-tags faults,starters,exercise,release ./...
+	cd examples/brokers && go vet . && $(LINT) run .
+	cd tools/apicheck && go vet . && $(LINT) run .
 ifneq ($(wildcard workshop),)
 	$(LINT) run --build-tags exercise,solution ./workshop/exercises/...
 	$(LINT) run --build-tags exercise,wrong ./workshop/exercises/...
