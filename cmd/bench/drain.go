@@ -24,7 +24,7 @@ func (b *bench) drain(ctx context.Context) error {
 		name  string
 		drain func(*site, context.Context, int) (float64, error)
 	}{
-		{drainLimit, (*site).drainLimit}, {drainBonus, (*site).drainBonus}, {drainNaive, (*site).drainNaive},
+		{drainLimit, (*site).drainLimit}, {drainBonus, (*site).drainBonus}, {drainPlain, (*site).drainPlain}, {drainNaive, (*site).drainNaive},
 		{drainNATS, (*site).drainNATS}, {drainRiver, (*site).drainRiver}, {drainStock, (*site).drainStock},
 	} {
 		err := b.withSite(ctx, func(s *site) error {
@@ -80,12 +80,17 @@ func emptied(ctx context.Context, b bus.Bus) func() (bool, error) {
 }
 
 func (s *site) drainBonus(ctx context.Context, count int) (float64, error) {
+	d, err := s.drainProgram(ctx, count, "--batch")
+	return d.perSecond, err
+}
+
+func (s *site) drainPlain(ctx context.Context, count int) (float64, error) {
 	d, err := s.drainProgram(ctx, count)
 	return d.perSecond, err
 }
 
 func (s *site) drainNaive(ctx context.Context, count int) (float64, error) {
-	d, err := s.drainProgram(ctx, count, "--variant", "event-naive")
+	d, err := s.drainProgram(ctx, count, "--batch", "--variant", "event-naive")
 	return d.perSecond, err
 }
 
@@ -153,7 +158,7 @@ func (s *site) recordSQL(ctx context.Context, count int) (transactions [][]tap.S
 	}
 	running, stop := context.WithCancelCause(ctx)
 	var service sync.WaitGroup
-	service.Go(func() { stop(bonus.Run(running, bonus.Config{Config: config})) })
+	service.Go(func() { stop(bonus.Run(running, bonus.Config{Config: config, Options: bonus.Options{Batch: true}})) })
 	if _, err = rate(running, count, emptied(ctx, config.Bus)); err != nil {
 		err = context.Cause(running)
 	}

@@ -16,9 +16,10 @@ import (
 const (
 	drainPrefix = "drain 30,000: "
 	drainLimit  = drainPrefix + "the SQL alone"
-	drainBonus  = drainPrefix + "bonus"
-	drainNaive  = drainPrefix + "bonus, event-naive"
-	drainNATS   = drainPrefix + "bonus on JetStream"
+	drainBonus  = drainPrefix + "bonus --batch"
+	drainPlain  = drainPrefix + "bonus, plain handlers"
+	drainNaive  = drainPrefix + "bonus --batch, event-naive"
+	drainNATS   = drainPrefix + "bonus --batch, JetStream"
 	drainRiver  = drainPrefix + "River"
 	drainStock  = drainPrefix + "stock watermill-sql"
 
@@ -98,6 +99,8 @@ func (r *report) judge() {
 	}
 	hold("drain / stock", of(drainBonus)/of(drainStock), "at least", 10)
 	hold("drain / River", of(drainBonus)/of(drainRiver), "at least", 5)
+	hold("plain handlers / stock", of(drainPlain)/of(drainStock), "at least", 3)
+	hold("plain handlers / River", of(drainPlain)/of(drainRiver), "at least", 1)
 	hold("drain / the SQL alone", of(drainBonus)/of(drainLimit), "at least", 0.7)
 	hold("drain 1,000,000 / 100,000", of("drain "+large)/of("drain "+medium), "at least", 0.7)
 	hold("peak memory, MB", of(memory), "at most", 100)

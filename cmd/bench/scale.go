@@ -12,7 +12,7 @@ import (
 	"example.com/bonuslab/shared/web"
 )
 
-// scale asks whether anything gets slower as the tables grow.
+// scale asks whether anything gets slower as the tables grow. It runs the batch twins.
 func (b *bench) scale(ctx context.Context) error {
 	for _, size := range []struct {
 		users int
@@ -21,7 +21,7 @@ func (b *bench) scale(ctx context.Context) error {
 	}{{10_000, small, nil}, {100_000, medium, (*site).again}, {1_000_000, large, (*site).sweep}} {
 		users := size.users / b.Shrink
 		err := b.withSite(ctx, func(s *site) error {
-			d, err := s.drainProgram(ctx, users)
+			d, err := s.drainProgram(ctx, users, "--batch")
 			if err != nil {
 				return err
 			}
@@ -52,13 +52,13 @@ func (s *site) again(ctx context.Context, first drained, users int) error {
 	if err := first.bus.Rewind(ctx, "bonus", topic); err != nil {
 		return err
 	}
-	d, err := s.resume(ctx, first.bus, users)
+	d, err := s.resume(ctx, first.bus, users, "--batch")
 	if err != nil {
 		return err
 	}
 	s.report.add(duplicates, "events/s", d.perSecond)
 	d.stop()
-	if d, err = s.resume(ctx, d.bus, 0, "--consumers", "welcome-bonus@2,members@2"); err != nil {
+	if d, err = s.resume(ctx, d.bus, 0, "--batch", "--consumers", "welcome-bonus@2,members@2"); err != nil {
 		return err
 	}
 	for consumer, want := range map[string]ledger.Decision{"members@2": ledger.Recorded, "welcome-bonus@2": ledger.AlreadyPresent} {
