@@ -15,6 +15,7 @@ type conn struct {
 	Conn
 	socket     net.Conn
 	statements map[string]prepared
+	txDone     <-chan struct{} // of the open transaction's context, if any
 }
 
 type prepared interface {
@@ -26,7 +27,7 @@ const preparedStatements = 200
 
 // bound puts a call's deadline on the socket. It also covers what follows the
 // call without a context: reading its rows, and the commit.
-func (c conn) bound(ctx context.Context) {
+func (c *conn) bound(ctx context.Context) {
 	deadline, ok := ctx.Deadline()
 	if !ok {
 		deadline = time.Now().Add(limits.TransactionTime)
@@ -38,7 +39,7 @@ func (c conn) bound(ctx context.Context) {
 
 // prepare returns nil for a query that is to be sent as it is. One without
 // arguments may hold several statements, which cannot be prepared.
-func (c conn) prepare(ctx context.Context, query string, args []driver.NamedValue) (prepared, error) {
+func (c *conn) prepare(ctx context.Context, query string, args []driver.NamedValue) (prepared, error) {
 	c.bound(ctx)
 	if c.statements[query] == nil && len(args) > 0 && len(c.statements) < preparedStatements {
 		statement, err := c.Prepare(query)
@@ -50,32 +51,61 @@ func (c conn) prepare(ctx context.Context, query string, args []driver.NamedValu
 	return c.statements[query], nil
 }
 
-func (c conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	switch statement, err := c.prepare(ctx, query, args); {
 	case err != nil:
 		return nil, err
 	case statement != nil:
-		return statement.QueryContext(ctx, args)
+		return statement.QueryContext(c.unwatched(ctx), args)
 	}
 	return c.Conn.QueryContext(ctx, query, args)
 }
 
-func (c conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	switch statement, err := c.prepare(ctx, query, args); {
 	case err != nil:
 		return nil, err
 	case statement != nil:
-		return statement.ExecContext(ctx, args)
+		return statement.ExecContext(c.unwatched(ctx), args)
 	}
 	return c.Conn.ExecContext(ctx, query, args)
 }
 
-func (c conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
+func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
 	c.bound(ctx)
-	return c.Conn.BeginTx(ctx, options)
+	tx, err := c.Conn.BeginTx(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	c.txDone = ctx.Done()
+	return watchedTx{tx, c}, nil
 }
 
-func (c conn) Ping(ctx context.Context) error {
+// unwatched spares a statement the goroutine with which lib/pq watches its
+// context, if the transaction's goroutine watches the same one already.
+func (c *conn) unwatched(ctx context.Context) context.Context {
+	if ctx.Done() == c.txDone {
+		return context.Background()
+	}
+	return ctx
+}
+
+type watchedTx struct {
+	driver.Tx
+	conn *conn
+}
+
+func (t watchedTx) Commit() error {
+	t.conn.txDone = nil
+	return t.Tx.Commit()
+}
+
+func (t watchedTx) Rollback() error {
+	t.conn.txDone = nil
+	return t.Tx.Rollback()
+}
+
+func (c *conn) Ping(ctx context.Context) error {
 	c.bound(ctx)
 	return c.Conn.Ping(ctx)
 }

@@ -94,7 +94,7 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 		return nil, err
 	}
 	dialer.connected = true
-	return conn{opened.(Conn), dialer.socket, map[string]prepared{}}, nil
+	return &conn{Conn: opened.(Conn), socket: dialer.socket, statements: map[string]prepared{}}, nil
 }
 
 // keepingDialer keeps the socket of a connection. Later dials only carry

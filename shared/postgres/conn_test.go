@@ -1,0 +1,38 @@
+package postgres_test
+
+import (
+	"context"
+	"database/sql"
+	"testing"
+
+	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/postgres"
+)
+
+func TestAStatementEndsWithItsContextInsideATransactionAndAfterIt(t *testing.T) {
+	db := Open(t, URL(t))
+	for name, run := range map[string]func(ctx context.Context, conn *sql.Conn, sleep func(postgres.Querier) error) error{
+		"the transaction's context": func(ctx context.Context, conn *sql.Conn, sleep func(postgres.Querier) error) error {
+			return postgres.InTx(ctx, conn, func(tx *sql.Tx) error { return sleep(tx) })
+		},
+		"a context of its own": func(_ context.Context, conn *sql.Conn, sleep func(postgres.Querier) error) error {
+			return postgres.InTx(t.Context(), conn, func(tx *sql.Tx) error { return sleep(tx) })
+		},
+		"that of an earlier transaction": func(ctx context.Context, conn *sql.Conn, sleep func(postgres.Querier) error) error {
+			Check(t, postgres.InTx(ctx, conn, func(*sql.Tx) error { return nil }))
+			return sleep(conn)
+		},
+	} {
+		ctx, cancel := context.WithCancel(t.Context())
+		conn, ended := Must(db.Conn(t.Context()))(t), make(chan error, 1)
+		go func() {
+			ended <- run(ctx, conn, func(q postgres.Querier) error { return postgres.Exec(ctx, q, `SELECT pg_sleep($1)`, 3600) })
+		}()
+		sleepers := func() int64 { return Number(t, db, `SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'`) }
+		Eventually(t, "it sleeps", func() bool { return sleepers() == 1 })
+		cancel()
+		Eventually(t, "it is cancelled by "+name, func() bool { return sleepers() == 0 })
+		Equal(t, "it fails", <-ended != nil, true)
+		_ = conn.Close() // a cancelled one is closed already
+	}
+}
