@@ -145,7 +145,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /admin/replay:
     post:
-      summary: Have one consumer judge kept messages again.
+      summary: Have one consumer process kept messages again.
       requestBody:
         required: true
         content:

@@ -3,8 +3,8 @@ package core
 import (
 	"context"
 	"net/http"
-	"path"
 	"strconv"
+	"strings"
 
 	"example.com/bonuslab/internal/httpapi"
 	"example.com/bonuslab/shared/problem"
@@ -45,7 +45,8 @@ func (l *Ledger) Routes() []Route {
 		l.route("GET", "/evidence", httpapi.Paged(func(e Evidence) int64 { return e.Number }, l.evidence)),
 		l.route("GET", "/parked", httpapi.Paged(func(p Parked) int64 { return p.Number }, l.parked)),
 		l.route("GET", "/parked/{number}", httpapi.JSON(func(ctx context.Context, r *http.Request) (ParkedMessage, error) {
-			number, err := strconv.ParseInt(path.Base(r.URL.Path), 10, 64)
+			_, typed, _ := strings.Cut(r.URL.Path, "/parked/") // whichever HTTP router has matched it
+			number, err := strconv.ParseInt(typed, 10, 64)
 			if err != nil {
 				return ParkedMessage{}, problem.Invalid("a parked item is named by its number")
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,6 +31,32 @@ type consumer struct {
 	read   func(version int, data []byte) (events.Data, error)
 	handle func(context.Context, *sql.Tx, []*outcome) (effective []*outcome, err error)
 	call   func(context.Context, events.Data) error
+}
+
+func (c Contract[T]) consumer() *consumer {
+	erased := &consumer{
+		name: c.Name, owner: c.Owner, eventType: c.Type, sources: c.Sources, versions: slices.Sorted(maps.Keys(c.Readers)),
+		resultVersion: c.ResultVersion, unguarded: c.Unguarded,
+		effect: c.Effect.kind, table: c.Effect.table, key: c.Effect.key,
+		idempotent: c.Effect.receiver.Idempotent, callTimeout: c.Effect.receiver.Timeout,
+		read: c.read, handle: c.handle, call: c.call,
+	}
+	if c.Effect.kind == ExternalEffect {
+		erased.handle = erased.queueCalls
+	}
+	return erased
+}
+
+func (c Contract[T]) read(version int, data []byte) (_ events.Data, err error) {
+	defer recoverPanic(&err)
+	return c.Readers[version](data)
+}
+
+// recoverPanic turns a panic in a contract's code into the failure of its message.
+func recoverPanic(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("panic: %v", cause)
+	}
 }
 
 // family is the name that all versions of a contract share.

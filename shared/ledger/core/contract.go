@@ -1,10 +1,6 @@
 package core
 
 import (
-	"fmt"
-	"maps"
-	"slices"
-
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/strictjson"
 )
@@ -34,31 +30,5 @@ type Readers[T events.Data] map[int]func(data []byte) (T, error)
 // names, and checks no values: write a reader of your own for that.
 func ReadJSON[T events.Data](data []byte) (T, error) { return strictjson.Object[T](data) }
 
-// Consumer is a Contract of any message type.
+// Consumer is a Contract of any message type, as the ledger runs it.
 type Consumer interface{ consumer() *consumer }
-
-func (c Contract[T]) consumer() *consumer {
-	erased := &consumer{
-		name: c.Name, owner: c.Owner, eventType: c.Type, sources: c.Sources, versions: slices.Sorted(maps.Keys(c.Readers)),
-		resultVersion: c.ResultVersion, unguarded: c.Unguarded,
-		effect: c.Effect.kind, table: c.Effect.table, key: c.Effect.key,
-		idempotent: c.Effect.receiver.Idempotent, callTimeout: c.Effect.receiver.Timeout,
-		read: c.read, handle: c.handle, call: c.call,
-	}
-	if c.Effect.kind == ExternalEffect {
-		erased.handle = erased.queueCalls
-	}
-	return erased
-}
-
-func (c Contract[T]) read(version int, data []byte) (_ events.Data, err error) {
-	defer recoverPanic(&err)
-	return c.Readers[version](data)
-}
-
-// recoverPanic turns a panic in a contract's code into the failure of its message.
-func recoverPanic(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("panic: %v", cause)
-	}
-}

@@ -109,14 +109,20 @@ func (l *Ledger) store(ctx context.Context, tx *sql.Tx, fresh []*delivery, numbe
 	if len(fresh) == 0 {
 		return nil
 	}
-	if err := l.storeHeaders(ctx, tx, fresh); err != nil {
-		return err
+	if l.config.Envelope != nil {
+		if err := storeHeaders(ctx, tx, fresh); err != nil {
+			return err
+		}
 	}
 	type stored struct {
 		Number int64
 		Digest []byte
 	}
 	var end int64 // of a payload, among all of them joined
+	ends := postgres.Array(fresh, func(d *delivery) int64 {
+		end += int64(len(d.Payload))
+		return end
+	})
 	return postgres.Each(ctx, tx, func(s stored) { numbers[digest(s.Digest)] = s.Number }, `
 		INSERT INTO ledger_inbox (number, topic, id, source, digest, type, subject, size, payload)
 		SELECT * FROM (
@@ -135,8 +141,7 @@ func (l *Ledger) store(ctx context.Context, tx *sql.Tx, fresh []*delivery, numbe
 		postgres.Array(fresh, func(d *delivery) string { return d.about }),
 		postgres.Array(fresh, func(d *delivery) int64 { return d.Size }),
 		joined(fresh, func(d *delivery) []byte { return d.Payload }),
-		postgres.Array(fresh, func(d *delivery) int64 { return int64(len(d.Payload)) }),
-		postgres.Array(fresh, func(d *delivery) int64 { end += int64(len(d.Payload)); return end }))
+		postgres.Array(fresh, func(d *delivery) int64 { return int64(len(d.Payload)) }), ends)
 }
 
 // joined makes one parameter of many byte strings, for the query to cut apart.

@@ -125,10 +125,7 @@ func restore(payload []byte, size int64, headers string) *Incoming {
 }
 
 // storeHeaders keeps the headers of messages that the inbox is about to store.
-func (l *Ledger) storeHeaders(ctx context.Context, tx *sql.Tx, fresh []*delivery) error {
-	if l.config.Envelope == nil {
-		return nil
-	}
+func storeHeaders(ctx context.Context, tx *sql.Tx, fresh []*delivery) error {
 	return postgres.Exec(ctx, tx, `
 		INSERT INTO ledger_headers SELECT `+nthDigest+`, headers FROM unnest($2::text[]) WITH ORDINALITY AS h (headers, n)
 		ORDER BY 1 ON CONFLICT DO NOTHING`,
