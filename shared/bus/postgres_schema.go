@@ -40,22 +40,22 @@ const takeTurn = `
 	WHERE topic = $1 AND consumer_group = $2 AND acked < (SELECT head FROM bus_topics WHERE topic = $1)
 	FOR UPDATE SKIP LOCKED`
 
-// SelectQuery frames the waiting messages as one row.
+// SelectQuery frames the waiting messages as one row. It asks for a range of
+// positions: with a LIMIT, a table that has no statistics yet is sorted whole.
 func (logSchema) SelectQuery(topic, group string, _ wsql.OffsetsAdapter) wsql.Query {
 	return statement(`
 		WITH turn AS (`+takeTurn+`
+		), first AS (
+			SELECT min(position) FROM bus_messages WHERE topic = $1 AND position > (TABLE turn)
 		), waiting AS (
-			SELECT m.*, least(length(payload), $3) AS kept,
-			       sum(least(length(payload), $3) + length(metadata)) OVER (ORDER BY position) AS bytes,
-			       row_number() OVER (ORDER BY position) AS n
-			FROM turn, LATERAL (
-				SELECT position, metadata, payload FROM bus_messages
-				WHERE topic = $1 AND position > acked ORDER BY position LIMIT $4) m
+			SELECT position, metadata, payload, least(length(payload), $3) AS kept,
+			       sum(least(length(payload), $3) + length(metadata)) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) AS bytes
+			FROM bus_messages WHERE topic = $1 AND position >= (TABLE first) AND position < (TABLE first) + $4
 		)
-		SELECT max(position), int8send((SELECT acked FROM turn)) || string_agg(
+		SELECT max(position), int8send((TABLE turn)) || string_agg(
 			int8send(position) || int8send(length(payload)) || int4send(length(metadata)) || int4send(kept)
 			|| metadata || substring(payload FOR kept), '' ORDER BY position)
-		FROM waiting WHERE n = 1 OR bytes <= $5
+		FROM waiting WHERE position = (TABLE first) OR bytes <= $5
 		HAVING count(*) > 0`,
 		topic, group, limits.MessageBytes, limits.BatchMessages, limits.BatchBytes)
 }
