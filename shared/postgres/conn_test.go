@@ -28,7 +28,9 @@ func TestAStatementEndsWithItsContextInsideATransactionAndAfterIt(t *testing.T) 
 		go func() {
 			ended <- run(ctx, conn, func(q postgres.Querier) error { return postgres.Exec(ctx, q, `SELECT pg_sleep($1)`, 3600) })
 		}()
-		sleepers := func() int64 { return Number(t, db, `SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'`) }
+		sleepers := func() int64 {
+			return Number(t, db, `SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'`)
+		}
 		Eventually(t, "it sleeps", func() bool { return sleepers() == 1 })
 		cancel()
 		Eventually(t, "it is cancelled by "+name, func() bool { return sleepers() == 0 })
