@@ -5,7 +5,7 @@ import (
 	"database/sql"
 	"embed"
 	"errors"
-	"net/url"
+	"strings"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill"
@@ -79,11 +79,10 @@ func (b postgresBus) listen(ctx context.Context, topic string) <-chan struct{} {
 
 // named gives a connection a name in pg_stat_activity.
 func named(address, name string) string {
-	u, _ := url.Parse(address) // Open has parsed it
-	query := u.Query()
-	query.Set("fallback_application_name", name)
-	u.RawQuery = query.Encode()
-	return u.String()
+	if strings.Contains(address, "?") {
+		return address + "&fallback_application_name=" + name
+	}
+	return address + "?fallback_application_name=" + name
 }
 
 // waker makes the subscriber wait for a NOTIFY, with a slow poll behind it.
