@@ -144,3 +144,16 @@ func TestARebuildIsKilledHalfWay(t *testing.T) {
 	Check(t, rebuild())
 	w.settled()
 }
+
+func TestABatchThatRunsOutOfTimeIsHalved(t *testing.T) {
+	w := start(t)
+	w.exec(bonus, `
+		CREATE FUNCTION crawl() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF (SELECT count(*) FROM account_events WHERE at = now()) > 1 THEN PERFORM pg_sleep(3600); END IF;
+			RETURN NULL;
+		END $$;
+		CREATE TRIGGER crawl AFTER INSERT ON account_events EXECUTE FUNCTION crawl()`)
+	w.publishUsers(2, 1)
+	Eventually(t, "both are granted", func() bool { return w.number(bonus, `SELECT count(*) FROM balances`) == 2 })
+	w.settled()
+}

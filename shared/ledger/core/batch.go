@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"time"
 
@@ -28,7 +29,7 @@ type batch struct {
 
 // process commits a batch, in as many transactions as retry.go finds necessary.
 func (b batch) process(ctx context.Context) ([]*outcome, error) {
-	return b.splitOnLockConflict(ctx, func(part batch) ([]*outcome, error) {
+	return b.inParts(ctx, func(part batch) ([]*outcome, error) {
 		began := time.Now()
 		outcomes, err := part.retryHandlers(ctx, b.ledger.db)
 		if err == nil {
@@ -46,7 +47,7 @@ func (b batch) transact(ctx context.Context, db postgres.Beginner) (outcomes []*
 	if !b.interruptible {
 		ctx = context.WithoutCancel(ctx)
 	}
-	ctx, cancel := context.WithTimeout(ctx, limits.TransactionTime)
+	ctx, cancel := context.WithTimeoutCause(ctx, limits.TransactionTime, errTooSlow)
 	defer cancel()
 	err = postgres.InTx(ctx, db, func(tx *sql.Tx) error {
 		err := postgres.Exec(ctx, tx, frozenLimit)
@@ -61,6 +62,9 @@ func (b batch) transact(ctx context.Context, db postgres.Beginner) (outcomes []*
 		}
 		return err
 	})
+	if err != nil && errors.Is(context.Cause(ctx), errTooSlow) {
+		err = errTooSlow
+	}
 	return outcomes, err
 }
 

@@ -42,7 +42,7 @@ func (r *dryRun) close() { _ = r.conn.Raw(func(any) error { return driver.ErrBad
 
 func (r *dryRun) process(ctx context.Context, b batch) ([]*outcome, error) {
 	b.after = func(context.Context, *sql.Tx, int, int) error { return errRollBack }
-	return b.splitOnLockConflict(ctx, func(part batch) ([]*outcome, error) { return r.predict(ctx, part) })
+	return b.inParts(ctx, func(part batch) ([]*outcome, error) { return r.predict(ctx, part) })
 }
 
 func (r *dryRun) predict(ctx context.Context, b batch) ([]*outcome, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -13,28 +14,32 @@ import (
 	"example.com/bonuslab/shared/text"
 )
 
-// A transaction can fail in three ways. A lock conflict is nobody's fault, and
-// is tried again with fewer messages. A handler's error may be one message's
-// fault, and ends with that message parked. Anything else is an outage: the
-// error is returned, and the broker delivers again.
+// A transaction can fail in three ways. It meets a lock conflict or runs out of
+// time, and is tried again with fewer messages. A handler's error may be one
+// message's fault, and ends with that message parked. Anything else is an
+// outage: the error is returned, and the broker delivers again.
 
-// splitOnLockConflict halves a batch, down to one message, until run meets no
-// deadlock or lock timeout. It returns the outcomes of the parts that succeeded.
-func (b batch) splitOnLockConflict(ctx context.Context, run func(batch) ([]*outcome, error)) ([]*outcome, error) {
+var errTooSlow = fmt.Errorf("the transaction took over %s: %w", limits.TransactionTime, context.DeadlineExceeded)
+
+// inParts halves a batch, down to one message, until run meets no deadlock or
+// lock timeout and ends in time. It returns the outcomes of the parts that succeeded.
+func (b batch) inParts(ctx context.Context, run func(batch) ([]*outcome, error)) ([]*outcome, error) {
 	for try := 1; ; try++ {
 		outcomes, err := run(b)
 		switch {
 		case err == nil:
 			return outcomes, nil
-		case !lockConflict(err) || ctx.Err() != nil:
+		case ctx.Err() != nil:
 			return nil, err
-		case len(b.deliveries) > 1:
+		case len(b.deliveries) > 1 && (lockConflict(err) || errors.Is(err, errTooSlow)):
 			first, second := b.halves()
-			if outcomes, err = first.splitOnLockConflict(ctx, run); err != nil {
+			if outcomes, err = first.inParts(ctx, run); err != nil {
 				return outcomes, err
 			}
-			later, err := second.splitOnLockConflict(ctx, run)
+			later, err := second.inParts(ctx, run)
 			return append(outcomes, later...), err
+		case !lockConflict(err):
+			return nil, err
 		}
 		backOff(ctx, try)
 	}
