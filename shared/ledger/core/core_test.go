@@ -179,6 +179,16 @@ func TestOneTopicCarriesSeveralTypes(t *testing.T) {
 	Equal(t, "parked", parkedFor(), []string{"shipping@1", "shipping@1", "returns@1"})
 }
 
+func TestAMessageThatCameBeforeItsContractIsReplayedIntoIt(t *testing.T) {
+	s := open(t, running(shipping))
+	s.receive(message.NewMessage("", []byte(servicetest.Event("/shop", "1", "order.returned", 1, `{"order_id":"a"}`))), message.NewMessage("", []byte("junk")))
+	Equal(t, "parked", len(s.parked()), 2)
+	s = s.restart(running(shipping, contract("returns@1", "order.returned", core.Handle(ship))))
+	Equal(t, "the parked items", Must(s.replay(core.Replay{Consumer: "returns@1", Parked: true}))(t), counts{core.Recorded: 1})
+	Equal(t, "all", Must(s.replay(core.Replay{Consumer: "returns@1", All: true}))(t), counts{core.Suppressed: 1})
+	Equal(t, "only the junk stays parked", len(s.parked()), 1)
+}
+
 func TestWatermillsRetryAndTimeoutWorkAroundTheLedger(t *testing.T) {
 	var tries, retries atomic.Int64
 	s := open(t, running(contract("shipping@1", placed, core.Handle(func(ctx context.Context, tx *sql.Tx, m core.Message[order]) (bool, error) {

@@ -23,11 +23,10 @@ type delivery struct {
 	about    string // the subject, in lower case
 	replayed bool
 
-	// Its row in the inbox. keptAs differs from its identity only if the
-	// envelope could not be read at first, and can be now.
-	inbox  int64
-	digest digest
-	keptAs identity
+	// Its row in the inbox.
+	inbox    int64
+	digest   digest
+	outdated bool // the row lacks an id, source or type that a replay has now read
 }
 
 type digest [16]byte
@@ -68,7 +67,7 @@ func (l *Ledger) address(d delivery, topic string) *delivery {
 	if l.config.Envelope != nil {
 		hash.Write(distinguishing(&d))
 	}
-	d.topic, d.digest, d.keptAs = topic, digest(hash.Sum(nil)), d.identity()
+	d.topic, d.digest = topic, digest(hash.Sum(nil))
 	return &d
 }
 

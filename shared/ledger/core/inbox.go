@@ -34,6 +34,9 @@ type inboxState struct {
 // addToInbox stores the bytes that the inbox lacks and gives each delivery its number there.
 func (l *Ledger) addToInbox(ctx context.Context, tx *sql.Tx, deliveries []*delivery, consumers []*consumer) (*inboxState, error) {
 	state := &inboxState{numbers: make(map[digest]int64, len(deliveries)), seen: make(map[evidenceKey]bool, len(deliveries)*len(consumers))}
+	if err := relabel(ctx, tx, deliveries); err != nil {
+		return nil, err
+	}
 	// A second round follows only if another transaction stored the same bytes meanwhile.
 	for missing := distinct(deliveries, state.numbers); len(missing) > 0; missing = distinct(missing, state.numbers) {
 		if err := state.lookUp(ctx, tx, missing, consumers); err != nil {
@@ -90,8 +93,8 @@ func (state *inboxState) lookUp(ctx context.Context, tx *sql.Tx, deliveries []*d
 		LEFT JOIN LATERAL (
 			SELECT number, subject FROM ledger_inbox WHERE id = k.id AND source = k.source AND digest = `+nthDigest+` LIMIT 1) own ON true`,
 		digests(deliveries),
-		postgres.Array(deliveries, func(d *delivery) string { return d.keptAs.id }),
-		postgres.Array(deliveries, func(d *delivery) string { return d.keptAs.source }),
+		postgres.Array(deliveries, func(d *delivery) string { return d.ID }),
+		postgres.Array(deliveries, func(d *delivery) string { return d.Source }),
 		postgres.Array(consumers, func(c *consumer) string { return c.name }))
 	if err != nil || len(learned) == 0 {
 		return err
@@ -160,20 +163,3 @@ func digests(deliveries []*delivery) []byte {
 
 // nthDigest cuts row n's digest from the parameter $1.
 const nthDigest = `substring($1::bytea FROM n::int * 16 - 15 FOR 16)`
-
-// load reads kept messages, in the order of their numbers.
-func (l *Ledger) load(ctx context.Context, q postgres.Querier, numbers []int64) (deliveries []*delivery, err error) {
-	type kept struct {
-		Number, Size               int64
-		Topic, ID, Source, Headers string
-		Digest, Payload            []byte
-	}
-	err = postgres.Each(ctx, q, func(k kept) {
-		d := l.parse(restore(k.Payload, k.Size, k.Headers))
-		d.inbox, d.topic, d.keptAs, d.digest = k.Number, k.Topic, identity{k.ID, k.Source}, digest(k.Digest)
-		deliveries = append(deliveries, &d)
-	}, `
-		SELECT number, size, topic, id, source, `+l.headersColumn()+`, digest, payload
-		FROM ledger_inbox i WHERE number = ANY ($1) ORDER BY number`, postgres.List(numbers))
-	return deliveries, err
-}

@@ -33,7 +33,7 @@ type Config struct {
 
 	// Envelope says what a message is, if the messages are not CloudEvents. Its
 	// error parks the message. A replay calls it again, with the UUID, metadata
-	// and payload that first arrived, so it must give the same id each time.
+	// and payload that first arrived. It must give every delivery of a message the same id.
 	Envelope func(*message.Message) (Envelope, error)
 
 	// OnCommit is told the decisions of each transaction, for metrics and traces.

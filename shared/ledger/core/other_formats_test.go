@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"fmt"
+	"net/url"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/shared/limits"
 	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/web"
 )
 
 // These messages are plain Watermill: the id is the UUID, the type and the
@@ -65,8 +67,35 @@ func TestWhatTheEnvelopeFunctionRejectsIsReplayedOnceItIsFixed(t *testing.T) {
 		return fromMetadata(msg)
 	}, "shipping@1"))
 	Equal(t, "the replay", Must(s.replay(core.Replay{Consumer: "shipping@1", Parked: true}))(t), counts{core.Recorded: 2})
+	byID := Must(web.All[core.Evidence](t.Context(), s.admin, "/admin/evidence", url.Values{"source": {"/shop"}, "id": {"2"}}))(t)
+	Equal(t, "its story, under its id", []string{string(byID[0].Decision), string(byID[1].Decision), byID[1].Type},
+		[]string{"envelope-rejected", "effect-recorded", placed})
 	s.receive(tagged("1 &?\u00e9", "v1\xff", "a"))
 	Equal(t, "shipments, parked", []int64{s.shipments(), int64(len(s.parked()))}, []int64{2, 0})
+}
+
+func TestAReplayKeepsAMessagesIDThoughTheFunctionHasChanged(t *testing.T) {
+	s := open(t, otherFormat(fromMetadata, "shipping@1"))
+	s.receive(tagged("1", "1", "a"))
+	s = s.restart(otherFormat(func(msg *message.Message) (core.Envelope, error) {
+		msg.UUID = "shop-" + msg.UUID
+		return fromMetadata(msg)
+	}, "shipping@1"))
+	Equal(t, "the replay", Must(s.replay(core.Replay{Consumer: "shipping@1", All: true}))(t), counts{core.Suppressed: 1})
+}
+
+func TestAFixedTypeSettlesOnlyTheItemOfTheConsumerThatIsReplayed(t *testing.T) {
+	s, misspelt := open(t, otherFormat(fromMetadata, "shipping@1", "billing@1")), tagged("1", "1", "a")
+	misspelt.Metadata.Set("type", "OrderPlaced")
+	s.receive(misspelt)
+	s = s.restart(otherFormat(func(msg *message.Message) (core.Envelope, error) {
+		msg.Metadata.Set("type", placed)
+		return fromMetadata(msg)
+	}, "shipping@1", "billing@1"))
+	for i, consumer := range []string{"shipping@1", "billing@1"} {
+		Equal(t, "parked", len(s.parked()), 2-i)
+		Equal(t, consumer, Must(s.replay(core.Replay{Consumer: consumer, Parked: true}))(t), counts{core.Recorded: 1})
+	}
 }
 
 func TestAnUnsoundEnvelopeIsParkedWithItsCause(t *testing.T) {

@@ -60,13 +60,16 @@ func park(ctx context.Context, tx *sql.Tx, outcomes []*outcome, seenBefore bool)
 	} else if !seenBefore {
 		return nil
 	}
+	// The receipt may be the consumer's own, that of a version that reads the
+	// schema, or that of a contract for a type that the consumer does not read.
 	return postgres.Exec(ctx, tx, `
 		UPDATE ledger_parked p SET state = 'settled'
 		WHERE inbox = ANY ($1) AND state = 'open' AND intent IS NULL AND (
 			SELECT true FROM ledger_evidence e
 			WHERE e.inbox = p.inbox AND e.result_version IS NOT NULL AND (e.consumer = p.consumer
-			   OR p.decision = $2 AND split_part(e.consumer, '@', 1) = split_part(p.consumer, '@', 1))
-			LIMIT 1)`, inboxes(outcomes), UpdateRequired)
+			   OR p.decision = $2 AND split_part(e.consumer, '@', 1) = split_part(p.consumer, '@', 1)
+			   OR p.decision = $3 AND (SELECT type <> topic FROM ledger_inbox WHERE number = p.inbox))
+			LIMIT 1)`, inboxes(outcomes), UpdateRequired, EnvelopeRejected)
 }
 
 func (l *Ledger) parked(ctx context.Context, _ url.Values, window httpapi.Window) ([]Parked, error) {

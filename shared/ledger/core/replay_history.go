@@ -17,14 +17,16 @@ type history struct {
 	end, total int64
 }
 
+// A message that came before its type had a contract was parked for others, and has their topic.
 const inHistory = ` FROM ledger_inbox i WHERE ` + selected + `
-	AND topic = $4 AND received_at >= coalesce($5::timestamptz, '-infinity') AND received_at < coalesce($6::timestamptz, 'infinity')
+	AND $4 IN (topic, type) AND received_at >= coalesce($5::timestamptz, '-infinity') AND received_at < coalesce($6::timestamptz, 'infinity')
 	AND number > $7 AND number <= $8 `
 
 func (h history) query(ctx context.Context, columns, tail string, after int64) ([]sized, error) {
 	r, parked := h.request, `AND $9 <> ''`
 	if r.Parked {
-		parked = `AND number IN (SELECT inbox FROM ledger_parked WHERE state = 'open' AND split_part(consumer, '@', 1) = $9)`
+		parked = `AND number IN (SELECT inbox FROM ledger_parked WHERE state = 'open')
+			AND (topic <> $4 OR (SELECT true FROM ledger_parked WHERE inbox = i.number AND state = 'open' AND split_part(consumer, '@', 1) = $9 LIMIT 1))`
 	}
 	return postgres.Select[sized](ctx, h.db, `SELECT `+columns+inHistory+parked+tail,
 		r.Source, r.ID, r.User, h.consumer.eventType, r.Since.SQL(), r.Until.SQL(), after, h.end, h.consumer.family())
