@@ -129,7 +129,7 @@ func (l *Ledger) apply(ctx context.Context, tx *sql.Tx, c *consumer, accepted []
 		return nil
 	}
 	effective, err := c.handle(ctx, tx, accepted)
-	if err != nil && !postgres.Transient(err) {
+	if err != nil && !outage(err) {
 		return handlerError{err}
 	}
 	for _, o := range effective {

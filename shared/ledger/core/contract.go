@@ -1,6 +1,10 @@
 package core
 
 import (
+	"errors"
+
+	"github.com/go-json-experiment/json"
+
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/strictjson"
 )
@@ -26,9 +30,16 @@ type Contract[T events.Data] struct {
 // concurrently.
 type Readers[T events.Data] map[int]func(data []byte) (T, error)
 
-// ReadJSON is a reader for data that is a T, as a JSON object. It ignores unknown
-// names, and checks no values: write a reader of your own for that.
-func ReadJSON[T events.Data](data []byte) (T, error) { return strictjson.Object[T](data) }
+// ReadJSON is a reader for data that is a T, as a JSON object. It takes names in
+// any letter case, ignores unknown ones, and refuses data without a subject.
+// To check other values, write a reader of your own.
+func ReadJSON[T events.Data](data []byte) (T, error) {
+	value, err := strictjson.Object[T](data, json.MatchCaseInsensitiveNames(true))
+	if err == nil && value.Subject() == "" {
+		err = errors.New("its subject is missing")
+	}
+	return value, err
+}
 
 // Consumer is a Contract of any message type, as the ledger runs it.
 type Consumer interface{ consumer() *consumer }

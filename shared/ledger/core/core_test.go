@@ -5,7 +5,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -159,6 +161,32 @@ func TestBadMessagesAreAckedAndKept(t *testing.T) {
 		Equal(t, "the bytes", string(kept.Payload), bad[i][:min(len(bad[i]), limits.MessageBytes)])
 		Equal(t, "the size", kept.Size, int64(len(bad[i])))
 	}
+}
+
+func TestReadJSONTakesAnyLetterCaseAndWantsASubject(t *testing.T) {
+	Equal(t, "the order", Must(core.ReadJSON[order]([]byte(`{"Order_ID":"a","more":1}`)))(t), order{"a"})
+	_, err := core.ReadJSON[order]([]byte(`{"order":"a"}`))
+	Refused(t, err, "subject is missing")
+}
+
+func TestAHandlersOwnEOFOrNetworkErrorParksItsMessage(t *testing.T) {
+	causes := map[string]error{"eof": io.EOF, "cut": io.ErrUnexpectedEOF, "net": &net.DNSError{Err: "no such host"}}
+	s := open(t, running(contract("shipping@1", placed, core.Handle(func(_ context.Context, _ *sql.Tx, m core.Message[order]) (bool, error) {
+		return false, fmt.Errorf("read the label: %w", causes[m.Data.ID])
+	}))))
+	for id := range causes {
+		s.receive(event(id, id))
+		Equal(t, id, s.decisions(id), decisions{core.HandlerFailed})
+	}
+}
+
+func TestAConnectionThatDiesUnderEveryTryParksNothing(t *testing.T) {
+	s := open(t, running(contract("shipping@1", placed, core.Handle(func(ctx context.Context, tx *sql.Tx, _ core.Message[order]) (bool, error) {
+		_ = postgres.Exec(ctx, tx, `SELECT pg_terminate_backend(pg_backend_pid())`)
+		return false, io.EOF // as a driver may report it
+	}))))
+	Equal(t, "the message is nacked", s.Receive(event("1", "a")) != nil, true)
+	Equal(t, "parked", len(s.parked()), 0)
 }
 
 func TestOneTopicCarriesSeveralTypes(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"slices"
 	"time"
 
@@ -61,6 +63,14 @@ func backOff(ctx context.Context, try int) {
 
 // handlerError is a failure that a message may be to blame for.
 type handlerError struct{ error }
+
+// outage reports whether a handler's error is surely not its message's fault. An
+// EOF or a network error may be the handler's own, so it counts against the
+// message. If it was the database's, the transaction is dead and parks nothing.
+func outage(err error) bool {
+	_, network := errors.AsType[net.Error](err)
+	return postgres.Transient(err) && !network && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF)
+}
 
 // Failures holds the reason for each message that a handler keeps failing on.
 type Failures map[failure]string

@@ -13,7 +13,7 @@ import (
 type Selection struct {
 	Source string `json:"source" placeholder:"S" help:"With --id: the message's source, such as /registration."`
 	ID     string `json:"id" placeholder:"I" help:"With --source: the message's id."`
-	User   string `json:"user" placeholder:"ID" help:"The messages about one user."`
+	User   string `json:"user" placeholder:"ID" help:"The messages about one user, or whatever else their subject is."`
 }
 
 // selected is a Selection over ledger_inbox i: $1 source, $2 id, $3 subject.

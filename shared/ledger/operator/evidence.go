@@ -49,7 +49,7 @@ func (c evidence) Run(ctx context.Context) error {
 func sayNoMatch(s ledger.Selection) {
 	fmt.Println("No delivered message matches.")
 	if _, err := events.UserID("--user", strings.TrimSpace(s.User)); s.User != "" && err != nil {
-		fmt.Println("Check the id:", err)
+		fmt.Println("If you meant a user's id, check it:", err)
 	}
 }
 
