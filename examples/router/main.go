@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"time"
 
+	"github.com/ThreeDotsLabs/watermill"
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/ThreeDotsLabs/watermill/message/router/middleware"
 	"github.com/ThreeDotsLabs/watermill/pubsub/gochannel"
@@ -48,7 +49,7 @@ func main() {
 	go func() { must(0, ledger.Run(ctx)) }() // makes external calls, if a contract has any
 
 	broker := gochannel.NewGoChannel(gochannel.Config{Persistent: true}, nil) // or any other Pub/Sub
-	router := must(message.NewRouter(message.RouterConfig{}, nil))
+	router := must(message.NewRouter(message.RouterConfig{}, watermill.NewSlogLogger(nil)))
 	retry := middleware.Retry{MaxRetries: 5, InitialInterval: time.Second, Multiplier: 2, MaxInterval: time.Minute}
 	router.AddMiddleware(retry.Middleware, middleware.Recoverer)
 	router.AddConsumerHandler("welcome", "user.registered", broker, ledger.Receive)
@@ -56,7 +57,6 @@ func main() {
 	admin, user := must(net.Listen("tcp", "127.0.0.1:0")), events.NewID()
 	go func() { must(0, http.Serve(admin, ledger.Admin("local"))) }()
 	log.Printf("Ctrl-C stops. Until then, try:\n  go run ./cmd/bonus evidence --url http://%s --admin-token local --user %s", admin.Addr(), user)
-
 	event := must(must(events.New("/registration", "user.registered", 2, events.UserRegistered{UserID: user})).Marshal())
 	must(0, broker.Publish("user.registered", message.NewMessage("1", event), message.NewMessage("2", event)))
 	must(0, router.Run(ctx))
