@@ -149,6 +149,16 @@ func TestRepeatsThatArriveAtOnceHaveOneEffect(t *testing.T) {
 	Equal(t, "shipments, rows of evidence", []int64{s.shipments(), int64(len(s.decisions("a")))}, []int64{1, 8})
 }
 
+func TestTheTransactionStatesWhatItNeeds(t *testing.T) {
+	var settings string
+	s := open(t, running(contract("shipping@1", placed, core.Handle(func(ctx context.Context, tx *sql.Tx, _ core.Message[order]) (bool, error) {
+		return true, tx.QueryRowContext(ctx,
+			`SELECT current_setting('transaction_isolation') || ', ' || current_setting('idle_in_transaction_session_timeout')`).Scan(&settings)
+	}))))
+	s.receive(event("1", "a"))
+	Equal(t, "isolation, and the idle limit", settings, "read committed, 20s")
+}
+
 func TestBadMessagesAreAckedAndKept(t *testing.T) {
 	s := open(t, running(shipping))
 	bad := []string{"", "\x00\xff\\x41", string(event("1", "\\u0000").Payload), strings.Repeat("y", limits.MessageBytes+1)}
