@@ -122,6 +122,9 @@ func (r *run) storm(ctx context.Context, config Config, blows []blow) error {
 			if err := stack.Until(running, "the clients went on", func() (bool, error) { return len(waiting) == 0, nil }); err != nil {
 				return err
 			}
+			if err := r.awaitBonus(running); err != nil {
+				return err
+			}
 			if config.Progress != nil {
 				config.Progress(admitted, i+1)
 			}
@@ -132,6 +135,15 @@ func (r *run) storm(ctx context.Context, config Config, blows []blow) error {
 		return err
 	}
 	return r.Settle(ctx)
+}
+
+// awaitBonus keeps the backlog short. Faults that come faster than a full batch
+// commits would let it grow, and the spends would then find no accounts.
+func (r *run) awaitBonus(ctx context.Context) error {
+	return stack.Until(ctx, "bonus caught up", func() (bool, error) {
+		progress, err := r.Bus.Progress(ctx, stack.Bonus, r.Topic())
+		return progress.Backlog <= usersPerFault, err
+	})
 }
 
 // blow is one entry in the schedule.
