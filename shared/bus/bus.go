@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"strings"
 	"time"
 
@@ -17,6 +18,8 @@ import (
 
 	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/text"
 )
 
 // Bus is a durable log for each topic.
@@ -57,24 +60,55 @@ type Config struct {
 	AckDeadline time.Duration // limits.AckDeadline if zero
 	Replicas    int           // of each JetStream stream that is created; 1 if zero
 	Logger      *slog.Logger  // silent if nil
+
+	// Patient lets Open succeed while the bus is down. Calls fail until it is up.
+	Patient bool
 }
 
 // Open connects to a bus and prepares it. The caller closes it.
 func Open(ctx context.Context, config Config) (b Bus, err error) {
+	config.URL = strings.TrimSpace(config.URL)
 	config.AckDeadline = cmp.Or(config.AckDeadline, limits.AckDeadline)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	switch scheme, _, _ := strings.Cut(config.URL, "://"); scheme {
+	switch scheme, _, _ := strings.Cut(config.URL, "://"); strings.ToLower(scheme) {
 	case "postgres", "postgresql":
-		b, err = openPostgres(ctx, config)
+		b, err = newPostgres(config)
 	case "nats", "tls":
-		b, err = openNATS(ctx, config)
+		b, err = newNATS(config)
 	default:
 		err = errors.New("its URL must start with postgres:// or nats://")
+	}
+	if err == nil {
+		if err = b.Ping(ctx); config.Patient && ctx.Err() == nil && (postgres.Unreachable(err) || natsUnreachable(err)) {
+			config.Logger.Warn("the bus cannot be reached; going on, and trying again", "error", err)
+			return b, nil
+		}
+		if err != nil {
+			err = errors.Join(err, b.Close())
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open the bus: %w", err)
 	}
 	return b, nil
+}
+
+// ErrRefused is wrapped by an error that no second try can mend, such as a
+// message that is too large for the broker or a topic that it does not allow.
+var ErrRefused = errors.New("the bus refuses it")
+
+var topicName = regexp.MustCompile(`^[\w$:-]+(\.[\w$:-]+)*$`)
+
+// Check refuses a message of that size that either bus could not carry whole.
+func Check(topic string, bytes int64) error {
+	switch {
+	case !topicName.MatchString(topic) || len(topic) > limits.TopicBytes:
+		return fmt.Errorf("%w: the topic %s must be words of ASCII letters, digits and _-$: joined by dots, at most %d bytes in all",
+			ErrRefused, text.Quote(topic), limits.TopicBytes)
+	case bytes > limits.MessageBytes:
+		return fmt.Errorf("%w: the message has %d bytes; the limit is %d", ErrRefused, bytes, limits.MessageBytes)
+	}
+	return nil
 }
 
 // WatermillLogger passes on Watermill's errors, and its chatter only at debug level.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -23,31 +24,67 @@ const metadataHeader = "Watermill-Metadata"
 // natsBus keeps each topic in a stream of its own, and each group in a durable
 // pull consumer that its replicas share.
 type natsBus struct {
-	js      jetstream.JetStream
 	config  Config
 	streams sync.Map // topics whose stream is known to exist
+
+	mu     sync.Mutex
+	js     jetstream.JetStream // nil before the first connection
+	closed bool
 }
 
-func openNATS(ctx context.Context, config Config) (Bus, error) {
+func newNATS(config Config) (Bus, error) {
 	for address := range strings.SplitSeq(config.URL, ",") {
 		if _, err := url.Parse(address); err != nil { // the error would quote the password
 			return nil, errors.New("not a URL of the form nats://user:password@host:port")
 		}
 	}
-	conn, err := nats.Connect(config.URL, nats.Timeout(limits.ConnectTime), nats.MaxReconnects(-1),
-		nats.ReconnectWait(limits.Poll/4), nats.PingInterval(limits.ConnectTime))
+	return &natsBus{config: config}, nil
+}
+
+// connect returns the connection. The client reconnects by itself, but gives up
+// when the server refuses its credentials or sends an error that it does not know.
+func (b *natsBus) connect() (jetstream.JetStream, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case b.closed:
+		return nil, nats.ErrConnectionClosed
+	case b.js != nil && !b.js.Conn().IsClosed():
+		return b.js, nil
+	}
+	conn, err := nats.Connect(b.config.URL, nats.Timeout(limits.ConnectTime), nats.MaxReconnects(-1),
+		nats.ReconnectWait(limits.Poll/4), nats.PingInterval(limits.ConnectTime),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			b.config.Logger.Warn("NATS reports an error", "error", err)
+		}))
 	if err != nil {
 		return nil, err
 	}
-	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(limits.ConnectTime))
-	if err == nil {
-		_, err = js.AccountInfo(ctx)
-	}
-	if err != nil {
+	if b.js, err = jetstream.New(conn, jetstream.WithPublishAsyncTimeout(limits.ConnectTime)); err != nil {
 		conn.Close()
-		return nil, err
 	}
-	return &natsBus{js: js, config: config}, nil
+	return b.js, err
+}
+
+func natsUnreachable(err error) bool {
+	api, answered := errors.AsType[*jetstream.APIError](err)
+	return answered && api.ErrorCode == temporarilyUnavailable || errors.Is(err, nats.ErrNoServers) || errors.Is(err, nats.ErrTimeout)
+}
+
+// JetStream's codes for which its client has no name.
+const (
+	temporarilyUnavailable jetstream.ErrorCode = 10008
+	subjectsOverlap        jetstream.ErrorCode = 10065
+)
+
+func refusedByNATS(err error) error {
+	api, answered := errors.AsType[*jetstream.APIError](err)
+	final := []jetstream.ErrorCode{jetstream.JSErrCodeStreamMessageExceedsMaximum, subjectsOverlap}
+	if answered && slices.Contains(final, api.ErrorCode) ||
+		errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject) || errors.Is(err, jetstream.ErrInvalidStreamName) {
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return err
 }
 
 // streamName spells a topic without the dots that a stream's name cannot hold.
@@ -57,13 +94,17 @@ func streamName(topic string) string {
 
 // stream creates a topic's stream if need be. One that exists keeps its settings.
 func (b *natsBus) stream(ctx context.Context, topic string) (jetstream.Stream, error) {
-	stream, err := b.js.Stream(ctx, streamName(topic))
+	js, err := b.connect()
+	if err != nil {
+		return nil, err
+	}
+	stream, err := js.Stream(ctx, streamName(topic))
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return b.js.CreateStream(ctx, jetstream.StreamConfig{
+		stream, err = js.CreateStream(ctx, jetstream.StreamConfig{
 			Name: streamName(topic), Subjects: []string{topic}, Storage: jetstream.FileStorage, Replicas: b.config.Replicas,
 		})
 	}
-	return stream, err
+	return stream, refusedByNATS(err)
 }
 
 func (b *natsBus) consumer(ctx context.Context, group, topic string) (jetstream.Stream, jetstream.Consumer, error) {
@@ -88,19 +129,33 @@ func (b *natsBus) Publish(topic string, msgs ...*message.Message) (err error) {
 			err = fmt.Errorf("publish to JetStream: %w", err)
 		}
 	}()
+	js, err := b.connect()
+	if err != nil {
+		return err
+	}
 	if _, known := b.streams.Load(topic); !known {
 		if _, err := b.stream(context.Background(), topic); err != nil {
 			return err
 		}
 		b.streams.Store(topic, true)
 	}
+	out, most := make([]*nats.Msg, len(msgs)), js.Conn().MaxPayload()
+	for i, msg := range msgs {
+		out[i] = &nats.Msg{Subject: topic, Data: msg.Payload}
+		if metadata := encodeMetadata(msg); len(metadata) > 0 {
+			out[i].Header = nats.Header{metadataHeader: {string(metadata)}}
+		}
+		if int64(out[i].Size()-len(topic)) > most { // before any of them is sent
+			return refusedByNATS(nats.ErrMaxPayload)
+		}
+	}
+	return refusedByNATS(publishAll(js, out))
+}
+
+func publishAll(js jetstream.JetStream, msgs []*nats.Msg) (err error) {
 	acks := make([]jetstream.PubAckFuture, len(msgs))
 	for i, msg := range msgs {
-		out := &nats.Msg{Subject: topic, Data: msg.Payload}
-		if metadata := encodeMetadata(msg); len(metadata) > 0 {
-			out.Header = nats.Header{metadataHeader: {string(metadata)}}
-		}
-		if acks[i], err = b.js.PublishMsgAsync(out, jetstream.WithStallWait(limits.ConnectTime)); err != nil {
+		if acks[i], err = js.PublishMsgAsync(msg, jetstream.WithStallWait(limits.ConnectTime)); err != nil {
 			return err
 		}
 	}
@@ -126,28 +181,39 @@ func (b *natsBus) Progress(ctx context.Context, group, topic string) (Progress, 
 	}
 	if p.Backlog > 0 {
 		oldest, err := stream.GetMsg(ctx, uint64(p.Acked)+1, jetstream.WithGetMsgSubject(topic))
-		if err != nil {
+		if err == nil {
+			p.Age = time.Since(oldest.Time)
+		} else if !errors.Is(err, jetstream.ErrMsgNotFound) { // the last of them may just have been deleted
 			return p, err
 		}
-		p.Age = time.Since(oldest.Time)
 	}
 	return p, nil
 }
 
 func (b *natsBus) Rewind(ctx context.Context, group, topic string) error {
-	if err := b.js.DeleteConsumer(ctx, streamName(topic), group); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
-		return err
+	js, err := b.connect()
+	if err == nil {
+		err = js.DeleteConsumer(ctx, streamName(topic), group)
 	}
-	_, _, err := b.consumer(ctx, group, topic)
+	if err == nil || errors.Is(err, jetstream.ErrConsumerNotFound) {
+		_, _, err = b.consumer(ctx, group, topic)
+	}
 	return err
 }
 
 func (b *natsBus) Ping(ctx context.Context) error {
-	_, err := b.js.AccountInfo(ctx)
+	js, err := b.connect()
+	if err == nil {
+		_, err = js.AccountInfo(ctx)
+	}
 	return err
 }
 
 func (b *natsBus) Close() error {
-	b.js.Conn().Close()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed = true; b.js != nil {
+		b.js.Conn().Close()
+	}
 	return nil
 }

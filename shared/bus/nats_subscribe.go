@@ -13,8 +13,9 @@ import (
 	"example.com/bonuslab/shared/limits"
 )
 
-// fetchBytes is about limits.BatchMessages ordinary messages. A pull is
-// bounded by count or by bytes, and only bytes bound the memory.
+// fetchBytes is about limits.BatchMessages ordinary messages. A pull is bounded
+// by count or by bytes, and only bytes bound the memory. So a pull of small
+// messages is handed over as several batches.
 const fetchBytes = 400 << 10
 
 func (b *natsBus) Subscribe(ctx context.Context, group, topic string) (<-chan *message.Message, error) {
@@ -75,25 +76,36 @@ func (s *natsSubscription) deliverOne(ctx context.Context) error {
 
 func (s *natsSubscription) deliverBatch(ctx context.Context) error {
 	msgs, err := s.fetch(ctx)
-	if len(msgs) == 0 {
-		return err
+	for acked := true; len(msgs) > 0; {
+		batch := msgs[:min(len(msgs), limits.BatchMessages)]
+		if msgs = msgs[len(batch):]; acked {
+			acked, err = s.deliverFrame(ctx, batch)
+		} else {
+			err = answerAll(batch, jetstream.Msg.Nak)
+		}
+		if err != nil {
+			break
+		}
 	}
+	return err
+}
+
+func (s *natsSubscription) deliverFrame(ctx context.Context, msgs []jetstream.Msg) (acked bool, err error) {
 	s.acked = max(s.acked, s.consumer.CachedInfo().AckFloor.Stream)
 	frame := binary.BigEndian.AppendUint64(nil, s.acked)
 	var last uint64
 	for _, msg := range msgs {
 		about, err := msg.Metadata()
 		if err != nil {
-			return err
+			return false, err
 		}
 		last = max(last, about.Sequence.Stream)
 		frame = appendDelivery(frame, int64(about.Sequence.Stream), []byte(msg.Headers().Get(metadataHeader)), msg.Data())
 	}
-	acked, err := s.deliver(ctx, message.NewMessage(strconv.FormatUint(last, 10), frame), msgs)
-	if acked {
+	if acked, err = s.deliver(ctx, message.NewMessage(strconv.FormatUint(last, 10), frame), msgs); acked {
 		s.acked = max(s.acked, last)
 	}
-	return err
+	return acked, err
 }
 
 // deliver hands over a message, and passes its ack or nack on to those that it holds.
@@ -106,12 +118,16 @@ func (s *natsSubscription) deliver(ctx context.Context, msg *message.Message, ho
 	} else if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return false, nil // the server has the same deadline, and delivers again by itself
 	}
-	for _, held := range holds {
-		if err := answer(held); err != nil {
-			return acked, err
+	return acked, answerAll(holds, answer)
+}
+
+func answerAll(msgs []jetstream.Msg, answer func(jetstream.Msg) error) error {
+	for _, msg := range msgs {
+		if err := answer(msg); err != nil {
+			return err
 		}
 	}
-	return acked, nil
+	return nil
 }
 
 // fetchOne waits a while for one message.

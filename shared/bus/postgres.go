@@ -5,15 +5,15 @@ import (
 	"database/sql"
 	"embed"
 	"errors"
-	"strings"
+	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill"
 	wsql "github.com/ThreeDotsLabs/watermill-sql/v3/pkg/sql"
 	"github.com/ThreeDotsLabs/watermill/message"
-	"github.com/lib/pq"
 
-	"example.com/bonuslab/internal/seam"
+	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 )
@@ -25,64 +25,98 @@ var migrations embed.FS
 const channel = "bus"
 
 type postgresBus struct {
-	*wsql.Publisher
-	db     *sql.DB
-	config Config
+	publisher *wsql.Publisher
+	db        *sql.DB
+	config    Config
+	migrated  atomic.Bool
 }
 
-func openPostgres(ctx context.Context, config Config) (Bus, error) {
-	db, err := postgres.OpenURL(ctx, config.URL)
+func newPostgres(config Config) (Bus, error) {
+	connector, err := postgres.Connector(config.URL)
 	if err != nil {
 		return nil, err
 	}
-	publisher, err := wsql.NewPublisher(db, wsql.PublisherConfig{SchemaAdapter: logSchema{}}, nil)
-	if err == nil {
-		err = postgres.Migrate(ctx, db, "bus", migrations)
+	b := &postgresBus{db: postgres.Pool(connector), config: config}
+	if b.publisher, err = wsql.NewPublisher(pool{b.db, ""}, wsql.PublisherConfig{SchemaAdapter: logSchema{}}, nil); err != nil {
+		return nil, errors.Join(err, b.db.Close())
 	}
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return postgresBus{publisher, db, config}, nil
+	return b, nil
 }
 
-func (b postgresBus) Subscribe(ctx context.Context, group, topic string) (<-chan *message.Message, error) {
-	subscriber, err := wsql.NewSubscriber(b.db, wsql.SubscriberConfig{
+// pool gives watermill-sql transactions that state what they need.
+type pool struct {
+	*sql.DB
+	first string
+}
+
+func (p pool) BeginTx(ctx context.Context, _ *sql.TxOptions) (*sql.Tx, error) {
+	return pgtx.Begin(ctx, p.DB, p.first)
+}
+
+func (p pool) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	return nil, postgres.Exec(ctx, p.DB, query, args...) // the publisher reads no result
+}
+
+// reading starts a subscriber's transaction, in which the server must wait for the ack as long as we do.
+func (b *postgresBus) reading() string {
+	return pgtx.ByIndex + fmt.Sprint(`SET LOCAL idle_in_transaction_session_timeout = `,
+		(b.config.AckDeadline+limits.IdleInTransaction-limits.AckDeadline).Milliseconds())
+}
+
+// migrate makes the tables, the first time that the database can be reached.
+func (b *postgresBus) migrate(ctx context.Context) error {
+	if b.migrated.Load() {
+		return nil
+	}
+	err := b.db.PingContext(ctx)
+	if err == nil {
+		err = postgres.Migrate(ctx, b.db, "bus", migrations)
+	}
+	b.migrated.CompareAndSwap(false, err == nil)
+	return err
+}
+
+func (b *postgresBus) Publish(topic string, msgs ...*message.Message) error {
+	if err := b.migrate(context.Background()); err != nil {
+		return err
+	}
+	return refusedByPostgres(b.publisher.Publish(topic, msgs...))
+}
+
+func refusedByPostgres(err error) error {
+	if errors.Is(err, wsql.ErrInvalidTopicName) {
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return err
+}
+
+func (b *postgresBus) Subscribe(ctx context.Context, group, topic string) (_ <-chan *message.Message, err error) {
+	if err := b.migrate(ctx); err != nil {
+		return nil, err
+	}
+	w := &waker{ctx: ctx, config: b.config}
+	listening, stop := context.WithCancel(ctx)
+	defer func() {
+		if err != nil {
+			stop()
+		}
+	}()
+	if w.wake, err = postgres.Listen(listening, b.config.URL, channel); err != nil {
+		return nil, err
+	}
+	subscriber, err := wsql.NewSubscriber(pool{b.db, b.reading()}, wsql.SubscriberConfig{
 		ConsumerGroup:  group,
 		SchemaAdapter:  logSchema{},
 		OffsetsAdapter: logSchema{},
 		AckDeadline:    &b.config.AckDeadline,
 		ResendInterval: resendInterval,
-		BackoffManager: waker{ctx, b.listen(ctx, topic), b.config},
+		BackoffManager: w,
 	}, watermill.NopLogger{})
 	if err != nil {
 		return nil, err
 	}
-	return subscriber.Subscribe(ctx, topic)
-}
-
-// listen signals when the topic may have news.
-func (b postgresBus) listen(ctx context.Context, topic string) <-chan struct{} {
-	wake := make(chan struct{}, 1)
-	listener := pq.NewListener(named(b.config.URL, seam.BusListener), limits.Poll/10, limits.Poll, nil)
-	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	go func() {
-		_ = listener.Listen(channel) // without it, the poll still delivers
-		Wake(wake)
-		for notice := range listener.Notify {
-			if notice == nil || notice.Extra == topic { // nil follows a reconnect
-				Wake(wake)
-			}
-		}
-	}()
-	return wake
-}
-
-// named gives a connection a name in pg_stat_activity.
-func named(address, name string) string {
-	if strings.Contains(address, "?") {
-		return address + "&fallback_application_name=" + name
-	}
-	return address + "?fallback_application_name=" + name
+	batches, err := subscriber.Subscribe(ctx, topic)
+	return batches, refusedByPostgres(err)
 }
 
 // waker makes the subscriber wait for a NOTIFY, with a slow poll behind it.
@@ -92,7 +126,7 @@ type waker struct {
 	config Config
 }
 
-func (w waker) HandleError(_ watermill.LoggerAdapter, idle bool, err error) time.Duration {
+func (w *waker) HandleError(_ watermill.LoggerAdapter, idle bool, err error) time.Duration {
 	switch {
 	case w.ctx.Err() != nil:
 		return time.Hour // the subscriber's own wait ends with the context
@@ -105,21 +139,30 @@ func (w waker) HandleError(_ watermill.LoggerAdapter, idle bool, err error) time
 	return 0
 }
 
-func (b postgresBus) Progress(ctx context.Context, group, topic string) (Progress, error) {
+// Progress counts from the next message that is there, so that a hole is no backlog.
+func (b *postgresBus) Progress(ctx context.Context, group, topic string) (Progress, error) {
+	if err := b.migrate(ctx); err != nil {
+		return Progress{}, err
+	}
 	return postgres.One[Progress](ctx, b.db, `
-		SELECT head, acked, acked, head - acked, coalesce((
-			SELECT extract(epoch FROM now() - published_at) * 1e9 FROM bus_messages
-			WHERE topic = $2 AND position = acked + 1), 0)::bigint
-		FROM coalesce((SELECT head FROM bus_topics WHERE topic = $2), 0) AS head,
-		     coalesce((SELECT acked FROM bus_offsets WHERE consumer_group = $1 AND topic = $2), 0) AS acked`,
+		SELECT head, acked, acked, coalesce(head - position + 1, 0), coalesce(extract(epoch FROM now() - published_at) * 1e9, 0)::bigint
+		FROM coalesce((SELECT head FROM bus_topics WHERE topic = $2), 0) AS head
+		CROSS JOIN coalesce((SELECT acked FROM bus_offsets WHERE consumer_group = $1 AND topic = $2), 0) AS acked
+		LEFT JOIN LATERAL (
+			SELECT position, published_at FROM bus_messages WHERE topic = $2 AND position > acked ORDER BY position LIMIT 1) next ON true`,
 		group, topic)
 }
 
-func (b postgresBus) Rewind(ctx context.Context, group, topic string) error {
+func (b *postgresBus) Rewind(ctx context.Context, group, topic string) error {
 	rewind := setAcked(group, topic, 0)
 	return postgres.Exec(ctx, b.db, rewind.Query+` RETURNING pg_notify('`+channel+`', topic)`, rewind.Args...)
 }
 
-func (b postgresBus) Ping(ctx context.Context) error { return b.db.PingContext(ctx) }
+func (b *postgresBus) Ping(ctx context.Context) error {
+	if err := b.migrate(ctx); err != nil {
+		return err
+	}
+	return postgres.Writable(ctx, b.db)
+}
 
-func (b postgresBus) Close() error { return errors.Join(b.Publisher.Close(), b.db.Close()) }
+func (b *postgresBus) Close() error { return errors.Join(b.publisher.Close(), b.db.Close()) }

@@ -4,26 +4,33 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 )
 
 // readMessages has a connection of its own, which it holds while a message
 // waits for its ack. So any number of handlers can publish meanwhile.
-func (b postgresBus) readMessages(ctx context.Context, group, topic string, done func()) (<-chan *message.Message, error) {
+func (b *postgresBus) readMessages(ctx context.Context, group, topic string, done func()) (<-chan *message.Message, error) {
+	if err := b.migrate(ctx); err != nil {
+		return nil, err
+	}
+	join := joinGroup(group, topic)
+	if err := postgres.Exec(ctx, b.db, join.Query, join.Args...); err != nil {
+		return nil, err
+	}
+	wake, err := postgres.Listen(ctx, b.config.URL, channel)
+	if err != nil {
+		return nil, err
+	}
 	db, err := postgres.OpenURL(ctx, b.config.URL)
 	if err != nil {
 		return nil, err
 	}
-	join := joinGroup(group, topic)
-	if err := postgres.Exec(ctx, db, join.Query, join.Args...); err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	out, wake := make(chan *message.Message), b.listen(ctx, topic)
+	out := make(chan *message.Message)
 	go func() {
 		defer done()
 		defer db.Close()
@@ -48,10 +55,10 @@ var errNotAcked = errors.New("the message was not acked")
 // deliverNext holds the lock on the group's offset from the read until the ack,
 // so that a group gets one message at a time, in order. An ack that comes just
 // before ctx ends is still committed.
-func (b postgresBus) deliverNext(ctx context.Context, db *sql.DB, group, topic string, out chan<- *message.Message) error {
+func (b *postgresBus) deliverNext(ctx context.Context, db *sql.DB, group, topic string, out chan<- *message.Message) error {
 	own, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.config.AckDeadline+limits.RequestTime)
 	defer cancel()
-	return postgres.InTx(own, db, func(tx *sql.Tx) error {
+	return pgtx.Run(own, db, b.reading(), func(tx *sql.Tx) error {
 		next, err := postgres.One[struct {
 			Position          int64
 			Metadata, Payload []byte
@@ -60,10 +67,6 @@ func (b postgresBus) deliverNext(ctx context.Context, db *sql.DB, group, topic s
 			SELECT m.* FROM turn, LATERAL (
 				SELECT position, metadata, payload FROM bus_messages WHERE topic = $1 AND position > acked ORDER BY position LIMIT 1) m`,
 			topic, group)
-		if err == nil { // the server must wait for the ack as long as we do
-			err = postgres.Exec(own, tx, `SELECT set_config('idle_in_transaction_session_timeout', $1, true)`,
-				fmt.Sprint((b.config.AckDeadline + limits.IdleInTransaction - limits.AckDeadline).Milliseconds()))
-		}
 		if err != nil {
 			return err
 		}

@@ -1,4 +1,5 @@
-// Package limits states every limit of size, count and time in one place.
+// Package limits holds the limits of size, count and time that several packages
+// share. docs/operations.md lists them with those that belong to one package.
 package limits
 
 import "time"
@@ -8,6 +9,7 @@ const (
 	MessageBytes  = 256 << 10 // of a longer message, this much and its length are kept
 	MetadataBytes = 32 << 10  // of a message that is no CloudEvent, escaped as in a URL
 	IDBytes       = 512       // each of id, source, type, subject and an Idempotency-Key
+	TopicBytes    = 127       // so that the name of its JetStream stream fits
 	Nesting       = 64        // levels of JSON, in messages and in request bodies
 	BatchMessages = 1000
 	BatchBytes    = 4 << 20
@@ -31,6 +33,8 @@ const (
 const (
 	Connections     = 12
 	ConnectTime     = 5 * time.Second
+	ConnectionLife  = 5 * time.Minute // so that an address that has moved is followed
+	MigrationTime   = 10 * time.Minute
 	TransactionTime = 60 * time.Second
 	AckDeadline     = 15 * time.Second
 	// IdleInTransaction is how long a frozen process can hold its locks. It is

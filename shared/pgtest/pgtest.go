@@ -31,8 +31,7 @@ func Main(m *testing.M) {
 		err = started.Close()
 	}
 	if err == nil && code == 0 {
-		// A closed pq.Listener ends when its reconnect pause does.
-		err = goleak.Find(goleak.IgnoreAnyFunction("github.com/lib/pq.(*Listener).listenerMain"))
+		err = goleak.Find()
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

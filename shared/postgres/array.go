@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"database/sql/driver"
-	"encoding/binary"
 	"strings"
 
 	"github.com/lib/pq"
@@ -26,7 +25,7 @@ func Array[T any, V Element](items []T, value func(T) V) driver.Valuer {
 func List[V Element](values []V) driver.Valuer {
 	switch typed := any(values).(type) {
 	case [][]byte:
-		return byteaArray(typed)
+		return append(pq.ByteaArray{}, typed...) // none is an empty array, and not null
 	case []string:
 		return textArray(typed)
 	}
@@ -55,24 +54,4 @@ func (a textArray) Value() (driver.Value, error) {
 	}
 	out.WriteString(`"}`)
 	return out.String(), nil
-}
-
-// byteaArray travels in PostgreSQL's binary format. As text, every payload
-// would be written in hex and parsed twice.
-type byteaArray [][]byte
-
-func (a byteaArray) Value() (driver.Value, error) {
-	const dimensions, hasNulls, byteaType, lowerBound = 1, 0, 17, 1
-	size := 20
-	for _, element := range a {
-		size += 4 + len(element)
-	}
-	out := make([]byte, 0, size)
-	for _, field := range []uint32{dimensions, hasNulls, byteaType, uint32(len(a)), lowerBound} {
-		out = binary.BigEndian.AppendUint32(out, field)
-	}
-	for _, element := range a {
-		out = append(binary.BigEndian.AppendUint32(out, uint32(len(element))), element...)
-	}
-	return out, nil
 }

@@ -3,30 +3,38 @@ package postgres
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 	"net"
 	"time"
+
+	"github.com/lib/pq"
 
 	"example.com/bonuslab/shared/limits"
 )
 
-// conn adds two things that lib/pq lacks: deadlines that interrupt a read from
-// a frozen server, and a cache of prepared statements.
+// conn adds what lib/pq lacks, without changing what a statement means:
+// deadlines that interrupt a read from a frozen server, leaving a standby,
+// prepared statements (prepared.go) and working behind a pooler (pooler.go).
 type conn struct {
 	Conn
-	socket     net.Conn
-	statements map[string]prepared
-	txDone     <-chan struct{} // of the open transaction's context, if any
+	socket    net.Conn
+	connector *connector
+	cache     cache
+
+	pooled  bool
+	standby bool // it is closed after each use, so that the next one finds the writer
+
+	tx       context.Context // of the open transaction, or nil
+	abortion string          // the error that aborted that transaction
 }
 
-type prepared interface {
+// statement runs one query.
+type statement interface {
 	driver.StmtQueryContext
 	driver.StmtExecContext
 }
 
-const preparedStatements = 200
-
-// bound puts a call's deadline on the socket. It also covers what follows the
-// call without a context: reading its rows, and the commit.
+// bound puts a call's deadline on the socket. It also covers reading the call's rows.
 func (c *conn) bound(ctx context.Context) {
 	deadline, ok := ctx.Deadline()
 	if !ok {
@@ -37,75 +45,112 @@ func (c *conn) bound(ctx context.Context) {
 	_ = c.socket.SetDeadline(deadline.Add(time.Second))
 }
 
-// prepare returns nil for a query that is to be sent as it is. One without
-// arguments may hold several statements, which cannot be prepared.
-func (c *conn) prepare(ctx context.Context, query string, args []driver.NamedValue) (prepared, error) {
+func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (rows driver.Rows, err error) {
 	c.bound(ctx)
-	if c.statements[query] == nil && len(args) > 0 && len(c.statements) < preparedStatements {
-		statement, err := c.Prepare(query)
-		if err != nil {
-			return nil, err
-		}
-		c.statements[query] = statement.(prepared)
+	defer func() { c.note(err) }()
+	if c.needsTransaction(args) {
+		return c.queryInTransaction(ctx, query, args)
 	}
-	return c.statements[query], nil
-}
-
-func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	switch statement, err := c.prepare(ctx, query, args); {
+	switch prepared, err := c.prepare(query, args); {
 	case err != nil:
 		return nil, err
-	case statement != nil:
-		return statement.QueryContext(c.unwatched(ctx), args)
+	case prepared != nil:
+		return prepared.QueryContext(c.unwatched(ctx), args)
 	}
-	return c.Conn.QueryContext(ctx, query, args)
+	return c.Conn.QueryContext(c.unwatched(ctx), query, args)
 }
 
-func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	switch statement, err := c.prepare(ctx, query, args); {
+func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (result driver.Result, err error) {
+	c.bound(ctx)
+	defer func() { c.note(err) }()
+	if c.needsTransaction(args) {
+		return c.execInTransaction(ctx, query, args)
+	}
+	switch prepared, err := c.prepare(query, args); {
 	case err != nil:
 		return nil, err
-	case statement != nil:
-		return statement.ExecContext(c.unwatched(ctx), args)
+	case prepared != nil:
+		return prepared.ExecContext(c.unwatched(ctx), args)
 	}
-	return c.Conn.ExecContext(ctx, query, args)
+	return c.Conn.ExecContext(c.unwatched(ctx), query, args)
+}
+
+// note learns from a statement's error. The server says only that a transaction
+// is aborted, so note adds why, in case the caller has hidden that error.
+func (c *conn) note(err error) {
+	refusal, _ := errors.AsType[*pq.Error](err)
+	switch {
+	case refusal == nil:
+		c.abortion = ""
+	case refusal.Code != inFailedTransaction:
+		c.abortion = refusal.Error()
+		c.standby = c.standby || refusal.Code == readOnlyTransaction
+		c.suspectCache(refusal)
+	case c.abortion != "":
+		refusal.Message = "the transaction was aborted by " + c.abortion
+	}
 }
 
 func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
 	c.bound(ctx)
 	tx, err := c.Conn.BeginTx(ctx, options)
+	if refusal, ok := errors.AsType[*pq.Error](err); ok && refusal.Code == notSupported {
+		refusal.Code, c.standby = readOnlyTransaction, true // a standby's answer to READ WRITE
+		_, _ = c.Conn.ExecContext(ctx, `ROLLBACK`, nil)     // so that a pooler can keep its connection
+	}
 	if err != nil {
 		return nil, err
 	}
-	c.txDone = ctx.Done()
-	return watchedTx{tx, c}, nil
+	c.tx, c.abortion = ctx, ""
+	return transaction{tx, c}, nil
 }
 
 // unwatched spares a statement the goroutine with which lib/pq watches its
 // context, if the transaction's goroutine watches the same one already.
 func (c *conn) unwatched(ctx context.Context) context.Context {
-	if ctx.Done() == c.txDone {
+	if c.tx != nil && ctx.Done() == c.tx.Done() {
 		return context.Background()
 	}
 	return ctx
 }
 
-type watchedTx struct {
+type transaction struct {
 	driver.Tx
 	conn *conn
 }
 
-func (t watchedTx) Commit() error {
-	t.conn.txDone = nil
-	return t.Tx.Commit()
+func (t transaction) Commit() error   { return t.end(t.Tx.Commit) }
+func (t transaction) Rollback() error { return t.end(t.Tx.Rollback) }
+
+func (t transaction) end(end func() error) error {
+	t.conn.bound(t.conn.tx)
+	t.conn.tx = nil
+	return end()
 }
 
-func (t watchedTx) Rollback() error {
-	t.conn.txDone = nil
-	return t.Tx.Rollback()
+func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {
+	c.bound(ctx)
+	return c.Conn.(driver.ConnPrepareContext).PrepareContext(ctx, query)
+}
+
+func (c *conn) CheckNamedValue(value *driver.NamedValue) error {
+	return c.Conn.(driver.NamedValueChecker).CheckNamedValue(value)
 }
 
 func (c *conn) Ping(ctx context.Context) error {
 	c.bound(ctx)
 	return c.Conn.Ping(ctx)
+}
+
+// ResetSession replaces the last call's deadline, which may have passed while the connection was idle.
+func (c *conn) ResetSession(ctx context.Context) error {
+	c.bound(ctx)
+	return c.Conn.ResetSession(ctx)
+}
+
+func (c *conn) IsValid() bool { return !c.standby && c.Conn.IsValid() }
+
+func (c *conn) Close() error {
+	_ = c.socket.SetDeadline(time.Now().Add(time.Second))
+	return c.Conn.Close()
 }

@@ -2,18 +2,20 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
-	"strconv"
+	"reflect"
+	"sync/atomic"
 	"time"
 
 	"github.com/lib/pq"
 
+	"example.com/bonuslab/internal/pgurl"
 	"example.com/bonuslab/shared/limits"
 )
 
@@ -30,43 +32,40 @@ type Conn interface {
 }
 
 // Connector returns a connector whose calls end even if the server freezes:
-// at their context's deadline, or after limits.TransactionTime.
-func Connector(address string) (driver.Connector, error) {
-	// A parse error quotes the URL, password and all, so it is not passed on.
-	if u, err := url.Parse(address); err != nil || (u.Scheme != "postgres" && u.Scheme != "postgresql") {
-		return nil, errors.New("not a URL of the form postgres://user:password@host:port/database")
-	}
-	config, err := pq.NewConfig(address)
+// at their context's deadline, or after limits.TransactionTime. The address
+// may be that of a pooler, such as PgBouncer.
+func Connector(address string) (driver.Connector, error) { return newConnector(address) }
+
+func newConnector(address string) (*connector, error) {
+	config, err := pgurl.Read(address)
 	if err != nil {
 		return nil, err
 	}
-	config.BinaryParameters = true // bytes travel as they are; see List
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = limits.ConnectTime
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, limits.ConnectTime)
+	if len(config.Multi) > 0 { // of several hosts, the writer
+		config.TargetSessionAttrs = cmp.Or(config.TargetSessionAttrs, pq.TargetSessionAttrsReadWrite)
 	}
-	if config.Runtime == nil {
-		config.Runtime = map[string]string{}
-	}
-	frozen := strconv.FormatInt(limits.IdleInTransaction.Milliseconds(), 10)
-	config.Runtime["idle_in_transaction_session_timeout"] = frozen
-	config.Runtime["tcp_user_timeout"] = frozen // a client that froze half-way through a result
-	// A prepared plan that was made for a small table must still be good for a large one.
-	config.Runtime["enable_seqscan"] = "off"
-	config.Runtime["jit"] = "off"
-	config.Runtime["TimeZone"] = "UTC"
-	return connector{config}, nil
+	config.Runtime["TimeZone"] = "UTC" // one of the few settings that a pooler passes on
+	return &connector{config: config}, nil
 }
 
 // Open returns a pool that has reached its database once.
 func Open(ctx context.Context, connector driver.Connector) (*sql.DB, error) {
-	db := sql.OpenDB(connector)
-	db.SetMaxOpenConns(limits.Connections)
-	db.SetMaxIdleConns(limits.Connections)
-	db.SetConnMaxIdleTime(time.Minute)
+	db := Pool(connector)
 	if err := db.PingContext(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("connect: %w", err), db.Close())
 	}
 	return db, nil
+}
+
+// Pool returns a pool that connects when it is first used.
+func Pool(connector driver.Connector) *sql.DB {
+	db := sql.OpenDB(connector)
+	db.SetMaxOpenConns(limits.Connections)
+	db.SetMaxIdleConns(limits.Connections)
+	db.SetConnMaxIdleTime(time.Minute)
+	db.SetConnMaxLifetime(limits.ConnectionLife)
+	return db
 }
 
 // OpenURL is Open with the usual connector.
@@ -78,38 +77,79 @@ func OpenURL(ctx context.Context, address string) (*sql.DB, error) {
 	return Open(ctx, connector)
 }
 
-type connector struct{ config pq.Config }
+// Writable fails unless the pool reaches a server that takes writes, which a standby does not.
+func Writable(ctx context.Context, db *sql.DB) error {
+	return InTx(ctx, db, func(*sql.Tx) error { return nil }) // lib/pq begins READ WRITE
+}
 
-func (connector) Driver() driver.Driver { return &pq.Driver{} }
+type connector struct {
+	config pgurl.Config
+	// schemaChanges rises when a prepared statement may no longer fit its tables.
+	schemaChanges atomic.Int64
+}
 
-func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
-	inner, err := pq.NewConnectorConfig(c.config)
+func (*connector) Driver() driver.Driver { return &pq.Driver{} }
+
+func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
+	opened, err := c.connect(ctx)
+	if err != nil {
+		return nil, connectError{err}
+	}
+	return opened, nil
+}
+
+func (c *connector) connect(ctx context.Context) (*conn, error) {
+	inner, err := pq.NewConnectorConfig(c.config.Config)
 	if err != nil {
 		return nil, err
 	}
-	dialer := &keepingDialer{}
+	dialer := &keepingDialer{Dialer: c.config.Dialer}
 	inner.Dialer(dialer)
-	opened, err := inner.Connect(ctx)
+	raw, err := inner.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	dialer.connected = true
-	return &conn{Conn: opened.(Conn), socket: dialer.socket, statements: map[string]prepared{}}, nil
+	opened := &conn{Conn: raw.(Conn), socket: dialer.socket, connector: c}
+	if err := opened.askWhoAnswers(ctx); err != nil {
+		_ = opened.Close()
+		return nil, err
+	}
+	return opened, nil
+}
+
+// askWhoAnswers finds out whether a pooler or a standby is at the other end. A
+// pooler greets with a process id of its own making, which lib/pq keeps private.
+func (c *conn) askWhoAnswers(ctx context.Context) error {
+	c.bound(ctx)
+	rows, err := c.Conn.QueryContext(ctx, `SELECT pg_backend_pid(), current_setting('transaction_read_only')::boolean`, nil)
+	if err != nil {
+		return err
+	}
+	row := make([]driver.Value, 2)
+	if err := errors.Join(rows.Next(row), rows.Close()); err != nil {
+		return err
+	}
+	greeted := reflect.ValueOf(c.Conn).Elem().FieldByName("pid")
+	c.pooled, c.standby = !greeted.CanInt() || row[0] != greeted.Int(), row[1] == true
+	return nil
 }
 
 // keepingDialer keeps the socket of a connection. Later dials only carry
 // cancel requests.
 type keepingDialer struct {
+	net.Dialer
 	socket    net.Conn
 	connected bool
 }
 
-func (d *keepingDialer) Dial(network, address string) (net.Conn, error) {
-	return d.DialTimeout(network, address, limits.ConnectTime)
+// DialTimeout is never called, since lib/pq prefers DialContext.
+func (d *keepingDialer) DialTimeout(network, address string, _ time.Duration) (net.Conn, error) {
+	return d.Dial(network, address)
 }
 
-func (d *keepingDialer) DialTimeout(network, address string, timeout time.Duration) (net.Conn, error) {
-	socket, err := net.DialTimeout(network, address, timeout)
+func (d *keepingDialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	socket, err := d.Dialer.DialContext(ctx, network, address)
 	if !d.connected {
 		d.socket = socket
 	}

@@ -9,20 +9,77 @@ import (
 	"net"
 	"slices"
 	"strings"
+
+	"github.com/lib/pq"
 )
 
 // Transient reports whether an error speaks of the database or the way to it,
 // and so says nothing about the data that was being written.
 func Transient(err error) bool {
+	if _, connecting := errors.AsType[connectError](err); connecting || stalePlan(err) {
+		return true
+	}
 	if code := sqlState(err); code != "" {
 		// Classes: connection, transaction state, login, missing database, deadlock,
 		// resources, shutdown or timeout, system. Codes: lock timeout, privilege.
 		return slices.Contains([]string{"08", "25", "28", "3D", "40", "53", "57", "58"}, code[:2]) || code == "55P03" || code == "42501"
 	}
+	return lostConnection(err) || errors.Is(err, sql.ErrTxDone) || errors.Is(err, context.Canceled)
+}
+
+func lostConnection(err error) bool {
 	_, network := errors.AsType[net.Error](err)
-	return network || slices.ContainsFunc(
-		[]error{driver.ErrBadConn, sql.ErrConnDone, sql.ErrTxDone, context.Canceled, io.EOF, io.ErrUnexpectedEOF},
+	return network || slices.ContainsFunc([]error{driver.ErrBadConn, sql.ErrConnDone, io.EOF, io.ErrUnexpectedEOF},
 		func(target error) bool { return errors.Is(err, target) })
+}
+
+// The server's codes that are told apart here.
+const (
+	notSupported        = "0A000"
+	readOnlyTransaction = "25006"
+	inFailedTransaction = "25P02"
+)
+
+// Stale reports whether a statement may have failed only because it was prepared
+// before a column changed its type. The next try prepares it again.
+func Stale(err error) bool {
+	// The codes: a value out of range, types that do not match, no such operator.
+	return stalePlan(err) || slices.Contains([]string{"22003", "42804", "42883"}, sqlState(err))
+}
+
+func stalePlan(err error) bool {
+	refusal, ok := errors.AsType[*pq.Error](err)
+	return ok && refusal.Code == notSupported && refusal.Routine == "RevalidateCachedQuery"
+}
+
+// Unreachable reports whether an error says that the server is down or out of
+// reach for now, and not that it has refused the URL.
+func Unreachable(err error) bool {
+	if code := sqlState(err); code != "" {
+		// Classes: resources, starting or stopping, connection. Codes: a standby, a database that is
+		// closed. PgBouncer has one code for everything, so its words decide.
+		return code[:2] == "53" || code[:2] == "57" || code == readOnlyTransaction || code == "55000" ||
+			code[:2] == "08" && !strings.Contains(err.Error(), "authentication") && !strings.Contains(err.Error(), "startup parameter")
+	}
+	return lostConnection(err)
+}
+
+// Aborted reports whether a statement was refused because an earlier one of its transaction failed.
+func Aborted(err error) bool { return sqlState(err) == inFailedTransaction }
+
+// connectError is a failure to connect, with the mend if it is a usual one.
+type connectError struct{ error }
+
+func (e connectError) Unwrap() error { return e.error }
+
+func (e connectError) Error() string {
+	switch code := sqlState(e.error); {
+	case errors.Is(e.error, pq.ErrSSLNotSupported):
+		return e.error.Error() + "; to connect without TLS, add sslmode=disable to the URL"
+	case code == "42704" || code == "08P01" && strings.Contains(e.error.Error(), "startup parameter"):
+		return e.error.Error() + "; take it out of the URL or of $PGOPTIONS, and if it is needed, set it with ALTER ROLE"
+	}
+	return e.error.Error()
 }
 
 // Deadlocked reports whether the server gave up this transaction for another's sake.

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"reflect"
 	"time"
+
+	"example.com/bonuslab/internal/pgtx"
 )
 
 // Querier is a pool, a connection or a transaction.
@@ -19,29 +21,47 @@ type Beginner interface {
 	BeginTx(ctx context.Context, options *sql.TxOptions) (*sql.Tx, error)
 }
 
-// InTx commits what work did, or rolls it back if work fails. Each statement
-// sees what was committed before it began, whatever the server's default is.
+// InTx commits what work did, or rolls it back if work fails. Whatever the
+// server's defaults are, each statement sees what was committed before it
+// began, and only ctx cuts it short.
 func InTx(ctx context.Context, db Beginner, work func(*sql.Tx) error) error {
-	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
-	if err != nil {
-		return err
+	return pgtx.Run(ctx, db, "", work)
+}
+
+// alone gives a statement on a pool a transaction from InTx, and a second try if it was stale.
+func alone(ctx context.Context, q Querier, run func(Querier) error) error {
+	db, isPool := q.(*sql.DB)
+	if !isPool {
+		return run(q)
 	}
-	defer func() { _ = tx.Rollback() }()
-	if err := work(tx); err != nil {
-		return err
+	work := func(tx *sql.Tx) error { return run(tx) }
+	err := InTx(ctx, db, work)
+	if Stale(err) {
+		err = InTx(ctx, db, work)
 	}
-	return tx.Commit()
+	return err
+}
+
+func exec(ctx context.Context, q Querier, query string, args []any) (result sql.Result, err error) {
+	if len(args) == 0 { // it may be one that no transaction allows, such as CREATE DATABASE
+		return q.ExecContext(ctx, query)
+	}
+	err = alone(ctx, q, func(q Querier) (err error) {
+		result, err = q.ExecContext(ctx, query, args...)
+		return err
+	})
+	return result, err
 }
 
 // Exec runs a statement whose only result is whether it failed.
 func Exec(ctx context.Context, q Querier, query string, args ...any) error {
-	_, err := q.ExecContext(ctx, query, args...)
+	_, err := exec(ctx, q, query, args)
 	return err
 }
 
 // Changed runs a statement, and says whether it inserted, updated or deleted a row.
 func Changed(ctx context.Context, q Querier, query string, args ...any) (bool, error) {
-	result, err := q.ExecContext(ctx, query, args...)
+	result, err := exec(ctx, q, query, args)
 	if err != nil {
 		return false, err
 	}
@@ -53,20 +73,22 @@ func Changed(ctx context.Context, q Querier, query string, args ...any) (bool, e
 // fields in order; otherwise the one column is the T. A field that points to
 // a struct takes a column of JSON.
 func Each[T any](ctx context.Context, q Querier, visit func(T), query string, args ...any) error {
-	rows, err := q.QueryContext(ctx, query, args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	var row T
-	targets := fields(reflect.ValueOf(&row).Elem())
-	for rows.Next() {
-		if err := rows.Scan(targets...); err != nil {
+	return alone(ctx, q, func(q Querier) error {
+		rows, err := q.QueryContext(ctx, query, args...)
+		if err != nil {
 			return err
 		}
-		visit(row)
-	}
-	return rows.Err()
+		defer rows.Close()
+		var row T
+		targets := fields(reflect.ValueOf(&row).Elem())
+		for rows.Next() {
+			if err := rows.Scan(targets...); err != nil {
+				return err
+			}
+			visit(row)
+		}
+		return rows.Err()
+	})
 }
 
 // Select returns all rows of a query, read as by Each. The slice is never nil.

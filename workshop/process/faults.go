@@ -6,6 +6,7 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"example.com/bonuslab/internal/inspect"
 	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
@@ -78,8 +79,11 @@ func Describe(payload []byte) string {
 
 type faultyBus struct {
 	bus.Bus
+	inspected
 	*child
 }
+
+type inspected = inspect.Bus
 
 func (b faultyBus) Publish(topic string, msgs ...*message.Message) error {
 	msgs = slices.DeleteFunc(slices.Clone(msgs), func(*message.Message) bool { return b.fires(Lose) })

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/internal/inspect"
 	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/registration"
 	"example.com/bonuslab/shared/bus"
@@ -90,7 +91,7 @@ func (c *child) run() error {
 	if err != nil {
 		return err
 	}
-	inner, err := bus.Open(ctx, bus.Config{URL: c.BusURL, AckDeadline: c.AckDeadline, Logger: log})
+	inner, err := bus.Open(ctx, bus.Config{URL: c.BusURL, AckDeadline: c.AckDeadline, Logger: log, Patient: true})
 	if err != nil {
 		return err
 	}
@@ -99,7 +100,7 @@ func (c *child) run() error {
 		return err
 	}
 	config := service.Config{
-		Connector: tap.Connector{Connector: connector, Commit: c.commit}, Bus: faultyBus{inner, c},
+		Connector: tap.Connector{Connector: connector, Commit: c.commit}, Bus: faultyBus{inner, inspect.Of(inner), c},
 		Listener: &announcing{Listener: listener, child: c}, AdminToken: c.Token, Log: log,
 	}
 	go c.obey(ctx, orders, config)

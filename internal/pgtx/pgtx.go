@@ -1,0 +1,60 @@
+// Package pgtx begins transactions that state what they need. So they work on
+// any pool, behind a pooler, and whatever the server's defaults are.
+package pgtx
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"example.com/bonuslab/shared/limits"
+)
+
+// Beginner is a pool or a connection.
+type Beginner interface {
+	BeginTx(ctx context.Context, options *sql.TxOptions) (*sql.Tx, error)
+}
+
+// usual leaves it to the context to end a statement, and frees the locks of a
+// process that freezes between two statements or half-way through a result.
+var usual = fmt.Sprintf(`SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = 0; SET LOCAL jit = off;
+	SET LOCAL idle_in_transaction_session_timeout = %d; SET LOCAL tcp_user_timeout = %[1]d;`, limits.IdleInTransaction.Milliseconds())
+
+// ByIndex is for our own queues and logs, which outgrow their statistics within
+// seconds: a plan that suited the small table must still suit the large one.
+const ByIndex = `SET LOCAL enable_seqscan = off;`
+
+// Begin starts a transaction in which each statement sees what was committed
+// before it began. first holds more statements to start with, or is empty.
+func Begin(ctx context.Context, db Beginner, first string) (*sql.Tx, error) {
+	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	if err != nil {
+		return nil, err
+	}
+	fromCaller, _ := ctx.Value(firstKey{}).(string)
+	if _, err := tx.ExecContext(ctx, usual+fromCaller+first); err != nil {
+		_ = tx.Rollback()
+		return nil, err
+	}
+	return tx, nil
+}
+
+// Run commits what work did, or rolls it back if work fails.
+func Run(ctx context.Context, db Beginner, first string, work func(*sql.Tx) error) error {
+	tx, err := Begin(ctx, db, first)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if err := work(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+type firstKey struct{}
+
+// With makes every transaction under the context start with these statements too.
+func With(ctx context.Context, first string) context.Context {
+	return context.WithValue(ctx, firstKey{}, first)
+}

@@ -1,0 +1,69 @@
+package postgres
+
+import (
+	"context"
+	"database/sql/driver"
+	"slices"
+	"time"
+
+	"github.com/lib/pq"
+)
+
+// cache holds a connection's prepared statements. They save a round trip and
+// the planning, and must not outlast the tables that they were made for.
+type cache struct {
+	statements    map[string]driver.Stmt
+	schemaChanges int64 // the connector's count, when they were prepared
+	planned       time.Time
+	reused        bool // the latest statement was an old one
+}
+
+const (
+	cachedStatements = 200
+	// planLife is short, because a plan that scans a small table would go on scanning it when it is large.
+	planLife = time.Second
+)
+
+// prepare returns nil for a query that is to be sent as it is. One without
+// arguments may hold several statements, which cannot be prepared. A pooler
+// would give the next transaction a session that lacks the statement.
+func (c *conn) prepare(query string, args []driver.NamedValue) (statement, error) {
+	if c.cache.reused = false; c.pooled || len(args) == 0 {
+		return nil, nil
+	}
+	if err := c.refreshCache(); err != nil {
+		return nil, err
+	}
+	prepared, found := c.cache.statements[query]
+	if c.cache.reused = found; !found && len(c.cache.statements) < cachedStatements {
+		var err error
+		if prepared, err = c.Prepare(query); err != nil {
+			return nil, err
+		}
+		c.cache.statements[query] = prepared
+	}
+	usable, _ := prepared.(statement)
+	return usable, nil
+}
+
+func (c *conn) refreshCache() (err error) {
+	if changes := c.connector.schemaChanges.Load(); c.cache.statements == nil || changes != c.cache.schemaChanges {
+		for _, prepared := range c.cache.statements {
+			_ = prepared.Close() // the next statement meets the same error
+		}
+		c.cache = cache{statements: map[string]driver.Stmt{}, schemaChanges: changes, planned: time.Now()}
+	}
+	if time.Since(c.cache.planned) > planLife {
+		_, err = c.Conn.ExecContext(context.Background(), `DISCARD PLANS`, nil)
+		c.cache.planned = time.Now()
+	}
+	return err
+}
+
+// suspectCache has every connection prepare again, after an error that a column's
+// new type could cause. The classes: unsupported, data, no such statement, types and names.
+func (c *conn) suspectCache(refusal *pq.Error) {
+	if c.cache.reused && slices.Contains([]string{"0A", "22", "26", "42"}, string(refusal.Code.Class())) {
+		c.connector.schemaChanges.Add(1)
+	}
+}
