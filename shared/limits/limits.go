@@ -45,3 +45,20 @@ const (
 	Poll         = time.Second
 	ShutdownTime = 15 * time.Second
 )
+
+// The ledger.
+const (
+	// HandlerTime is how long handlers get before their transaction takes on no further message.
+	HandlerTime = 5 * time.Second
+	// LockWait is how long a handler waits for a lock before its message is put off.
+	LockWait = time.Second
+	// Patience is how long the server may refuse a handler's statements, as for a
+	// missing privilege, before messages are parked for it.
+	Patience = 20 * time.Second
+	// ReplicaLease is how long a replica that was killed still counts as live.
+	ReplicaLease = 10 * time.Second
+	// RetireAfter is how long messages are queued for a contract that no replica runs.
+	RetireAfter = 7 * 24 * time.Hour
+	// Stalled is how long a queue may make no progress before status fails.
+	Stalled = time.Minute
+)

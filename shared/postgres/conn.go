@@ -25,6 +25,7 @@ type conn struct {
 	standby bool // it is closed after each use, so that the next one finds the writer
 
 	tx       context.Context // of the open transaction, or nil
+	reading  bool            // rows are open
 	abortion string          // the error that aborted that transaction
 }
 
@@ -46,9 +47,17 @@ func (c *conn) bound(ctx context.Context) {
 }
 
 func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (rows driver.Rows, err error) {
+	if c.reading {
+		return nil, errRowsOpen
+	}
 	c.bound(ctx)
-	defer func() { c.note(err) }()
-	if c.needsTransaction(args) {
+	ownTransaction := c.needsTransaction(args)
+	defer func() {
+		if c.note(err); err == nil {
+			rows, c.reading = &openRows{rows.(pqRows), c, ownTransaction}, true
+		}
+	}()
+	if ownTransaction {
 		return c.queryInTransaction(ctx, query, args)
 	}
 	switch prepared, err := c.prepare(query, args); {
@@ -61,6 +70,9 @@ func (c *conn) QueryContext(ctx context.Context, query string, args []driver.Nam
 }
 
 func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (result driver.Result, err error) {
+	if c.reading {
+		return nil, errRowsOpen
+	}
 	c.bound(ctx)
 	defer func() { c.note(err) }()
 	if c.needsTransaction(args) {

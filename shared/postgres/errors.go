@@ -64,6 +64,16 @@ func Unreachable(err error) bool {
 	return lostConnection(err)
 }
 
+// Busy reports whether the server has refused a statement for the state that it is
+// in, and not for the data: short of resources, read-only, or without a privilege.
+func Busy(err error) bool {
+	code := sqlState(err)
+	return strings.HasPrefix(code, "53") || strings.HasPrefix(code, "58") || code == readOnlyTransaction || code == "42501"
+}
+
+// Cancelled reports whether a statement was cancelled, or ran into a statement timeout.
+func Cancelled(err error) bool { return sqlState(err) == "57014" }
+
 // Aborted reports whether a statement was refused because an earlier one of its transaction failed.
 func Aborted(err error) bool { return sqlState(err) == inFailedTransaction }
 

@@ -29,7 +29,7 @@ func (c *conn) queryInTransaction(ctx context.Context, query string, args []driv
 	if err != nil {
 		return nil, cmp.Or(err, c.finish())
 	}
-	return finishingRows{rows, c}, nil
+	return rows, nil // openRows finishes it
 }
 
 // finish commits, which after an error rolls back.
@@ -37,10 +37,3 @@ func (c *conn) finish() error {
 	_, err := c.Conn.ExecContext(context.Background(), `COMMIT`, nil)
 	return err
 }
-
-type finishingRows struct {
-	driver.Rows
-	conn *conn
-}
-
-func (r finishingRows) Close() error { return cmp.Or(r.Rows.Close(), r.conn.finish()) }
