@@ -1,6 +1,7 @@
 // Package events defines what travels on the bus: the CloudEvents envelope and
-// each version of each message. Messages are kept for good, so none holds an
-// email address or a name.
+// each version of each message. Messages are kept for good, so none has a field
+// for an email address or a name. The referral code is free text, though, and
+// holds whatever the user typed.
 package events
 
 import (
@@ -26,6 +27,7 @@ type Envelope struct {
 	DataContentType string         `json:"datacontenttype,omitzero"`
 	SchemaVersion   int            `json:"schemaversion"`
 	TraceParent     string         `json:"traceparent,omitzero"`
+	TraceState      string         `json:"tracestate,omitzero"`
 	Data            jsontext.Value `json:"data"`
 }
 

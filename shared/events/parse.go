@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"mime"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"example.com/bonuslab/shared/limits"
@@ -26,6 +28,7 @@ func Parse(payload []byte) (Envelope, error) {
 	}
 	e.Data = a.Data
 	_ = optional("traceparent", a.TraceParent, &e.TraceParent) // a broken trace must not stop a message
+	_ = optional("tracestate", a.TraceState, &e.TraceState)
 	var stamp string
 	err = cmp.Or(
 		required("specversion", a.SpecVersion, &e.SpecVersion),
@@ -38,6 +41,7 @@ func Parse(payload []byte) (Envelope, error) {
 		a.schemaVersion(&e.SchemaVersion),
 		e.readTime(stamp),
 		e.checkFormat(),
+		e.readBase64(a.DataBase64),
 	)
 	return e, err
 }
@@ -53,7 +57,9 @@ type attributes struct {
 	DataContentType jsontext.Value `json:"datacontenttype"`
 	SchemaVersion   jsontext.Value `json:"schemaversion"`
 	TraceParent     jsontext.Value `json:"traceparent"`
+	TraceState      jsontext.Value `json:"tracestate"`
 	Data            jsontext.Value `json:"data"`
+	DataBase64      jsontext.Value `json:"data_base64"`
 
 	Others map[string]jsontext.Value `json:",inline"`
 }
@@ -106,11 +112,41 @@ func (e *Envelope) readTime(stamp string) error {
 	if stamp == "" {
 		return nil
 	}
-	parsed, err := time.Parse(time.RFC3339, strings.ToUpper(stamp))
+	parsed, err := time.Parse(time.RFC3339, stamp)
+	if err != nil {
+		parsed, err = time.Parse(time.RFC3339, respell(stamp))
+	}
 	if year := parsed.UTC().Year(); err != nil || year < 1 || year > 9998 {
-		return fmt.Errorf("time must be an RFC 3339 time such as 2026-01-05T10:00:00Z, found %s", text.Quote(stamp))
+		return fmt.Errorf("time must be an RFC 3339 time with its zone, such as 2026-01-05T10:00:00Z, found %s", text.Quote(stamp))
 	}
 	e.Time = parsed.UTC()
+	return nil
+}
+
+// otherSpelling has a space for the T, or a zone such as +0000, +00 or UTC.
+var otherSpelling = regexp.MustCompile(`^([\d-]+)[T ]([\d:.,]+) ?(?:Z|UTC|([+-]\d\d):?(\d\d)?(?: [A-Z]+)?)$`)
+
+// respell writes such a time as RFC 3339 does. One without a zone stays unreadable: it could be any.
+func respell(stamp string) string {
+	part := otherSpelling.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(stamp)))
+	if part == nil {
+		return stamp
+	}
+	return part[1] + "T" + part[2] + cmp.Or(part[3], "+00") + ":" + cmp.Or(part[4], "00")
+}
+
+// readBase64 takes the data from data_base64, where an SDK puts JSON that it was given as bytes.
+func (e *Envelope) readBase64(raw jsontext.Value) error {
+	var decoded []byte
+	switch {
+	case len(raw) == 0 || raw.Kind() == 'n':
+		return nil
+	case len(e.Data) > 0 && e.Data.Kind() != 'n':
+		return errors.New("a message has data or data_base64, not both")
+	case json.Unmarshal(raw, &decoded) != nil || !jsontext.Value(decoded).IsValid():
+		return errors.New("data_base64 must be JSON in base64")
+	}
+	e.Data = decoded
 	return nil
 }
 

@@ -52,7 +52,7 @@ func (o Operation) check() error {
 	if o.Reason == "" || o.By == "" {
 		return errors.New("say why and who: reason and by must not be empty")
 	}
-	if id, err := uuid.Parse(o.ID); err != nil || id.String() != o.ID || o.At.UTC().Year() < 2 {
+	if id, err := uuid.Parse(o.ID); err != nil || id.String() != o.ID || o.At.UTC().Year() < 2 || o.At.UTC().Year() > 9998 {
 		return errors.New("an operation needs a UUID and a time")
 	}
 	return cmp.Or(
