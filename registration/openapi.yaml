@@ -7,7 +7,7 @@ security:
 paths:
   /users:
     post:
-      summary: Register a user. 409 if the address is taken; 422 if the key was used with another body.
+      summary: Register a user. 409 if the mailbox is taken, however it is spelt; 422 if the key was used with another body.
       security: []
       parameters:
         - {name: Idempotency-Key, in: header, required: false, schema: {type: string, maxLength: 512}}
@@ -37,13 +37,13 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /admin/outbox:
     get:
-      summary: How many messages wait for the bus.
+      summary: How many messages wait for the bus, and those that it refuses.
       responses:
         "200":
           description: The answer.
           content:
             application/json:
-              schema: {type: object, required: [unsent], properties: {unsent: {type: integer}}}
+              schema: {$ref: "#/components/schemas/Outbox"}
         default: {$ref: "#/components/responses/Problem"}
   /admin/outbox/resend:
     post:
@@ -131,6 +131,15 @@ components:
         name: {type: string, nullable: true}
         referral_code: {type: string, nullable: true}
         registered_at: {type: string, format: date-time}
+    Outbox:
+      type: object
+      additionalProperties: false
+      required: [unsent, unsent_age_seconds, set_aside]
+      properties:
+        unsent: {type: integer}
+        unsent_age_seconds: {type: number}
+        set_aside: {type: integer}
+        refused: {type: array, items: {type: object, required: [number, topic, subject, reason], properties: {number: {type: integer}, topic: {type: string}, subject: {type: string}, reason: {type: string}}}}
     Resend:
       type: object
       required: [reason, by]

@@ -35,11 +35,23 @@ type StatusCommand struct {
 	cli.Remote `embed:""`
 }
 
-// Run prints how many messages wait for the bus.
+// Run prints how many messages wait for the bus. It fails if one is set aside.
 func (c StatusCommand) Run(ctx context.Context) error {
-	status, err := web.Get[Status](ctx, c.Client(), "/admin/outbox")
-	if err != nil {
-		return err
+	r, err := web.Get[report](ctx, c.Client(), "/admin/outbox")
+	if err == nil {
+		err = cli.Print(c.Output, r, func() {
+			cli.Row("unsent|the oldest, seconds|set aside", r.Unsent, int64(r.UnsentAge), r.SetAside)
+			if r.SetAside > 0 {
+				fmt.Println()
+				cli.Table("number|topic and subject", r.Refused, func(m refusal) []string {
+					return []string{fmt.Sprint(m.Number), m.Topic, "", m.Subject, "", m.Reason}
+				})
+				cli.More(r.SetAside - int64(len(r.Refused)))
+			}
+		})
 	}
-	return cli.Print(c.Output, status, func() { cli.Row("unsent", status.Unsent) })
+	if err == nil && r.SetAside > 0 {
+		err = fmt.Errorf("the bus refuses %s; mend the cause, then run resend --user SUBJECT", text.Count(r.SetAside, "message"))
+	}
+	return err
 }

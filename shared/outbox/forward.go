@@ -3,90 +3,117 @@ package outbox
 import (
 	"context"
 	"database/sql"
-	"fmt"
+	"maps"
+	"slices"
 	"time"
 
-	"github.com/ThreeDotsLabs/watermill/message"
-	"github.com/go-json-experiment/json"
-	"go.opentelemetry.io/otel/trace"
-
+	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/limits"
-	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/telemetry"
 )
 
+// forwarder moves messages from the outbox to the bus.
+type forwarder struct {
+	*Outbox
+	pacer  pacer
+	failed map[string]time.Time // topics that rest after a failure, so that the others go on
+}
+
 func (o *Outbox) forward(ctx context.Context) error {
-	for ctx.Err() == nil {
-		switch sent, err := o.forwardBatch(ctx); {
+	f := forwarder{o, pacer{bus: o.Bus}, map[string]time.Time{}}
+	for resendsAt := time.Now(); ctx.Err() == nil; {
+		maps.DeleteFunc(f.failed, func(_ string, at time.Time) bool { return time.Since(at) >= limits.Poll })
+		sent, more, err := f.forwardBatch(ctx, newMessages)
+		if err == nil && !more && (o.resendAsked.Swap(false) || !time.Now().Before(resendsAt)) {
+			var rest time.Duration
+			rest, err = f.forwardResends(ctx)
+			resendsAt = time.Now().Add(rest)
+		}
+		switch {
 		case err != nil:
 			o.Log.Warn("cannot forward the outbox; trying again", "error", err)
 			bus.Pause(ctx, limits.Poll, nil)
-		case sent < limits.BatchMessages:
+		case !more:
 			// Under load, a short rest makes batches that are cheaper at every
 			// later step. After a lone message there is none.
 			time.Sleep(min(time.Duration(sent-1)*2*time.Millisecond, 50*time.Millisecond))
-			bus.Pause(ctx, limits.Poll, o.wake)
+			bus.Pause(ctx, time.Until(resendsAt), o.wake)
 		}
 	}
 	return nil
 }
 
-type row struct {
-	Number                        int64
-	Topic, TraceParent, Operation string
-	Payload                       []byte
+// forwardResends sends a batch again if the readers are ready for it, and says when to look for the next.
+func (f *forwarder) forwardResends(ctx context.Context) (rest time.Duration, err error) {
+	if f.pacer.readersAreBusy(ctx) {
+		return limits.Poll / 50, nil
+	}
+	_, more, err := f.forwardBatch(ctx, resends)
+	if !more {
+		f.pacer.reset()
+		return limits.Poll, err
+	}
+	return 0, err
 }
 
-// eventID is the CloudEvent's id, which is also the Watermill message's UUID.
-func (r row) eventID() string {
-	var e struct {
-		ID string `json:"id"`
-	}
-	_ = json.Unmarshal(r.Payload, &e) // without one, the bus names the message
-	return e.ID
+// queue is rows that wait for the bus. waiting locks at most $1 of them outside
+// the topics $2, and names them in "ready". sent takes the numbers $1 off the queue.
+type queue struct {
+	waiting, sent string
+	paced         bool
+}
+
+// Rows are found by their mark and not by a cursor, so one that commits late is
+// not skipped. One waits while another forwarder holds an earlier row with its subject.
+var newMessages = queue{waiting: `
+	locked AS (
+		SELECT number, subject, operation FROM outbox WHERE unsent AND topic <> ALL ($2) ORDER BY number LIMIT $1 FOR UPDATE SKIP LOCKED
+	), elsewhere AS MATERIALIZED (
+		SELECT number, subject FROM outbox
+		WHERE unsent AND topic <> ALL ($2) AND number < (SELECT max(number) FROM locked) AND number NOT IN (SELECT number FROM locked)
+	), ready AS (
+		SELECT number, operation FROM locked l WHERE NOT EXISTS (SELECT FROM elsewhere WHERE subject = l.subject AND number < l.number)
+	)`,
+	sent: `UPDATE outbox SET unsent = false WHERE number = ANY ($1)`,
+}
+
+var resends = queue{waiting: `
+	ready AS (
+		SELECT number, operation FROM outbox_resends r WHERE (SELECT topic <> ALL ($2) FROM outbox WHERE number = r.number)
+		ORDER BY number LIMIT $1 FOR UPDATE SKIP LOCKED
+	)`,
+	sent:  `WITH through AS (DELETE FROM outbox_set_aside WHERE number = ANY ($1)) DELETE FROM outbox_resends WHERE number = ANY ($1)`,
+	paced: true,
 }
 
 // forwardBatch publishes and then commits the mark. A crash between the two
-// publishes again: that is why delivery is at least once. Rows are found by
-// their mark and not by a cursor, so one that commits late is not skipped.
-func (o *Outbox) forwardBatch(ctx context.Context) (sent int, err error) {
+// publishes again: that is why delivery is at least once.
+func (f *forwarder) forwardBatch(ctx context.Context, q queue) (sent int, more bool, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limits.TransactionTime)
 	defer cancel()
-	err = postgres.InTx(ctx, o.DB, func(tx *sql.Tx) error {
+	err = pgtx.Run(ctx, f.DB, pgtx.ByIndex, func(tx *sql.Tx) error {
 		rows, err := postgres.Select[row](ctx, tx, `
-			WITH taken AS (
-				UPDATE outbox SET unsent = false WHERE number = ANY (ARRAY(
-					SELECT number FROM outbox WHERE unsent ORDER BY number LIMIT $1 FOR UPDATE SKIP LOCKED))
-				RETURNING number, topic, traceparent, operation, payload
-			) SELECT * FROM taken ORDER BY number`, limits.BatchMessages)
-		if err != nil {
+			WITH `+q.waiting+`, sized AS (
+				SELECT r.*, topic, traceparent, payload, length(payload) AS size, count(*) OVER () AS found,
+				       sum(least(length(payload), $3)) OVER (ORDER BY number) AS bytes
+				FROM ready r, LATERAL (SELECT topic, traceparent, payload FROM outbox WHERE number = r.number LIMIT 1) o
+			)
+			SELECT number, size, found, topic, traceparent, operation, CASE WHEN size <= $3 THEN payload END
+			FROM sized WHERE bytes <= $4 ORDER BY number`,
+			limits.BatchMessages, postgres.List(slices.Collect(maps.Keys(f.failed))), limits.MessageBytes, limits.BatchBytes)
+		if len(rows) == 0 {
 			return err
 		}
-		sent = len(rows)
-		return o.publish(ctx, rows)
+		done, refused := f.publish(ctx, rows)
+		sent, more = len(done), rows[0].Found == limits.BatchMessages || rows[0].Found > len(rows)
+		if q.paced {
+			f.pacer.watch(rows)
+		}
+		if err := postgres.Exec(ctx, tx, q.sent, postgres.List(done)); err != nil {
+			return err
+		}
+		return f.setAside(ctx, tx, refused)
 	})
-	return sent, err
-}
-
-func (o *Outbox) publish(ctx context.Context, rows []row) error {
-	topics := map[string][]*message.Message{}
-	for _, r := range rows {
-		msg := message.NewMessage(r.eventID(), r.Payload)
-		if r.Operation != "" {
-			msg.Metadata.Set(operation.MetadataKey, r.Operation)
-		}
-		if r.TraceParent != "" {
-			_, span := telemetry.Start(ctx, r.TraceParent, "publish "+r.Topic, trace.SpanKindProducer)
-			defer span.End()
-		}
-		topics[r.Topic] = append(topics[r.Topic], msg)
-	}
-	for topic, msgs := range topics {
-		if err := o.Bus.Publish(topic, msgs...); err != nil {
-			return fmt.Errorf("publish %s: %w", topic, err)
-		}
-	}
-	return nil
+	return sent, more, err
 }

@@ -6,25 +6,35 @@ import (
 	"database/sql"
 	"embed"
 	"fmt"
+	"io/fs"
+	"sync/atomic"
 
+	"go.opentelemetry.io/otel/trace"
+
+	"example.com/bonuslab/internal/gauges"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/service"
 	"example.com/bonuslab/shared/telemetry"
+	"example.com/bonuslab/shared/text"
 	"example.com/bonuslab/shared/web"
 )
 
 // Add stores a message in the caller's transaction. Its topic is its type.
+// It refuses a message that is too large for the bus, or whose type cannot be a topic.
 func Add(ctx context.Context, tx *sql.Tx, e events.Envelope) error {
-	e.TraceParent = telemetry.TraceParent(ctx)
+	e.TraceParent, e.TraceState = telemetry.TraceParent(ctx), trace.SpanContextFromContext(ctx).TraceState().String()
 	payload, err := e.Marshal()
+	if err == nil {
+		err = bus.Check(e.Type, int64(len(payload)))
+	}
 	if err == nil {
 		err = postgres.Exec(ctx, tx, `INSERT INTO outbox (topic, subject, traceparent, payload) VALUES ($1, lower($2), $3, $4)`,
 			e.Type, e.Subject, e.TraceParent, payload)
 	}
 	if err != nil {
-		return fmt.Errorf("add %s to the outbox: %w", e.Type, err)
+		return fmt.Errorf("add %s to the outbox: %w", text.Short(e.Type, 80), err)
 	}
 	return nil
 }
@@ -32,34 +42,26 @@ func Add(ctx context.Context, tx *sql.Tx, e events.Envelope) error {
 // Outbox is a service's forwarder.
 type Outbox struct {
 	*service.Service
-	wake chan struct{}
+	wake        chan struct{}
+	resendAsked *atomic.Bool
 }
 
-//go:embed migrations
+//go:embed migrations queues/migrations
 var migrations embed.FS
 
-// Attach gives a service the outbox table, its forwarder, its gauge and its admin routes.
+// Attach gives a service the outbox table, its forwarder, its gauges and its admin routes.
 func Attach(ctx context.Context, s *service.Service) (*Outbox, error) {
-	o := &Outbox{s, make(chan struct{}, 1)}
+	o := &Outbox{s, make(chan struct{}, 1), new(atomic.Bool)}
 	s.Go(o.forward)
-	s.Admin.GET("/outbox", web.Report(o.status))
+	s.Admin.GET("/outbox", web.Report(o.report))
 	s.Admin.POST("/outbox/resend", web.Job(s.Log, o.resend))
-	s.Metrics.MustRegister(telemetry.Gauge("outbox_unsent", "Messages that wait for the bus.",
-		func(ctx context.Context) (float64, error) {
-			status, err := o.status(ctx)
-			return float64(status.Unsent), err
-		}))
-	return o, postgres.Migrate(ctx, s.DB, "outbox", migrations)
+	s.Metrics.MustRegister(gauges.Read(o.gauges))
+	if err := postgres.Migrate(ctx, s.DB, "outbox", migrations); err != nil {
+		return o, err
+	}
+	queues, _ := fs.Sub(migrations, "queues") // the name is valid
+	return o, postgres.Migrate(ctx, s.DB, "outbox_queues", queues)
 }
 
 // Wake spares a committed message the wait for the next poll.
 func (o *Outbox) Wake() { bus.Wake(o.wake) }
-
-// Status is the answer of GET /admin/outbox.
-type Status struct {
-	Unsent int64 `json:"unsent"`
-}
-
-func (o *Outbox) status(ctx context.Context) (Status, error) {
-	return postgres.One[Status](ctx, o.DB, `SELECT count(*) FROM outbox WHERE unsent`)
-}

@@ -28,7 +28,7 @@ type Resent struct {
 	DryRun   bool  `json:"dry_run"`
 }
 
-// resend marks rows unsent, and leaves the sending to the forwarder.
+// resend queues the rows, and leaves the sending to the forwarder. One that has not been sent yet goes once.
 func (o *Outbox) resend(ctx context.Context, r Resend, progress web.Progress) (Resent, error) {
 	result, user := Resent{DryRun: r.DryRun}, strings.ToLower(strings.TrimSpace(r.User))
 	if r.All == (user != "" || r.Since != nil) || text.Check("user", user, limits.IDBytes) != nil {
@@ -49,12 +49,16 @@ func (o *Outbox) resend(ctx context.Context, r Resend, progress web.Progress) (R
 			WITH chosen AS (
 				SELECT number FROM outbox
 				WHERE number > $1 AND number <= $2 AND ($3 = '' OR subject = $3) AND created_at >= coalesce($4::timestamptz, '-infinity')
-				ORDER BY number LIMIT $5 FOR UPDATE
-			), marked AS (
-				UPDATE outbox SET unsent = true, operation = $6 WHERE NOT $7 AND number = ANY (ARRAY(TABLE chosen))
+				ORDER BY number LIMIT $5
+			), unsent AS (
+				UPDATE outbox SET operation = $6 WHERE NOT $7 AND unsent AND number = ANY (ARRAY(TABLE chosen)) RETURNING number
+			), queued AS (
+				INSERT INTO outbox_resends SELECT number, $6 FROM (TABLE chosen EXCEPT TABLE unsent) sent WHERE NOT $7 ORDER BY number
+				ON CONFLICT (number) DO UPDATE SET operation = $6
 			) SELECT count(*), coalesce(max(number), $2) FROM chosen`,
 			after, end, user, r.Since.SQL(), limits.BatchMessages, metadata, r.DryRun)
 		after, result.Messages = page.Last, result.Messages+page.Count
+		o.resendAsked.Store(true)
 		o.Wake()
 		progress(result.Messages, 0)
 	}

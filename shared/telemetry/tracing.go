@@ -15,13 +15,14 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
+
+	"example.com/bonuslab/internal/tracing"
 )
 
-// Export sends spans over OTLP/HTTP if the standard variables name an
-// endpoint. The function that it returns flushes them.
+// Export sends spans over OTLP/HTTP if the standard variables ask for that.
+// The function that it returns flushes them.
 func Export(ctx context.Context, service string) (flush func(context.Context) error, err error) {
-	if os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")+os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == "" ||
-		strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") {
+	if !exportIsAsked() {
 		return func(context.Context) error { return nil }, nil
 	}
 	about, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", service)), resource.WithFromEnv())
@@ -37,10 +38,20 @@ func Export(ctx context.Context, service string) (flush func(context.Context) er
 	return provider.Shutdown, nil
 }
 
+func exportIsAsked() bool {
+	read := func(name string) string { return strings.ToLower(strings.TrimSpace(os.Getenv("OTEL_" + name))) }
+	if read("SDK_DISABLED") == "true" {
+		return false
+	}
+	if exporters := read("TRACES_EXPORTER"); exporters != "" {
+		return strings.Contains(exporters, "otlp") // the only one that is built in
+	}
+	return read("EXPORTER_OTLP_ENDPOINT")+read("EXPORTER_OTLP_TRACES_ENDPOINT") != ""
+}
+
 // Start begins a span under a W3C traceparent, or a new trace if that is empty.
 func Start(ctx context.Context, traceParent, name string, kind trace.SpanKind, options ...trace.SpanStartOption) (context.Context, trace.Span) {
-	ctx = propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": traceParent})
-	return otel.Tracer("bonuslab").Start(ctx, name, append(options, trace.WithSpanKind(kind))...)
+	return tracing.Tracer().Start(tracing.Under(ctx, traceParent, ""), name, append(options, trace.WithSpanKind(kind))...)
 }
 
 // TraceParent names the span in ctx, or is empty.
