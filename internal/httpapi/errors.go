@@ -9,12 +9,17 @@ import (
 	"net/http"
 	"strings"
 
+	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
 )
 
 // ErrNoRoute is the answer for a path that is not served.
 var ErrNoRoute = problem.NotFound("this service has no such route; is the URL that of another service?")
+
+// ErrSlowBody is the answer for a body that was cut off.
+var ErrSlowBody = problem.New(http.StatusRequestTimeout,
+	"the body did not arrive whole within "+limits.RequestTime.String()+", or before its place was needed")
 
 // Fail answers with an error, as application/problem+json.
 func Fail(w http.ResponseWriter, log *slog.Logger, route string, err error) {
@@ -40,8 +45,12 @@ func explain(log *slog.Logger, route string, err error) *problem.Problem {
 	return problem.New(http.StatusInternalServerError, "the request failed; the service's log has the cause")
 }
 
+// TrimToken takes off what a file adds to a token: a byte order mark, spaces and a line's end.
+func TrimToken(token string) string { return strings.TrimSpace(strings.TrimPrefix(token, "\ufeff")) }
+
 // CheckToken admits only the bearer of the token, and nobody if it is empty.
 func CheckToken(w http.ResponseWriter, r *http.Request, token string) error {
+	token = TrimToken(token)
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	got, want := sha256.Sum256([]byte(strings.TrimSpace(given))), sha256.Sum256([]byte(token))
 	if token != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1 {

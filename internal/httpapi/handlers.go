@@ -62,7 +62,7 @@ func Body[In any](w http.ResponseWriter, r *http.Request) (in In, err error) {
 		return in, problem.New(http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over the limit of %d bytes", limits.BodyBytes))
 	}
 	if err != nil {
-		return in, problem.New(http.StatusRequestTimeout, "the body did not arrive whole within "+limits.RequestTime.String())
+		return in, ErrSlowBody
 	}
 	in, err = strictjson.Object[In](bytes.TrimPrefix(data, []byte("\ufeff")), jsonv2.MatchCaseInsensitiveNames(true))
 	if err != nil {

@@ -50,6 +50,14 @@ type answer[Out any] struct {
 // A repeat gets that answer, a refusal too, so work must refuse before it
 // writes. With an empty key, work simply runs.
 func Once[In, Out any](ctx context.Context, db *sql.DB, key Key, request In, work func(*sql.Tx) (Out, error)) (Out, error) {
+	out, err := once(ctx, db, key, request, work)
+	if postgres.Stale(err) {
+		return once(ctx, db, key, request, work)
+	}
+	return out, err
+}
+
+func once[In, Out any](ctx context.Context, db *sql.DB, key Key, request In, work func(*sql.Tx) (Out, error)) (Out, error) {
 	var a answer[Out]
 	err := postgres.InTx(ctx, db, func(tx *sql.Tx) (err error) {
 		if key.Value == "" {

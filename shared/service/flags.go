@@ -35,7 +35,7 @@ func (f Flags) Serve(ctx context.Context, name string, run func(Config) error) e
 		return fmt.Errorf("--listen: %w", err)
 	}
 	defer listener.Close()
-	b, err := bus.Open(ctx, bus.Config{URL: f.BusURL, Replicas: f.BusReplicas, Logger: log})
+	b, err := bus.Open(ctx, bus.Config{URL: f.BusURL, Replicas: f.BusReplicas, Logger: log, Patient: true})
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -14,9 +15,10 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"example.com/bonuslab/internal/tracing"
 	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
-	"example.com/bonuslab/shared/telemetry"
 	"example.com/bonuslab/shared/web"
 )
 
@@ -32,10 +34,13 @@ func (s *Service) addRoutes() {
 	s.Routes.Use(s.observe(), web.Shed())
 	s.Token = web.RequireToken(s.AdminToken)
 	s.Admin = s.Routes.Group("/admin", s.Token)
-	s.Routes.GET("/healthz", func(c echo.Context) error { return c.JSON(http.StatusOK, Health{Status: "alive"}) })
-	s.Routes.GET("/readyz", web.Report(s.ready))
-	s.Routes.GET("/metrics", echo.WrapHandler(promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{})))
+	s.Routes.Match(getOrHead, "/healthz", func(c echo.Context) error { return c.JSON(http.StatusOK, Health{Status: "alive"}) })
+	s.Routes.Match(getOrHead, "/readyz", web.Report(s.ready))
+	s.Routes.Match(getOrHead, "/metrics", echo.WrapHandler(promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{})))
 }
+
+// Load balancers and uptime monitors ask with either.
+var getOrHead = []string{http.MethodGet, http.MethodHead}
 
 // OpenAPI serves the description of the service's routes.
 func (s *Service) OpenAPI(yaml []byte) {
@@ -45,8 +50,8 @@ func (s *Service) OpenAPI(yaml []byte) {
 func (s *Service) ready(ctx context.Context) (Health, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*limits.Poll)
 	defer cancel()
-	if s.DB.PingContext(ctx) != nil {
-		return Health{}, problem.New(http.StatusServiceUnavailable, "the database does not answer")
+	if postgres.Writable(ctx, s.probes) != nil {
+		return Health{}, problem.New(http.StatusServiceUnavailable, "the database does not answer, or takes no writes")
 	}
 	switch {
 	case s.Bus.Ping(ctx) == nil:
@@ -70,7 +75,9 @@ func (s *Service) observe() echo.MiddlewareFunc {
 			if known := request.Method == http.MethodGet || request.Method == http.MethodPost; known && c.Path() != "" {
 				route = request.Method + " " + c.Path()
 			}
-			ctx, span := telemetry.Start(request.Context(), request.Header.Get("Traceparent"), route, trace.SpanKindServer)
+			ctx, span := tracing.Tracer().Start(
+				tracing.Under(request.Context(), request.Header.Get("Traceparent"), strings.Join(request.Header.Values("Tracestate"), ",")),
+				route, trace.WithSpanKind(trace.SpanKindServer))
 			defer span.End()
 			c.SetRequest(request.WithContext(ctx))
 			if err := next(c); err != nil {

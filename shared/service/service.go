@@ -45,6 +45,7 @@ type Service struct {
 	// publishes through its outbox works without one.
 	NeedsBus bool
 
+	probes  *sql.DB // for /readyz, which must answer while DB is busy
 	workers []func(context.Context) error
 }
 
@@ -55,9 +56,12 @@ func Run(ctx context.Context, name string, config Config, build func(*Service) e
 	if err != nil {
 		return fmt.Errorf("open the %s database: %w", name, err)
 	}
-	// Closing waits for calls in flight, which a frozen database never answers.
-	defer func() { go db.Close() }()
-	s := &Service{Config: config, Name: name, DB: db, Metrics: prometheus.NewRegistry()}
+	s := &Service{Config: config, Name: name, DB: db, probes: postgres.Pool(config.Connector), Metrics: prometheus.NewRegistry()}
+	s.probes.SetMaxOpenConns(1)
+	defer func() { // closing waits for calls in flight, which a frozen database never answers
+		go db.Close()
+		go s.probes.Close()
+	}()
 	s.addRoutes()
 	if err := build(s); err != nil {
 		return err
@@ -65,8 +69,15 @@ func Run(ctx context.Context, name string, config Config, build func(*Service) e
 	s.Go(func(ctx context.Context) error { return web.Serve(ctx, s.Listener, s.Routes) })
 
 	group, running := errgroup.WithContext(ctx)
+	failures := make(chan error, len(s.workers))
 	for _, work := range s.workers {
-		group.Go(func() error { return work(running) })
+		group.Go(func() error {
+			err := work(running)
+			if err != nil {
+				failures <- err
+			}
+			return err
+		})
 	}
 	for _, route := range s.Routes.Routes() {
 		s.Log.Debug("route", "method", route.Method, "path", route.Path)
@@ -80,6 +91,11 @@ func Run(ctx context.Context, name string, config Config, build func(*Service) e
 		return err
 	case <-time.After(limits.ShutdownTime):
 		s.Log.Warn("stopping without waiting any longer; unfinished work will be delivered again")
+	}
+	select {
+	case err := <-failures:
+		return err
+	default:
 		return nil
 	}
 }

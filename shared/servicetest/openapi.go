@@ -91,6 +91,7 @@ func (s *Service) CheckRoutes(open ...string) {
 	open = append(open, "GET /healthz", "GET /readyz", "GET /metrics", "GET /openapi.yaml")
 	doc := pgtest.Must(description(s.URL))(t)
 	routes := loggedRoute.FindAllStringSubmatch(s.Log(), -1)
+	routes = slices.DeleteFunc(routes, func(route []string) bool { return route[1] == http.MethodHead }) // their GET speaks for them
 	pgtest.Equal(t, "routes in openapi.yaml", doc.Paths.Len(), len(routes))
 	for _, route := range routes {
 		method, path := route[1], route[2]

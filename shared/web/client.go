@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -53,15 +54,31 @@ func call[Out, In any](ctx context.Context, c Client, method, path string, in *I
 // All reads every page of a list.
 func All[T any](ctx context.Context, c Client, path string, query url.Values) ([]T, error) {
 	all := []T{}
-	for after := new(int64(0)); after != nil; {
-		window := url.Values{"after": {strconv.FormatInt(*after, 10)}, "limit": {strconv.Itoa(limits.MaxPageSize)}}
-		page, err := Get[Page[T]](ctx, c, path+"?"+window.Encode()+"&"+query.Encode())
-		if err != nil {
-			return nil, err
-		}
-		all, after = append(all, page.Items...), page.Next
+	err := EachPage(ctx, c, path, query, func(page []T) error {
+		all = append(all, page...)
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	return all, nil
+}
+
+// EachPage visits the pages of a list, from the query's "after" on. An empty list has one page.
+func EachPage[T any](ctx context.Context, c Client, path string, query url.Values, visit func([]T) error) error {
+	window := url.Values{}
+	maps.Copy(window, query)
+	window.Set("limit", strconv.Itoa(limits.MaxPageSize))
+	for {
+		page, err := Get[Page[T]](ctx, c, path+"?"+window.Encode())
+		if err == nil {
+			err = visit(page.Items)
+		}
+		if err != nil || page.Next == nil {
+			return err
+		}
+		window.Set("after", strconv.FormatInt(*page.Next, 10))
+	}
 }
 
 // RunJob starts a Job and waits for its result. progress may be nil.
@@ -105,7 +122,7 @@ func send[In any](ctx context.Context, c Client, method, path string, in *In) (_
 	}
 	request.Header.Set("Content-Type", "application/json")
 	if c.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.Token)
+		request.Header.Set("Authorization", "Bearer "+httpapi.TrimToken(c.Token))
 	}
 	if c.Key != "" {
 		request.Header.Set("Idempotency-Key", c.Key)

@@ -45,22 +45,6 @@ func RequireToken(token string) echo.MiddlewareFunc {
 	}
 }
 
-// Shed answers 503 at once while limits.Requests are being served.
-func Shed() echo.MiddlewareFunc {
-	slots := make(chan struct{}, limits.Requests)
-	return func(next echo.HandlerFunc) echo.HandlerFunc {
-		return func(c echo.Context) error {
-			select {
-			case slots <- struct{}{}:
-				defer func() { <-slots }()
-				return next(c)
-			default:
-				return problem.New(http.StatusServiceUnavailable, fmt.Sprintf("more than %d requests at once; try again", limits.Requests))
-			}
-		}
-	}
-}
-
 // Serve serves until ctx ends, and then lets requests finish. Jobs stop between their batches.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
