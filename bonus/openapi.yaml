@@ -64,7 +64,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /admin/status:
     get:
-      summary: The backlog, and how much is parked.
+      summary: Each contract, how far behind it is and how much is parked.
       responses:
         "200":
           description: The answer.
@@ -92,6 +92,11 @@ paths:
     get:
       summary: The open parked items.
       parameters:
+        - {$ref: "#/components/parameters/consumer"}
+        - {$ref: "#/components/parameters/decision"}
+        - {$ref: "#/components/parameters/match"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
         - {name: after, in: query, schema: {type: integer, minimum: 0}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
       responses:
@@ -100,6 +105,37 @@ paths:
           content:
             application/json:
               schema: {type: object, required: [items, next], properties: {items: {type: array, items: {$ref: "#/components/schemas/Parked"}}, next: {type: integer, nullable: true}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/parked-summary:
+    get:
+      summary: The open parked items, counted by reason.
+      parameters:
+        - {$ref: "#/components/parameters/consumer"}
+        - {$ref: "#/components/parameters/decision"}
+        - {$ref: "#/components/parameters/match"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/ParkedSummary"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/parked/decide:
+    post:
+      summary: Discard or resolve all the items that a filter chooses.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/DecideParked"}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {$ref: "#/components/schemas/ParkedSummary"}, error: {$ref: "#/components/schemas/Problem"}}}
         default: {$ref: "#/components/responses/Problem"}
   /admin/parked/{number}:
     get:
@@ -161,6 +197,36 @@ paths:
   /admin/rewind:
     post:
       summary: Read the bus again from its start.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [reason, by], properties: {reason: {type: string}, by: {type: string}}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Operation"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/retire:
+    post:
+      summary: Stop queueing for a contract that no replica runs; 409 if one does.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [consumer, reason, by], properties: {consumer: {type: string}, reason: {type: string}, by: {type: string}}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Operation"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/holes/clear:
+    post:
+      summary: Stop reporting the messages that the bus has lost.
       requestBody:
         required: true
         content:
@@ -303,6 +369,12 @@ paths:
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
+  parameters:
+    consumer: {name: consumer, in: query, description: "A contract, or without its @ all of its versions.", schema: {type: string}}
+    decision: {name: decision, in: query, schema: {$ref: "#/components/schemas/Decision"}}
+    match: {name: match, in: query, description: Text that the reason holds., schema: {type: string}}
+    since: {name: since, in: query, schema: {type: string}}
+    until: {name: until, in: query, schema: {type: string}}
   responses:
     Problem:
       description: Why the request failed.
@@ -349,13 +421,34 @@ components:
     Status:
       type: object
       additionalProperties: false
-      required: [backlog, backlog_age_seconds, parked, calls_owed, gap]
+      required: [backlog, backlog_age_seconds, parked, calls_owed, gap, stalled_seconds, missing_messages, contracts]
       properties:
         backlog: {type: integer}
         backlog_age_seconds: {type: number}
         parked: {type: integer}
         calls_owed: {type: integer}
         gap: {type: boolean}
+        stalled_seconds: {type: number}
+        missing_messages: {type: integer}
+        contracts: {type: array, items: {$ref: "#/components/schemas/Contract"}}
+        warnings: {type: array, items: {type: string}}
+    Contract:
+      type: object
+      additionalProperties: false
+      required: [consumer, topic, state, replicas, backlog, queued, backlog_age_seconds, stalled_seconds, parked, calls_owed]
+      properties:
+        consumer: {type: string}
+        topic: {type: string}
+        state: {type: string, enum: [running, stopped, retired]}
+        replicas: {type: integer}
+        backlog: {type: integer}
+        queued: {type: integer}
+        backlog_age_seconds: {type: number}
+        stalled_seconds: {type: number}
+        parked: {type: integer}
+        calls_owed: {type: integer}
+        unguarded: {type: boolean}
+        trouble: {type: string}
     Decision:
       type: string
       enum:
@@ -410,6 +503,28 @@ components:
         reason: {type: string}
         state: {type: string, enum: [open, settled, discarded]}
         at: {type: string, format: date-time}
+    ParkedSummary:
+      type: object
+      additionalProperties: false
+      required: [items, reasons]
+      properties:
+        items: {type: integer}
+        reasons: {type: array, items: {type: object, required: [items, consumer, decision, reason], properties: {items: {type: integer}, consumer: {type: string}, decision: {$ref: "#/components/schemas/Decision"}, reason: {type: string}}}}
+        dry_run: {type: boolean}
+    DecideParked:
+      type: object
+      required: [as, reason, by]
+      properties:
+        as: {type: string, enum: [discarded, sent, not-sent]}
+        consumer: {type: string}
+        decision: {type: string}
+        match: {type: string}
+        since: {type: string, nullable: true}
+        until: {type: string, nullable: true}
+        all: {type: boolean}
+        dry_run: {type: boolean}
+        reason: {type: string}
+        by: {type: string}
     ParkedMessage:
       type: object
       additionalProperties: false

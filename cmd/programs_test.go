@@ -297,7 +297,7 @@ func trace(s *shell) {
 		mu.Lock()
 		defer mu.Unlock()
 		id := traces["POST /users"]
-		return id != "" && traces["publish user.registered"] == id && traces["welcome-bonus@1"] == id
+		return id != "" && traces["publish user.registered"] == id && traces["process user.registered"] == id
 	})
 }
 

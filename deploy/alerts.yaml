@@ -1,19 +1,40 @@
-# Example Prometheus rules. docs/operations.md says what to do about each.
+# Example Prometheus rules. docs/alerts.md says what to do about each, and alerts_test.yaml tests them.
 groups:
   - name: bonuslab
     rules:
       - alert: GrantsAreLate
         expr: max(ledger_backlog_age_seconds) > 60
         for: 2m
-      - alert: OutboxIsStuck
-        expr: min_over_time(outbox_unsent[5m]) > 1000
+      - alert: ContractIsStalled
+        expr: max by (topic, consumer) (ledger_consumer_stalled_seconds) > 60
+      - alert: ContractHasNoReplica
+        expr: max by (topic, consumer) (ledger_consumer_replicas) == 0 and max by (topic, consumer) (ledger_consumer_backlog) > 0
+        for: 10m
       - alert: MessagesAreParked
         expr: max(ledger_parked) > 0
         for: 10m
+      - alert: CallsAreOwed
+        expr: min by (consumer) (ledger_consumer_calls_owed) > 0 unless sum by (consumer) (delta(ledger_consumer_calls_owed[5m])) < 0
+        for: 15m
       - alert: LedgerHasAGap
         expr: max(ledger_gap) > 0
+      - alert: BusLostMessages
+        expr: max by (topic) (ledger_missing_messages) > 0
+      - alert: BusHasAStrayTable
+        expr: max by (topic) (ledger_stray_table) > 0
+      - alert: BusIsDown
+        expr: min(ledger_bus_up) == 0
+        for: 2m
       - alert: LedgerCannotBeRead
-        expr: absent(ledger_backlog)
+        expr: absent(ledger_parked)
+        for: 2m
+      - alert: OutboxIsStuck
+        expr: max(outbox_unsent_age_seconds) > 60 or min(outbox_unsent) > 0 unless sum(changes(outbox_unsent[5m])) > 0
+        for: 2m
+      - alert: OutboxHasSetMessagesAside
+        expr: max(outbox_set_aside) > 0
+      - alert: OutboxCannotBeRead
+        expr: absent(outbox_unsent)
         for: 2m
       - alert: RequestsFail
         expr: sum(rate(http_request_duration_seconds_count{status=~"5.."}[5m])) > 0.1

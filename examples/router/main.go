@@ -46,7 +46,7 @@ func main() {
 	db := must(sql.Open("postgres", server.URL("postgres")))
 	must(db.Exec(tables))
 	ledger := must(core.New(ctx, db, core.Config{Contracts: []core.Consumer{contract}}))
-	go func() { must(0, ledger.Run(ctx)) }() // makes external calls, if a contract has any
+	go func() { must(0, ledger.Run(ctx)) }() // works off the ledger's queues and external calls
 
 	broker := gochannel.NewGoChannel(gochannel.Config{Persistent: true}, nil) // or any other Pub/Sub
 	router := must(message.NewRouter(message.RouterConfig{}, watermill.NewSlogLogger(nil)))

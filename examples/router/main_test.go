@@ -36,7 +36,7 @@ func TestTheExampleGrantsOnceAndTheOperatorsCommandsReachIt(t *testing.T) {
 	Contains(t, bonus("replay --consumer welcome@1 --all --reason test --json"), `"duplicate-or-replay-suppressed": 1`)
 	Contains(t, bonus("operations"), "all messages into welcome@1")
 	Contains(t, bonus("parked list"), "None.")
-	Contains(t, bonus("status"), "Only the broker knows the backlog.")
+	Contains(t, bonus("status"), "Only the broker knows")
 
 	Check(t, example.Process.Signal(os.Interrupt))
 	Check(t, example.Wait())

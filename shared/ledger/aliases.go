@@ -78,7 +78,15 @@ const (
 // The requests and answers of the admin API.
 type (
 	Status          = core.Status
+	Overview        = core.Overview
+	ContractStatus  = core.ContractStatus
+	Retire          = core.Retire
 	Selection       = core.Selection
+	ParkedFilter    = core.ParkedFilter
+	ParkedSummary   = core.ParkedSummary
+	ParkedReason    = core.ParkedReason
+	DecideParked    = core.DecideParked
+	DecidedParked   = core.DecidedParked
 	Parked          = core.Parked
 	ParkedMessage   = core.ParkedMessage
 	Discard         = core.Discard

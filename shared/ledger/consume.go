@@ -3,18 +3,43 @@ package ledger
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"example.com/bonuslab/internal/inspect"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
 )
 
-// consume routes each topic's batches to its consumers until ctx ends.
+// consume reads the bus until ctx ends, and waits for it while it is down.
 func (l *Ledger) consume(ctx context.Context) error {
+	for compared := l.compared; ctx.Err() == nil; compared = false {
+		var err error
+		if !compared {
+			err = l.comparePositions(ctx)
+		}
+		if err == nil {
+			err = l.route(ctx)
+		}
+		switch {
+		case err == nil || errors.Is(err, bus.ErrRefused):
+			return err
+		case ctx.Err() == nil:
+			l.s.Log.Warn("cannot read the bus; trying again", "error", err)
+			bus.Pause(ctx, limits.Poll, nil)
+		}
+	}
+	return nil
+}
+
+// route passes each topic's batches to its consumers until ctx ends.
+func (l *Ledger) route(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx) // if one subscription fails, the others end
+	defer stop()
 	router, err := message.NewRouter(message.RouterConfig{CloseTimeout: limits.ShutdownTime}, bus.WatermillLogger(l.s.Log))
 	if err != nil {
 		return err
@@ -68,11 +93,16 @@ func (s *subscription) receive(ctx context.Context, msg *message.Message) error 
 		return bus.Batch{Acked: frame.Acked, Deliveries: frame.Deliveries[from:to]}
 	}
 	err = s.core.ReceiveBatch(ctx, core.Batch{
-		Type: s.topic, Messages: messages, Failed: s.late,
+		Type: s.topic, Messages: messages, Failed: s.late, MayQueue: true,
 		Before: func(ctx context.Context, tx *sql.Tx, from, to int) error {
 			return markRewound(ctx, tx, s.topic, part(from, to), messages[from:to])
 		},
 		After: func(ctx context.Context, tx *sql.Tx, from, to int) error {
+			if from == 0 && inspect.Of(s.s.Bus).System() == inspect.PostgreSQL {
+				if err := recordHoles(ctx, tx, s.topic, holesIn(frame)); err != nil {
+					return err
+				}
+			}
 			return advance(ctx, tx, s.topic, part(from, to))
 		},
 	})

@@ -16,6 +16,7 @@ import (
 
 	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/service"
 	"example.com/bonuslab/shared/web"
 )
@@ -25,6 +26,7 @@ type Ledger struct {
 	s         *service.Service
 	core      *core.Ledger
 	decisions *prometheus.CounterVec
+	compared  bool         // with the bus, at the start
 	watcher   seam.Watcher // nil outside the demo
 }
 
@@ -40,10 +42,10 @@ func Attach(ctx context.Context, s *service.Service, contracts []Consumer, enabl
 	if err != nil {
 		return nil, err
 	}
-	// Before any external call, because a restore puts some of them in doubt.
-	if err := l.comparePositions(ctx); err != nil {
-		return nil, err
-	}
+	// Before the first batch and the first call, if the bus is up: a restore puts some calls in doubt.
+	starting, cancel := context.WithTimeout(ctx, limits.ConnectTime)
+	defer cancel()
+	l.compared = l.comparePositions(starting) == nil
 	s.NeedsBus = true
 	s.Go(l.consume)
 	s.Go(l.watchPositions)
@@ -65,4 +67,5 @@ func (l *Ledger) addRoutes() {
 	}
 	l.s.Admin.GET("/status", web.Report(l.status))
 	l.s.Admin.POST("/rewind", web.Action(l.rewind))
+	l.s.Admin.POST("/holes/clear", web.Action(l.clearHoles))
 }

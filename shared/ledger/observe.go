@@ -6,53 +6,19 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/codes"
 
+	"example.com/bonuslab/internal/gauges"
+	"example.com/bonuslab/internal/inspect"
+	"example.com/bonuslab/internal/tracing"
 	"example.com/bonuslab/shared/ledger/core"
-	"example.com/bonuslab/shared/telemetry"
 )
-
-// status adds what the bus knows to the core's status.
-func (l *Ledger) status(ctx context.Context) (status Status, err error) {
-	for _, topic := range l.core.Types() {
-		theirs, err := l.s.Bus.Progress(ctx, l.s.Name, topic)
-		if err != nil {
-			return status, err
-		}
-		ours, err := readPosition(ctx, l.s.DB, topic)
-		if err != nil {
-			return status, err
-		}
-		status.Backlog += theirs.Backlog
-		status.BacklogAge = max(status.BacklogAge, theirs.Age.Seconds())
-		status.Gap = status.Gap || ours.Gap || theirs.Acked > ours.Position
-	}
-	counts, err := l.core.Status(ctx)
-	status.Parked, status.CallsOwed = counts.Parked, counts.CallsOwed
-	return status, err
-}
 
 func (l *Ledger) addMetrics() {
 	l.decisions = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "ledger_decisions_total", Help: "Decisions that this process has committed.",
 	}, []string{"consumer", "decision"})
-	l.s.Metrics.MustRegister(l.decisions)
-	gauge := func(name, help string, value func(Status) float64) {
-		l.s.Metrics.MustRegister(telemetry.Gauge(name, help, func(ctx context.Context) (float64, error) {
-			status, err := l.status(ctx)
-			return value(status), err
-		}))
-	}
-	gauge("ledger_backlog", "Messages on the bus that are not acked.", func(s Status) float64 { return float64(s.Backlog) })
-	gauge("ledger_backlog_age_seconds", "Age of the oldest of them.", func(s Status) float64 { return s.BacklogAge })
-	gauge("ledger_parked", "Open parked items.", func(s Status) float64 { return float64(s.Parked) })
-	gauge("ledger_calls_owed", "External calls that are still to be made.", func(s Status) float64 { return float64(s.CallsOwed) })
-	gauge("ledger_gap", "1 if the database lacks messages that it acked.", func(s Status) float64 {
-		if s.Gap {
-			return 1
-		}
-		return 0
-	})
+	l.s.Metrics.MustRegister(l.decisions, gauges.Read(l.gauges))
 }
 
 // observe reports committed decisions in the metrics and the traces.
@@ -64,9 +30,13 @@ func (l *Ledger) observe(ctx context.Context, began time.Time, decided []core.De
 			l.watcher(d.Consumer, string(d.Decision))
 		}
 		if d.TraceParent != "" {
-			_, span := telemetry.Start(ctx, d.TraceParent, d.Consumer, trace.SpanKindConsumer, trace.WithTimestamp(began))
+			span := tracing.Process(tracing.Under(ctx, d.TraceParent, d.TraceState), inspect.Of(l.s.Bus).System(), d.Topic, d.ID, l.s.Name, began)
 			span.SetAttributes(attribute.String("cloudevents.event_source", d.Source), attribute.String("cloudevents.event_id", d.ID),
-				attribute.String("ledger.decision", string(d.Decision)))
+				attribute.String("ledger.consumer", d.Consumer), attribute.String("ledger.decision", string(d.Decision)))
+			if d.Decision != Recorded && d.Decision != Suppressed && d.Decision != AlreadyPresent {
+				span.SetAttributes(attribute.String("error.type", string(d.Decision)))
+				span.SetStatus(codes.Error, "parked")
+			}
 			span.End()
 		}
 	}

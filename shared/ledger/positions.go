@@ -47,16 +47,19 @@ func markRewound(ctx context.Context, tx *sql.Tx, topic string, batch bus.Batch,
 }
 
 // advance notes that the ledger has seen a batch, and whether a gap lay before
-// it. A new gap puts the calls in doubt that were pending in the backup.
+// it. A new gap puts the calls in doubt that were pending or queued in the backup.
 func advance(ctx context.Context, q postgres.Querier, topic string, batch bus.Batch) error {
 	last := batch.Acked
 	for _, sent := range batch.Deliveries {
 		last = max(last, sent.Position)
 	}
 	return postgres.Exec(ctx, q, `
-		WITH doubted AS (
-			UPDATE ledger_intents SET state = 'calling'
-			WHERE state = 'pending' AND $2 > coalesce((SELECT position FROM ledger_positions WHERE topic = $1), 0)
+		WITH found AS (
+			SELECT $2 > coalesce((SELECT position FROM ledger_positions WHERE topic = $1), 0) AS gap
+		), calls AS (
+			UPDATE ledger_intents SET state = 'calling' WHERE state = 'pending' AND (TABLE found)
+		), queued AS (
+			UPDATE ledger_queue SET in_doubt = true WHERE (TABLE found)
 		)
 		INSERT INTO ledger_positions AS p (topic, position, gap) VALUES ($1, $3, $2::bigint > 0)
 		ON CONFLICT (topic) DO UPDATE SET gap = p.gap OR p.position < $2, position = greatest(p.position, $3)`,
@@ -74,8 +77,19 @@ func (l *Ledger) watchPositions(ctx context.Context) error {
 
 func (l *Ledger) comparePositions(ctx context.Context) error {
 	for _, topic := range l.core.Types() {
-		if err := l.comparePosition(ctx, topic); err != nil {
+		missing, err := l.lookForHoles(ctx, topic)
+		if err == nil {
+			err = l.comparePosition(ctx, topic)
+		}
+		if err != nil {
 			return fmt.Errorf("compare positions in %s: %w", topic, err)
+		}
+		if missing > 0 {
+			l.s.Log.Error("hole: messages were gone from the bus before they were read; have their senders resend, then run "+l.s.Name+" clear-holes",
+				"topic", topic, "missing", missing)
+		}
+		if warning, _ := l.strayWarning(ctx, topic); warning != "" {
+			l.s.Log.Warn(warning, "topic", topic)
 		}
 		if ours, err := readPosition(ctx, l.s.DB, topic); err == nil && ours.Gap {
 			l.s.Log.Error("gap: the bus has acks for messages that this database lacks, as after a restore; run "+l.s.Name+" rewind", "topic", topic)
@@ -95,7 +109,9 @@ func (l *Ledger) comparePosition(ctx context.Context, topic string) error {
 		return err
 	case theirs.Head < ours.Position:
 		l.s.Log.Warn("the bus holds fewer messages than were read from it: it was restored or replaced; have the senders resend all", "topic", topic)
-		err = postgres.Exec(ctx, l.s.DB, `UPDATE ledger_positions SET position = $2, rewind_until = 0 WHERE topic = $1`, topic, theirs.Read)
+		err = postgres.Exec(ctx, l.s.DB, `
+			WITH reused AS (DELETE FROM ledger_holes WHERE topic = $1 AND last > $2)
+			UPDATE ledger_positions SET position = $2, rewind_until = 0 WHERE topic = $1`, topic, theirs.Read)
 	case theirs.Acked > ours.Position: // or a batch has just committed, which advance sees
 		err = advance(ctx, l.s.DB, topic, bus.Batch{Acked: theirs.Acked})
 	case ours.RewindUntil > 0 && theirs.Acked >= ours.RewindUntil: // a rewind is done, unless it is only just starting

@@ -14,10 +14,19 @@ import (
 
 // rewind reads the bus again from its start. A message that has a receipt is skipped.
 func (l *Ledger) rewind(ctx context.Context, r operation.Request) (operation.Operation, error) {
-	if names := l.core.Unguarded(); len(names) > 0 {
-		return operation.Operation{}, problem.Conflict("rewind refused: " + names[0] + " checks no receipts, so it would act on every message again")
+	overview, err := l.core.Overview(ctx, nil)
+	if err != nil {
+		return operation.Operation{}, err
 	}
-	topics := l.core.Types()
+	for _, c := range overview.Contracts {
+		if c.Replicas > 0 && c.Unguarded {
+			return operation.Operation{}, problem.Conflict("rewind refused: " + c.Consumer + " checks no receipts, so it would act on every message again")
+		}
+	}
+	topics, err := l.core.Topics(ctx)
+	if err != nil {
+		return operation.Operation{}, err
+	}
 	op, err := r.Begin("rewind", strings.Join(topics, ", "))
 	if err != nil {
 		return op, err

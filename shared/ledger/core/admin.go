@@ -15,7 +15,8 @@ import (
 func (l *Ledger) Admin(token string) http.Handler {
 	mux := http.NewServeMux()
 	for _, route := range append(l.Routes(),
-		l.route("GET", "/status", httpapi.Report(l.Status)),
+		l.route("GET", "/status", httpapi.Report(func(ctx context.Context) (Overview, error) { return l.Overview(ctx, nil) })),
+		l.route("POST", "/holes/clear", refuse(problem.Conflict("this ledger cannot see its broker, and so knows of no holes"))),
 		l.route("POST", "/rewind", refuse(problem.Conflict(
 			"this ledger does not control its broker; rewind with the broker's own tools, or replay the messages that the ledger has kept"))),
 	) {
@@ -38,7 +39,7 @@ type Route struct {
 }
 
 // Routes is Admin in parts, for a service with its own HTTP router. They check
-// no token, and leave out /status and /rewind, which are about the broker too.
+// no token, and leave out /status, /rewind and /holes/clear, which are about the broker too.
 func (l *Ledger) Routes() []Route {
 	log := l.config.Log
 	return []Route{
@@ -54,6 +55,9 @@ func (l *Ledger) Routes() []Route {
 		})),
 		l.route("POST", "/parked/discard", httpapi.Action(l.discard)),
 		l.route("POST", "/parked/resolve", httpapi.Action(l.resolve)),
+		l.route("GET", "/parked-summary", httpapi.JSON(l.parkedSummary)),
+		l.route("POST", "/parked/decide", httpapi.Job(log, l.decideParked)),
+		l.route("POST", "/retire", httpapi.Action(l.retire)),
 		l.route("POST", "/replay", httpapi.Job(log, l.replay)),
 		l.route("GET", "/operations", httpapi.Paged(func(o PastOperation) int64 { return o.Number }, l.operations)),
 		l.route("GET", "/projections", httpapi.Report(l.projections)),

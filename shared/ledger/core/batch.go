@@ -5,10 +5,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/limits"
-	"example.com/bonuslab/shared/postgres"
 )
 
 // batch is the deliveries that share a transaction, and the consumers that get them.
@@ -17,9 +18,14 @@ type batch struct {
 	deliveries []*delivery
 	consumers  []*consumer
 
-	interruptible bool // the transaction is given up when its context ends
+	fromBroker, fromQueue bool // neither, in a replay
+	mayQueue              bool // this process works off the queues of its consumers
+	queueAll              bool // no handler is to run now
+	interruptible         bool // the transaction is given up when its context ends
+
 	before, after func(ctx context.Context, tx *sql.Tx, from, to int) error
-	from          int // where the deliveries begin, if they are part of a larger batch
+	from          int  // where the deliveries begin, if they are part of a larger batch
+	fits          *int // how many deliveries the next transaction takes; all if nil
 
 	// pieces, unless 0, is the size of the pieces in which handlers get the
 	// batch. A message that one fails on is then parked, and the rest commit.
@@ -29,29 +35,33 @@ type batch struct {
 
 // process commits a batch, in as many transactions as retry.go finds necessary.
 func (b batch) process(ctx context.Context) ([]*outcome, error) {
-	return b.inParts(ctx, func(part batch) ([]*outcome, error) {
+	outcomes, err := b.inParts(ctx, func(part batch) ([]*outcome, error) {
 		began := time.Now()
-		outcomes, err := part.retryHandlers(ctx, b.ledger.db)
+		outcomes, err := part.retryHandlers(ctx)
 		if err == nil {
 			b.ledger.report(ctx, began, outcomes)
+			part.wakeQueued(outcomes)
 		}
 		return outcomes, err
 	})
+	if err != nil && (b.fromBroker || b.fromQueue) && !errors.Is(err, errTaken) {
+		for _, c := range b.consumers {
+			c.health.noteTrouble(err)
+		}
+	}
+	return outcomes, err
 }
 
-// frozenLimit frees the locks of a process that hangs inside the transaction.
-var frozenLimit = fmt.Sprint(`SET LOCAL idle_in_transaction_session_timeout = `, limits.IdleInTransaction.Milliseconds())
-
 // transact is one try: all of the batch commits, or none of it.
-func (b batch) transact(ctx context.Context, db postgres.Beginner) (outcomes []*outcome, err error) {
+func (b batch) transact(ctx context.Context) (outcomes []*outcome, err error) {
 	if !b.interruptible {
 		ctx = context.WithoutCancel(ctx)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limits.TransactionTime, errTooSlow)
 	defer cancel()
-	err = postgres.InTx(ctx, db, func(tx *sql.Tx) error {
-		err := postgres.Exec(ctx, tx, frozenLimit)
-		if err == nil && b.before != nil {
+	committing := false
+	err = pgtx.Run(ctx, b.ledger.db, pgtx.ByIndex+lockContracts, func(tx *sql.Tx) (err error) {
+		if b.before != nil {
 			err = b.before(ctx, tx, b.from, b.from+len(b.deliveries))
 		}
 		if err == nil {
@@ -60,34 +70,26 @@ func (b batch) transact(ctx context.Context, db postgres.Beginner) (outcomes []*
 		if err == nil && b.after != nil {
 			err = b.after(ctx, tx, b.from, b.from+len(b.deliveries))
 		}
+		committing = err == nil
 		return err
 	})
-	if err != nil && errors.Is(context.Cause(ctx), errTooSlow) {
-		err = errTooSlow
+	if committing {
+		err = blameHandler(err) // a deferred constraint is checked only now
 	}
 	return outcomes, err
 }
 
 // decide checks the messages, keeps their bytes, takes receipts, runs the
 // handlers, records the evidence and parks what failed. It returns an outcome
-// for each delivery and consumer, in the order of arrival.
+// for each delivery and consumer, in the order of arrival, but for those that it queues.
 func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
-	outcomes := make([]*outcome, len(b.deliveries)*len(b.consumers))
-	inParallel(len(b.deliveries), func(i int) {
-		for j, c := range b.consumers {
-			outcomes[i*len(b.consumers)+j] = c.check(b.deliveries[i])
-		}
-	})
-	accepted := map[*consumer][]*outcome{}
-	for _, o := range outcomes {
-		if reason, failed := b.failed[failure{o.consumer.name, o.digest}]; failed {
-			o.set(HandlerFailed, reason)
-		}
-		if o.decision == "" {
-			accepted[o.consumer] = append(accepted[o.consumer], o)
-		}
+	outcomes, accepted := b.check()
+	now, later, err := b.route(ctx, tx)
+	if err != nil {
+		return nil, fmt.Errorf("find the running contracts: %w", err)
 	}
-	known, err := b.ledger.addToInbox(ctx, tx, b.deliveries, b.consumers)
+	outcomes = slices.DeleteFunc(outcomes, func(o *outcome) bool { return !slices.Contains(now, o.consumer) })
+	known, err := b.ledger.addToInbox(ctx, tx, b.deliveries, now)
 	if err != nil {
 		return nil, fmt.Errorf("keep the messages: %w", err)
 	}
@@ -95,17 +97,15 @@ func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
 		key := evidenceKeyOf(o.consumer.name, o.identity(), o.inbox)
 		o.kind, known.seen[key] = deliveryKind(o.replayed, known.seen[key]), true
 	}
-	for _, c := range b.consumers {
-		if b.pieces == 0 {
-			err = b.ledger.apply(ctx, tx, c, accepted[c])
-		} else {
-			err = b.applyInPieces(ctx, tx, c, accepted[c], b.pieces)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", c.name, err)
+	if err := b.runHandlers(ctx, tx, now, accepted); err != nil {
+		return nil, err
+	}
+	for _, w := range later {
+		if err := b.enqueue(ctx, tx, w, accepted); err != nil {
+			return nil, fmt.Errorf("queue for %s: %w", w.Name, err)
 		}
 	}
-	if err := recordEvidence(ctx, tx, outcomes); err != nil {
+	if err := recordEvidence(ctx, tx, b.deliveries, outcomes); err != nil {
 		return nil, fmt.Errorf("record the evidence: %w", err)
 	}
 	if err := park(ctx, tx, outcomes, known.seenBefore); err != nil {
@@ -114,26 +114,22 @@ func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
 	return outcomes, nil
 }
 
-// apply takes the receipts, and gives the handler the messages that won one.
-func (l *Ledger) apply(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*outcome) (err error) {
-	for _, o := range accepted {
-		o.set(AlreadyPresent, "") // unless a receipt or the handler says otherwise
-		o.schemaVersion, o.resultVersion = o.SchemaVersion, c.resultVersion
-	}
-	if !c.unguarded && len(accepted) > 0 {
-		if accepted, err = l.takeReceipts(ctx, tx, c, accepted); err != nil {
-			return fmt.Errorf("take the receipts: %w", err)
+// check makes an outcome for each delivery and consumer. Those that are accepted have no decision yet.
+func (b batch) check() (outcomes []*outcome, accepted map[*consumer][]*outcome) {
+	outcomes = make([]*outcome, len(b.deliveries)*len(b.consumers))
+	inParallel(len(b.deliveries), func(i int) {
+		for j, c := range b.consumers {
+			outcomes[i*len(b.consumers)+j] = c.check(b.deliveries[i])
+		}
+	})
+	accepted = map[*consumer][]*outcome{}
+	for _, o := range outcomes {
+		if reason, failed := b.failed[failure{o.consumer.name, o.digest}]; failed {
+			o.set(HandlerFailed, reason)
+		}
+		if o.decision == "" {
+			accepted[o.consumer] = append(accepted[o.consumer], o)
 		}
 	}
-	if len(accepted) == 0 {
-		return nil
-	}
-	effective, err := c.handle(ctx, tx, accepted)
-	if err != nil && !outage(err) {
-		return handlerError{err}
-	}
-	for _, o := range effective {
-		o.decision = Recorded
-	}
-	return err
+	return outcomes, accepted
 }

@@ -31,6 +31,10 @@ type consumer struct {
 	read   func(version int, data []byte) (events.Data, error)
 	handle func(context.Context, *sql.Tx, []*outcome) (effective []*outcome, err error)
 	call   func(context.Context, events.Data) error
+
+	hasQueue, hasCalls chan struct{} // wake its workers
+	health             health
+	breaker            breaker
 }
 
 func (c Contract[T]) consumer() *consumer {
@@ -40,6 +44,7 @@ func (c Contract[T]) consumer() *consumer {
 		effect: c.Effect.kind, table: c.Effect.table, key: c.Effect.key,
 		idempotent: c.Effect.receiver.Idempotent, callTimeout: c.Effect.receiver.Timeout,
 		read: c.read, handle: c.handle, call: c.call,
+		hasQueue: make(chan struct{}, 1), hasCalls: make(chan struct{}, 1), health: health{progressed: time.Now()},
 	}
 	if c.Effect.kind == ExternalEffect {
 		erased.handle = erased.queueCalls
@@ -60,8 +65,10 @@ func recoverPanic(err *error) {
 }
 
 // family is the name that all versions of a contract share.
-func (c *consumer) family() string {
-	name, _, _ := strings.Cut(c.name, "@")
+func (c *consumer) family() string { return familyOf(c.name) }
+
+func familyOf(contract string) string {
+	name, _, _ := strings.Cut(contract, "@")
 	return name
 }
 
@@ -109,14 +116,13 @@ func (l *Ledger) findEnabled(name string) (*consumer, error) {
 	return c, err
 }
 
+func (l *Ledger) enabled() []*consumer {
+	return slices.DeleteFunc(slices.Clone(l.consumers), func(c *consumer) bool { return !c.enabled })
+}
+
 // consumersOf are the enabled consumers of a message type.
-func (l *Ledger) consumersOf(eventType string) (listening []*consumer) {
-	for _, c := range l.consumers {
-		if c.enabled && c.eventType == eventType {
-			listening = append(listening, c)
-		}
-	}
-	return listening
+func (l *Ledger) consumersOf(eventType string) []*consumer {
+	return slices.DeleteFunc(l.enabled(), func(c *consumer) bool { return c.eventType != eventType })
 }
 
 // Types lists the message types that the enabled contracts read.
@@ -127,14 +133,4 @@ func (l *Ledger) Types() (types []string) {
 		}
 	}
 	return types
-}
-
-// Unguarded names the enabled contracts that check no receipts.
-func (l *Ledger) Unguarded() (names []string) {
-	for _, c := range l.consumers {
-		if c.enabled && c.unguarded {
-			names = append(names, c.name)
-		}
-	}
-	return names
 }

@@ -232,9 +232,9 @@ func TestWatermillsRetryAndTimeoutWorkAroundTheLedger(t *testing.T) {
 	s := open(t, running(contract("shipping@1", placed, core.Handle(func(ctx context.Context, tx *sql.Tx, m core.Message[order]) (bool, error) {
 		done, err := ship(ctx, tx, m)
 		switch tries.Add(1) {
-		case 1:
+		case 1, 2, 3, 4: // as often as the ledger tries by itself
 			return done, postgres.Exec(ctx, tx, `SELECT pg_terminate_backend(pg_backend_pid())`)
-		case 2:
+		case 5:
 			<-ctx.Done()
 			return done, fmt.Errorf("gave up: %v", ctx.Err()) //nolint:errorlint // a handler may hide the cause
 		}
@@ -284,8 +284,8 @@ func TestAProjectionIsFilledByAReplayAndSwitchedTo(t *testing.T) {
 	Equal(t, "a column of the new version", string(Must(s.Read(t.Context(), "orders", "a"))(t)["taken"]), "0")
 
 	s.db.SetMaxOpenConns(1)
-	_, err := s.replay(core.Replay{Consumer: "orders@2", All: true, DryRun: true})
-	Refused(t, err, "two connections")
+	Equal(t, "a dry run on one connection", Must(s.replay(core.Replay{Consumer: "orders@2", All: true, DryRun: true}))(t), counts{core.Suppressed: 2})
+	Equal(t, "what the dry runs left", Number(t, s.db, `SELECT count(*) FROM ledger_dry_runs`), 0)
 }
 
 func TestRunMakesTheExternalCalls(t *testing.T) {

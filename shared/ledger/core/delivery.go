@@ -36,6 +36,14 @@ type identity struct{ id, source string }
 
 func (d *delivery) identity() identity { return identity{d.ID, d.Source} }
 
+// operationID is that of the operation that caused the delivery, or empty.
+func (d *delivery) operationID() string {
+	if d.Operation == nil {
+		return ""
+	}
+	return d.Operation.ID
+}
+
 // parse reads a message's envelope. Of a message over the limit, only the start is kept.
 func (l *Ledger) parse(in *Incoming) delivery {
 	in.Size = max(in.Size, int64(len(in.Payload)))
@@ -93,12 +101,12 @@ func (o *outcome) set(decision Decision, reason string) *outcome {
 func (c *consumer) check(d *delivery) *outcome {
 	o := &outcome{delivery: d, consumer: c, schemaVersion: d.SchemaVersion}
 	switch {
+	case d.Type != c.eventType && d.Type != "": // first, since another kind of message need not have our attributes
+		return o.set(EnvelopeRejected, fmt.Sprintf("type %s is not %s", text.Quote(d.Type), c.eventType))
 	case d.rejected != nil:
 		return o.set(EnvelopeRejected, d.rejected.Error())
 	case !slices.Contains(c.sources, d.Source):
 		return o.set(EnvelopeRejected, fmt.Sprintf("source %s is not one of %v", text.Quote(d.Source), c.sources))
-	case d.Type != c.eventType:
-		return o.set(EnvelopeRejected, fmt.Sprintf("type %s is not %s", text.Quote(d.Type), c.eventType))
 	case !slices.Contains(c.versions, d.SchemaVersion):
 		return o.set(UpdateRequired, fmt.Sprintf("%s reads schema versions %v, not %d", c.name, c.versions, d.SchemaVersion))
 	}

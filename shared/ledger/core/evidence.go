@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/bonuslab/internal/httpapi"
+	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
@@ -30,10 +31,10 @@ type Evidence struct {
 	Operation     *operation.Operation `json:"operation"`
 }
 
-func recordEvidence(ctx context.Context, tx *sql.Tx, outcomes []*outcome) error {
+func recordEvidence(ctx context.Context, tx *sql.Tx, deliveries []*delivery, outcomes []*outcome) error {
 	recorded := map[string]bool{}
-	for _, o := range outcomes {
-		if op := o.Operation; op != nil && !recorded[op.ID] {
+	for _, d := range deliveries {
+		if op := d.Operation; op != nil && !recorded[op.ID] {
 			recorded[op.ID] = true
 			if err := RecordOperation(ctx, tx, *op); err != nil {
 				return err
@@ -55,12 +56,7 @@ func recordEvidence(ctx context.Context, tx *sql.Tx, outcomes []*outcome) error 
 			}
 			return int64(o.resultVersion)
 		}),
-		postgres.Array(outcomes, func(o *outcome) string {
-			if o.Operation == nil {
-				return ""
-			}
-			return o.Operation.ID
-		}))
+		postgres.Array(outcomes, (*outcome).operationID))
 }
 
 func (l *Ledger) evidence(ctx context.Context, query url.Values, window httpapi.Window) ([]Evidence, error) {
@@ -68,9 +64,9 @@ func (l *Ledger) evidence(ctx context.Context, query url.Values, window httpapi.
 	if err := of.check(); err != nil {
 		return nil, err
 	}
-	all, err := postgres.Select[Evidence](ctx, l.db, `
+	all, err := postgres.Select[Evidence](pgtx.With(ctx, pgtx.ByIndex), l.db, `
 		SELECT e.number, consumer, source, i.id, type, schema_version, result_version, delivery_kind, decision, e.reason, e.at,
-		       (SELECT json_build_object('id', id, 'kind', kind, 'detail', detail, 'by', who, 'reason', reason, 'at', at)
+		       (SELECT json_build_object('id', id, 'kind', kind, 'detail', detail, 'by', who, 'reason', reason, 'at', `+operationTime+`)
 		        FROM ledger_operations WHERE id = e.operation)
 		FROM ledger_inbox i, LATERAL (SELECT * FROM ledger_evidence WHERE inbox = i.number OFFSET 0) e
 		WHERE `+selected+` AND e.number > $4 ORDER BY e.number LIMIT $5`,

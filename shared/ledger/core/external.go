@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
@@ -82,16 +81,17 @@ func recordCall(ctx context.Context, tx *sql.Tx, held lease, o *outcome) error {
 	if err != nil {
 		return err
 	}
-	return appendOutcome(ctx, tx, held.Number, o.decision, o.reason, nil)
+	return appendOutcome(ctx, tx, []int64{held.Number}, o.decision, o.reason, nil)
 }
 
-// appendOutcome adds to the evidence of the delivery that wrote an intent.
-func appendOutcome(ctx context.Context, tx *sql.Tx, intent int64, decision Decision, reason string, operationID *string) error {
+// appendOutcome adds to the evidence of the deliveries that wrote some intents.
+func appendOutcome(ctx context.Context, tx *sql.Tx, intents []int64, decision Decision, reason string, operationID *string) error {
 	return postgres.Exec(ctx, tx, `
 		INSERT INTO ledger_evidence (inbox, consumer, delivery_kind, schema_version, result_version, decision, reason, operation)
 		SELECT e.inbox, e.consumer, delivery_kind, schema_version, result_version, $2, $3, coalesce($4, operation)
-		FROM ledger_intents i JOIN ledger_evidence e USING (inbox, consumer)
-		WHERE i.number = $1 AND decision = $5 ORDER BY e.number LIMIT 1`, intent, decision, reason, operationID, Recorded)
+		FROM ledger_intents i, LATERAL (
+			SELECT * FROM ledger_evidence WHERE inbox = i.inbox AND consumer = i.consumer AND decision = $5 ORDER BY number LIMIT 1) e
+		WHERE i.number = ANY ($1)`, postgres.List(intents), decision, reason, operationID, Recorded)
 }
 
 // Resolve is an owner's word on a call whose outcome was unknown.
@@ -102,24 +102,31 @@ type Resolve struct {
 }
 
 func (l *Ledger) resolve(ctx context.Context, r Resolve) (operation.Operation, error) {
-	state, known := map[string]string{"sent": "sent", "not-sent": "pending"}[r.As]
-	if !known {
+	if r.As != "sent" && r.As != "not-sent" {
 		return operation.Operation{}, problem.Invalid("as must be sent or not-sent")
 	}
-	defer wait.Wake(l.queued)
 	return l.runOperation(ctx, r.Request, "resolve", fmt.Sprintf("item %d as %s", r.Number, r.As), func(tx *sql.Tx, op operation.Operation) error {
-		intent, err := postgres.One[int64](ctx, tx, `
-			WITH item AS (
-				UPDATE ledger_parked SET state = 'settled' WHERE number = $1 AND state = 'open' AND intent IS NOT NULL RETURNING intent
-			) UPDATE ledger_intents SET state = $2, due_at = now() FROM item WHERE number = intent RETURNING number`, r.Number, state)
-		switch {
-		case errors.Is(err, sql.ErrNoRows):
-			return problem.Conflict(fmt.Sprintf("item %d is not an open external call; other items are replayed or discarded", r.Number))
-		case err != nil:
-			return err
-		case r.As == "sent":
-			return appendOutcome(ctx, tx, intent, AlreadyPresent, "resolved as sent", &op.ID)
-		}
-		return appendOutcome(ctx, tx, intent, Recorded, "resolved as not sent: the intent to call was renewed", &op.ID)
+		return l.resolveItems(ctx, tx, []int64{r.Number}, r.As, op)
 	})
+}
+
+func (l *Ledger) resolveItems(ctx context.Context, tx *sql.Tx, numbers []int64, as string, op operation.Operation) error {
+	state, decision, reason := "sent", AlreadyPresent, "resolved as sent"
+	if as == "not-sent" {
+		state, decision, reason = "pending", Recorded, "resolved as not sent: the intent to call was renewed"
+		for _, c := range l.consumers {
+			c.breaker.note(true) // the operator expects the receiver to work again
+		}
+	}
+	intents, err := postgres.Select[int64](ctx, tx, `
+		WITH item AS (
+			UPDATE ledger_parked SET state = 'settled' WHERE number = ANY ($1) AND state = 'open' AND intent IS NOT NULL RETURNING intent
+		) UPDATE ledger_intents SET state = $2, due_at = now() WHERE number = ANY (ARRAY(TABLE item)) RETURNING number`, postgres.List(numbers), state)
+	switch {
+	case err != nil:
+		return err
+	case len(intents) == 0:
+		return problem.Conflict("item " + formatNumbers(numbers) + " is not an open external call; other items are replayed or discarded")
+	}
+	return appendOutcome(ctx, tx, intents, decision, reason, &op.ID)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -12,22 +13,6 @@ import (
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/text"
 )
-
-const callsAtOnce = 16
-
-// Run does the ledger's background work, which is to make the calls of External
-// contracts. It returns nil once ctx has ended and the calls under way have finished.
-func (l *Ledger) Run(ctx context.Context) error {
-	var workers sync.WaitGroup
-	for _, c := range l.consumers {
-		if c.enabled && c.effect == ExternalEffect {
-			workers.Go(func() { l.makeCalls(ctx, c) })
-		}
-	}
-	<-ctx.Done()
-	workers.Wait()
-	return nil
-}
 
 // lease is the right to work on an intent for a while.
 type lease struct {
@@ -44,7 +29,7 @@ func (l *Ledger) makeCalls(ctx context.Context, c *consumer) {
 	for ctx.Err() == nil {
 		// The call's deadline is set before its lease begins, so it ends first.
 		deadline := time.Now().Add(c.callTimeout)
-		leases, err := l.lease(context.WithoutCancel(ctx), c, callsAtOnce-len(busy))
+		leases, err := l.lease(context.WithoutCancel(ctx), c, c.breaker.allowed()-len(busy))
 		if err != nil {
 			l.config.Log.Warn("cannot lease external calls; trying again", "consumer", c.name, "error", err)
 			wait.Pause(ctx, limits.Poll, nil)
@@ -56,14 +41,17 @@ func (l *Ledger) makeCalls(ctx context.Context, c *consumer) {
 					l.config.Log.Warn("cannot record an external call; its lease will run out", "consumer", c.name, "error", err)
 				}
 				<-busy
-				wait.Wake(l.queued)
+				wait.Wake(c.hasCalls)
 			})
 		}
-		wait.Pause(ctx, limits.Poll, l.queued)
+		wait.Pause(ctx, limits.Poll, c.hasCalls)
 	}
 }
 
 func (l *Ledger) lease(ctx context.Context, c *consumer, most int) ([]lease, error) {
+	if most <= 0 {
+		return nil, nil
+	}
 	const due = `ledger_intents WHERE consumer = $1 AND state IN ('pending', 'calling') AND due_at <= now()`
 	if owed, err := postgres.One[bool](ctx, l.db, `SELECT EXISTS (SELECT FROM `+due+`)`, c.name); !owed {
 		return nil, err
@@ -102,17 +90,17 @@ func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline
 	if err != nil {
 		return err
 	}
-	data, err := c.read(kept[0].SchemaVersion, kept[0].Data)
-	if err != nil {
-		return err
-	}
+	data, unreadable := c.read(kept[0].SchemaVersion, kept[0].Data)
 	calling, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	failure := ErrNotSent
 	if held.Unsafe {
 		failure = errors.New("an earlier call may have gone out: its lease ran out, or the database was restored")
+	} else if unreadable != nil { // its reader has changed since
+		failure = fmt.Errorf("%w: the message can no longer be read: %w", ErrRefused, unreadable)
 	} else if calling.Err() == nil {
 		failure = c.call(calling, data)
+		c.noteCall(failure)
 	}
 	o := &outcome{delivery: kept[0], consumer: c}
 	switch {
@@ -139,4 +127,12 @@ func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline
 		l.report(ctx, began, []*outcome{o})
 	}
 	return err
+}
+
+func (c *consumer) noteCall(failure error) {
+	trouble := ""
+	if c.breaker.note(failure == nil) {
+		trouble = "calls are slowed, since the receiver keeps failing: " + text.Short(failure.Error(), 200)
+	}
+	c.health.update(func(h *health) { h.callTrouble = trouble })
 }

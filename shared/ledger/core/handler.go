@@ -18,6 +18,7 @@ import (
 // Messages that arrive together may share tx. They come in the order of
 // arrival, and each sees the writes of those before it. A handler may take its
 // locks in any order: after a deadlock the ledger uses smaller transactions.
+// A message that waits for a lock is tried later, and those about other subjects go ahead.
 type HandlerFunc[T events.Data] func(ctx context.Context, tx *sql.Tx, m Message[T]) (done bool, err error)
 
 // Message is a delivery that a contract has accepted and has no receipt for.
@@ -70,10 +71,13 @@ func (e Effect[T]) InBatches(twin BatchHandler[T]) Effect[T] {
 }
 
 func (handle HandlerFunc[T]) oneByOne(ctx context.Context, tx *sql.Tx, batch []Message[T]) (effective []Message[T], _ error) {
-	for _, m := range batch {
+	for i, m := range batch {
+		if i > 0 && timeIsUp(ctx) {
+			return nil, stoppedAt{errTimeIsUp, m.outcome.delivery}
+		}
 		done, err := handle(ctx, tx, m)
 		if err != nil {
-			return nil, err
+			return nil, stoppedAt{err, m.outcome.delivery}
 		}
 		if done {
 			effective = append(effective, m)

@@ -15,12 +15,16 @@ import (
 	"context"
 	"database/sql"
 	"embed"
+	"io/fs"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 )
 
@@ -49,31 +53,61 @@ type Ledger struct {
 	db        *sql.DB
 	config    Config
 	consumers []*consumer
-	queued    chan struct{} // wakes the worker of external calls
-	dryRuns   sync.Mutex
+	replica   string // this process's name in ledger_replicas
+	running   atomic.Bool
 }
 
-//go:embed migrations
+//go:embed migrations queue/migrations headers/migrations
 var migrations embed.FS
 
 // New creates or upgrades the ledger's tables, whose names start with ledger_.
 // The handlers' tables must be in the same database. The caller closes db.
 func New(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
 	config.Log = cmp.Or(config.Log, slog.Default())
-	l := &Ledger{db: db, config: config, queued: make(chan struct{}, 1)}
+	l := &Ledger{db: db, config: config, replica: events.NewID()}
 	if err := l.declare(config.Contracts, config.Enabled); err != nil {
 		return nil, err
 	}
 	if err := postgres.Migrate(ctx, db, "ledger", migrations); err != nil {
 		return nil, err
 	}
+	// Each later folder has a version table of its own, so that a program that does not know it still starts.
+	later := []string{"queue"}
 	if config.Envelope != nil {
-		if err := migrateHeaders(ctx, db); err != nil {
+		later = append(later, "headers")
+	}
+	for _, folder := range later {
+		files, _ := fs.Sub(migrations, folder) // the name is valid
+		if err := postgres.Migrate(ctx, db, "ledger_"+folder, files); err != nil {
 			return nil, err
 		}
 	}
 	if err := l.adoptProjections(ctx); err != nil {
 		return nil, err
 	}
+	if err := l.register(ctx); err != nil {
+		return nil, err
+	}
+	if _, err := l.sayAlive(ctx, limits.ReplicaLease); err != nil {
+		return nil, err
+	}
 	return l, nil
+}
+
+// Run does the ledger's background work. It tells other replicas which contracts
+// run here, processes what is queued for those, and makes their external calls.
+// It returns nil once ctx has ended and the work under way has finished.
+func (l *Ledger) Run(ctx context.Context) error {
+	l.running.Store(true)
+	var workers sync.WaitGroup
+	workers.Go(func() { l.stayAlive(ctx) })
+	workers.Go(func() { l.retireForgotten(ctx) })
+	for _, c := range l.enabled() {
+		workers.Go(func() { l.workOffQueue(ctx, c) })
+		if c.effect == ExternalEffect {
+			workers.Go(func() { l.makeCalls(ctx, c) })
+		}
+	}
+	workers.Wait()
+	return nil
 }

@@ -24,9 +24,12 @@ func RecordOperation(ctx context.Context, q postgres.Querier, o operation.Operat
 		ON CONFLICT (id) DO NOTHING`, o.ID, o.Kind, o.Detail, o.By, o.Reason, o.At)
 }
 
+// operationTime keeps a sender's time, which was once stored unchecked, within the years that JSON can write.
+const operationTime = `least(at, '9999-01-01Z')`
+
 func (l *Ledger) operations(ctx context.Context, _ url.Values, window httpapi.Window) ([]PastOperation, error) {
 	return postgres.Select[PastOperation](ctx, l.db, `
-		SELECT number, id, kind, detail, who, reason, at FROM ledger_operations
+		SELECT number, id, kind, detail, who, reason, `+operationTime+` FROM ledger_operations
 		WHERE number > $1 ORDER BY number LIMIT $2`, window.After, window.Limit)
 }
 

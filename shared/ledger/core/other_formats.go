@@ -5,10 +5,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"math"
 	"net/url"
@@ -34,17 +32,6 @@ type Envelope struct {
 	Version int       // chooses the reader
 	Data    []byte    // what the reader gets, in any encoding
 	Time    time.Time // optional
-}
-
-//go:embed headers/migrations
-var headersMigrations embed.FS
-
-func migrateHeaders(ctx context.Context, db *sql.DB) error {
-	files, err := fs.Sub(headersMigrations, "headers")
-	if err != nil {
-		return err
-	}
-	return postgres.Migrate(ctx, db, "ledger_headers", files)
 }
 
 // droppedKey stands in for metadata that was over the limit, so that a replay rejects the message too.

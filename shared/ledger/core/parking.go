@@ -4,11 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"net/url"
 	"strings"
 	"time"
 
-	"example.com/bonuslab/internal/httpapi"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
@@ -72,12 +70,6 @@ func park(ctx context.Context, tx *sql.Tx, outcomes []*outcome, seenBefore bool)
 			LIMIT 1)`, inboxes(outcomes), UpdateRequired, EnvelopeRejected)
 }
 
-func (l *Ledger) parked(ctx context.Context, _ url.Values, window httpapi.Window) ([]Parked, error) {
-	return postgres.Select[Parked](ctx, l.db, `
-		SELECT `+parkedColumns+` FROM ledger_parked p JOIN ledger_inbox i ON i.number = p.inbox
-		WHERE state = 'open' AND p.number > $1 ORDER BY p.number LIMIT $2`, window.After, window.Limit)
-}
-
 func (l *Ledger) parkedMessage(ctx context.Context, number int64) (ParkedMessage, error) {
 	item, err := postgres.One[ParkedMessage](ctx, l.db, `
 		SELECT `+parkedColumns+`, size, payload, '', `+l.headersColumn()+`
@@ -99,15 +91,19 @@ func (l *Ledger) discard(ctx context.Context, d Discard) (operation.Operation, e
 		return operation.Operation{}, problem.Invalid("name the items to discard")
 	}
 	return l.runOperation(ctx, d.Request, "discard", "items "+formatNumbers(d.Numbers), func(tx *sql.Tx, op operation.Operation) error {
-		others, err := postgres.Select[int64](ctx, tx, `
-			WITH discarded AS (
-				UPDATE ledger_parked SET state = 'discarded', discard = $2 WHERE number = ANY ($1) AND state = 'open' RETURNING number
-			) SELECT unnest($1::bigint[]) EXCEPT TABLE discarded ORDER BY 1 LIMIT 10`, postgres.List(d.Numbers), op.ID)
-		if err == nil && len(others) > 0 {
-			err = problem.NotFound("no open parked item " + formatNumbers(others) + "; nothing was discarded")
-		}
-		return err
+		return discardItems(ctx, tx, d.Numbers, op)
 	})
+}
+
+func discardItems(ctx context.Context, tx *sql.Tx, numbers []int64, op operation.Operation) error {
+	others, err := postgres.Select[int64](ctx, tx, `
+		WITH discarded AS (
+			UPDATE ledger_parked SET state = 'discarded', discard = $2 WHERE number = ANY ($1) AND state = 'open' RETURNING number
+		) SELECT unnest($1::bigint[]) EXCEPT TABLE discarded ORDER BY 1 LIMIT 10`, postgres.List(numbers), op.ID)
+	if err == nil && len(others) > 0 {
+		err = problem.NotFound("no open parked item " + formatNumbers(others) + "; nothing was discarded")
+	}
+	return err
 }
 
 func formatNumbers(numbers []int64) string { return strings.Trim(fmt.Sprint(numbers), "[]") }

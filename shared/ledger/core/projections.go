@@ -10,6 +10,7 @@ import (
 	"github.com/lib/pq"
 
 	"example.com/bonuslab/internal/httpapi"
+	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
@@ -73,9 +74,9 @@ func (l *Ledger) projections(ctx context.Context) ([]ProjectionState, error) {
 		if c.effect != ProjectionEffect {
 			continue
 		}
-		p := ProjectionState{Consumer: c.name, ResultVersion: c.resultVersion, Enabled: c.enabled}
-		err := l.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM ledger_projections WHERE active = $1), count(*) FROM `+
-			pq.QuoteIdentifier(c.table), c.name).Scan(&p.Active, &p.Rows)
+		p, err := postgres.One[ProjectionState](ctx, l.db, `
+			SELECT $1::text, $2::int, $3::boolean, EXISTS (SELECT FROM ledger_projections WHERE active = $1), count(*) FROM `+pq.QuoteIdentifier(c.table),
+			c.name, c.resultVersion, c.enabled)
 		if err != nil {
 			return nil, err
 		}
@@ -173,7 +174,7 @@ func (l *Ledger) switchTo(ctx context.Context, s Switch, progress httpapi.Progre
 				result.Unreadable++
 			}
 		}
-		count, err := postgres.One[int64](ctx, l.db, `
+		count, err := postgres.One[int64](pgtx.With(ctx, pgtx.ByIndex), l.db, `
 			SELECT count(*) FROM unnest($1::bigint[]) AS k (inbox)
 			WHERE (SELECT true FROM ledger_evidence WHERE inbox = k.inbox AND consumer = $2 LIMIT 1) IS NULL`, inboxes(readable), c.name)
 		done, unseen = done+int64(len(deliveries)), unseen+count

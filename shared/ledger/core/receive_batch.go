@@ -27,6 +27,10 @@ type Batch struct {
 	// Those that it holds already are parked with no new try. Pass it again if
 	// the ack came too late, or a slow failure would make every ack too late.
 	Failed Failures
+
+	// MayQueue promises that Ledger.Run is running, or is about to. What a slow
+	// handler or a lock holds up is then queued, so that the ack is not late.
+	MayQueue bool
 }
 
 // Incoming is a message as the broker delivered it.
@@ -45,7 +49,7 @@ type Incoming struct {
 func (l *Ledger) ReceiveBatch(ctx context.Context, in Batch) error {
 	b := batch{
 		ledger: l, deliveries: make([]*delivery, len(in.Messages)), consumers: l.consumersOf(in.Type),
-		before: in.Before, after: in.After, failed: in.Failed,
+		before: in.Before, after: in.After, failed: in.Failed, fromBroker: true, mayQueue: in.MayQueue,
 	}
 	if len(b.consumers) == 0 {
 		return fmt.Errorf("no enabled contract reads %s", text.Quote(in.Type))

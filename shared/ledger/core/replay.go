@@ -60,23 +60,16 @@ func (l *Ledger) replay(ctx context.Context, r Replay, progress httpapi.Progress
 	result = Replayed{Consumer: c.name, Effect: c.effect, DryRun: r.DryRun, Decisions: map[Decision]int64{}}
 	process := func(ctx context.Context, b batch) ([]*outcome, error) { return b.process(ctx) }
 	if r.DryRun {
-		// Each holds a connection and needs a second, so many would starve the pool.
-		if !l.dryRuns.TryLock() {
-			return result, problem.Conflict("another dry run is under way; try again when it has ended")
-		}
-		defer l.dryRuns.Unlock()
-		var dryRun *dryRun
-		if dryRun, err = l.newDryRun(ctx); err == nil {
-			defer dryRun.close()
-			process = dryRun.process
-		}
+		dryRun := dryRun{l, op.ID}
+		defer dryRun.close(ctx)
+		process = dryRun.process
 	} else {
 		err = RecordOperation(ctx, l.db, op)
 	}
 	if err != nil {
 		return result, err
 	}
-	began, done := time.Now(), int64(0)
+	began, done, fits := time.Now(), int64(0), limits.BatchMessages
 	err = history.each(ctx, func(deliveries []*delivery) error {
 		if r.Rate > 0 {
 			wait.Pause(ctx, time.Until(began.Add(time.Duration(done)*time.Second/time.Duration(r.Rate))), nil)
@@ -87,7 +80,7 @@ func (l *Ledger) replay(ctx context.Context, r Replay, progress httpapi.Progress
 		for _, d := range deliveries {
 			d.replayed, d.Operation = true, &op
 		}
-		outcomes, err := process(ctx, batch{ledger: l, deliveries: deliveries, consumers: []*consumer{c}})
+		outcomes, err := process(ctx, batch{ledger: l, deliveries: deliveries, consumers: []*consumer{c}, fits: &fits})
 		for _, o := range outcomes {
 			result.Decisions[o.decision]++
 			if r.DryRun && o.decision == Recorded && len(result.Effective) < limits.Listed {
@@ -132,7 +125,7 @@ func (l *Ledger) replayable(name string) (*consumer, error) {
 		return nil, problem.Conflict("replay refused: " + c.name + " checks no receipts, so it would act on every message again")
 	case c.effect == ExternalEffect && !c.idempotent:
 		return nil, problem.Conflict("replay refused: " + c.name + " calls a receiver that has no idempotency contract, so a replay could act twice; " +
-			"its owner, " + c.owner + ", resolves parked calls one by one")
+			"its owner, " + c.owner + ", resolves its parked calls")
 	}
 	return c, nil
 }

@@ -7,38 +7,27 @@ import (
 	"errors"
 	"slices"
 
+	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/problem"
 )
 
 // dryRun predicts a replay. It processes each batch for real and rolls it back,
 // so it holds no lock for long. A rollback forgets the earlier batches, though.
 // So their messages with the same id or subject are processed again in front.
-type dryRun struct{ conn *sql.Conn }
+type dryRun struct {
+	*Ledger
+	id string // of its rows in ledger_dry_runs
+}
 
 var errRollBack = errors.New("a dry run commits nothing")
 
-func (l *Ledger) newDryRun(ctx context.Context) (*dryRun, error) {
-	if l.db.Stats().MaxOpenConnections == 1 {
-		return nil, problem.Conflict("a dry run needs two connections, and the service's pool allows only one")
-	}
-	conn, err := l.db.Conn(ctx)
+// close also deletes what a run that was killed has left.
+func (r *dryRun) close(ctx context.Context) {
+	err := postgres.Exec(context.WithoutCancel(ctx), r.db, `DELETE FROM ledger_dry_runs WHERE run = $1 OR at < now() - interval '7 days'`, r.id)
 	if err != nil {
-		return nil, err
+		r.config.Log.Warn("cannot delete the notes of a dry run; a later one will", "error", err)
 	}
-	r := &dryRun{conn}
-	err = postgres.Exec(ctx, conn, `
-		CREATE TEMPORARY TABLE dry_run (inbox bigint, id text COLLATE "C", subject text COLLATE "C");
-		CREATE INDEX ON dry_run (id);
-		CREATE INDEX ON dry_run (subject, inbox)`)
-	if err != nil {
-		r.close()
-	}
-	return r, err
 }
-
-// close ends the connection instead of returning it, and its table with it.
-func (r *dryRun) close() { _ = r.conn.Raw(func(any) error { return driver.ErrBadConn }) }
 
 func (r *dryRun) process(ctx context.Context, b batch) ([]*outcome, error) {
 	b.after = func(context.Context, *sql.Tx, int, int) error { return errRollBack }
@@ -50,20 +39,23 @@ func (r *dryRun) predict(ctx context.Context, b batch) ([]*outcome, error) {
 	for _, d := range b.deliveries {
 		outcomes = append(outcomes, b.consumers[0].check(d))
 	}
-	related, err := postgres.Select[int64](ctx, r.conn, `
+	related, err := postgres.Select[int64](pgtx.With(ctx, pgtx.ByIndex), r.db, `
 		SELECT f.inbox FROM unnest($1::text[], $2::text[]) AS k (id, subject), LATERAL (
-			SELECT inbox FROM dry_run WHERE id = k.id
-			UNION SELECT min(inbox) FROM dry_run WHERE subject = k.subject) f
-		WHERE f.inbox IS NOT NULL`, ids(outcomes), subjects(outcomes))
+			SELECT inbox FROM ledger_dry_runs WHERE run = $3 AND id = k.id
+			UNION SELECT min(inbox) FROM ledger_dry_runs WHERE run = $3 AND subject = k.subject) f
+		WHERE f.inbox IS NOT NULL`, ids(outcomes), subjects(outcomes), r.id)
 	if err != nil {
 		return nil, err
 	}
-	earlier, err := b.ledger.load(ctx, r.conn, related)
+	earlier, err := b.ledger.load(ctx, r.db, related)
 	if err != nil {
 		return nil, err
 	}
 	b.deliveries = slices.Concat(earlier, b.deliveries)
-	outcomes, err = b.retryHandlers(ctx, r.conn)
+	outcomes, err = b.retryHandlers(ctx)
+	if stopped, ok := errors.AsType[stoppedAt](err); ok && slices.Contains(earlier, stopped.delivery) {
+		err = stopped.error // they are no part of the caller's batch
+	}
 	if !errors.Is(err, errRollBack) {
 		return nil, err
 	}
@@ -71,8 +63,9 @@ func (r *dryRun) predict(ctx context.Context, b batch) ([]*outcome, error) {
 	receipted := slices.DeleteFunc(slices.Clone(outcomes), func(o *outcome) bool {
 		return o.decision != Recorded && o.decision != AlreadyPresent
 	})
-	return outcomes, postgres.Exec(ctx, r.conn, `INSERT INTO dry_run SELECT * FROM unnest($1::bigint[], $2::text[], $3::text[])`,
-		inboxes(receipted), ids(receipted), subjects(receipted))
+	return outcomes, postgres.Exec(ctx, r.db, `
+		INSERT INTO ledger_dry_runs (run, inbox, id, subject) SELECT $1, * FROM unnest($2::bigint[], $3::text[], $4::text[])`,
+		r.id, inboxes(receipted), ids(receipted), subjects(receipted))
 }
 
 func subjects(outcomes []*outcome) driver.Valuer {

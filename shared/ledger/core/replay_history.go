@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 )
@@ -28,7 +29,7 @@ func (h history) query(ctx context.Context, columns, tail string, after int64) (
 		parked = `AND number IN (SELECT inbox FROM ledger_parked WHERE state = 'open')
 			AND (topic <> $4 OR (SELECT true FROM ledger_parked WHERE inbox = i.number AND state = 'open' AND split_part(consumer, '@', 1) = $9 LIMIT 1))`
 	}
-	return postgres.Select[sized](ctx, h.db, `SELECT `+columns+inHistory+parked+tail,
+	return postgres.Select[sized](pgtx.With(ctx, pgtx.ByIndex), h.db, `SELECT `+columns+inHistory+parked+tail,
 		r.Source, r.ID, r.User, h.consumer.eventType, r.Since.SQL(), r.Until.SQL(), after, h.end, h.consumer.family())
 }
 

@@ -12,7 +12,9 @@ import (
 type Decided struct {
 	Consumer, Source, ID string
 	Decision             Decision
+	Topic                string // the type that the consumer reads
 	TraceParent          string // of the message, or empty
+	TraceState           string
 }
 
 // report tells the log and Config.OnCommit of committed outcomes. A batch gets
@@ -20,7 +22,7 @@ type Decided struct {
 func (l *Ledger) report(ctx context.Context, began time.Time, outcomes []*outcome) {
 	decided := make([]Decided, len(outcomes))
 	for i, o := range outcomes {
-		decided[i] = Decided{o.consumer.name, o.Source, o.ID, o.decision, o.TraceParent}
+		decided[i] = Decided{o.consumer.name, o.Source, o.ID, o.decision, o.consumer.eventType, o.TraceParent, o.TraceState}
 		level := slog.LevelDebug
 		if o.decision.parks() {
 			level = slog.LevelWarn
@@ -35,27 +37,7 @@ func (l *Ledger) report(ctx context.Context, began time.Time, outcomes []*outcom
 	if l.config.OnCommit != nil {
 		l.config.OnCommit(ctx, began, decided)
 	}
-	wait.Wake(l.queued)
-}
-
-// Status is the answer of GET /admin/status.
-type Status struct {
-	Backlog    int64   `json:"backlog"`
-	BacklogAge float64 `json:"backlog_age_seconds"`
-	Parked     int64   `json:"parked"`
-	CallsOwed  int64   `json:"calls_owed"`
-	Gap        bool    `json:"gap"` // the database lacks messages that it acked
-
-	// BacklogUnknown says that the ledger cannot ask the broker, so that
-	// Backlog, BacklogAge and Gap mean nothing.
-	BacklogUnknown bool `json:"backlog_unknown,omitzero"`
-}
-
-// Status counts the parked items and the external calls that are still to be made.
-func (l *Ledger) Status(ctx context.Context) (Status, error) {
-	status := Status{BacklogUnknown: true}
-	err := l.db.QueryRowContext(ctx, `
-		SELECT (SELECT count(*) FROM ledger_parked WHERE state = 'open'),
-		       (SELECT count(*) FROM ledger_intents WHERE state IN ('pending', 'calling'))`).Scan(&status.Parked, &status.CallsOwed)
-	return status, err
+	for _, c := range l.consumers {
+		wait.Wake(c.hasCalls)
+	}
 }

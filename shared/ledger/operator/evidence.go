@@ -21,11 +21,11 @@ type evidence struct {
 
 // Run prints a table for each message, so that the long ids stand once.
 func (c evidence) Run(ctx context.Context) error {
-	all, err := web.All[ledger.Evidence](ctx, c.Client(), "/admin/evidence", url.Values{"source": {c.Source}, "id": {c.ID}, "user": {c.User}})
-	if err != nil {
-		return err
+	query := url.Values{"source": {c.Source}, "id": {c.ID}, "user": {c.User}}
+	if c.JSON {
+		return streamJSON[ledger.Evidence](ctx, c.Remote, "/admin/evidence", query)
 	}
-	return cli.Print(c.Output, all, func() {
+	return web.EachPage(ctx, c.Client(), "/admin/evidence", query, func(all []ledger.Evidence) error {
 		if len(all) == 0 {
 			sayNoMatch(c.Selection)
 		}
@@ -42,6 +42,7 @@ func (c evidence) Run(ctx context.Context) error {
 			fmt.Printf("\n%s\n\n", message)
 			cli.Table("consumer|delivery|decision", rows[message], evidenceCells)
 		}
+		return nil
 	})
 }
 

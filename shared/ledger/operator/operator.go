@@ -3,8 +3,9 @@ package operator
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
+	"net/url"
 
 	"example.com/bonuslab/shared/cli"
 	"example.com/bonuslab/shared/ledger"
@@ -14,34 +15,14 @@ import (
 
 // Commands are the commands of every service that has a ledger.
 type Commands struct {
-	Status     status     `cmd:"" help:"Show the backlog and how much is parked."`
+	Status     status     `cmd:"" help:"Show each contract, how far behind it is and how much is parked."`
 	Evidence   evidence   `cmd:"" help:"Show what happened to a message, or to a user's messages."`
 	Parked     parked     `cmd:"" help:"Look at and decide about messages that were set aside."`
 	Replay     replay     `cmd:"" help:"Have one consumer process kept messages again."`
 	Rewind     rewind     `cmd:"" help:"Read the bus again from its start."`
+	Retire     retire     `cmd:"" help:"Stop keeping messages for a contract that no replica will run again."`
+	ClearHoles clearHoles `cmd:"" help:"Stop reporting the messages that the bus has lost, once they are made good."`
 	Operations operations `cmd:"" help:"List what operators have done."`
-}
-
-type status struct {
-	cli.Remote `embed:""`
-}
-
-func (c status) Run(ctx context.Context) error {
-	s, err := web.Get[ledger.Status](ctx, c.Client(), "/admin/status")
-	if err == nil {
-		err = cli.Print(c.Output, s, func() {
-			if s.BacklogUnknown {
-				cli.Row("parked|calls owed", s.Parked, s.CallsOwed)
-				fmt.Println("\nOnly the broker knows the backlog.")
-				return
-			}
-			cli.Row("backlog|its age, seconds|parked|calls owed", s.Backlog, int64(s.BacklogAge), s.Parked, s.CallsOwed)
-		})
-	}
-	if err == nil && s.Gap {
-		err = errors.New("gap: the bus has acks for messages that this database lacks, as after a restore; run rewind")
-	}
-	return err
 }
 
 type rewind struct {
@@ -53,13 +34,37 @@ func (c rewind) Run(ctx context.Context) error {
 	return act(ctx, c.Remote, "/admin/rewind", c.Request, "Reading the bus again from its start. The status command shows the backlog.")
 }
 
+type retire struct {
+	ledger.Retire `embed:""`
+	cli.Remote    `embed:""`
+}
+
+func (c retire) Run(ctx context.Context) error {
+	return act(ctx, c.Remote, "/admin/retire", c.Retire, "Retired. If it runs again, a replay gives it what it has missed.")
+}
+
+type clearHoles struct {
+	operation.Request `embed:""`
+	cli.Remote        `embed:""`
+}
+
+func (c clearHoles) Run(ctx context.Context) error {
+	return act(ctx, c.Remote, "/admin/holes/clear", c.Request, "Cleared. Only new holes will be reported.")
+}
+
 type operations struct {
 	cli.Remote `embed:""`
 }
 
 func (c operations) Run(ctx context.Context) error {
-	return list(ctx, c.Remote, "/admin/operations", nil, "at|kind|what|by|reason", func(o ledger.PastOperation) []string {
-		return []string{operation.Stamp(o.At), o.Kind, o.Detail, o.By, o.Reason}
+	if c.JSON {
+		return streamJSON[ledger.PastOperation](ctx, c.Remote, "/admin/operations", nil)
+	}
+	return web.EachPage(ctx, c.Client(), "/admin/operations", nil, func(page []ledger.PastOperation) error {
+		cli.Table("at|kind|what|by|reason", page, func(o ledger.PastOperation) []string {
+			return []string{operation.Stamp(o.At), o.Kind, o.Detail, o.By, o.Reason}
+		})
+		return nil
 	})
 }
 
@@ -72,11 +77,22 @@ func act[In any](ctx context.Context, r cli.Remote, path string, in In, confirma
 	return cli.Print(r.Output, done, func() { fmt.Println(confirmation) })
 }
 
-// list prints every page of a list.
-func list[T any](ctx context.Context, r cli.Remote, path string, query map[string][]string, header string, cells func(T) []string) error {
-	all, err := web.All[T](ctx, r.Client(), path, query)
-	if err != nil {
+// streamJSON prints a whole list as one array, and holds only a page of it at a time.
+func streamJSON[T any](ctx context.Context, r cli.Remote, path string, query url.Values) error {
+	before, end := "[", "[]"
+	err := web.EachPage(ctx, r.Client(), path, query, func(page []T) error {
+		if len(page) == 0 {
+			return nil
+		}
+		encoded, err := json.MarshalIndent(page, "", "  ")
+		if err == nil {
+			_, err = fmt.Printf("%s%s", before, encoded[len("["):len(encoded)-len("\n]")])
+		}
+		before, end = ",", "\n]"
 		return err
+	})
+	if err == nil {
+		fmt.Println(end)
 	}
-	return cli.Print(r.Output, all, func() { cli.Table(header, all, cells) })
+	return err
 }

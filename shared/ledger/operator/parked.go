@@ -13,20 +13,10 @@ import (
 )
 
 type parked struct {
-	List    parkedList    `cmd:"" help:"List the open items."`
+	List    parkedList    `cmd:"" help:"Count the open items by reason, and list them."`
 	Show    parkedShow    `cmd:"" help:"Show one item with its original bytes."`
 	Discard parkedDiscard `cmd:"" help:"Give up items for good."`
 	Resolve parkedResolve `cmd:"" help:"Say whether an external call went out."`
-}
-
-type parkedList struct {
-	cli.Remote `embed:""`
-}
-
-func (c parkedList) Run(ctx context.Context) error {
-	return list(ctx, c.Remote, "/admin/parked", nil, "number|consumer and id|decision", func(p ledger.Parked) []string {
-		return []string{fmt.Sprint(p.Number), p.Consumer, string(p.Decision), "", text.Short(p.ID, 40), p.Reason}
-	})
 }
 
 type parkedShow struct {
@@ -57,22 +47,4 @@ func (c parkedShow) Run(ctx context.Context) error {
 			fmt.Println(text.Printable(line))
 		}
 	})
-}
-
-type parkedDiscard struct {
-	ledger.Discard `embed:""`
-	cli.Remote     `embed:""`
-}
-
-func (c parkedDiscard) Run(ctx context.Context) error {
-	return act(ctx, c.Remote, "/admin/parked/discard", c.Discard, "Discarded. The bytes and the evidence stay.")
-}
-
-type parkedResolve struct {
-	ledger.Resolve `embed:""`
-	cli.Remote     `embed:""`
-}
-
-func (c parkedResolve) Run(ctx context.Context) error {
-	return act(ctx, c.Remote, "/admin/parked/resolve", c.Resolve, "Resolved as "+c.As+".")
 }

@@ -1,0 +1,87 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+
+	"example.com/bonuslab/internal/inspect"
+	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/postgres"
+)
+
+// A hole is messages that were gone from the bus when their turn came. Nothing
+// here can bring them back, so it is reported until an operator clears it.
+
+// holesIn finds the holes in a batch from the PostgreSQL bus, whose positions follow each other.
+func holesIn(batch bus.Batch) (holes []inspect.Hole) {
+	next := batch.Acked + 1
+	for _, d := range batch.Deliveries {
+		if d.Position > next {
+			holes = append(holes, inspect.Hole{First: next, Last: d.Position - 1})
+		}
+		next = d.Position + 1
+	}
+	return holes
+}
+
+// recordHoles adds what is not known yet. A hole that has grown since it was cleared is a new one, from there on.
+func recordHoles(ctx context.Context, q postgres.Querier, topic string, holes []inspect.Hole) error {
+	if len(holes) == 0 {
+		return nil
+	}
+	return postgres.Exec(ctx, q, `
+		INSERT INTO ledger_holes (topic, first, last)
+		SELECT $1, lower(run), upper(run) - 1 FROM unnest(
+			(SELECT range_agg(int8range(first, last, '[]')) FROM unnest($2::bigint[], $3::bigint[]) AS h (first, last))
+			- (SELECT coalesce(range_agg(int8range(first, last, '[]')), '{}') FROM ledger_holes WHERE topic = $1)) AS run
+		ON CONFLICT DO NOTHING`, topic,
+		postgres.Array(holes, func(h inspect.Hole) int64 { return h.First }), postgres.Array(holes, func(h inspect.Hole) int64 { return h.Last }))
+}
+
+// lookForHoles asks the bus about what lies ahead, and returns how many of the topic's messages are missing.
+func (l *Ledger) lookForHoles(ctx context.Context, topic string) (int64, error) {
+	before, err := readPosition(ctx, l.s.DB, topic)
+	if err != nil {
+		return 0, err
+	}
+	holes, err := inspect.Of(l.s.Bus).Holes(ctx, topic, before.Position)
+	if len(holes) > 0 { // a stream may drop what has been acked meanwhile
+		var after position
+		if after, err = readPosition(ctx, l.s.DB, topic); err == nil && after.Position < holes[0].First {
+			err = recordHoles(ctx, l.s.DB, topic, holes)
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	return l.missing(ctx, topic)
+}
+
+func (l *Ledger) missing(ctx context.Context, topic string) (int64, error) {
+	return postgres.One[int64](ctx, l.s.DB, `SELECT coalesce(sum(last - first + 1), 0) FROM ledger_holes WHERE topic = $1 AND cleared IS NULL`, topic)
+}
+
+func (l *Ledger) clearHoles(ctx context.Context, r operation.Request) (operation.Operation, error) {
+	op, err := r.Begin("clear-holes", "all topics")
+	if err != nil {
+		return op, err
+	}
+	return op, postgres.InTx(ctx, l.s.DB, func(tx *sql.Tx) error {
+		if err := postgres.Exec(ctx, tx, `UPDATE ledger_holes SET cleared = $1 WHERE cleared IS NULL`, op.ID); err != nil {
+			return err
+		}
+		return core.RecordOperation(ctx, tx, op)
+	})
+}
+
+// strayWarning is empty unless messages for a topic lie where this bus does not read.
+func (l *Ledger) strayWarning(ctx context.Context, topic string) (string, error) {
+	table, err := inspect.Of(l.s.Bus).StrayTable(ctx, topic)
+	if table == "" {
+		return "", err
+	}
+	return "the bus's database has the table " + table + ", which a stock watermill-sql publisher fills and nobody here reads; " +
+		"publish its messages through the package bus, and drop it", err
+}
