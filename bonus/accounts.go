@@ -6,13 +6,17 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"example.com/bonuslab/internal/turns"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/web"
 )
 
 // accounts reads and writes the streams and their balances.
-type accounts struct{ db *sql.DB }
+type accounts struct {
+	db       *sql.DB
+	spenders *turns.Turns
+}
 
 // eventColumns fill an AccountEvent.
 const eventColumns = `version, type, amount, at, coalesce(cause_type, ''), coalesce(cause_source, ''), coalesce(cause_id, ''),
@@ -55,16 +59,11 @@ func openAccount(ctx context.Context, tx *sql.Tx, user string) (Account, error) 
 		return found.Account, err
 	}
 	// Either the row is wrong, or the statement read the stream before it got the lock.
-	return withLatestVersion(ctx, tx, found.Account)
+	found.Version, err = postgres.One[int64](ctx, tx, latestVersion, user)
+	return found.Account, err
 }
 
 const latestVersion = `SELECT coalesce(max(version), 0) FROM account_events WHERE user_id = $1`
-
-// withLatestVersion gives the stream the last word on a locked account's version.
-func withLatestVersion(ctx context.Context, tx *sql.Tx, account Account) (_ Account, err error) {
-	account.Version, err = postgres.One[int64](ctx, tx, latestVersion, account.UserID)
-	return account, err
-}
 
 // appendEvent adds a grant, a spend or a reversal to a locked account's stream,
 // and stores and returns the account that results.

@@ -7,6 +7,7 @@ import (
 	"embed"
 	"net/http"
 
+	"example.com/bonuslab/internal/turns"
 	"example.com/bonuslab/shared/idempotency"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
@@ -56,7 +57,7 @@ func Run(ctx context.Context, config Config) error {
 		if err != nil {
 			return err
 		}
-		a := accounts{s.DB}
+		a := accounts{s.DB, &turns.Turns{}}
 		s.OpenAPI(openAPI)
 		s.Routes.GET("/accounts/:user_id", web.ForUser(a.get))
 		s.Routes.GET("/accounts/:user_id/events", web.Paged(func(e AccountEvent) int64 { return e.Version }, a.history), s.Token)

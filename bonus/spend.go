@@ -1,12 +1,14 @@
 package bonus
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/labstack/echo/v4"
 
+	"example.com/bonuslab/internal/turns"
 	"example.com/bonuslab/shared/idempotency"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
@@ -17,13 +19,22 @@ import (
 // maxSpend is the largest whole number that every JSON reader holds exactly.
 const maxSpend = 1<<53 - 1
 
-// spend takes an amount from an account, one spender at a time.
+// fold is Account.apply over the stream of the user $1, in SQL.
+const fold = `SELECT user_id, sum(CASE type WHEN 'granted' THEN amount ELSE -amount END), max(version)
+	FROM account_events WHERE user_id = $1 GROUP BY user_id`
+
+// spend takes an amount from an account, one spender at a time. The stream
+// decides: the stored balance is only a copy, and may be wrong.
 func spend(ctx context.Context, tx *sql.Tx, user string, amount int64, key string) (Account, error) {
-	account, err := postgres.One[Account](ctx, tx, `SELECT user_id, balance, version FROM balances WHERE user_id = $1 FOR UPDATE`, user)
-	if err != nil {
-		return Account{}, orNoAccount(err, user)
+	// This locks the account's row, and makes it anew if it was lost.
+	exists, err := postgres.Changed(ctx, tx, `
+		INSERT INTO balances AS b `+fold+`
+		ON CONFLICT (user_id) DO UPDATE SET balance = b.balance`, user)
+	if !exists {
+		return Account{}, orNoAccount(cmp.Or(err, sql.ErrNoRows), user)
 	}
-	if account, err = withLatestVersion(ctx, tx, account); err != nil {
+	account, err := postgres.One[Account](ctx, tx, fold, user) // now that nobody can add to it
+	if err != nil {
 		return Account{}, err
 	}
 	spent, err := account.spend(amount, key)
@@ -55,5 +66,7 @@ func (a accounts) postSpend(ctx context.Context, c echo.Context) (Account, error
 	if err != nil {
 		return Account{}, problem.Invalid(err.Error())
 	}
-	return idempotency.Once(ctx, a.db, key, amount, func(tx *sql.Tx) (Account, error) { return spend(ctx, tx, user, amount, key.Value) })
+	return turns.Take(ctx, a.spenders, user, func(ctx context.Context) (Account, error) {
+		return idempotency.Once(ctx, a.db, key, amount, func(tx *sql.Tx) (Account, error) { return spend(ctx, tx, user, amount, key.Value) })
+	})
 }
