@@ -3,9 +3,11 @@ package registration
 import (
 	"context"
 	"database/sql"
+	"errors"
 
 	"github.com/labstack/echo/v4"
 
+	"example.com/bonuslab/internal/turns"
 	"example.com/bonuslab/shared/idempotency"
 	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/postgres"
@@ -18,6 +20,7 @@ type users struct {
 	db      *sql.DB
 	outbox  *outbox.Outbox
 	variant variant.Variant
+	turns   *turns.Turns // by mailbox
 }
 
 func (u users) post(ctx context.Context, c echo.Context) (User, error) {
@@ -25,6 +28,7 @@ func (u users) post(ctx context.Context, c echo.Context) (User, error) {
 	if err != nil {
 		return User{}, err
 	}
+	mailbox := mailboxKey(form.Email)
 	if form, err = form.clean(); err != nil {
 		return User{}, problem.Invalid(err.Error())
 	}
@@ -33,7 +37,14 @@ func (u users) post(ctx context.Context, c echo.Context) (User, error) {
 		return User{}, err
 	}
 	defer u.outbox.Wake()
-	return idempotency.Once(ctx, u.db, key, form, func(tx *sql.Tx) (User, error) { return u.register(ctx, tx, form) })
+	user, err := turns.Take(ctx, u.turns, mailbox, func(ctx context.Context) (User, error) {
+		return idempotency.Once(ctx, u.db, key, form, func(tx *sql.Tx) (User, error) { return u.register(ctx, tx, form, mailbox) })
+	})
+	// This check comes late, so that a retry still gets the answer that an older program stored.
+	if _, refused := errors.AsType[unusable](err); refused {
+		err = problem.Invalid(err.Error())
+	}
+	return user, err
 }
 
 func (u users) get(ctx context.Context, id string) (User, error) {

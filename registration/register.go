@@ -16,16 +16,16 @@ import (
 
 // register writes the user and its message in one transaction, so there is
 // never one without the other.
-func (u users) register(ctx context.Context, tx *sql.Tx, form Form) (User, error) {
+func (u users) register(ctx context.Context, tx *sql.Tx, form Form, mailbox string) (User, error) {
+	if err := checkMailbox(form.Email); err != nil {
+		return User{}, err
+	}
 	user := User{ID: events.NewID(), Form: form}
 	message, err := u.announcement(user)
 	if err != nil {
 		return User{}, err
 	}
-	user.RegisteredAt, err = postgres.One[time.Time](seam.At(ctx, seam.SaveUser), tx, `
-		INSERT INTO users (id, email, name, referral_code, registered_at) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (email) DO NOTHING RETURNING registered_at`,
-		user.ID, user.Email, user.Name, user.ReferralCode, message.Time)
+	user.RegisteredAt, err = save(ctx, tx, user, mailbox, message.Time)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = problem.Conflict("this email address is registered already")
 	}
@@ -33,6 +33,23 @@ func (u users) register(ctx context.Context, tx *sql.Tx, form Form) (User, error
 		return User{}, err
 	}
 	return user, outbox.Add(ctx, tx, message)
+}
+
+// save returns sql.ErrNoRows if the mailbox is taken. It can tell only once every stored user has a key.
+func save(ctx context.Context, tx *sql.Tx, user User, mailbox string, at time.Time) (time.Time, error) {
+	for filled := true; ; {
+		stored, err := postgres.One[time.Time](seam.At(ctx, seam.SaveUser), tx, `
+			INSERT INTO users (id, email, name, referral_code, registered_at, mailbox)
+			SELECT $1, $2, $3, $4, $5, CASE WHEN $2::text ~ '[^ -~]' THEN $6 END WHERE (SELECT id FROM `+withoutMailbox+` ORDER BY id LIMIT 1) IS NULL
+			ON CONFLICT DO NOTHING RETURNING registered_at`,
+			user.ID, user.Email, user.Name, user.ReferralCode, at, mailbox)
+		if !errors.Is(err, sql.ErrNoRows) || !filled {
+			return stored, err
+		}
+		if filled, err = fillMailboxes(ctx, tx); err != nil {
+			return stored, err
+		}
+	}
 }
 
 // announcement states a fact, for whoever cares. It knows nothing of bonuses.

@@ -7,6 +7,7 @@ import (
 	"embed"
 	"net/http"
 
+	"example.com/bonuslab/internal/turns"
 	"example.com/bonuslab/shared/idempotency"
 	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/postgres"
@@ -22,7 +23,7 @@ type Config struct {
 }
 
 var (
-	//go:embed migrations
+	//go:embed migrations mailbox/migrations
 	migrations embed.FS
 	//go:embed openapi.yaml
 	openAPI []byte
@@ -31,7 +32,7 @@ var (
 // Run migrates the database and serves until ctx ends.
 func Run(ctx context.Context, config Config) error {
 	return service.Run(ctx, "registration", config.Config, func(s *service.Service) (err error) {
-		u := users{db: s.DB, variant: cmp.Or(config.Variant, variant.Event)}
+		u := users{db: s.DB, variant: cmp.Or(config.Variant, variant.Event), turns: &turns.Turns{}}
 		if err := u.variant.Adopt(ctx, s.DB, s.Log); err != nil {
 			return err
 		}
@@ -44,6 +45,9 @@ func Run(ctx context.Context, config Config) error {
 		s.OpenAPI(openAPI)
 		s.Routes.POST("/users", web.JSON(http.StatusCreated, u.post))
 		s.Routes.GET("/users/:id", web.ForUser(u.get), s.Token)
-		return postgres.Migrate(ctx, s.DB, "registration", migrations)
+		if err := postgres.Migrate(ctx, s.DB, "registration", migrations); err != nil {
+			return err
+		}
+		return addMailboxes(ctx, s.DB)
 	})
 }

@@ -1,0 +1,50 @@
+package registration
+
+import (
+	"context"
+	"database/sql"
+	"io/fs"
+
+	"example.com/bonuslab/internal/pgtx"
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
+)
+
+// withoutMailbox is the users whom a program that lacks the column has stored.
+const withoutMailbox = `users WHERE mailbox IS NULL AND email ~ '[^ -~]'`
+
+// addMailboxes has a version table of its own, so that a program that does not know it still starts.
+func addMailboxes(ctx context.Context, db *sql.DB) error {
+	// Restoring an older backup over the database takes the column away, and leaves
+	// that table. The statement fails only while there is no such table.
+	_ = postgres.Exec(ctx, db, `
+		DELETE FROM registration_mailbox_migrations WHERE version_id > 0
+		AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = 'users'::regclass AND attname = 'mailbox')`)
+	files, _ := fs.Sub(migrations, "mailbox") // the name is valid
+	err := postgres.Migrate(ctx, db, "registration_mailbox", files)
+	for more := err == nil; more; {
+		err = pgtx.Run(ctx, db, pgtx.ByIndex, func(tx *sql.Tx) (err error) {
+			more, err = fillMailboxes(ctx, tx)
+			return err
+		})
+		more = more && err == nil
+	}
+	return err
+}
+
+// fillMailboxes gives some of those users their key. Where two are stored with
+// one mailbox, both stay: the one that finds the key taken gets it with its id added.
+func fillMailboxes(ctx context.Context, tx *sql.Tx) (found bool, err error) {
+	type user struct{ ID, Email string }
+	users, err := postgres.Select[user](ctx, tx, `SELECT id, email FROM `+withoutMailbox+` ORDER BY id LIMIT $1 FOR UPDATE`, limits.BatchMessages)
+	if len(users) == 0 {
+		return false, err
+	}
+	return true, postgres.Exec(ctx, tx, `
+		UPDATE users u SET mailbox = CASE
+			WHEN n = 1 AND (SELECT true FROM users WHERE coalesce(mailbox, email) = key AND id <> u.id LIMIT 1) IS NULL THEN key
+			ELSE key || ' ' || u.id END
+		FROM (SELECT *, row_number() OVER (PARTITION BY key) AS n FROM unnest($1::uuid[], $2::text[]) AS k (id, key)) k
+		WHERE u.id = k.id`,
+		postgres.Array(users, func(u user) string { return u.ID }), postgres.Array(users, func(u user) string { return mailboxKey(u.Email) }))
+}
