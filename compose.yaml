@@ -43,6 +43,7 @@ services:
 
   postgres:
     image: postgres:17-alpine
+    restart: unless-stopped
     environment:
       POSTGRES_PASSWORD: local
     volumes:
@@ -58,6 +59,7 @@ services:
   nats:
     profiles: [nats]
     image: nats:2-alpine
+    restart: unless-stopped
     command: [--jetstream, --store_dir, /data, --http_port, "8222"]
     volumes: [nats:/data]
     ports: ["127.0.0.1:4222:4222"]

@@ -35,11 +35,17 @@ func (d database) with(ctx context.Context, options embeddedpg.Options, use func
 	options.URL = d.PostgresURL
 	server, err := embeddedpg.Start(ctx, options)
 	if cli.Status(""); err != nil {
-		return err
+		return interrupted(ctx, err)
 	}
 	err = use(server)
-	if cli.Status(""); err != nil && ctx.Err() != nil {
-		err = errors.New("interrupted")
+	cli.Status("")
+	return errors.Join(interrupted(ctx, err), server.Close())
+}
+
+// interrupted replaces whatever a Ctrl-C has caused.
+func interrupted(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return errors.New("interrupted")
 	}
-	return errors.Join(err, server.Close())
+	return err
 }

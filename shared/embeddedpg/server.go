@@ -16,6 +16,7 @@ import (
 
 	embedded "github.com/fergusstrange/embedded-postgres/v2"
 
+	"example.com/bonuslab/internal/pgurl"
 	"example.com/bonuslab/shared/postgres"
 )
 
@@ -42,12 +43,19 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	s := &Server{}
 	address := options.URL
 	if address == "" {
+		forgetUsersSettings()
 		config, err := configure(ctx, options)
 		if err != nil {
 			return nil, err
 		}
 		s.embedded = embedded.NewDatabase(config)
-		if err := s.embedded.Start(); err != nil {
+		// The server lives as long as this context, so ctx may end it only while it starts.
+		life, end := context.WithCancel(context.WithoutCancel(ctx))
+		detach := context.AfterFunc(ctx, end)
+		if err := s.embedded.StartContext(life); !detach() {
+			_ = s.Close() // it may have started just then
+			return nil, ctx.Err()
+		} else if err != nil {
 			return nil, fmt.Errorf("start PostgreSQL: %w\n%s", err, advice(options))
 		}
 		address = s.embedded.ConnectionURL()
@@ -56,12 +64,22 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if s.Admin, err = postgres.OpenURL(ctx, address); err != nil {
 		return nil, errors.Join(fmt.Errorf("PostgreSQL: %w", err), s.Close())
 	}
-	parsed, err := url.Parse(address)
+	parsed, err := pgurl.Parse(address)
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.url = *parsed
 	return s, nil
+}
+
+// forgetUsersSettings unsets the PG* variables, for this process and its
+// children. They are about the user's own servers, and the embedded one is not among them.
+func forgetUsersSettings() {
+	for _, set := range os.Environ() {
+		if name, _, _ := strings.Cut(set, "="); strings.HasPrefix(name, "PG") {
+			_ = os.Unsetenv(name) // it fails only for an empty name
+		}
+	}
 }
 
 func advice(options Options) string {
@@ -81,6 +99,7 @@ func configure(ctx context.Context, options Options) (embedded.Config, error) {
 		settings[name] = value
 	}
 	config := embedded.DefaultConfig().Port(0).Password(rand.Text()).StartParameters(settings).
+		Environment("LC_ALL=C"). // on macOS the server refuses to start without a locale
 		Supervisor(supervisor(ctx)).StartTimeout(5 * time.Minute)
 	if prefix, version := installed(ctx); prefix != "" {
 		config = config.Provider(embedded.LocalProvider(prefix)).Version(embedded.PostgresVersion(version)).
