@@ -16,9 +16,9 @@ import (
 // The cursor makes a COMMIT fail until it is closed, since a commit runs such a
 // cursor to its end. A handler that committed would leave receipts without effects.
 const (
-	beforeHandlers = `SET LOCAL enable_seqscan = DEFAULT; SET LOCAL lock_timeout = %d;
+	beforeHandlers = `SET LOCAL enable_seqscan = DEFAULT; SET LOCAL jit = DEFAULT; SET LOCAL lock_timeout = %d;
 		DECLARE ledger_guard CURSOR WITH HOLD FOR SELECT current_setting('a handler must not commit')`
-	afterHandlers = `CLOSE ledger_guard; SET LOCAL lock_timeout = 0;` + pgtx.ByIndex
+	afterHandlers = `CLOSE ledger_guard; SET LOCAL jit = off; SET LOCAL lock_timeout = 0;` + pgtx.ByIndex
 )
 
 // runHandlers gives each consumer the messages that it has accepted.
