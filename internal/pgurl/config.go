@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,12 +40,36 @@ func Read(address string) (config Config, err error) {
 	if err := takeKeepalives(all, &config.Dialer); err != nil {
 		return config, err
 	}
-	var pairs []string
+	var dsn strings.Builder
 	for keyword, value := range all {
-		pairs = append(pairs, keyword+"='"+strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(value)+"'")
+		dsn.WriteString(keyword + "='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(value) + "' ")
 	}
-	without(hidden, func() { config.Config, err = pq.NewConfig(strings.Join(pairs, " ")) })
+	without(hidden, func() { config.Config, err = parse(dsn.String(), all) })
 	return config, err
+}
+
+// parse lets a service file fill in what the URL leaves out. lib/pq would let it win.
+func parse(dsn string, all map[string]string) (pq.Config, error) {
+	plain, err := pq.NewConfig(dsn + "service=''")
+	if err != nil {
+		return plain, err
+	}
+	served, err := pq.NewConfig(dsn)
+	if err != nil && all["host"] != "" && all["service"] == "" && strings.Contains(err.Error(), "not found") {
+		return plain, nil // $PGSERVICE is left over from something else
+	}
+	if err != nil {
+		return served, fmt.Errorf("the service that the URL or $PGSERVICE names: %w", err)
+	}
+	for field, value := range reflect.ValueOf(&served).Elem().Fields() {
+		if all[field.Tag.Get("postgres")] != "" {
+			value.Set(reflect.ValueOf(plain).FieldByIndex(field.Index))
+		}
+	}
+	if all["host"] != "" {
+		served.Hostaddr, served.Multi = plain.Hostaddr, plain.Multi
+	}
+	return served, nil
 }
 
 // unsupported are libpq's security settings that lib/pq lacks, each with the values that demand nothing.
@@ -92,7 +117,7 @@ func takeKeepalives(all map[string]string, dialer *net.Dialer) error {
 func overruled(all map[string]string) []string {
 	hidden := []string{"PGDATESTYLE", "PGCLIENTENCODING", "PGREALM", "PGGSSLIB", "PGKRBSRVNAME"}
 	if all["host"] != "" {
-		hidden = append(hidden, "PGSERVICE", "PGHOSTADDR")
+		hidden = append(hidden, "PGHOSTADDR")
 	}
 	for keyword := range unsupported {
 		hidden = append(hidden, variable(keyword))

@@ -13,7 +13,7 @@ import (
 
 // parts cuts a URL as libpq does. net/url refuses several hosts, and
 // characters such as ^ that generated passwords hold.
-var parts = regexp.MustCompile(`(?is)^postgres(?:ql)?://(?:([^/?]*)@)?([^/?]*)(?:/([^?]*))?(?:\?(.*))?$`)
+var parts = regexp.MustCompile(`(?is)^postgres(?:ql)?://(?:([^/?]*)@)?([^/?#]*)(?:/([^?#]*))?(?:\?([^#]*))?(?:#.*)?$`)
 
 var hostAndPort = regexp.MustCompile(`^(?:\[([^\]]+)\]|([^:\[\]]*))(?::(\d*))?$`)
 
@@ -22,7 +22,7 @@ var errForm = errors.New("not a URL of the form postgres://user:password@host:po
 // Parse cuts a URL into its parts. Host may be a list, with commas.
 func Parse(address string) (*url.URL, error) {
 	match := parts.FindStringSubmatch(strings.TrimSpace(address))
-	if match == nil || strings.Contains(match[3], "@") {
+	if match == nil || match[1] == "" && strings.Contains(match[2], ":") && strings.Contains(match[3], "@") { // a / in the password
 		return nil, errForm
 	}
 	for host := range strings.SplitSeq(match[2], ",") {
@@ -68,7 +68,7 @@ func settings(u *url.URL) map[string]string {
 	set("port", strings.Join(ports, ","))
 	set("dbname", u.Path[1:])
 	for keyword, values := range u.Query() {
-		set(keyword, values[len(values)-1])
+		set(keyword, values[0])
 	}
 	return all
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
@@ -84,11 +85,14 @@ func inTurn(ctx context.Context, db *sql.DB, up func() error) error {
 // migrations would make a second, empty set of tables. It says whether the version table exists.
 func checkDatabase(ctx context.Context, db *sql.DB, table string) (exists bool, err error) {
 	// Tables of another role, or in a schema that the URL has left out, are another service's.
+	// So are those of an owner such as ledger_queue, if ledger has its tables here.
+	base, _, _ := strings.Cut(table, "_")
 	found, err := One[struct{ Encoding, Current, Home string }](ctx, db, `
 		SELECT current_setting('server_encoding'), coalesce(current_schema(), ''), coalesce((
 			SELECT schemaname FROM pg_tables WHERE tablename = lower($1) AND (schemaname = ANY (current_schemas(false))
 				OR tableowner = current_user AND (SELECT source <> 'client' FROM pg_settings WHERE name = 'search_path'))
-			ORDER BY schemaname IS DISTINCT FROM current_schema() LIMIT 1), '')`, table)
+			AND (schemaname = current_schema() OR NOT EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = lower($2)))
+			ORDER BY schemaname IS DISTINCT FROM current_schema() LIMIT 1), '')`, table, base+"_migrations")
 	switch {
 	case err != nil:
 		return false, err
@@ -97,7 +101,7 @@ func checkDatabase(ctx context.Context, db *sql.DB, table string) (exists bool, 
 			"made with CREATE DATABASE … ENCODING 'UTF8' TEMPLATE template0", found.Encoding)
 	case found.Home != "" && found.Home != found.Current:
 		return false, fmt.Errorf("they are in the schema %q, but the search_path now leads to %q, where a second, empty set would be made; "+
-			"add search_path=%[1]s to the URL, or set it with ALTER ROLE", found.Home, found.Current)
+			"add search_path=%[1]s to the URL, or set it with ALTER ROLE; only if they are another service's, add search_path=%[2]s", found.Home, found.Current)
 	}
 	return found.Home != "", nil
 }
