@@ -3,6 +3,7 @@ package bus_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"testing"
@@ -195,5 +196,24 @@ func TestReplicasShareWhatManyPublishAndGetEachMessageOnce(t *testing.T) {
 		for payload, count := range got {
 			Equal(f, "deliveries of "+payload, count, 1)
 		}
+	})
+}
+
+func TestManySmallMessagesComeInBatchesWithinTheLimit(t *testing.T) {
+	onBoth(t, 0, func(f fixture) {
+		f.publish(make([]string, 3500)...)
+		in := f.subscribe("group")
+		for read := 0; read < 3500; {
+			msg, deliveries := f.next(in)
+			Equal(f, fmt.Sprint("a batch of ", len(deliveries), " is within the limit"), len(deliveries) <= limits.BatchMessages, true)
+			read += len(deliveries)
+			msg.Ack()
+		}
+	})
+}
+
+func TestATopicThatIsNotAllowedIsRefusedForGood(t *testing.T) {
+	onBoth(t, 0, func(f fixture) {
+		Equal(f, "refused", errors.Is(f.Publish("a b", message.NewMessage("1", nil)), bus.ErrRefused), true)
 	})
 }

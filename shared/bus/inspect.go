@@ -7,22 +7,26 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/bonuslab/internal/inspect"
+	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/postgres"
 )
 
 // This file makes both buses an inspect.Bus, which says what the methods mean.
 
-func (*postgresBus) System() string { return inspect.PostgreSQL }
+func (*postgresBus) System() string { return "postgresql" }
 
 func (b *postgresBus) Groups(ctx context.Context, topic string) ([]string, error) {
 	return postgres.Select[string](ctx, b.db, `SELECT consumer_group FROM bus_offsets WHERE topic = $1`, topic)
 }
 
-func (b *postgresBus) Holes(ctx context.Context, topic string, after int64) ([]inspect.Hole, error) {
-	return postgres.Select[inspect.Hole](ctx, b.db, `
-		SELECT $2::bigint + 1, next - 1 FROM bus_topics,
-			coalesce((SELECT min(position) FROM bus_messages WHERE topic = $1 AND position > $2), head + 1) AS next
-		WHERE topic = $1 AND next > $2 + 1`, topic, after)
+func (b *postgresBus) Holes(ctx context.Context, topic string, after, until int64) ([]inspect.Hole, error) {
+	return postgres.Select[inspect.Hole](pgtx.With(ctx, pgtx.ByIndex), b.db, `
+		SELECT before + 1, position - 1 FROM (
+			SELECT position, lag(position, 1, $2::bigint) OVER (ORDER BY position) AS before FROM (
+				SELECT position FROM bus_messages WHERE topic = $1 AND position > $2 AND position <= $3
+				UNION ALL SELECT coalesce((SELECT min(position) FROM bus_messages WHERE topic = $1 AND position > $3), head + 1)
+				FROM bus_topics WHERE topic = $1) there
+		) steps WHERE position > before + 1`, topic, after, max(after, until))
 }
 
 func (b *postgresBus) StrayTable(ctx context.Context, topic string) (string, error) {
@@ -34,7 +38,7 @@ func (b *postgresBus) StrayTable(ctx context.Context, topic string) (string, err
 	return table, err
 }
 
-func (*natsBus) System() string { return inspect.JetStream }
+func (*natsBus) System() string { return "nats" }
 
 func (b *natsBus) Groups(ctx context.Context, topic string) (groups []string, _ error) {
 	stream, err := b.stream(ctx, topic)
@@ -48,7 +52,7 @@ func (b *natsBus) Groups(ctx context.Context, topic string) (groups []string, _ 
 	return groups, names.Err()
 }
 
-func (b *natsBus) Holes(ctx context.Context, topic string, after int64) (holes []inspect.Hole, _ error) {
+func (b *natsBus) Holes(ctx context.Context, topic string, after, _ int64) (holes []inspect.Hole, _ error) {
 	stream, err := b.stream(ctx, topic)
 	if err != nil {
 		return nil, err

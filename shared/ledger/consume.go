@@ -8,45 +8,25 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
-	"example.com/bonuslab/internal/inspect"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
 )
 
-// consume reads the bus until ctx ends, and waits for it while it is down.
+// consume routes each topic's batches to its consumers until ctx ends.
 func (l *Ledger) consume(ctx context.Context) error {
-	for compared := l.compared; ctx.Err() == nil; compared = false {
-		var err error
-		if !compared {
-			err = l.comparePositions(ctx)
-		}
-		if err == nil {
-			err = l.route(ctx)
-		}
-		switch {
-		case err == nil || errors.Is(err, bus.ErrRefused):
-			return err
-		case ctx.Err() == nil:
-			l.s.Log.Warn("cannot read the bus; trying again", "error", err)
-			bus.Pause(ctx, limits.Poll, nil)
-		}
-	}
-	return nil
-}
-
-// route passes each topic's batches to its consumers until ctx ends.
-func (l *Ledger) route(ctx context.Context) error {
-	ctx, stop := context.WithCancel(ctx) // if one subscription fails, the others end
-	defer stop()
 	router, err := message.NewRouter(message.RouterConfig{CloseTimeout: limits.ShutdownTime}, bus.WatermillLogger(l.s.Log))
 	if err != nil {
 		return err
 	}
 	for _, topic := range l.core.Types() {
+		batches, err := l.subscribe(ctx, topic)
+		if batches == nil {
+			return err
+		}
 		s := &subscription{Ledger: l, topic: topic, turn: make(chan struct{}, 1), late: core.Failures{}}
-		router.AddConsumerHandler(topic, topic, bus.Subscriber(l.s.Bus, l.s.Name), func(msg *message.Message) error {
+		router.AddConsumerHandler(topic, topic, batches, func(msg *message.Message) error {
 			err := s.receive(ctx, msg)
 			if err != nil {
 				bus.Pause(msg.Context(), limits.Poll, nil) // the nack brings the batch straight back
@@ -54,11 +34,39 @@ func (l *Ledger) route(ctx context.Context) error {
 			return err
 		})
 	}
-	if err := router.Run(ctx); err != nil && ctx.Err() == nil {
-		return fmt.Errorf("subscribe: %w", err)
-	}
-	return nil
+	return router.Run(ctx)
 }
+
+// subscribe waits for a bus that is down, which a router would not. It returns nothing if ctx ends first.
+func (l *Ledger) subscribe(ctx context.Context, topic string) (subscribed, error) {
+	for ; ctx.Err() == nil; bus.Pause(ctx, limits.Poll, nil) {
+		var batches subscribed
+		var err error
+		if !l.compared {
+			err = l.comparePositions(ctx)
+		}
+		if l.compared = err == nil; l.compared {
+			batches, err = l.s.Bus.Subscribe(ctx, l.s.Name, topic)
+		}
+		switch {
+		case err == nil:
+			return batches, nil
+		case errors.Is(err, bus.ErrRefused):
+			return nil, fmt.Errorf("subscribe: %w", err)
+		case ctx.Err() == nil:
+			l.s.Log.Warn("cannot read the bus; trying again", "error", err)
+		}
+	}
+	return nil, nil
+}
+
+// subscribed is a subscription that has begun, as a router wants it. It ends with its context.
+type subscribed <-chan *message.Message
+
+func (s subscribed) Subscribe(context.Context, string) (<-chan *message.Message, error) {
+	return s, nil
+}
+func (subscribed) Close() error { return nil }
 
 type subscription struct {
 	*Ledger
@@ -85,6 +93,11 @@ func (s *subscription) receive(ctx context.Context, msg *message.Message) error 
 	if err != nil {
 		return err
 	}
+	if position := skipsTo(frame); position > 0 {
+		if err := s.lookForHoles(ctx, s.s.DB, s.topic, position); err != nil {
+			return fmt.Errorf("look for holes: %w", err)
+		}
+	}
 	messages := make([]core.Incoming, len(frame.Deliveries))
 	for i, d := range frame.Deliveries {
 		messages[i] = core.Incoming{UUID: d.UUID, Metadata: d.Metadata, Payload: d.Payload, Size: d.Size, Operation: operation.From(d.Metadata)}
@@ -95,14 +108,9 @@ func (s *subscription) receive(ctx context.Context, msg *message.Message) error 
 	err = s.core.ReceiveBatch(ctx, core.Batch{
 		Type: s.topic, Messages: messages, Failed: s.late, MayQueue: true,
 		Before: func(ctx context.Context, tx *sql.Tx, from, to int) error {
-			return markRewound(ctx, tx, s.topic, part(from, to), messages[from:to])
+			return s.markRewound(ctx, tx, s.topic, part(from, to), messages[from:to])
 		},
 		After: func(ctx context.Context, tx *sql.Tx, from, to int) error {
-			if from == 0 && inspect.Of(s.s.Bus).System() == inspect.PostgreSQL {
-				if err := recordHoles(ctx, tx, s.topic, holesIn(frame)); err != nil {
-					return err
-				}
-			}
 			return advance(ctx, tx, s.topic, part(from, to))
 		},
 	})

@@ -208,3 +208,10 @@ func TestARestoreUnderARunningServiceDoesNotRepeatACall(t *testing.T) {
 	Equal(t, "calls", calls.Load(), 1)
 	Equal(t, "decisions", s.Decisions("mail@1", "a"), decisions{ledger.Recorded, ledger.Recorded, ledger.ManualDecision})
 }
+
+func TestAForeignMessageIsParkedWithItsType(t *testing.T) {
+	t.Parallel()
+	s := servicetest.New(t).Start(shop(shipping))
+	s.Deliver(updated, `{"specversion":"1.0","id":"1","source":"/elsewhere","type":"com.example.ping"}`)
+	Contains(t, s.Parked()[0].Reason, `type "com.example.ping"`)
+}

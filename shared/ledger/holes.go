@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"database/sql"
+	"slices"
 
 	"example.com/bonuslab/internal/inspect"
 	"example.com/bonuslab/shared/bus"
@@ -14,16 +15,17 @@ import (
 // A hole is messages that were gone from the bus when their turn came. Nothing
 // here can bring them back, so it is reported until an operator clears it.
 
-// holesIn finds the holes in a batch from the PostgreSQL bus, whose positions follow each other.
-func holesIn(batch bus.Batch) (holes []inspect.Hole) {
+// skipsTo is the last position that a batch reaches by passing over another, or 0.
+// On JetStream, another replica may have what was passed over.
+func skipsTo(batch bus.Batch) (position int64) {
 	next := batch.Acked + 1
 	for _, d := range batch.Deliveries {
 		if d.Position > next {
-			holes = append(holes, inspect.Hole{First: next, Last: d.Position - 1})
+			position = d.Position
 		}
 		next = d.Position + 1
 	}
-	return holes
+	return position
 }
 
 // recordHoles adds what is not known yet. A hole that has grown since it was cleared is a new one, from there on.
@@ -40,23 +42,21 @@ func recordHoles(ctx context.Context, q postgres.Querier, topic string, holes []
 		postgres.Array(holes, func(h inspect.Hole) int64 { return h.First }), postgres.Array(holes, func(h inspect.Hole) int64 { return h.Last }))
 }
 
-// lookForHoles asks the bus about what lies ahead, and returns how many of the topic's messages are missing.
-func (l *Ledger) lookForHoles(ctx context.Context, topic string) (int64, error) {
-	before, err := readPosition(ctx, l.s.DB, topic)
+// lookForHoles asks the bus about what this database has yet to see: the next
+// message, and at least all up to a position. What was deleted after it was read is no hole.
+func (l *Ledger) lookForHoles(ctx context.Context, q postgres.Querier, topic string, until int64) error {
+	ours, err := readPosition(ctx, q, topic)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	holes, err := inspect.Of(l.s.Bus).Holes(ctx, topic, before.Position)
-	if len(holes) > 0 { // a stream may drop what has been acked meanwhile
-		var after position
-		if after, err = readPosition(ctx, l.s.DB, topic); err == nil && after.Position < holes[0].First {
-			err = recordHoles(ctx, l.s.DB, topic, holes)
-		}
+	holes, err := inspect.Of(l.s.Bus).Holes(ctx, topic, ours.Position, until)
+	if len(holes) == 0 {
+		return err
 	}
-	if err != nil {
-		return 0, err
+	if ours, err = readPosition(ctx, q, topic); err != nil { // a stream may drop what has been acked meanwhile
+		return err
 	}
-	return l.missing(ctx, topic)
+	return recordHoles(ctx, q, topic, slices.DeleteFunc(holes, func(h inspect.Hole) bool { return h.First <= ours.Position }))
 }
 
 func (l *Ledger) missing(ctx context.Context, topic string) (int64, error) {

@@ -31,10 +31,10 @@ func readPosition(ctx context.Context, q postgres.Querier, topic string) (positi
 
 // markRewound marks the messages that an operator's rewind brought, and those
 // that may have been handled inside a gap.
-func markRewound(ctx context.Context, tx *sql.Tx, topic string, batch bus.Batch, messages []core.Incoming) error {
+func (l *Ledger) markRewound(ctx context.Context, tx *sql.Tx, topic string, batch bus.Batch, messages []core.Incoming) error {
 	p, err := readPosition(ctx, tx, topic)
 	if err == nil && p.Position < batch.Acked { // before this batch adds intents that are not in doubt
-		p.Gap, err = true, advance(ctx, tx, topic, bus.Batch{Acked: batch.Acked})
+		p.Gap, err = true, l.catchUp(ctx, tx, topic, batch.Acked)
 	}
 	for i := range messages {
 		if m := &messages[i]; batch.Deliveries[i].Position <= p.RewindUntil {
@@ -46,21 +46,30 @@ func markRewound(ctx context.Context, tx *sql.Tx, topic string, batch bus.Batch,
 	return err
 }
 
-// advance notes that the ledger has seen a batch, and whether a gap lay before
-// it. A new gap puts the calls in doubt that were pending or queued in the backup.
+// catchUp moves the position up to an ack. If that is ahead, there is a gap, which
+// puts in doubt the calls that were queued or pending in the backup. The queue comes
+// first: its statement waits for a worker that is turning deliveries into pending calls.
+func (l *Ledger) catchUp(ctx context.Context, tx *sql.Tx, topic string, acked int64) error {
+	const gap = `$2 > coalesce((SELECT position FROM ledger_positions WHERE topic = $1), 0)`
+	err := l.lookForHoles(ctx, tx, topic, acked) // no rewind will bring those
+	for _, doubt := range []string{`UPDATE ledger_queue SET in_doubt = true WHERE `, `UPDATE ledger_intents SET state = 'calling' WHERE state = 'pending' AND `} {
+		if err == nil {
+			err = postgres.Exec(ctx, tx, doubt+gap, topic, acked)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return advance(ctx, tx, topic, bus.Batch{Acked: acked})
+}
+
+// advance notes that the ledger has seen a batch, and whether a gap lay before it.
 func advance(ctx context.Context, q postgres.Querier, topic string, batch bus.Batch) error {
 	last := batch.Acked
 	for _, sent := range batch.Deliveries {
 		last = max(last, sent.Position)
 	}
 	return postgres.Exec(ctx, q, `
-		WITH found AS (
-			SELECT $2 > coalesce((SELECT position FROM ledger_positions WHERE topic = $1), 0) AS gap
-		), calls AS (
-			UPDATE ledger_intents SET state = 'calling' WHERE state = 'pending' AND (TABLE found)
-		), queued AS (
-			UPDATE ledger_queue SET in_doubt = true WHERE (TABLE found)
-		)
 		INSERT INTO ledger_positions AS p (topic, position, gap) VALUES ($1, $3, $2::bigint > 0)
 		ON CONFLICT (topic) DO UPDATE SET gap = p.gap OR p.position < $2, position = greatest(p.position, $3)`,
 		topic, batch.Acked, last)
@@ -77,14 +86,14 @@ func (l *Ledger) watchPositions(ctx context.Context) error {
 
 func (l *Ledger) comparePositions(ctx context.Context) error {
 	for _, topic := range l.core.Types() {
-		missing, err := l.lookForHoles(ctx, topic)
+		err := l.lookForHoles(ctx, l.s.DB, topic, 0)
 		if err == nil {
 			err = l.comparePosition(ctx, topic)
 		}
 		if err != nil {
 			return fmt.Errorf("compare positions in %s: %w", topic, err)
 		}
-		if missing > 0 {
+		if missing, _ := l.missing(ctx, topic); missing > 0 {
 			l.s.Log.Error("hole: messages were gone from the bus before they were read; have their senders resend, then run "+l.s.Name+" clear-holes",
 				"topic", topic, "missing", missing)
 		}
@@ -112,8 +121,8 @@ func (l *Ledger) comparePosition(ctx context.Context, topic string) error {
 		err = postgres.Exec(ctx, l.s.DB, `
 			WITH reused AS (DELETE FROM ledger_holes WHERE topic = $1 AND last > $2)
 			UPDATE ledger_positions SET position = $2, rewind_until = 0 WHERE topic = $1`, topic, theirs.Read)
-	case theirs.Acked > ours.Position: // or a batch has just committed, which advance sees
-		err = advance(ctx, l.s.DB, topic, bus.Batch{Acked: theirs.Acked})
+	case theirs.Acked > ours.Position: // or a batch has just committed, which catchUp sees
+		err = postgres.InTx(ctx, l.s.DB, func(tx *sql.Tx) error { return l.catchUp(ctx, tx, topic, theirs.Acked) })
 	case ours.RewindUntil > 0 && theirs.Acked >= ours.RewindUntil: // a rewind is done, unless it is only just starting
 		err = postgres.Exec(ctx, l.s.DB, `
 			UPDATE ledger_positions SET rewind_until = 0 FROM ledger_operations o

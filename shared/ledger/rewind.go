@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"strings"
 
-	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
@@ -19,8 +18,9 @@ func (l *Ledger) rewind(ctx context.Context, r operation.Request) (operation.Ope
 		return operation.Operation{}, err
 	}
 	for _, c := range overview.Contracts {
-		if c.Replicas > 0 && c.Unguarded {
-			return operation.Operation{}, problem.Conflict("rewind refused: " + c.Consumer + " checks no receipts, so it would act on every message again")
+		if c.Unguarded && c.State != "retired" {
+			return operation.Operation{}, problem.Conflict(
+				"rewind refused: " + c.Consumer + " checks no receipts, so it would act on every message again; if it is gone for good, retire it")
 		}
 	}
 	topics, err := l.core.Topics(ctx)
@@ -35,7 +35,7 @@ func (l *Ledger) rewind(ctx context.Context, r operation.Request) (operation.Ope
 		for _, topic := range topics {
 			progress, err := l.s.Bus.Progress(ctx, l.s.Name, topic)
 			if err == nil {
-				err = advance(ctx, tx, topic, bus.Batch{Acked: progress.Acked})
+				err = l.catchUp(ctx, tx, topic, progress.Acked)
 			}
 			if err == nil {
 				err = postgres.Exec(ctx, tx, `UPDATE ledger_positions SET rewind = $2, rewind_until = greatest(position, $3) WHERE topic = $1`,

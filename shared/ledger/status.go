@@ -17,7 +17,7 @@ type topicStatus struct {
 }
 
 func (l *Ledger) askBus(ctx context.Context, topic string) (s topicStatus, err error) {
-	if s.missing, err = l.lookForHoles(ctx, topic); err != nil {
+	if err = l.lookForHoles(ctx, l.s.DB, topic, 0); err != nil {
 		return s, err
 	}
 	if s.warning, err = l.strayWarning(ctx, topic); err != nil {
@@ -29,7 +29,7 @@ func (l *Ledger) askBus(ctx context.Context, topic string) (s topicStatus, err e
 	}
 	ours, err := readPosition(ctx, l.s.DB, topic)
 	s.Waiting, s.gap = core.Waiting{Messages: theirs.Backlog, Age: theirs.Age.Seconds()}, ours.Gap || theirs.Acked > ours.Position
-	if err == nil && theirs.Backlog == 0 { // a batch that has just been acked may have shown a hole
+	if err == nil {
 		s.missing, err = l.missing(ctx, topic)
 	}
 	return s, err

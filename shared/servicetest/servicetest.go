@@ -94,6 +94,20 @@ func (s *Service) Start(run Run) *Service {
 	return s
 }
 
+// Stop ends the service, until the next Start.
+func (s *Service) Stop() { s.stop() }
+
+// Replica is another copy of the service, on the same databases. It has yet to be started.
+func (s *Service) Replica() *Service {
+	replica := *s
+	replica.log, replica.stop = &logBuffer{}, func() {}
+	s.t.Cleanup(replica.Stop)
+	return &replica
+}
+
+// BusDB opens the bus's database.
+func (s *Service) BusDB() *sql.DB { return pgtest.Open(s.t, s.busURL) }
+
 // In is the same service, for use in a subtest.
 func (s *Service) In(t testing.TB) *Service {
 	inner := *s

@@ -17,9 +17,16 @@ import (
 // cursor to its end. A handler that committed would leave receipts without effects.
 const (
 	beforeHandlers = `SET LOCAL enable_seqscan = DEFAULT; SET LOCAL jit = DEFAULT; SET LOCAL lock_timeout = %d;
+		SELECT set_config('ledger.role', current_setting('role'), true), set_config('ledger.search_path', current_setting('search_path'), true);
 		DECLARE ledger_guard CURSOR WITH HOLD FOR SELECT current_setting('a handler must not commit')`
-	afterHandlers = `CLOSE ledger_guard; SET LOCAL jit = off; SET LOCAL lock_timeout = 0;` + pgtx.ByIndex
+	afterHandlers = `CLOSE ALL; SET LOCAL jit = off; SET LOCAL lock_timeout = 0;` + pgtx.ByIndex
 )
+
+// afterHandler undoes a change of the role or the search path, which would hide the
+// ledger's tables. It fails if the handler has left the transaction unfit for writing.
+const afterHandler = `
+	SELECT set_config('role', current_setting('ledger.role'), true), set_config('search_path', current_setting('ledger.search_path'), true);
+	DELETE FROM ledger_contracts WHERE false;`
 
 // runHandlers gives each consumer the messages that it has accepted.
 func (b batch) runHandlers(ctx context.Context, tx *sql.Tx, consumers []*consumer, accepted map[*consumer][]*outcome) error {
@@ -33,7 +40,7 @@ func (b batch) runHandlers(ctx context.Context, tx *sql.Tx, consumers []*consume
 	if err := postgres.Exec(ctx, tx, fmt.Sprintf(beforeHandlers, lockWait.Milliseconds())); err != nil {
 		return err
 	}
-	ctx = context.WithValue(ctx, timeIsUpKey{}, time.Now().Add(limits.HandlerTime))
+	ctx = context.WithValue(ctx, stopwatchKey{}, &stopwatch{began: time.Now()})
 	for i, c := range consumers {
 		var err error
 		if b.pieces == 0 {
@@ -41,10 +48,10 @@ func (b batch) runHandlers(ctx context.Context, tx *sql.Tx, consumers []*consume
 		} else {
 			err = b.applyInPieces(ctx, tx, c, accepted[c], b.pieces)
 		}
-		if err == nil { // this statement fails if the handler has spoilt the transaction and hidden it
-			next := `SELECT`
+		if err == nil {
+			next := afterHandler
 			if i == len(consumers)-1 {
-				next = afterHandlers
+				next += afterHandlers
 			}
 			if err = postgres.Exec(ctx, tx, next); err != nil {
 				err = handlerError{err}
@@ -72,7 +79,7 @@ func (l *Ledger) apply(ctx context.Context, tx *sql.Tx, c *consumer, accepted []
 		return nil
 	}
 	effective, err := c.handleOrGiveUp(ctx, tx, accepted)
-	if err != nil {
+	if err = stopwatchOf(ctx).locate(err); err != nil {
 		return c.blame(err)
 	}
 	for _, o := range effective {

@@ -57,7 +57,11 @@ func (b batch) transact(ctx context.Context) (outcomes []*outcome, err error) {
 	if !b.interruptible {
 		ctx = context.WithoutCancel(ctx)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, limits.TransactionTime, errTooSlow)
+	most := limits.TransactionTime
+	if len(b.deliveries) > 1 { // fewer will be faster
+		most = 2 * limits.HandlerTime
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, most, errTooSlow)
 	defer cancel()
 	committing := false
 	err = pgtx.Run(ctx, b.ledger.db, pgtx.ByIndex+lockContracts, func(tx *sql.Tx) (err error) {
@@ -73,7 +77,12 @@ func (b batch) transact(ctx context.Context) (outcomes []*outcome, err error) {
 		committing = err == nil
 		return err
 	})
-	if committing {
+	switch stopped, located := errors.AsType[stoppedAt](err); {
+	case err != nil && len(b.deliveries) > 1 && errors.Is(context.Cause(ctx), errTooSlow):
+		if err = errTimeIsUp; located {
+			err = stoppedAt{err, stopped.delivery}
+		}
+	case committing:
 		err = blameHandler(err) // a deferred constraint is checked only now
 	}
 	return outcomes, err

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"errors"
 	"sync"
 	"time"
 )
@@ -37,15 +38,18 @@ func (b *breaker) allowed() int {
 }
 
 // note takes in the outcome of a call, and says whether calls are paused.
-func (b *breaker) note(succeeded bool) (paused bool) {
+func (b *breaker) note(failure error) (paused bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if succeeded {
+	if failure == nil {
 		b.successes, b.failures, b.pause, b.until = b.successes+1, 0, 0, time.Time{}
 		return false
 	}
 	if b.successes, b.failures = 0, b.failures+1; b.failures >= fewFailures && time.Now().After(b.until) {
 		b.pause = min(max(2*b.pause, time.Second), longestPause)
+		if errors.Is(failure, ErrRefused) { // the receiver is up, and may take the next one
+			b.pause = time.Second / 2
+		}
 		b.until = time.Now().Add(b.pause)
 	}
 	return b.failures >= fewFailures

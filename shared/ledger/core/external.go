@@ -115,7 +115,7 @@ func (l *Ledger) resolveItems(ctx context.Context, tx *sql.Tx, numbers []int64, 
 	if as == "not-sent" {
 		state, decision, reason = "pending", Recorded, "resolved as not sent: the intent to call was renewed"
 		for _, c := range l.consumers {
-			c.breaker.note(true) // the operator expects the receiver to work again
+			c.breaker.note(nil) // the operator expects the receiver to work again
 		}
 	}
 	intents, err := postgres.Select[int64](ctx, tx, `

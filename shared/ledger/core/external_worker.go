@@ -61,10 +61,14 @@ func (l *Ledger) lease(ctx context.Context, c *consumer, most int) ([]lease, err
 			return nil, err
 		}
 	}
+	order := `due_at`
+	if c.breaker.allowed() == 1 { // a few calls that always fail must not use up every try
+		order = `attempts, due_at`
+	}
 	return postgres.Select[lease](ctx, l.db, `
 		WITH due AS (
 			SELECT number, state = 'calling' AND NOT (idempotent AND $2) AS unsafe FROM `+due+`
-			ORDER BY due_at LIMIT $3 FOR UPDATE SKIP LOCKED
+			ORDER BY `+order+` LIMIT $3 FOR UPDATE SKIP LOCKED
 		)
 		UPDATE ledger_intents i
 		SET state = 'calling', idempotent = $2 AND NOT unsafe, attempts = attempts + 1, due_at = now() + make_interval(secs => $4)
@@ -131,7 +135,7 @@ func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline
 
 func (c *consumer) noteCall(failure error) {
 	trouble := ""
-	if c.breaker.note(failure == nil) {
+	if c.breaker.note(failure) {
 		trouble = "calls are slowed, since the receiver keeps failing: " + text.Short(failure.Error(), 200)
 	}
 	c.health.update(func(h *health) { h.callTrouble = trouble })

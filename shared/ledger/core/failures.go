@@ -21,6 +21,8 @@ import (
 // handlerError is a failure that a message may be to blame for.
 type handlerError struct{ error }
 
+func (h handlerError) Unwrap() error { return h.error }
+
 // Failures holds the reason for each message that a handler keeps failing on.
 type Failures map[failure]string
 
@@ -77,11 +79,9 @@ func (b batch) retryHandlers(ctx context.Context) ([]*outcome, error) {
 	}
 }
 
-func slow(began time.Time) bool { return time.Since(began) > limits.HandlerTime }
-
 func (b batch) applyInPieces(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*outcome, size int) error {
 	for piece := range slices.Chunk(accepted, size) {
-		if piece[0] != accepted[0] && timeIsUp(ctx) {
+		if piece[0] != accepted[0] && stopwatchOf(ctx).timeIsUp() {
 			return stoppedAt{errTimeIsUp, piece[0].delivery}
 		}
 		if err := b.applyPiece(ctx, tx, c, piece); err != nil {
@@ -115,9 +115,8 @@ func (b batch) applyPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []
 	}
 }
 
-// keepPiece checks the deferred constraints without changing when they are next
-// checked. It also fails if the handler has hidden an error that aborted the transaction.
-const keepPiece = `SAVEPOINT checked; SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK TO checked; RELEASE piece`
+// keepPiece also checks the deferred constraints, without changing when they are next checked.
+const keepPiece = `SAVEPOINT checked; SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK TO checked;` + afterHandler + `RELEASE piece`
 
 // tryPiece returns the cause if the handler failed, and an error if the transaction cannot go on.
 func (b batch) tryPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []*outcome) (cause, _ error) {
@@ -147,8 +146,8 @@ func (b batch) tryPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []*o
 	switch {
 	case lost == nil:
 		return cause, nil
-	case ctx.Err() != nil && !errors.Is(context.Cause(ctx), errTooSlow):
-		return nil, lost
+	case ctx.Err() != nil && (len(b.deliveries) > 1 || !errors.Is(context.Cause(ctx), errTooSlow)):
+		return nil, cause
 	case time.Since(began) >= limits.IdleInTransaction:
 		cause = fmt.Errorf("it takes over %s, or lets %s pass between two statements: %w", limits.TransactionTime, limits.IdleInTransaction, cause)
 	case ctx.Err() != nil || postgres.Unreachable(lost) && !gaveUp(cause):

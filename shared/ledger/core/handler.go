@@ -71,13 +71,14 @@ func (e Effect[T]) InBatches(twin BatchHandler[T]) Effect[T] {
 }
 
 func (handle HandlerFunc[T]) oneByOne(ctx context.Context, tx *sql.Tx, batch []Message[T]) (effective []Message[T], _ error) {
+	watch := stopwatchOf(ctx)
 	for i, m := range batch {
-		if i > 0 && timeIsUp(ctx) {
-			return nil, stoppedAt{errTimeIsUp, m.outcome.delivery}
+		if watch.current.Store(m.outcome.delivery); i > 0 && watch.timeIsUp() {
+			return nil, errTimeIsUp
 		}
 		done, err := handle(ctx, tx, m)
 		if err != nil {
-			return nil, stoppedAt{err, m.outcome.delivery}
+			return nil, err
 		}
 		if done {
 			effective = append(effective, m)

@@ -38,7 +38,11 @@ func (l *Ledger) processQueued(ctx context.Context, c *consumer, fits *int) (mor
 	outcomes, err := batch{
 		ledger: l, deliveries: deliveries, consumers: []*consumer{c}, fits: fits, fromQueue: true,
 		before: func(ctx context.Context, tx *sql.Tx, from, to int) error {
-			return l.dequeue(ctx, tx, c, numbers[from:to])
+			inDoubt, err := l.dequeue(ctx, tx, c, numbers[from:to])
+			for i, doubted := range inDoubt {
+				deliveries[from+i].InDoubt = doubted
+			}
+			return err
 		},
 	}.process(ctx)
 	switch {
@@ -52,26 +56,27 @@ func (l *Ledger) processQueued(ctx context.Context, c *consumer, fits *int) (mor
 	return err == nil, err
 }
 
-// dequeue is the claim: of two replicas that have read the same deliveries, one deletes them.
-func (l *Ledger) dequeue(ctx context.Context, q postgres.Querier, c *consumer, numbers []int64) error {
-	deleted, err := postgres.Select[int64](ctx, q, `DELETE FROM ledger_queue WHERE consumer = $1 AND number = ANY ($2) RETURNING number`,
-		c.name, postgres.List(numbers))
-	if err == nil && len(deleted) < len(numbers) {
-		err = errTaken
+// dequeue is the claim: of two replicas that have read the same deliveries, one
+// deletes them. Whether each is in doubt is read only now, since a restore may just have been noticed.
+func (l *Ledger) dequeue(ctx context.Context, q postgres.Querier, c *consumer, numbers []int64) (inDoubt []bool, err error) {
+	inDoubt, err = postgres.Select[bool](ctx, q, `
+		WITH taken AS (DELETE FROM ledger_queue WHERE consumer = $1 AND number = ANY ($2) RETURNING number, in_doubt)
+		SELECT in_doubt FROM taken ORDER BY number`, c.name, postgres.List(numbers))
+	if err == nil && len(inDoubt) < len(numbers) {
+		return nil, errTaken
 	}
-	return err
+	return inDoubt, err
 }
 
 // nextQueued leaves out what is postponed, and all that waits behind it with the same subject.
 func (l *Ledger) nextQueued(ctx context.Context, c *consumer, most int) (numbers []int64, deliveries []*delivery, _ error) {
 	type queued struct {
 		Number, Inbox int64
-		InDoubt       bool
 		Operation     *operation.Operation
 	}
 	ctx = pgtx.With(ctx, pgtx.ByIndex)
 	rows, err := postgres.Select[queued](ctx, l.db, `
-		SELECT number, inbox, in_doubt, CASE WHEN operation IS NOT NULL THEN json_build_object('id', operation) END FROM (
+		SELECT number, inbox, CASE WHEN operation IS NOT NULL THEN json_build_object('id', operation) END FROM (
 			SELECT *, sum((SELECT length(payload) FROM ledger_inbox WHERE number = q.inbox)) OVER (ORDER BY number) AS bytes
 			FROM ledger_queue q WHERE consumer = $1 AND due_at <= now() AND (
 				SELECT true FROM ledger_queue
@@ -101,11 +106,12 @@ func (l *Ledger) nextQueued(ctx context.Context, c *consumer, most int) (numbers
 			continue
 		}
 		d.Incoming = new(*d.Incoming) // the same message can be queued twice
-		d.Operation, d.InDoubt = r.Operation, r.InDoubt
+		d.Operation = r.Operation
 		numbers, deliveries = append(numbers, r.Number), append(deliveries, &d)
 	}
 	if len(orphans) > 0 {
-		return orphans, nil, l.dequeue(ctx, l.db, c, orphans)
+		_, err := l.dequeue(ctx, l.db, c, orphans)
+		return orphans, nil, err
 	}
 	return numbers, deliveries, nil
 }

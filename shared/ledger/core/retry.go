@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"example.com/bonuslab/internal/wait"
@@ -19,8 +20,8 @@ import (
 // outage: the error is returned, and the broker delivers again.
 
 var (
-	errTooSlow  = fmt.Errorf("the transaction took over %s: %w", limits.TransactionTime, context.DeadlineExceeded)
-	errTimeIsUp = errors.New("the handlers have had their time")
+	errTooSlow  = fmt.Errorf("the transaction ran out of time: %w", context.DeadlineExceeded)
+	errTimeIsUp = errors.New("the transaction takes too long for so many messages")
 )
 
 // stoppedAt says which delivery a handler had reached when it stopped.
@@ -31,12 +32,27 @@ type stoppedAt struct {
 
 func (s stoppedAt) Unwrap() error { return s.error }
 
-type timeIsUpKey struct{}
+// stopwatch is in the context of a transaction's handlers.
+type stopwatch struct {
+	began   time.Time
+	current atomic.Pointer[delivery] // that a plain handler is working on
+}
 
-// timeIsUp says that a transaction should take on no further message.
-func timeIsUp(ctx context.Context) bool {
-	at, set := ctx.Value(timeIsUpKey{}).(time.Time)
-	return set && time.Now().After(at)
+type stopwatchKey struct{}
+
+func stopwatchOf(ctx context.Context) *stopwatch { return ctx.Value(stopwatchKey{}).(*stopwatch) }
+
+// timeIsUp says that the transaction should take on no further message.
+func (s *stopwatch) timeIsUp() bool { return slow(s.began) }
+
+func slow(began time.Time) bool { return time.Since(began) > limits.HandlerTime }
+
+// locate adds to an error which delivery was being handled, if that is known.
+func (s *stopwatch) locate(err error) error {
+	if d := s.current.Swap(nil); d != nil && err != nil {
+		return stoppedAt{err, d}
+	}
+	return err
 }
 
 // inParts runs a batch in parts that meet no lock and end in time. What holds up
@@ -59,7 +75,7 @@ func (b batch) inParts(ctx context.Context, run func(batch) ([]*outcome, error))
 		switch {
 		case err == nil:
 			all, b.deliveries, b.from = append(all, outcomes...), b.deliveries[done:], b.from+done
-			b.queueAll = b.mayQueue && time.Since(began) > limits.HandlerTime
+			b.queueAll, b.pieces = b.mayQueue && slow(began), 0
 			if done == *b.fits && time.Since(partBegan) < limits.HandlerTime/4 {
 				*b.fits = min(2*done, limits.BatchMessages)
 			}
@@ -68,7 +84,9 @@ func (b batch) inParts(ctx context.Context, run func(batch) ([]*outcome, error))
 		case errors.Is(err, errTimeIsUp) && len(part.deliveries) == 1: // a dry run, with earlier messages in front
 			return all, err
 		case errors.Is(err, errTimeIsUp):
-			*b.fits = max(1, done/2)
+			if *b.fits = max(1, done/2); done == 0 { // it may hang, so the next try is one that can park it
+				b.pieces = 1
+			}
 		case done > 0 && !b.queueAll:
 			*b.fits = done
 		case b.fromQueue: // the worker postpones the delivery
@@ -84,21 +102,33 @@ func (b batch) inParts(ctx context.Context, run func(batch) ([]*outcome, error))
 	return all, nil
 }
 
-// doneBefore is how many deliveries went well before an error. If it does not say, the guess is half.
+// doneBefore is how many deliveries went well before an error. If the error does not say, it is a guess.
 func (b batch) doneBefore(err error) int {
 	if stopped, known := errors.AsType[stoppedAt](err); known {
 		return slices.Index(b.deliveries, stopped.delivery)
 	}
-	if err != nil {
+	switch {
+	case errors.Is(err, errTimeIsUp): // each guess costs a timeout
+		return len(b.deliveries) / 4
+	case err != nil:
 		return len(b.deliveries) / 2
 	}
 	return len(b.deliveries)
 }
 
-// lockConflict also reads the error's text, which has the server's code even if a handler has not wrapped the error.
+// lockConflict goes by the error's text if a handler has not wrapped the server's error, or has gone on after it.
 func lockConflict(err error) bool {
-	return postgres.Deadlocked(err) || postgres.LockTimedOut(err) ||
-		err != nil && (strings.Contains(err.Error(), "55P03)") || strings.Contains(err.Error(), "40P01)"))
+	if _, fromServer := errors.AsType[serverError](err); err == nil || fromServer && !postgres.Aborted(err) {
+		return postgres.Deadlocked(err) || postgres.LockTimedOut(err)
+	}
+	return lockText.MatchString(err.Error())
+}
+
+var lockText = regexp.MustCompile(` \((SQLSTATE )?(55P03|40P01)\)( \(25P02\))?$`)
+
+type serverError interface {
+	error
+	SQLState() string
 }
 
 func backOff(ctx context.Context, try int) {

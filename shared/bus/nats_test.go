@@ -1,0 +1,47 @@
+package bus_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/bonuslab/internal/inspect"
+	"example.com/bonuslab/shared/bus"
+	. "example.com/bonuslab/shared/pgtest"
+)
+
+func onNATS(t *testing.T) (fixture, jetstream.Stream) {
+	t.Parallel()
+	url := natsURL(t)
+	f, conn := fixture{t, Must(bus.Open(t.Context(), bus.Config{URL: url}))(t)}, Must(nats.Connect(url))(t)
+	t.Cleanup(func() {
+		conn.Close()
+		Check(t, f.Close())
+	})
+	f.publish(make([]string, 10)...)
+	return f, Must(Must(jetstream.New(conn))(t).Stream(t.Context(), "a_topic"))(t)
+}
+
+func TestJetStreamRefusesAMessageThatIsTooLargeBeforeItsNeighboursAreStored(t *testing.T) {
+	f, stream := onNATS(t)
+	err := f.Publish(topic, message.NewMessage("1", nil), message.NewMessage("2", make([]byte, 1<<20)))
+	Equal(t, "refused", errors.Is(err, bus.ErrRefused), true)
+	f.publish("later")
+	Equal(t, "messages", Must(stream.Info(t.Context()))(t).State.Msgs, 11)
+}
+
+func TestJetStreamShowsWhatWasPurgedOrDeleted(t *testing.T) {
+	f, stream := onNATS(t)
+	Check(t, stream.Purge(t.Context(), jetstream.WithPurgeSequence(4)))
+	for _, position := range []uint64{6, 7, 10} {
+		Check(t, stream.DeleteMsg(t.Context(), position))
+	}
+	holes := func(after int64) []inspect.Hole {
+		return Must(inspect.Of(f.Bus).Holes(t.Context(), topic, after, 0))(t)
+	}
+	Equal(t, "after 1", holes(1), []inspect.Hole{{First: 2, Last: 3}, {First: 6, Last: 7}, {First: 10, Last: 10}})
+	Equal(t, "after 7", holes(7), []inspect.Hole{{First: 10, Last: 10}})
+}
