@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,6 +17,7 @@ import (
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/limits"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/service"
@@ -178,6 +181,47 @@ func TestAGrantFollowsTheStreamWhenTheBalanceRowIsLost(t *testing.T) {
 	s.Deliver(commands, command("2", user, 7))
 	rebuild(s)
 	Equal(t, "the account", servicetest.Get[bonus.Account](s, "/accounts/"+user), bonus.Account{UserID: user, Balance: 12, Version: 2})
+}
+
+func TestTheStreamDecidesASpend(t *testing.T) {
+	s := startGranting(t)
+	for _, damage := range []string{`UPDATE balances SET balance = 500`, `UPDATE balances SET balance = 0, version = 9`, `DELETE FROM balances`} {
+		user := events.NewID()
+		s.Deliver(commands, command(user, user, 50))
+		Exec(t, s.DB, damage+` WHERE user_id = '`+user+`'`)
+		tooMuch, _ := spend(s, user, "1", "400")
+		enough, _ := spend(s, user, "2", "20")
+		Equal(t, damage, []int64{int64(tooMuch), int64(enough), balance(s, user)}, []int64{409, 200, 30})
+	}
+	Equal(t, "mismatched", audit(s, false).Mismatched, 0)
+}
+
+func TestSpendersOfLockedAccountsLeaveRoomForOthers(t *testing.T) {
+	s, free := startGranting(t), events.NewID()
+	var locked []string
+	for range 2 * limits.Connections {
+		locked = append(locked, events.NewID())
+		s.Publish(commands, command(events.NewID(), locked[len(locked)-1], 50))
+	}
+	s.Deliver(commands, command("free", free, 50))
+	holder := Must(s.DB.BeginTx(t.Context(), nil))(t)
+	Must(holder.Exec(`SELECT FROM balances WHERE user_id <> $1 FOR UPDATE`, free))(t)
+
+	var spenders sync.WaitGroup
+	var refused atomic.Int64
+	for _, user := range slices.Repeat(locked, 3) {
+		spenders.Go(func() {
+			if status, _ := spend(s, user, events.NewID(), "1"); status == http.StatusServiceUnavailable {
+				refused.Add(1)
+			}
+		})
+	}
+	Eventually(t, "all but the first of each line are refused", func() bool { return refused.Load() >= int64(2*len(locked)) })
+	status, _ := spend(s, free, "1", "20")
+	Check(t, holder.Commit())
+	spenders.Wait()
+	Equal(t, "the free account's spend, and the refusals", []int64{int64(status), refused.Load()}, []int64{200, int64(2 * len(locked))})
+	Equal(t, "spends", Number(t, s.DB, `SELECT count(*) FROM account_events WHERE type = 'spent'`), int64(1+len(locked)))
 }
 
 func TestAnAccountFollowsASimpleModel(t *testing.T) {

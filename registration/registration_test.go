@@ -22,11 +22,13 @@ import (
 
 func TestMain(m *testing.M) { Main(m) }
 
+func run(ctx context.Context, config service.Config) error {
+	return registration.Run(ctx, registration.Config{Config: config})
+}
+
 func start(t *testing.T) *servicetest.Service {
 	t.Parallel()
-	return servicetest.New(t).Start(func(ctx context.Context, config service.Config) error {
-		return registration.Run(ctx, registration.Config{Config: config})
-	})
+	return servicetest.New(t).Start(run)
 }
 
 // onTheBus waits for the first messages of the topic.

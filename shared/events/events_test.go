@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	sdk "github.com/cloudevents/sdk-go/v2/event"
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -63,6 +64,26 @@ func TestParseAcceptsEverySpellingThatHasOneMeaning(t *testing.T) {
 		Equal(t, payload, e.SchemaVersion, 1)
 		Equal(t, payload, Must(events.UserRegisteredV1(e.Data))(t).UserID, user)
 	}
+}
+
+func TestParseReadsOtherSpellingsOfTheTimeAndTheData(t *testing.T) {
+	for _, stamp := range []string{"2026-01-05 10:00:00Z", "2026-01-05T10:00:00+0000", "2026-01-05 12:00:00.000+02", "2026-01-05 04:30:00 -0530 XYZ", "2026-01-05 10:00:00 UTC"} {
+		Equal(t, stamp, Must(events.Parse([]byte(with(`"time":"`+stamp+`"`))))(t).Time, time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC))
+	}
+	_, err := events.Parse([]byte(with(`"time":"2026-01-05 10:00:00"`)))
+	Refused(t, err, "with its zone")
+
+	var theirs sdk.Event
+	Check(t, json.Unmarshal([]byte(sound), &theirs))
+	Check(t, theirs.SetData(sdk.ApplicationJSON, theirs.Data())) // given bytes, the SDK writes base64
+	payload := Must(json.Marshal(theirs))(t)
+	Contains(t, string(payload), "data_base64")
+	Equal(t, "the user", Must(events.UserRegisteredV1(Must(events.Parse(payload))(t).Data))(t).UserID, user)
+	Check(t, theirs.SetData(sdk.ApplicationJSON, []byte("no JSON")))
+	_, err = events.Parse(Must(json.Marshal(theirs))(t))
+	Refused(t, err, "must be JSON in base64")
+	_, err = events.Parse([]byte(with(`"data_base64":"e30="`)))
+	Refused(t, err, "not both")
 }
 
 func TestReadersRefuseDataThatDoesNotFit(t *testing.T) {
