@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
@@ -18,13 +17,10 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/ThreeDotsLabs/watermill/message"
-	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"go.yaml.in/yaml/v3"
-	"google.golang.org/protobuf/proto"
 
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
@@ -100,10 +96,14 @@ func (s *shell) composeUp(variant string) (registration, bonus running, busURL s
 			Command     []string
 			Environment map[string]string
 			Ports       []string
+			Restart     string
 			Healthcheck struct{ Test []string }
 		}
 	}
 	Check(s, yaml.Unmarshal(Must(os.ReadFile("../compose.yaml"))(s), &compose))
+	for name, service := range compose.Services {
+		Equal(s, name+" restarts", service.Restart, "unless-stopped")
+	}
 	databases := map[string]string{}
 	for _, created := range regexp.MustCompile(`DATABASE (\w+)`).FindAllSubmatch(Must(os.ReadFile("../deploy/databases.sql"))(s), -1) {
 		databases["/"+string(created[1])] = URL(s)
@@ -168,7 +168,7 @@ func build(t *testing.T, checkout string) (folder string) {
 
 var stories = map[string]func(*shell){
 	"an operator's day": operate, "the audit repairs a double grant": repair, "a bad start names its cause": startBadly,
-	"one trace": trace, "100 MB of input": hugeInput,
+	"one trace": trace, "no traces when they are turned off": noTrace, "100 MB of input": hugeInput, "200,000 parked items": manyParked,
 }
 
 func TestPrograms(t *testing.T) {
@@ -206,9 +206,14 @@ func operate(s *shell) {
 	s.says(1, "bonus projections diff members@1 members@2", user)
 	s.says(1, "bonus projections switch members@2 --reason why", "not enabled")
 	s.says(0, "bonus projections rebuild balances --json", `"corrected": 0`)
+	s.says(0, "bonus status", "welcome-bonus@1 │ 1")
+	s.says(1, "bonus retire members@1 --reason why", "is running")
+	Exec(s, Open(s, busURL), `UPDATE bus_topics SET head = head + 2`) // as if two new messages had been deleted
+	s.says(1, "bonus status --json", `"missing_messages": 2`, "run clear-holes")
+	s.run(0, "bonus clear-holes --reason resent")
 	s.run(0, "bonus rewind --reason why")
 	s.settle()
-	s.says(0, "bonus operations", "resend", "replay", "discard", "rewind")
+	s.says(0, "bonus operations", "resend", "replay", "discard", "clear-holes", "rewind")
 	s.says(0, "bonus audit --json", `"total_balance": 50`)
 
 	s.says(0, "bonus evidence --user "+user[1:], "No delivered message", "must be a UUID")
@@ -274,33 +279,6 @@ func startBadly(s *shell) {
 	}
 }
 
-func trace(s *shell) {
-	var mu sync.Mutex
-	traces := map[string]string{} // by span name
-	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		var export collector.ExportTraceServiceRequest
-		body, _ := io.ReadAll(r.Body)
-		_ = proto.Unmarshal(body, &export)
-		mu.Lock()
-		defer mu.Unlock()
-		for _, resource := range export.GetResourceSpans() {
-			for _, span := range resource.GetScopeSpans()[0].GetSpans() {
-				traces[span.GetName()] = string(span.GetTraceId())
-			}
-		}
-	}))
-	s.Cleanup(receiver.Close)
-	s.env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + receiver.URL, "OTEL_BSP_SCHEDULE_DELAY=50"}
-	registration, _, _ := s.composeUp("event")
-	s.register(registration)
-	Eventually(s, "the request, the publish and the grant are in one trace", func() bool {
-		mu.Lock()
-		defer mu.Unlock()
-		id := traces["POST /users"]
-		return id != "" && traces["publish user.registered"] == id && traces["process user.registered"] == id
-	})
-}
-
 func hugeInput(s *shell) {
 	registration, bonus, busURL := s.composeUp("event")
 	huge := strings.Repeat("x", 100<<20)
@@ -310,12 +288,47 @@ func hugeInput(s *shell) {
 	}
 	s.publish(busURL, []byte(huge))
 	s.says(0, "bonus parked list --json", "104857600 bytes")
-	for _, service := range []running{registration, bonus} {
-		if runtime.GOOS == "linux" {
-			var kibibytes int
-			_, peak, _ := strings.Cut(string(Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", service.pid)))(s)), "VmHWM:")
-			Must(fmt.Sscan(peak, &kibibytes))(s)
-			Equal(s, fmt.Sprint("a peak of ", kibibytes, " KiB is below the input"), kibibytes<<10 < len(huge), true)
+	s.usedLittleMemory(registration.pid)
+	s.usedLittleMemory(bonus.pid)
+}
+
+// usedLittleMemory checks a running process, where Linux tells its peak.
+func (s *shell) usedLittleMemory(pid int) {
+	if runtime.GOOS == "linux" {
+		var kibibytes int
+		_, peak, _ := strings.Cut(string(Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))(s)), "VmHWM:")
+		Must(fmt.Sscan(peak, &kibibytes))(s)
+		Equal(s, fmt.Sprint("a peak of ", kibibytes, " KiB is below 100 MB"), kibibytes<<10 < 100e6, true)
+	}
+}
+
+func manyParked(s *shell) {
+	const items = 200_000
+	_, bonus, _ := s.composeUp("event")
+	Exec(s, s.database("bonus"), fmt.Sprint(`
+		INSERT INTO ledger_inbox (number, size, id, source, digest, topic, type, payload) SELECT n, 0, n, '', '', '', '', '' FROM generate_series(1, `, items, `) n;
+		INSERT INTO ledger_parked (inbox, consumer, decision, reason) SELECT number, 'members@1', 'handler-failed', 'no row ' || number FROM ledger_inbox`))
+	s.says(0, "bonus parked list", " 200000 │ members@1 │ handler-failed", "add --after 20")
+	s.says(0, "bonus parked list --after 20 --limit 1", "no row 21", "add --after 21")
+
+	list := s.command(s.Context(), "bonus", "parked", "list", "--json")
+	array := json.NewDecoder(Must(list.StdoutPipe())(s))
+	Check(s, list.Start())
+	Must(array.Token())(s)
+	read := 0
+	for ; array.More(); read++ {
+		if Check(s, array.Decode(&struct{}{})); read == items-2000 { // it cannot end before the rest is read
+			s.usedLittleMemory(list.Process.Pid)
 		}
 	}
+	Must(array.Token())(s)
+	Check(s, list.Wait())
+	Equal(s, "items in the array", read, items)
+
+	s.says(2, "bonus parked discard --reason why", "--all")
+	s.says(2, "bonus parked discard 1 --all --reason why", "either numbers")
+	s.says(0, "bonus parked discard --consumer members --dry-run --reason why", "200000 items would be discarded")
+	s.says(0, "bonus parked discard --match 19999 --reason why", "12 items discarded")
+	s.says(0, "bonus status --json", `"parked": 199988`)
+	s.usedLittleMemory(bonus.pid)
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"sync/atomic"
 	"testing"
 
@@ -33,6 +34,7 @@ func TestNothingReleasedBreaks(t *testing.T) {
 			in(t, "../tools/apicheck", "go", "run", ".", checkout, Must(filepath.Abs(".."))(t))
 		})
 		t.Run(release+"/programs written against it", func(t *testing.T) { compileAgainstToday(t, checkout) })
+		t.Run(release+"/side by side", func(t *testing.T) { sideBySide(&shell{T: t}, released, today) })
 		for _, variant := range []string{"event", "command-dedup"} {
 			t.Run(release+"/databases of "+variant, func(t *testing.T) { upgradeAndRollBack(&shell{T: t}, released, today, variant) })
 		}
@@ -100,11 +102,12 @@ func upgradeAndRollBack(s *shell, released, today, variant string) {
 		return Must(web.Post[json.RawMessage](s.Context(), client, "/accounts/"+users[0]+"/spend", map[string]int{"amount": 20}))(s)
 	}
 	reports := func() (all string) {
-		for _, line := range []string{"evidence --user " + users[0], "parked list", "parked show 1", "operations", "audit", "status"} {
+		for _, line := range []string{"evidence --user " + users[0], "parked list", "parked show 1", "operations", "audit"} {
 			stdout, _ := s.run(0, "bonus "+line+" --json")
 			all += stdout
 		}
-		return all + string(spend())
+		status, _ := s.run(0, "bonus status --json") // it has gained fields
+		return all + regexp.MustCompile(`(?s)"backlog".*"gap": \w+`).FindString(status) + string(spend())
 	}
 	everyoneHasOneGrant := func() {
 		s.run(0, "registration resend --all --reason test")
@@ -167,4 +170,29 @@ func upgradeAndRollBack(s *shell, released, today, variant string) {
 	if variant == "event" {
 		Equal(s, "notices", notices.Load(), int64(len(users)))
 	}
+}
+
+// sideBySide is a rolling upgrade, stopped half-way.
+func sideBySide(s *shell, released, today string) {
+	busURL := URL(s)
+	for _, name := range []string{"REGISTRATION_", "BONUS_"} {
+		s.env = append(s.env, name+"DATABASE_URL="+URL(s), name+"BUS_URL="+busURL, name+"ADMIN_TOKEN="+token, name+"LISTEN=127.0.0.1:0")
+	}
+	var registrations []running
+	for _, s.folder = range []string{released, today} {
+		registrations = append(registrations, s.serve("registration", "serve"))
+		s.serve("bonus", "serve")
+	}
+	for i := range 100 {
+		s.register(registrations[i%2])
+	}
+	register := func(at int, email string) error {
+		_, err := web.Post[struct{}](s.Context(), registrations[at].Client, "/users", map[string]string{"email": email})
+		return err
+	}
+	Check(s, register(0, "zoe\u0308@bücher.example"))
+	Refused(s, register(1, "zo\u00eb@xn--bcher-kva.example"), "registered already")
+	s.run(0, "registration resend --all --reason test")
+	s.settle()
+	s.says(0, "bonus audit --json", `"accounts": 101,`, `"total_balance": 5050,`)
 }

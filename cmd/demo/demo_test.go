@@ -5,6 +5,8 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -65,6 +67,18 @@ func TestTheREADMEsEditTurnsTheSixRepeatsRed(t *testing.T) {
 		"redelivery 100", "crash-before-ack 100", "forwarder-crash 100", "zombie-consumer 100", "lost-and-resent 850", "resent-with-new-id 100",
 	})
 	Contains(t, output, "The event lane went wrong")
+}
+
+func TestTheUsersOwnSettingsDoNotReachTheDemo(t *testing.T) {
+	t.Parallel()
+	own, home := Must(url.Parse(URL(t)))(t), t.TempDir()
+	password, _ := own.User.Password()
+	services := filepath.Join(home, ".pg_service.conf")
+	Check(t, os.WriteFile(services, fmt.Appendf(nil, "[own]\nport=%s\ndbname=%s\npassword=%s\n", own.Port(), own.Path[1:], password), 0o600))
+	cmd := demo(t, "--scenario", "redelivery")
+	cmd.Env = append(cmd.Env, "PGSERVICE=own", "PGSERVICEFILE="+services, "PGGSSENCMODE=require", "PGDATESTYLE=German", "PGOPTIONS=-c search_path=none")
+	Must(cmd.Output())(t)
+	Equal(t, "tables in the user's database", Number(t, Open(t, own.String()), `SELECT count(*) FROM pg_tables WHERE schemaname = 'public'`), 0)
 }
 
 func TestAnExistingServerIsLeftAsItWasFound(t *testing.T) {

@@ -55,6 +55,26 @@ func TestSIGTERMAgainAndAgainUnderLoad(t *testing.T) {
 	w.settled()
 }
 
+func TestContractsAreEnabledAndRetiredByRollingRestartsAndKills(t *testing.T) {
+	w := start(t)
+	restart := func(name string, contracts ...string) {
+		Check(t, w.Start(t.Context(), name, func(s *process.Spec) { s.Consumers = contracts }))
+		w.awaitMore(100)
+	}
+	w.underLoad(func() {
+		w.awaitMore(100)
+		restart("bonus-2", "members@1", "members@2")
+		Must(web.RunJob[ledger.Replayed](t.Context(), w.Client("bonus-2"), "/admin/replay", ledger.Replay{Consumer: "members@2", All: true, Request: stack.Because("new")}, nil))(t)
+		w.Kill(bonus) // the only one that grants
+		w.awaitMore(100)
+		restart(bonus, "welcome-bonus@2")
+		restart(bonus, "welcome-bonus@1")
+		restart("bonus-2", "members@2")
+	})
+	w.settled()
+	Equal(t, "rows of the new projection", w.number(bonus, `SELECT count(*) FROM members_v2`), int64(len(w.accepted)))
+}
+
 func TestAnotherReplicaTakesOverFromAFrozenOne(t *testing.T) {
 	w := start(t)
 	holding := Must(w.Arm(bonus, process.BeforeCommit))(t) // it has the subscription and the receipts' locks
@@ -91,7 +111,9 @@ func TestThreeReplicasFiveCopiesRandomKillsAndARewind(t *testing.T) {
 }
 
 func TestOverlappingReplaysAreKilledHalfWayAndRunAgain(t *testing.T) {
-	w := start(t)
+	t.Parallel()
+	w := prepare(t, Server(t), stack.Config{})
+	w.start(registration)
 	Check(t, w.Start(t.Context(), bonus, func(s *process.Spec) { s.Consumers = []string{"members@1"} }))
 	w.publishUsers(5000, 1)
 	Check(t, w.Settle(t.Context()))
@@ -145,7 +167,7 @@ func TestARebuildIsKilledHalfWay(t *testing.T) {
 	w.settled()
 }
 
-func TestABatchThatRunsOutOfTimeIsHalved(t *testing.T) {
+func TestABatchThatRunsOutOfTimeIsSplit(t *testing.T) {
 	w := start(t)
 	w.exec(bonus, `
 		CREATE FUNCTION crawl() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN

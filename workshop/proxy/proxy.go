@@ -10,10 +10,10 @@ import (
 // Proxy forwards TCP from a loopback port to one server.
 type Proxy struct {
 	listener net.Listener
-	target   string
 	flow     sync.RWMutex // held while frozen
 
 	mu      sync.Mutex
+	target  string
 	conns   map[net.Conn]bool
 	refuses bool
 }
@@ -53,7 +53,7 @@ func (p *Proxy) Via(address string) string {
 func (p *Proxy) join(client net.Conn) {
 	defer client.Close()
 	p.mu.Lock()
-	refused := p.refuses
+	refused, target := p.refuses, p.target
 	p.conns[client] = true
 	p.mu.Unlock()
 	defer func() {
@@ -64,7 +64,7 @@ func (p *Proxy) join(client net.Conn) {
 	if refused {
 		return
 	}
-	if server, err := net.Dial("tcp", p.target); err == nil {
+	if server, err := net.Dial("tcp", target); err == nil {
 		go p.pump(server, client)
 		p.pump(client, server)
 	}
@@ -102,6 +102,13 @@ func (p *Proxy) Cut() (mend func()) {
 		defer p.mu.Unlock()
 		p.refuses = false
 	}
+}
+
+// Redirect leads new connections to another host and port, as a change in DNS does.
+func (p *Proxy) Redirect(target string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.target = target
 }
 
 // Freeze lets no byte through, and closes nothing, until thaw is called.
