@@ -1,4 +1,4 @@
-# Example Prometheus rules. docs/alerts.md says what to do about each, and alerts_test.yaml tests them.
+# Example Prometheus rules. docs/operations.md says what to do about each, and alerts_test.yaml tests them.
 groups:
   - name: bonuslab
     rules:
