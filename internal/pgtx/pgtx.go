@@ -25,18 +25,36 @@ var usual = fmt.Sprintf(`SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout
 const ByIndex = `SET LOCAL enable_seqscan = off;`
 
 // Begin starts a transaction in which each statement sees what was committed
-// before it began. first holds more statements to start with, or is empty.
+// before it began. first holds more statements to start with, which return no rows.
 func Begin(ctx context.Context, db Beginner, first string) (*sql.Tx, error) {
-	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
-	if err != nil {
-		return nil, err
+	start := &start{statements: usual + Asked(ctx) + first}
+	tx, err := db.BeginTx(context.WithValue(ctx, startKey{}, start), &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	if err != nil || start.taken {
+		return tx, err
 	}
-	fromCaller, _ := ctx.Value(firstKey{}).(string)
-	if _, err := tx.ExecContext(ctx, usual+fromCaller+first); err != nil {
+	if _, err := tx.ExecContext(ctx, start.statements); err != nil {
 		_ = tx.Rollback()
 		return nil, err
 	}
 	return tx, nil
+}
+
+type (
+	startKey struct{}
+	start    struct {
+		statements string
+		taken      bool
+	}
+)
+
+// TakeStart lets a driver send a transaction's first statements with its BEGIN, which saves a round trip.
+func TakeStart(ctx context.Context) string {
+	start, begun := ctx.Value(startKey{}).(*start)
+	if !begun {
+		return ""
+	}
+	start.taken = true
+	return start.statements
 }
 
 // Run commits what work did, or rolls it back if work fails.
@@ -57,4 +75,10 @@ type firstKey struct{}
 // With makes every transaction under the context start with these statements too.
 func With(ctx context.Context, first string) context.Context {
 	return context.WithValue(ctx, firstKey{}, first)
+}
+
+// Asked returns the statements from With.
+func Asked(ctx context.Context) string {
+	first, _ := ctx.Value(firstKey{}).(string)
+	return first
 }

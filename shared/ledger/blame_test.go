@@ -27,9 +27,9 @@ func runs(statement string) trouble {
 	return func(ctx context.Context, tx *sql.Tx) error { return postgres.Exec(ctx, tx, statement) }
 }
 
-func TestAHandlerMayChangeItsRoleAndSearchPath(t *testing.T) {
+func TestAHandlerMayChangeItsTransactionsSettings(t *testing.T) {
 	t.Parallel()
-	s := servicetest.New(t).Start(shop(failing(runs(`SET LOCAL search_path = tenant; SET LOCAL ROLE pg_monitor; CLOSE ALL`)), listing))
+	s := servicetest.New(t).Start(shop(failing(runs(`SET LOCAL search_path = tenant; SET LOCAL ROLE pg_monitor; CLOSE ALL; SET TRANSACTION READ ONLY`)), listing))
 	s.Deliver(updated, paid("1", "a"), paid("2", "bad"))
 	Equal(t, "rows", rows(t, s), [2]int64{2, 2})
 }
@@ -46,7 +46,6 @@ func TestWhateverAHandlerDoesWrongParksItsMessageAloneWithTheCause(t *testing.T)
 		"ended the ledger's":     func(_ context.Context, tx *sql.Tx) error { return tx.Rollback() },
 		"must not commit":        func(_ context.Context, tx *sql.Tx) error { return tx.Commit() },
 		"foreign key constraint": runs(`INSERT INTO lines VALUES ('none')`),
-		"read-only transaction":  runs(`SET TRANSACTION READ ONLY`),
 		"55P03":                  runs(`SELECT 'a value that looks like a lock timeout (55P03)'::int`),
 		"division by zero": func(ctx context.Context, tx *sql.Tx) error {
 			_ = postgres.Exec(ctx, tx, `SELECT 1 / $1::int`, 0)

@@ -1,8 +1,10 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -57,11 +59,12 @@ func (f *forwarder) forwardResends(ctx context.Context) (rest time.Duration, err
 	return 0, err
 }
 
-// queue is rows that wait for the bus. waiting locks at most $1 of them outside
-// the topics $2, and names them in "ready". sent takes the numbers $1 off the queue.
+// queue is rows that wait for the bus. waiting locks at most $1 of them outside the
+// topics $2, and names them in "ready". take takes the rows of "batch" off the
+// queue, and putBack undoes that for the numbers $1, whose operations are $2.
 type queue struct {
-	waiting, sent string
-	paced         bool
+	waiting, take, putBack string
+	paced                  bool
 }
 
 // Rows are found by their mark and not by a cursor, so one that commits late is
@@ -75,7 +78,8 @@ var newMessages = queue{waiting: `
 	), ready AS (
 		SELECT number, operation FROM locked l WHERE NOT EXISTS (SELECT FROM elsewhere WHERE subject = l.subject AND number < l.number)
 	)`,
-	sent: `UPDATE outbox SET unsent = false WHERE number = ANY ($1)`,
+	take:    `taken AS (UPDATE outbox SET unsent = false WHERE ` + inBatch + `)`,
+	putBack: `UPDATE outbox SET unsent = true FROM unnest($1::bigint[], $2::text[]) AS back (n) WHERE number = n`,
 }
 
 var resends = queue{waiting: `
@@ -83,9 +87,14 @@ var resends = queue{waiting: `
 		SELECT number, operation FROM outbox_resends r WHERE (SELECT topic <> ALL ($2) FROM outbox WHERE number = r.number)
 		ORDER BY number LIMIT $1 FOR UPDATE SKIP LOCKED
 	)`,
-	sent:  `WITH through AS (DELETE FROM outbox_set_aside WHERE number = ANY ($1)) DELETE FROM outbox_resends WHERE number = ANY ($1)`,
-	paced: true,
+	take:    `taken AS (DELETE FROM outbox_resends WHERE ` + inBatch + `), tried AS (DELETE FROM outbox_set_aside WHERE ` + inBatch + `)`,
+	putBack: `INSERT INTO outbox_resends SELECT * FROM unnest($1::bigint[], $2::text[])`,
+	paced:   true,
 }
+
+const inBatch = `number = ANY (ARRAY(SELECT number FROM batch))`
+
+var errNothingSent = errors.New("there is nothing to commit")
 
 // forwardBatch publishes and then commits the mark. A crash between the two
 // publishes again: that is why delivery is at least once.
@@ -98,22 +107,28 @@ func (f *forwarder) forwardBatch(ctx context.Context, q queue) (sent int, more b
 				SELECT r.*, topic, traceparent, payload, length(payload) AS size, count(*) OVER () AS found,
 				       sum(least(length(payload), $3)) OVER (ORDER BY number) AS bytes
 				FROM ready r, LATERAL (SELECT topic, traceparent, payload FROM outbox WHERE number = r.number LIMIT 1) o
-			)
-			SELECT number, size, found, topic, traceparent, operation, CASE WHEN size <= $3 THEN payload END
-			FROM sized WHERE bytes <= $4 ORDER BY number`,
+			), batch AS (SELECT * FROM sized WHERE bytes <= $4), `+q.take+`
+			SELECT number, size, found, topic, traceparent, operation, CASE WHEN size <= $3 THEN payload END FROM batch ORDER BY number`,
 			limits.BatchMessages, postgres.List(slices.Collect(maps.Keys(f.failed))), limits.MessageBytes, limits.BatchBytes)
 		if len(rows) == 0 {
 			return err
 		}
-		done, refused := f.publish(ctx, rows)
-		sent, more = len(done), rows[0].Found == limits.BatchMessages || rows[0].Found > len(rows)
+		unsent, refused := f.publish(ctx, rows)
+		sent, more = len(rows)-len(unsent), rows[0].Found == limits.BatchMessages || rows[0].Found > len(rows)
 		if q.paced {
 			f.pacer.watch(rows)
 		}
-		if err := postgres.Exec(ctx, tx, q.sent, postgres.List(done)); err != nil {
-			return err
+		if sent == 0 {
+			return errNothingSent
 		}
-		return f.setAside(ctx, tx, refused)
+		if len(unsent) > 0 {
+			err = postgres.Exec(ctx, tx, q.putBack,
+				postgres.Array(unsent, func(r row) int64 { return r.Number }), postgres.Array(unsent, func(r row) string { return r.Operation }))
+		}
+		return cmp.Or(err, f.setAside(ctx, tx, refused))
 	})
+	if errors.Is(err, errNothingSent) {
+		err = nil
+	}
 	return sent, more, err
 }

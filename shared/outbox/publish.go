@@ -24,13 +24,13 @@ type row struct {
 	Payload                       []byte
 }
 
-// publish returns the rows that need no other try. Of those, refused has the ones that the bus will never take.
-func (f *forwarder) publish(ctx context.Context, rows []row) (done []int64, refused map[int64]error) {
+// publish returns the rows that need another try, and those that the bus will never take.
+func (f *forwarder) publish(ctx context.Context, rows []row) (unsent []row, refused map[int64]error) {
 	refused = map[int64]error{}
 	topics := map[string][]row{}
 	for _, r := range rows {
 		if err := bus.Check(r.Topic, r.Size); err != nil {
-			done, refused[r.Number] = append(done, r.Number), err
+			refused[r.Number] = err
 		} else {
 			topics[r.Topic] = append(topics[r.Topic], r)
 		}
@@ -46,13 +46,12 @@ func (f *forwarder) publish(ctx context.Context, rows []row) (done []int64, refu
 				refused[r.Number] = err
 			} else if err != nil {
 				f.Log.Warn("cannot forward the outbox; trying again", "topic", topic, "error", err)
-				f.failed[topic] = time.Now()
+				f.failed[topic], unsent = time.Now(), append(unsent, rows[i:]...)
 				break
 			}
-			done = append(done, r.Number)
 		}
 	}
-	return done, refused
+	return unsent, refused
 }
 
 // send publishes rows of one topic.

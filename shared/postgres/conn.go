@@ -64,6 +64,7 @@ func (c *conn) QueryContext(ctx context.Context, query string, args []driver.Nam
 	case err != nil:
 		return nil, err
 	case prepared != nil:
+		defer c.cache.spend(time.Now())
 		return prepared.QueryContext(c.unwatched(ctx), args)
 	}
 	return c.Conn.QueryContext(c.unwatched(ctx), query, args)
@@ -82,6 +83,7 @@ func (c *conn) ExecContext(ctx context.Context, query string, args []driver.Name
 	case err != nil:
 		return nil, err
 	case prepared != nil:
+		defer c.cache.spend(time.Now())
 		return prepared.ExecContext(c.unwatched(ctx), args)
 	}
 	return c.Conn.ExecContext(c.unwatched(ctx), query, args)
@@ -103,20 +105,6 @@ func (c *conn) note(err error) {
 	}
 }
 
-func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
-	c.bound(ctx)
-	tx, err := c.Conn.BeginTx(ctx, options)
-	if refusal, ok := errors.AsType[*pq.Error](err); ok && refusal.Code == notSupported {
-		refusal.Code, c.standby = readOnlyTransaction, true // a standby's answer to READ WRITE
-		_, _ = c.Conn.ExecContext(ctx, `ROLLBACK`, nil)     // so that a pooler can keep its connection
-	}
-	if err != nil {
-		return nil, err
-	}
-	c.tx, c.abortion = ctx, ""
-	return transaction{tx, c}, nil
-}
-
 // unwatched spares a statement the goroutine with which lib/pq watches its
 // context, if the transaction's goroutine watches the same one already.
 func (c *conn) unwatched(ctx context.Context) context.Context {
@@ -124,20 +112,6 @@ func (c *conn) unwatched(ctx context.Context) context.Context {
 		return context.Background()
 	}
 	return ctx
-}
-
-type transaction struct {
-	driver.Tx
-	conn *conn
-}
-
-func (t transaction) Commit() error   { return t.end(t.Tx.Commit) }
-func (t transaction) Rollback() error { return t.end(t.Tx.Rollback) }
-
-func (t transaction) end(end func() error) error {
-	t.conn.bound(t.conn.tx)
-	t.conn.tx = nil
-	return end()
 }
 
 func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, error) {

@@ -86,9 +86,17 @@ type connector struct {
 	config pgurl.Config
 	// schemaChanges rises when a prepared statement may no longer fit its tables.
 	schemaChanges atomic.Int64
+	// unusual is set once a connection has met a pooler, a timeout or another isolation level than PostgreSQL's own.
+	unusual atomic.Bool
 }
 
-func (*connector) Driver() driver.Driver { return &pq.Driver{} }
+// ownDriver leads from a pool to its connector, also through one that wraps it.
+type ownDriver struct {
+	*pq.Driver
+	connector *connector
+}
+
+func (c *connector) Driver() driver.Driver { return ownDriver{&pq.Driver{}, c} }
 
 func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	opened, err := c.connect(ctx)
@@ -118,20 +126,23 @@ func (c *connector) connect(ctx context.Context) (*conn, error) {
 	return opened, nil
 }
 
-// askWhoAnswers finds out whether a pooler or a standby is at the other end. A
+// askWhoAnswers finds out what is at the other end, and with which defaults. A
 // pooler greets with a process id of its own making, which lib/pq keeps private.
 func (c *conn) askWhoAnswers(ctx context.Context) error {
 	c.bound(ctx)
-	rows, err := c.Conn.QueryContext(ctx, `SELECT pg_backend_pid(), current_setting('transaction_read_only')::boolean`, nil)
+	rows, err := c.Conn.QueryContext(ctx, `
+		SELECT pg_backend_pid(), current_setting('transaction_read_only')::boolean,
+		       (current_setting('transaction_isolation'), current_setting('statement_timeout'), current_setting('lock_timeout')) = ('read committed', '0', '0')`, nil)
 	if err != nil {
 		return err
 	}
-	row := make([]driver.Value, 2)
+	row := make([]driver.Value, 3)
 	if err := errors.Join(rows.Next(row), rows.Close()); err != nil {
 		return err
 	}
 	greeted := reflect.ValueOf(c.Conn).Elem().FieldByName("pid")
 	c.pooled, c.standby = !greeted.CanInt() || row[0] != greeted.Int(), row[1] == true
+	c.connector.unusual.CompareAndSwap(false, c.pooled || row[2] != true)
 	return nil
 }
 

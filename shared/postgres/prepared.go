@@ -13,16 +13,19 @@ import (
 // the planning, and must not outlast the tables that they were made for.
 type cache struct {
 	statements    map[string]driver.Stmt
-	schemaChanges int64 // the connector's count, when they were prepared
-	planned       time.Time
-	reused        bool // the latest statement was an old one
+	schemaChanges int64         // the connector's count, when they were prepared
+	spent         time.Duration // in them, since they were planned
+	reused        bool          // the latest statement was an old one
 }
 
 const (
 	cachedStatements = 200
-	// planLife is short, because a plan that scans a small table would go on scanning it when it is large.
+	// planLife is how much running time a connection's plans get. One that scans a small
+	// table would go on scanning it when it is large, and then soon uses this up.
 	planLife = time.Second
 )
+
+func (c *cache) spend(began time.Time) { c.spent += time.Since(began) }
 
 // prepare returns nil for a query that is to be sent as it is. One without
 // arguments may hold several statements, which cannot be prepared. A pooler
@@ -51,11 +54,11 @@ func (c *conn) refreshCache() (err error) {
 		for _, prepared := range c.cache.statements {
 			_ = prepared.Close() // the next statement meets the same error
 		}
-		c.cache = cache{statements: map[string]driver.Stmt{}, schemaChanges: changes, planned: time.Now()}
+		c.cache = cache{statements: map[string]driver.Stmt{}, schemaChanges: changes}
 	}
-	if time.Since(c.cache.planned) > planLife {
+	if c.cache.spent > planLife {
 		_, err = c.Conn.ExecContext(context.Background(), `DISCARD PLANS`, nil)
-		c.cache.planned = time.Now()
+		c.cache.spent = 0
 	}
 	return err
 }

@@ -28,16 +28,23 @@ func InTx(ctx context.Context, db Beginner, work func(*sql.Tx) error) error {
 	return pgtx.Run(ctx, db, "", work)
 }
 
-// alone gives a statement on a pool a transaction from InTx, and a second try if it was stale.
+// alone gives a statement on a pool what InTx would, and a second try if it was stale.
+// It needs no transaction for that if our connector has found the usual defaults.
 func alone(ctx context.Context, q Querier, run func(Querier) error) error {
 	db, isPool := q.(*sql.DB)
 	if !isPool {
 		return run(q)
 	}
-	work := func(tx *sql.Tx) error { return run(tx) }
-	err := InTx(ctx, db, work)
+	try := func() error {
+		own, ours := db.Driver().(ownDriver)
+		if ours && db.Stats().OpenConnections > 0 && !own.connector.unusual.Load() && pgtx.Asked(ctx) == "" {
+			return run(db)
+		}
+		return InTx(ctx, db, func(tx *sql.Tx) error { return run(tx) })
+	}
+	err := try()
 	if Stale(err) {
-		err = InTx(ctx, db, work)
+		err = try()
 	}
 	return err
 }

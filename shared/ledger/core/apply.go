@@ -12,56 +12,43 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// Handlers get the server's own planner settings, and wait only briefly for a lock.
-// The cursor makes a COMMIT fail until it is closed, since a commit runs such a
-// cursor to its end. A handler that committed would leave receipts without effects.
-const (
-	beforeHandlers = `SET LOCAL enable_seqscan = DEFAULT; SET LOCAL jit = DEFAULT; SET LOCAL lock_timeout = %d;
-		SELECT set_config('ledger.role', current_setting('role'), true), set_config('ledger.search_path', current_setting('search_path'), true);
-		DECLARE ledger_guard CURSOR WITH HOLD FOR SELECT current_setting('a handler must not commit')`
-	afterHandlers = `CLOSE ALL; SET LOCAL jit = off; SET LOCAL lock_timeout = 0;` + pgtx.ByIndex
-)
+// guard makes a COMMIT fail until it is closed, since a commit runs such a cursor
+// to its end. A handler that committed would leave receipts without their effects.
+const guard = `DECLARE ledger_guard CURSOR WITH HOLD FOR SELECT current_setting('a handler must not commit');`
 
-// afterHandler undoes a change of the role or the search path, which would hide the
-// ledger's tables. It fails if the handler has left the transaction unfit for writing.
-const afterHandler = `
-	SELECT set_config('role', current_setting('ledger.role'), true), set_config('search_path', current_setting('ledger.search_path'), true);
-	DELETE FROM ledger_contracts WHERE false;`
+// forHandlers gives them the server's own planner settings, and $1 ms to wait for a lock.
+// It is a part of route's statement, because each round trip shows in a lone message's latency.
+const forHandlers = `
+	SELECT set_config('enable_seqscan', NULL, true), set_config('jit', NULL, true), set_config('lock_timeout', $1, true),
+	       set_config('ledger.role', current_setting('role'), true), set_config('ledger.search_path', current_setting('search_path'), true)`
+
+// undoHandler takes back a change of the role or the search path, which would hide the ledger's tables.
+const undoHandler = `
+	SELECT set_config('role', current_setting('ledger.role'), true), set_config('search_path', current_setting('ledger.search_path'), true);`
+
+const afterHandlers = undoHandler + `CLOSE ALL; SET LOCAL jit = off; SET LOCAL lock_timeout = 0;` + pgtx.ByIndex
+
+func (b batch) lockWait() time.Duration {
+	if b.fromQueue { // a second try costs little there
+		return limits.LockWait / 5
+	}
+	return limits.LockWait
+}
 
 // runHandlers gives each consumer the messages that it has accepted.
-func (b batch) runHandlers(ctx context.Context, tx *sql.Tx, consumers []*consumer, accepted map[*consumer][]*outcome) error {
-	if len(consumers) == 0 {
-		return nil
-	}
-	lockWait := limits.LockWait
-	if b.fromQueue { // a second try costs little there
-		lockWait /= 5
-	}
-	if err := postgres.Exec(ctx, tx, fmt.Sprintf(beforeHandlers, lockWait.Milliseconds())); err != nil {
-		return err
-	}
+func (b batch) runHandlers(ctx context.Context, tx *sql.Tx, consumers []*consumer, accepted map[*consumer][]*outcome) (err error) {
 	ctx = context.WithValue(ctx, stopwatchKey{}, &stopwatch{began: time.Now()})
-	for i, c := range consumers {
-		var err error
+	for _, c := range consumers {
 		if b.pieces == 0 {
 			err = b.ledger.apply(ctx, tx, c, accepted[c])
 		} else {
 			err = b.applyInPieces(ctx, tx, c, accepted[c], b.pieces)
 		}
-		if err == nil {
-			next := afterHandler
-			if i == len(consumers)-1 {
-				next += afterHandlers
-			}
-			if err = postgres.Exec(ctx, tx, next); err != nil {
-				err = handlerError{err}
-			}
-		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 	}
-	return nil
+	return afterHandler(postgres.Exec(ctx, tx, afterHandlers))
 }
 
 // apply takes the receipts, and gives the handler the messages that won one.
@@ -72,7 +59,7 @@ func (l *Ledger) apply(ctx context.Context, tx *sql.Tx, c *consumer, accepted []
 	}
 	if !c.unguarded && len(accepted) > 0 {
 		if accepted, err = l.takeReceipts(ctx, tx, c, accepted); err != nil {
-			return fmt.Errorf("take the receipts: %w", err)
+			return afterHandler(fmt.Errorf("take the receipts: %w", err))
 		}
 	}
 	if len(accepted) == 0 {

@@ -64,7 +64,7 @@ func (b batch) transact(ctx context.Context) (outcomes []*outcome, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, most, errTooSlow)
 	defer cancel()
 	committing := false
-	err = pgtx.Run(ctx, b.ledger.db, pgtx.ByIndex+lockContracts, func(tx *sql.Tx) (err error) {
+	err = pgtx.Run(ctx, b.ledger.db, pgtx.ByIndex+lockContracts+guard, func(tx *sql.Tx) (err error) {
 		if b.before != nil {
 			err = b.before(ctx, tx, b.from, b.from+len(b.deliveries))
 		}
@@ -83,7 +83,7 @@ func (b batch) transact(ctx context.Context) (outcomes []*outcome, err error) {
 			err = stoppedAt{err, stopped.delivery}
 		}
 	case committing:
-		err = blameHandler(err) // a deferred constraint is checked only now
+		err = afterHandler(err)
 	}
 	return outcomes, err
 }
@@ -93,15 +93,15 @@ func (b batch) transact(ctx context.Context) (outcomes []*outcome, err error) {
 // for each delivery and consumer, in the order of arrival, but for those that it queues.
 func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
 	outcomes, accepted := b.check()
+	known, err := b.ledger.addToInbox(ctx, tx, b.deliveries, b.consumers)
+	if err != nil {
+		return nil, fmt.Errorf("keep the messages: %w", err)
+	}
 	now, later, err := b.route(ctx, tx)
 	if err != nil {
 		return nil, fmt.Errorf("find the running contracts: %w", err)
 	}
 	outcomes = slices.DeleteFunc(outcomes, func(o *outcome) bool { return !slices.Contains(now, o.consumer) })
-	known, err := b.ledger.addToInbox(ctx, tx, b.deliveries, now)
-	if err != nil {
-		return nil, fmt.Errorf("keep the messages: %w", err)
-	}
 	for _, o := range outcomes {
 		key := evidenceKeyOf(o.consumer.name, o.identity(), o.inbox)
 		o.kind, known.seen[key] = deliveryKind(o.replayed, known.seen[key]), true
@@ -111,11 +111,11 @@ func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
 	}
 	for _, w := range later {
 		if err := b.enqueue(ctx, tx, w, accepted); err != nil {
-			return nil, fmt.Errorf("queue for %s: %w", w.Name, err)
+			return nil, afterHandler(fmt.Errorf("queue for %s: %w", w.Name, err))
 		}
 	}
 	if err := recordEvidence(ctx, tx, b.deliveries, outcomes); err != nil {
-		return nil, fmt.Errorf("record the evidence: %w", err)
+		return nil, afterHandler(fmt.Errorf("record the evidence: %w", err))
 	}
 	if err := park(ctx, tx, outcomes, known.seenBefore); err != nil {
 		return nil, fmt.Errorf("park: %w", err)

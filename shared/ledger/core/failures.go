@@ -33,13 +33,18 @@ type failure struct {
 
 const tries = 3
 
-// blameHandler takes an error for a handler's, unless it speaks of the database.
-func blameHandler(err error) error {
-	if err == nil || postgres.Transient(err) {
+// afterHandler is for a failure of the ledger's own statement, or of its commit. A handler may have
+// caused that: by hiding an error, leaving rows open or breaking a deferred constraint. The pieces will show.
+func afterHandler(err error) error {
+	if err == nil || lockConflict(err) {
 		return err
 	}
-	return handlerError{err}
+	return suspicion{err}
 }
+
+type suspicion struct{ error }
+
+func (s suspicion) Unwrap() error { return s.error }
 
 // blame takes a handler's error for its message's, unless waiting may mend it. Where the
 // server itself refuses, as for a missing privilege or a full disk, that is for limits.Patience.
@@ -67,7 +72,10 @@ func (b batch) retryHandlers(ctx context.Context) ([]*outcome, error) {
 	for try, began := 1, time.Now(); ; try++ {
 		parked := len(b.failed)
 		outcomes, err := b.transact(ctx)
+		_, suspected := errors.AsType[suspicion](err)
 		switch _, handlerFailed := errors.AsType[handlerError](err); {
+		case suspected && b.pieces == 0 && ctx.Err() == nil:
+			b.pieces = len(b.deliveries)
 		case !handlerFailed || ctx.Err() != nil || b.pieces == 1 && len(b.failed) == parked:
 			return outcomes, err
 		case b.pieces > 0 || slow(began): // halving would meet a slow failure ten times
@@ -115,8 +123,8 @@ func (b batch) applyPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []
 	}
 }
 
-// keepPiece also checks the deferred constraints, without changing when they are next checked.
-const keepPiece = `SAVEPOINT checked; SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK TO checked;` + afterHandler + `RELEASE piece`
+// keepPiece fails if the handler has spoilt the transaction. It checks the deferred constraints without changing when they are next checked.
+const keepPiece = `SAVEPOINT checked; SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK TO checked;` + undoHandler + `RELEASE piece`
 
 // tryPiece returns the cause if the handler failed, and an error if the transaction cannot go on.
 func (b batch) tryPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []*outcome) (cause, _ error) {

@@ -25,13 +25,14 @@ type waiter struct {
 const lockContracts = `LOCK ledger_contracts IN ROW SHARE MODE;`
 
 // route says which contracts get the batch now, and which through their queue.
+// A batch from the queue or from a replay is for its own consumer alone.
 func (b batch) route(ctx context.Context, tx *sql.Tx) (now []*consumer, later []waiter, err error) {
-	if !b.fromBroker {
-		return b.consumers, nil, nil
-	}
 	all, err := postgres.Select[waiter](ctx, tx, `
-		SELECT name, effect, `+isLive+`, (SELECT true FROM ledger_queue WHERE consumer = c.name LIMIT 1) IS NOT NULL
-		FROM ledger_contracts c WHERE topic = $1 AND retired_at IS NULL`, b.deliveries[0].topic)
+		WITH settings AS MATERIALIZED (`+forHandlers+`)
+		SELECT coalesce(name, ''), coalesce(effect, ''), `+isLive+`, (SELECT true FROM ledger_queue WHERE consumer = c.name LIMIT 1) IS NOT NULL
+		FROM settings LEFT JOIN ledger_contracts c ON $2 AND topic = $3 AND retired_at IS NULL`,
+		b.lockWait().Milliseconds(), b.fromBroker, b.deliveries[0].topic)
+	all = slices.DeleteFunc(all, func(w waiter) bool { return w.Name == "" })
 	for _, c := range b.consumers {
 		behind := slices.ContainsFunc(all, func(w waiter) bool { return w.Name == c.name && w.HasQueue })
 		all = slices.DeleteFunc(all, func(w waiter) bool { return w.Name == c.name })
