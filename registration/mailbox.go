@@ -14,7 +14,9 @@ import (
 
 // mailboxKey keeps apart what a mail server keeps apart, such as ß and ss, dots, and what follows a +.
 func mailboxKey(email string) string {
-	email = strings.TrimSpace(email)
+	if email = strings.TrimSpace(email); isASCII(email) {
+		return strings.ToLower(email)
+	}
 	at := strings.LastIndexByte(email, '@') + 1
 	local, domain := norm.NFC.String(strings.ToLower(norm.NFC.String(email[:at]))), strings.ToLower(email[at:])
 	if ascii, err := idna.Lookup.ToASCII(email[at:]); err == nil {
@@ -29,6 +31,10 @@ func mailboxKey(email string) string {
 	}, local+domain)
 }
 
+func isASCII(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r > unicode.MaxASCII })
+}
+
 func invisible(r rune) bool {
 	return unicode.In(r, unicode.Cf, unicode.White_Space, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
@@ -37,13 +43,16 @@ func invisible(r rune) bool {
 type unusable struct{ error }
 
 func checkMailbox(email string) error {
+	if isASCII(email) {
+		return nil
+	}
 	for _, r := range email {
 		if invisible(r) {
 			return unusable{fmt.Errorf("email holds the invisible character %U, which often comes with pasting; type it again", r)}
 		}
 	}
 	domain := email[strings.LastIndexByte(email, '@')+1:]
-	if _, err := idna.Lookup.ToASCII(domain); err != nil && strings.ContainsFunc(domain, func(r rune) bool { return r > unicode.MaxASCII }) {
+	if _, err := idna.Lookup.ToASCII(domain); err != nil && !isASCII(domain) {
 		return unusable{fmt.Errorf("what follows the @ in email is not a domain name: %w", err)}
 	}
 	return nil

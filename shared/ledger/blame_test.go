@@ -106,7 +106,7 @@ func TestASlowHandlerGetsSmallerTransactionsAndNoRepeats(t *testing.T) {
 
 func TestAHandlersSQLBehavesAsOnAPlainConnection(t *testing.T) {
 	t.Parallel()
-	const planner = `SELECT concat_ws(' ', current_setting('enable_seqscan'), current_setting('jit'), $1::jsonb, $2::numeric, $3::int[])`
+	const planner = `SELECT concat_ws(' ', current_setting('enable_seqscan'), current_setting('jit'), current_setting('plan_cache_mode'), $1::jsonb, $2::numeric, $3::int[])`
 	args := []any{[]byte(`{"a":1}`), []byte("1.5"), []int{1, 2}}
 	var got, want string
 	s := servicetest.New(t).Start(shop(failing(func(ctx context.Context, tx *sql.Tx) error {

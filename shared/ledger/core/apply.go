@@ -19,7 +19,8 @@ const guard = `DECLARE ledger_guard CURSOR WITH HOLD FOR SELECT current_setting(
 // forHandlers gives them the server's own planner settings, and $1 ms to wait for a lock.
 // It is a part of route's statement, because each round trip shows in a lone message's latency.
 const forHandlers = `
-	SELECT set_config('enable_seqscan', NULL, true), set_config('jit', NULL, true), set_config('lock_timeout', $1, true),
+	SELECT set_config('enable_seqscan', NULL, true), set_config('jit', NULL, true), set_config('plan_cache_mode', NULL, true),
+	       set_config('lock_timeout', $1, true),
 	       set_config('ledger.role', current_setting('role'), true), set_config('ledger.search_path', current_setting('search_path'), true)`
 
 // undoHandler takes back a change of the role or the search path, which would hide the ledger's tables.

@@ -52,6 +52,9 @@ func (b batch) process(ctx context.Context) ([]*outcome, error) {
 	return outcomes, err
 }
 
+// planOnce is for the look-up in the inbox, which takes longer to plan than to run.
+const planOnce = `SET LOCAL plan_cache_mode = force_generic_plan;`
+
 // transact is one try: all of the batch commits, or none of it.
 func (b batch) transact(ctx context.Context) (outcomes []*outcome, err error) {
 	if !b.interruptible {
@@ -64,7 +67,7 @@ func (b batch) transact(ctx context.Context) (outcomes []*outcome, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, most, errTooSlow)
 	defer cancel()
 	committing := false
-	err = pgtx.Run(ctx, b.ledger.db, pgtx.ByIndex+lockContracts+guard, func(tx *sql.Tx) (err error) {
+	err = pgtx.Run(ctx, b.ledger.db, pgtx.ByIndex+planOnce+lockContracts+guard, func(tx *sql.Tx) (err error) {
 		if b.before != nil {
 			err = b.before(ctx, tx, b.from, b.from+len(b.deliveries))
 		}
