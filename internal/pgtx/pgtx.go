@@ -70,6 +70,11 @@ func Run(ctx context.Context, db Beginner, first string, work func(*sql.Tx) erro
 	return tx.Commit()
 }
 
+// Writable fails unless the pool reaches a server that takes writes, which a standby does not.
+func Writable(ctx context.Context, db Beginner) error {
+	return Run(ctx, db, "", func(*sql.Tx) error { return nil }) // our connections begin READ WRITE
+}
+
 type firstKey struct{}
 
 // With makes every transaction under the context start with these statements too.

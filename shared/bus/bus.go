@@ -16,9 +16,9 @@ import (
 	"github.com/ThreeDotsLabs/watermill"
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"example.com/bonuslab/internal/pgerr"
 	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
-	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/text"
 )
 
@@ -79,7 +79,7 @@ func Open(ctx context.Context, config Config) (b Bus, err error) {
 		err = errors.New("its URL must start with postgres:// or nats://")
 	}
 	if err == nil {
-		if err = b.Ping(ctx); config.Patient && ctx.Err() == nil && (postgres.Unreachable(err) || natsUnreachable(err)) {
+		if err = b.Ping(ctx); config.Patient && ctx.Err() == nil && (pgerr.Unreachable(err) || natsUnreachable(err)) {
 			config.Logger.Warn("the bus cannot be reached; going on, and trying again", "error", err)
 			return b, nil
 		}

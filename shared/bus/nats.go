@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -30,61 +28,6 @@ type natsBus struct {
 	mu     sync.Mutex
 	js     jetstream.JetStream // nil before the first connection
 	closed bool
-}
-
-func newNATS(config Config) (Bus, error) {
-	for address := range strings.SplitSeq(config.URL, ",") {
-		if _, err := url.Parse(address); err != nil { // the error would quote the password
-			return nil, errors.New("not a URL of the form nats://user:password@host:port")
-		}
-	}
-	return &natsBus{config: config}, nil
-}
-
-// connect returns the connection. The client reconnects by itself, but gives up
-// when the server refuses its credentials or sends an error that it does not know.
-func (b *natsBus) connect() (jetstream.JetStream, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	switch {
-	case b.closed:
-		return nil, nats.ErrConnectionClosed
-	case b.js != nil && !b.js.Conn().IsClosed():
-		return b.js, nil
-	}
-	conn, err := nats.Connect(b.config.URL, nats.Timeout(limits.ConnectTime), nats.MaxReconnects(-1),
-		nats.ReconnectWait(limits.Poll/4), nats.PingInterval(limits.ConnectTime),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			b.config.Logger.Warn("NATS reports an error", "error", err)
-		}))
-	if err != nil {
-		return nil, err
-	}
-	if b.js, err = jetstream.New(conn, jetstream.WithPublishAsyncTimeout(limits.ConnectTime)); err != nil {
-		conn.Close()
-	}
-	return b.js, err
-}
-
-func natsUnreachable(err error) bool {
-	api, answered := errors.AsType[*jetstream.APIError](err)
-	return answered && api.ErrorCode == temporarilyUnavailable || errors.Is(err, nats.ErrNoServers) || errors.Is(err, nats.ErrTimeout)
-}
-
-// JetStream's codes for which its client has no name.
-const (
-	temporarilyUnavailable jetstream.ErrorCode = 10008
-	subjectsOverlap        jetstream.ErrorCode = 10065
-)
-
-func refusedByNATS(err error) error {
-	api, answered := errors.AsType[*jetstream.APIError](err)
-	final := []jetstream.ErrorCode{jetstream.JSErrCodeStreamMessageExceedsMaximum, subjectsOverlap}
-	if answered && slices.Contains(final, api.ErrorCode) ||
-		errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject) || errors.Is(err, jetstream.ErrInvalidStreamName) {
-		return fmt.Errorf("%w: %w", ErrRefused, err)
-	}
-	return err
 }
 
 // streamName spells a topic without the dots that a stream's name cannot hold.

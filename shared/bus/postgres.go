@@ -162,7 +162,7 @@ func (b *postgresBus) Ping(ctx context.Context) error {
 	if err := b.migrate(ctx); err != nil {
 		return err
 	}
-	return postgres.Writable(ctx, b.db)
+	return pgtx.Writable(ctx, b.db)
 }
 
 func (b *postgresBus) Close() error { return errors.Join(b.publisher.Close(), b.db.Close()) }

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"strings"
 
+	"example.com/bonuslab/internal/pgerr"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
@@ -51,7 +52,7 @@ type answer[Out any] struct {
 // writes. With an empty key, work simply runs.
 func Once[In, Out any](ctx context.Context, db *sql.DB, key Key, request In, work func(*sql.Tx) (Out, error)) (Out, error) {
 	out, err := once(ctx, db, key, request, work)
-	if postgres.Stale(err) {
+	if pgerr.Stale(err) {
 		return once(ctx, db, key, request, work)
 	}
 	return out, err

@@ -112,6 +112,23 @@ func TestARewindIsRefusedWhileAnUnguardedContractIsOnlyStopped(t *testing.T) {
 	Refused(t, err, "shipping@1 checks no receipts")
 }
 
+func TestARewindAfterAQuietDayIsNoStall(t *testing.T) {
+	t.Parallel()
+	s := servicetest.New(t).Start(shop(shipping))
+	s.Deliver(updated, paid("1", "a"))
+	Exec(t, s.BusDB(), `UPDATE bus_messages SET published_at = now() - interval '1 day'`)
+	Exec(t, s.DB, `
+		CREATE FUNCTION quiet() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.progressed_at = now() - interval '1 day'; RETURN NEW; END $$;
+		CREATE TRIGGER quiet BEFORE UPDATE ON ledger_replicas FOR EACH ROW EXECUTE FUNCTION quiet();
+		UPDATE ledger_replicas SET trouble = ''`)
+	holder := Must(s.DB.BeginTx(t.Context(), nil))(t)
+	Must(holder.Exec(`LOCK ledger_evidence IN SHARE MODE`))(t)
+	Must(web.Post[struct{}](t.Context(), s.Client, "/admin/rewind", servicetest.Why))(t)
+	status := overview(s).Status
+	Check(t, holder.Commit())
+	Equal(t, "its message is old, and has not stalled", []bool{status.BacklogAge > 3600, status.Stalled < 3600}, []bool{true, true})
+}
+
 func TestQueuedCallsFromABackupAreNotMadeAgain(t *testing.T) {
 	t.Parallel()
 	var calls atomic.Int64

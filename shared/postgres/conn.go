@@ -9,6 +9,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"example.com/bonuslab/internal/pgerr"
 	"example.com/bonuslab/shared/limits"
 )
 
@@ -96,9 +97,9 @@ func (c *conn) note(err error) {
 	switch {
 	case refusal == nil:
 		c.abortion = ""
-	case refusal.Code != inFailedTransaction:
+	case !pgerr.Aborted(refusal):
 		c.abortion = refusal.Error()
-		c.standby = c.standby || refusal.Code == readOnlyTransaction
+		c.standby = c.standby || refusal.Code == pgerr.ReadOnlyTransaction
 		c.suspectCache(refusal)
 	case c.abortion != "":
 		refusal.Message = "the transaction was aborted by " + c.abortion

@@ -77,11 +77,6 @@ func OpenURL(ctx context.Context, address string) (*sql.DB, error) {
 	return Open(ctx, connector)
 }
 
-// Writable fails unless the pool reaches a server that takes writes, which a standby does not.
-func Writable(ctx context.Context, db *sql.DB) error {
-	return InTx(ctx, db, func(*sql.Tx) error { return nil }) // lib/pq begins READ WRITE
-}
-
 type connector struct {
 	config pgurl.Config
 	// schemaChanges rises when a prepared statement may no longer fit its tables.

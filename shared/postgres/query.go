@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"time"
 
+	"example.com/bonuslab/internal/pgerr"
 	"example.com/bonuslab/internal/pgtx"
 )
 
@@ -43,7 +44,7 @@ func alone(ctx context.Context, q Querier, run func(Querier) error) error {
 		return InTx(ctx, db, func(tx *sql.Tx) error { return run(tx) })
 	}
 	err := try()
-	if Stale(err) {
+	if pgerr.Stale(err) {
 		err = try()
 	}
 	return err

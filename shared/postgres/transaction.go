@@ -8,6 +8,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"example.com/bonuslab/internal/pgerr"
 	"example.com/bonuslab/internal/pgtx"
 )
 
@@ -25,8 +26,8 @@ func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx
 	watch, err := c.Conn.QueryContext(ctx, begin+`;`+pgtx.TakeStart(ctx), nil)
 	if refusal, refused := errors.AsType[*pq.Error](err); refused {
 		_, _ = c.Conn.ExecContext(ctx, `ROLLBACK`, nil) // if this fails, the connection is lost anyway
-		if refusal.Code == notSupported {               // a standby's answer to READ WRITE
-			refusal.Code, c.standby = readOnlyTransaction, true
+		if refusal.Code == pgerr.NotSupported {         // a standby's answer to READ WRITE
+			refusal.Code, c.standby = pgerr.ReadOnlyTransaction, true
 		}
 	}
 	if err != nil {

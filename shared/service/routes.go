@@ -15,9 +15,9 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/internal/tracing"
 	"example.com/bonuslab/shared/limits"
-	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/web"
 )
@@ -50,7 +50,7 @@ func (s *Service) OpenAPI(yaml []byte) {
 func (s *Service) ready(ctx context.Context) (Health, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*limits.Poll)
 	defer cancel()
-	if postgres.Writable(ctx, s.probes) != nil {
+	if pgtx.Writable(ctx, s.probes) != nil {
 		return Health{}, problem.New(http.StatusServiceUnavailable, "the database does not answer, or takes no writes")
 	}
 	switch {

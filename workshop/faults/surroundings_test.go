@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/ledger"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/postgres"
@@ -169,7 +170,7 @@ func TestTheAddressLeadsToAStandbyForAWhile(t *testing.T) {
 	}
 	serve(t, unprivileged(server.Program("postgres"), "-D", data, "-p", fmt.Sprint(port), "-h", "127.0.0.1", "-k", "", "-N", "400"), at(t, writer.String(), standby))
 	both := Open(t, strings.Replace(writer.String(), writer.Host, standby+","+writer.Host, 1))
-	Check(t, postgres.Writable(t.Context(), both)) // of several hosts, the writer is chosen
+	Check(t, pgtx.Writable(t.Context(), both)) // of several hosts, the writer is chosen
 
 	w.underLoad(func() {
 		w.awaitMore(50)

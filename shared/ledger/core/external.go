@@ -96,7 +96,7 @@ func appendOutcome(ctx context.Context, tx *sql.Tx, intents []int64, decision De
 
 // Resolve is an owner's word on a call whose outcome was unknown.
 type Resolve struct {
-	Number            int64  `json:"number" arg:"" help:"The item's number."`
+	Number            int64  `json:"number" arg:"" optional:"" help:"The item's number. Without it, a filter chooses among the external calls."`
 	As                string `json:"as" required:"" enum:"sent,not-sent" placeholder:"sent|not-sent" help:"What the receiver's own records say. not-sent lets the call be tried again."`
 	operation.Request `embed:""`
 }

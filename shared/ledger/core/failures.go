@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/bonuslab/internal/pgerr"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/text"
@@ -53,7 +54,7 @@ func (c *consumer) blame(err error) error {
 		return err
 	}
 	patient := false
-	if postgres.Busy(err) {
+	if pgerr.Busy(err) {
 		c.health.update(func(h *health) {
 			if time.Since(h.lastRefused) > limits.TransactionTime {
 				h.firstRefused = time.Now()
@@ -147,7 +148,7 @@ func (b batch) tryPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []*o
 		return nil, nil
 	case lockConflict(found): // the handler has hidden it
 		return nil, found
-	case postgres.Aborted(cause):
+	case pgerr.Aborted(cause):
 		cause = fmt.Errorf("it went on after an SQL error: %w", cause)
 	}
 	lost := postgres.Exec(ctx, tx, `ROLLBACK TO piece; RELEASE piece`)
@@ -158,7 +159,7 @@ func (b batch) tryPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []*o
 		return nil, cause
 	case time.Since(began) >= limits.IdleInTransaction:
 		cause = fmt.Errorf("it takes over %s, or lets %s pass between two statements: %w", limits.TransactionTime, limits.IdleInTransaction, cause)
-	case ctx.Err() != nil || postgres.Unreachable(lost) && !gaveUp(cause):
+	case ctx.Err() != nil || pgerr.Unreachable(lost) && !gaveUp(cause):
 		return nil, cause // our connection has failed
 	case errors.Is(lost, sql.ErrTxDone):
 		cause = fmt.Errorf("it ended the ledger's transaction: %w", cause)
@@ -168,5 +169,5 @@ func (b batch) tryPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []*o
 
 // gaveUp says whether a handler has cancelled its own statement, which can cost the connection.
 func gaveUp(err error) bool {
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) || postgres.Cancelled(err)
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) || pgerr.Cancelled(err)
 }

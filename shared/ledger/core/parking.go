@@ -82,7 +82,7 @@ func (l *Ledger) parkedMessage(ctx context.Context, number int64) (ParkedMessage
 
 // Discard gives up parked items for good. Their bytes and evidence stay.
 type Discard struct {
-	Numbers           []int64 `json:"numbers" arg:"" name:"number" help:"The items' numbers."`
+	Numbers           []int64 `json:"numbers" arg:"" optional:"" name:"number" help:"The items' numbers. Without any, a filter chooses."`
 	operation.Request `embed:""`
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/bonuslab/internal/pgerr"
 	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
@@ -118,18 +119,13 @@ func (b batch) doneBefore(err error) int {
 
 // lockConflict goes by the error's text if a handler has not wrapped the server's error, or has gone on after it.
 func lockConflict(err error) bool {
-	if _, fromServer := errors.AsType[serverError](err); err == nil || fromServer && !postgres.Aborted(err) {
+	if err == nil || pgerr.Code(err) != "" && !pgerr.Aborted(err) {
 		return postgres.Deadlocked(err) || postgres.LockTimedOut(err)
 	}
 	return lockText.MatchString(err.Error())
 }
 
 var lockText = regexp.MustCompile(` \((SQLSTATE )?(55P03|40P01)\)( \(25P02\))?$`)
-
-type serverError interface {
-	error
-	SQLState() string
-}
 
 func backOff(ctx context.Context, try int) {
 	wait.Pause(ctx, min(time.Duration(try)*50*time.Millisecond, limits.Poll), nil)

@@ -69,8 +69,9 @@ func (l *Ledger) Overview(ctx context.Context, onBroker map[string]Waiting) (o O
 		       queued, queued, coalesce(extract(epoch FROM now() - oldest), 0), 0,
 		       (SELECT count(*) FROM ledger_parked WHERE state = 'open' AND consumer = name),
 		       (SELECT count(*) FROM ledger_intents WHERE state IN ('pending', 'calling') AND consumer = name),
-		       unguarded, coalesce(trouble, ''), coalesce(extract(epoch FROM now() - progressed), 0)
+		       unguarded, coalesce(trouble, ''), coalesce(extract(epoch FROM now() - greatest(progressed, rewound)), 0)
 		FROM ledger_contracts,
+		(SELECT max(at) AS rewound FROM ledger_positions JOIN ledger_operations ON id = rewind) o, -- it brings old messages, which have not waited
 		LATERAL (SELECT count(*) AS queued, min(at) AS oldest FROM ledger_queue WHERE consumer = name AND retired_at IS NULL) q,
 		LATERAL (
 			SELECT count(*) AS replicas, max(progressed_at) AS progressed, max(trouble) AS trouble

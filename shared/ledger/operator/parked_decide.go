@@ -16,8 +16,6 @@ type choice struct {
 	ledger.ParkedFilter `embed:""`
 	All                 bool `env:"-" help:"Every open item."`
 	DryRun              bool `help:"Only say which items the filter chooses."`
-	operation.Request   `embed:""`
-	cli.Remote          `embed:""`
 }
 
 func (c choice) withoutFilter() error {
@@ -27,13 +25,13 @@ func (c choice) withoutFilter() error {
 	return nil
 }
 
-func (c choice) decide(ctx context.Context, as, done string) error {
-	request := ledger.DecideParked{As: as, ParkedFilter: c.ParkedFilter, All: c.All, DryRun: c.DryRun, Request: c.Request}
-	result, err := cli.RunJob[ledger.DecidedParked](ctx, c.Remote, "/admin/parked/decide", request, "items")
+func (c choice) decide(ctx context.Context, r cli.Remote, why operation.Request, as, done string) error {
+	request := ledger.DecideParked{As: as, ParkedFilter: c.ParkedFilter, All: c.All, DryRun: c.DryRun, Request: why}
+	result, err := cli.RunJob[ledger.DecidedParked](ctx, r, "/admin/parked/decide", request, "items")
 	if err != nil {
 		return err
 	}
-	return cli.Print(c.Output, result, func() {
+	return cli.Print(r.Output, result, func() {
 		if result.DryRun {
 			fmt.Printf("Dry run: %s would be %s.\n", text.Count(result.Items, "item"), done)
 		} else {
@@ -47,34 +45,33 @@ func (c choice) decide(ctx context.Context, as, done string) error {
 }
 
 type parkedDiscard struct {
-	Numbers []int64 `arg:"" optional:"" name:"number" help:"The items' numbers. Without any, the filter chooses."`
-	Choice  choice  `embed:""`
+	ledger.Discard `embed:""`
+	Choice         choice `embed:""`
+	cli.Remote     `embed:""`
 }
 
 func (c parkedDiscard) Run(ctx context.Context) error {
 	if len(c.Numbers) == 0 {
-		return c.Choice.decide(ctx, "discarded", "discarded")
+		return c.Choice.decide(ctx, c.Remote, c.Request, "discarded", "discarded")
 	}
 	if err := c.Choice.withoutFilter(); err != nil {
 		return err
 	}
-	return act(ctx, c.Choice.Remote, "/admin/parked/discard", ledger.Discard{Numbers: c.Numbers, Request: c.Choice.Request},
-		"Discarded. The bytes and the evidence stay.")
+	return act(ctx, c.Remote, "/admin/parked/discard", c.Discard, "Discarded. The bytes and the evidence stay.")
 }
 
 type parkedResolve struct {
-	Number *int64 `arg:"" optional:"" help:"The item's number. Without it, the filter chooses among the external calls."`
-	As     string `required:"" enum:"sent,not-sent" placeholder:"sent|not-sent" help:"What the receiver's own records say. not-sent lets the call be tried again."`
-	Choice choice `embed:""`
+	ledger.Resolve `embed:""`
+	Choice         choice `embed:""`
+	cli.Remote     `embed:""`
 }
 
 func (c parkedResolve) Run(ctx context.Context) error {
-	if c.Number == nil {
-		return c.Choice.decide(ctx, c.As, "resolved as "+c.As)
+	if c.Number == 0 { // items count from 1
+		return c.Choice.decide(ctx, c.Remote, c.Request, c.As, "resolved as "+c.As)
 	}
 	if err := c.Choice.withoutFilter(); err != nil {
 		return err
 	}
-	return act(ctx, c.Choice.Remote, "/admin/parked/resolve", ledger.Resolve{Number: *c.Number, As: c.As, Request: c.Choice.Request},
-		"Resolved as "+c.As+".")
+	return act(ctx, c.Remote, "/admin/parked/resolve", c.Resolve, "Resolved as "+c.As+".")
 }
