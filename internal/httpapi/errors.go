@@ -18,8 +18,7 @@ import (
 var ErrNoRoute = problem.NotFound("this service has no such route; is the URL that of another service?")
 
 // ErrSlowBody is the answer for a body that was cut off.
-var ErrSlowBody = problem.New(http.StatusRequestTimeout,
-	"the body did not arrive whole within "+limits.RequestTime.String()+", or before its place was needed")
+var ErrSlowBody = problem.New(http.StatusRequestTimeout, "the body did not arrive whole within "+limits.RequestTime.String())
 
 // Fail answers with an error, as application/problem+json.
 func Fail(w http.ResponseWriter, log *slog.Logger, route string, err error) {

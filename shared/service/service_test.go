@@ -84,5 +84,5 @@ func TestSlowUploadsKeepNobodyOut(t *testing.T) {
 	}
 	Equal(t, "a probe", answer(t, http.MethodGet, address+"/healthz"), http.StatusOK)
 	Equal(t, "a quick request, under a token from a file", answer(t, http.MethodPost, address+"/admin/echo"), http.StatusOK)
-	Contains(t, string(Must(io.ReadAll(slow[0]))(t)), "408")
+	Contains(t, string(Must(io.ReadAll(slow[0]))(t)), "408", "this was the slowest")
 }

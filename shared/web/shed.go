@@ -62,8 +62,12 @@ func (u *uploads) await(c echo.Context) error {
 	start, err := io.ReadAll(io.LimitReader(request.Body, limits.BodyBytes+1))
 
 	u.mu.Lock()
+	cutOff := own.Prev() == nil && u.waiting.Front() != own
 	u.waiting.Remove(own)
 	u.mu.Unlock()
+	if cutOff {
+		return problem.New(http.StatusRequestTimeout, fmt.Sprintf("more than %d bodies are arriving at once, and this was the slowest", limits.Requests))
+	}
 	if err != nil {
 		return httpapi.ErrSlowBody
 	}
