@@ -19,6 +19,7 @@ const (
 // HTTP.
 const (
 	BodyBytes   = 64 << 10
+	UploadBytes = 8 << 20 // of all bodies that are still arriving
 	HeaderBytes = 16 << 10
 	TextBytes   = 1000 // a name, a reason
 	Requests    = 512  // at once; more get 503

@@ -2,10 +2,10 @@ package web
 
 import (
 	"bytes"
-	"container/list"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,37 +42,58 @@ func Shed() echo.MiddlewareFunc {
 // uploads are the requests whose bodies are on their way, oldest first.
 type uploads struct {
 	mu      sync.Mutex
-	waiting list.List
+	waiting []*upload
+	bytes   int
 }
 
-// await reads a body into memory, up to just past its limit. If there are too
-// many, the oldest is cut off, so that slow clients cannot keep out a quick one.
+type upload struct {
+	response *http.ResponseController
+	size     int
+}
+
+// await reads a body into memory, up to just past its limit.
 func (u *uploads) await(c echo.Context) error {
 	request := c.Request()
 	if request.ContentLength == 0 {
 		return nil
 	}
-	u.mu.Lock()
-	if u.waiting.Len() >= limits.Requests {
-		_ = u.waiting.Remove(u.waiting.Front()).(*http.ResponseController).SetReadDeadline(time.Now()) // or the server's own deadline ends it
+	own := &upload{http.NewResponseController(c.Response().Writer), limits.BodyBytes + 1}
+	if request.ContentLength > 0 {
+		own.size = int(min(request.ContentLength, int64(own.size)))
 	}
-	own := u.waiting.PushBack(http.NewResponseController(c.Response().Writer))
-	u.mu.Unlock()
-
-	start, err := io.ReadAll(io.LimitReader(request.Body, limits.BodyBytes+1))
-
-	u.mu.Lock()
-	cutOff := own.Prev() == nil && u.waiting.Front() != own
-	u.waiting.Remove(own)
-	u.mu.Unlock()
-	if cutOff {
-		return problem.New(http.StatusRequestTimeout, fmt.Sprintf("more than %d bodies are arriving at once, and this was the slowest", limits.Requests))
-	}
-	if err != nil {
+	u.add(own)
+	start := bytes.NewBuffer(make([]byte, 0, own.size+bytes.MinRead))
+	_, err := start.ReadFrom(io.LimitReader(request.Body, limits.BodyBytes+1))
+	switch {
+	case !u.remove(own):
+		return problem.New(http.StatusRequestTimeout, "too many bodies are arriving at once, and this was the slowest")
+	case err != nil:
 		return httpapi.ErrSlowBody
 	}
 	whole := *request // the server goes by the body of its own copy
-	whole.Body = io.NopCloser(io.MultiReader(bytes.NewReader(start), request.Body))
+	whole.Body = io.NopCloser(io.MultiReader(start, request.Body))
 	c.SetRequest(&whole)
 	return nil
+}
+
+// add cuts off the oldest if there are too many, so that slow clients cannot keep out a quick one.
+func (u *uploads) add(own *upload) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.waiting, u.bytes = append(u.waiting, own), u.bytes+own.size
+	for len(u.waiting) > limits.Requests || u.bytes > limits.UploadBytes {
+		_ = u.waiting[0].response.SetReadDeadline(time.Now()) // or the server's own deadline ends it
+		u.waiting, u.bytes = u.waiting[1:], u.bytes-u.waiting[0].size
+	}
+}
+
+// remove says whether the upload was still there.
+func (u *uploads) remove(own *upload) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	i := slices.Index(u.waiting, own)
+	if i >= 0 {
+		u.waiting, u.bytes = slices.Delete(u.waiting, i, i+1), u.bytes-own.size
+	}
+	return i >= 0
 }

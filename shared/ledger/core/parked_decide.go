@@ -36,6 +36,7 @@ func (l *Ledger) decideParked(ctx context.Context, d DecideParked, progress http
 	if err := d.check(); err != nil {
 		return result, err
 	}
+	d.As = strings.ToLower(strings.TrimSpace(d.As))
 	kind, known := map[string]string{"discarded": "discard", "sent": "resolve", "not-sent": "resolve"}[d.As]
 	switch {
 	case !known:
