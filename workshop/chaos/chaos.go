@@ -141,8 +141,8 @@ func (r *run) storm(ctx context.Context, config Config, blows []blow) error {
 // commits would let it grow, and the spends would then find no accounts.
 func (r *run) awaitBonus(ctx context.Context) error {
 	return stack.Until(ctx, "bonus caught up", func() (bool, error) {
-		progress, err := r.Bus.Progress(ctx, stack.Bonus, r.Topic())
-		return progress.Backlog <= usersPerFault, err
+		status, err := r.Status(ctx) // the bus alone does not know what the ledger has queued
+		return status.Backlog <= usersPerFault, err
 	})
 }
 
