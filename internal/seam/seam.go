@@ -17,8 +17,9 @@ const (
 const BusListener = "bus-listener"
 
 type (
-	nameKey    struct{}
-	watcherKey struct{}
+	nameKey     struct{}
+	watcherKey  struct{}
+	explorerKey struct{}
 )
 
 // At marks the statements that get this context.
@@ -44,4 +45,22 @@ func WithWatcher(ctx context.Context, watch Watcher) context.Context {
 func WatcherOf(ctx context.Context) Watcher {
 	watch, _ := ctx.Value(watcherKey{}).(Watcher)
 	return watch
+}
+
+// Explorer tells a ledger that shared/explore runs it. Its tables are ready, and
+// no time passes: it never pauses, and never gives up waiting for a lock.
+type Explorer struct {
+	// MakeCalls is set by the ledger. It makes the external calls that are due, one after another.
+	MakeCalls func(context.Context) error
+}
+
+// WithExplorer marks the context in which a ledger is made, and those of its messages.
+func WithExplorer(ctx context.Context, e *Explorer) context.Context {
+	return context.WithValue(ctx, explorerKey{}, e)
+}
+
+// ExplorerOf returns the explorer of a context, or nil.
+func ExplorerOf(ctx context.Context) *Explorer {
+	e, _ := ctx.Value(explorerKey{}).(*Explorer)
+	return e
 }

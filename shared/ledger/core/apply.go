@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/bonuslab/internal/pgtx"
+	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
@@ -29,8 +30,11 @@ const undoHandler = `
 
 const afterHandlers = undoHandler + `CLOSE ALL; SET LOCAL jit = off; SET LOCAL lock_timeout = 0;` + pgtx.ByIndex
 
-func (b batch) lockWait() time.Duration {
-	if b.fromQueue { // a second try costs little there
+func (b batch) lockWait(ctx context.Context) time.Duration {
+	switch {
+	case seam.ExplorerOf(ctx) != nil:
+		return 0 // no limit
+	case b.fromQueue: // a second try costs little there
 		return limits.LockWait / 5
 	}
 	return limits.LockWait

@@ -48,6 +48,23 @@ func (l *Ledger) makeCalls(ctx context.Context, c *consumer) {
 	}
 }
 
+// makeDueCalls is one round of makeCalls, with no goroutines, for the explorer.
+func (l *Ledger) makeDueCalls(ctx context.Context) error {
+	for _, c := range l.enabled() {
+		if c.effect != ExternalEffect {
+			continue
+		}
+		leases, err := l.lease(ctx, c, callsAtOnce)
+		for _, held := range leases {
+			err = errors.Join(err, l.makeCall(ctx, c, held, time.Now().Add(limits.TransactionTime)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (l *Ledger) lease(ctx context.Context, c *consumer, most int) ([]lease, error) {
 	if most <= 0 {
 		return nil, nil
@@ -77,9 +94,9 @@ func (l *Ledger) lease(ctx context.Context, c *consumer, most int) ([]lease, err
 }
 
 // retryOutage rides out a short outage, which must not turn a known outcome into an unknown one.
-func retryOutage(do func() error) error {
-	for began := time.Now(); ; time.Sleep(limits.Poll / 10) {
-		if err := do(); !postgres.Transient(err) || time.Since(began) > limits.TransactionTime {
+func retryOutage(ctx context.Context, do func() error) error {
+	for began := time.Now(); ; backOff(ctx, 2) {
+		if err := do(); !postgres.Transient(err) || ctx.Err() != nil || time.Since(began) > limits.TransactionTime {
 			return err
 		}
 	}
@@ -87,7 +104,7 @@ func retryOutage(do func() error) error {
 
 func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline time.Time) error {
 	var kept []*delivery
-	err := retryOutage(func() (err error) {
+	err := retryOutage(ctx, func() (err error) {
 		kept, err = l.load(ctx, l.db, []int64{held.Inbox})
 		return err
 	})
@@ -114,7 +131,7 @@ func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline
 		o.set(HandlerFailed, text.Short(failure.Error(), 300))
 	case errors.Is(failure, ErrNotSent), c.idempotent && !held.Unsafe:
 		l.config.Log.Warn("an external call failed; trying again", "consumer", c.name, "source", o.Source, "id", o.ID, "error", failure)
-		return retryOutage(func() error {
+		return retryOutage(ctx, func() error {
 			return postgres.Exec(ctx, l.db, `
 				UPDATE ledger_intents
 				SET state = CASE WHEN idempotent THEN 'calling' ELSE 'pending' END, due_at = now() + make_interval(secs => 2 ^ least(attempts - 2, 4))
@@ -124,7 +141,7 @@ func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline
 		o.set(ManualDecision, "the outcome is unknown and the receiver has no idempotency contract: "+text.Short(failure.Error(), 300))
 	}
 	began := time.Now()
-	err = retryOutage(func() error {
+	err = retryOutage(ctx, func() error {
 		return postgres.InTx(ctx, l.db, func(tx *sql.Tx) error { return recordCall(ctx, tx, held, o) })
 	})
 	if err == nil {

@@ -23,6 +23,7 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
@@ -67,6 +68,10 @@ func New(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
 	l := &Ledger{db: db, config: config, replica: events.NewID()}
 	if err := l.declare(config.Contracts, config.Enabled); err != nil {
 		return nil, err
+	}
+	if explorer := seam.ExplorerOf(ctx); explorer != nil {
+		explorer.MakeCalls = l.makeDueCalls
+		return l, nil
 	}
 	if err := postgres.Migrate(ctx, db, "ledger", migrations); err != nil {
 		return nil, err

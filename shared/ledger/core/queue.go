@@ -32,7 +32,7 @@ func (b batch) route(ctx context.Context, tx *sql.Tx) (now []*consumer, later []
 		WITH settings AS MATERIALIZED (`+forHandlers+`)
 		SELECT coalesce(name, ''), coalesce(effect, ''), `+isLive+`, (SELECT true FROM ledger_queue WHERE consumer = c.name LIMIT 1) IS NOT NULL
 		FROM settings LEFT JOIN ledger_contracts c ON $2 AND topic = $3 AND retired_at IS NULL`,
-		fmt.Sprint(b.lockWait().Milliseconds()), b.fromBroker, b.deliveries[0].topic)
+		fmt.Sprint(b.lockWait(ctx).Milliseconds()), b.fromBroker, b.deliveries[0].topic)
 	all = slices.DeleteFunc(all, func(w waiter) bool { return w.Name == "" })
 	for _, c := range b.consumers {
 		behind := slices.ContainsFunc(all, func(w waiter) bool { return w.Name == c.name && w.HasQueue })

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/bonuslab/internal/pgerr"
+	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
@@ -128,5 +129,7 @@ func lockConflict(err error) bool {
 var lockText = regexp.MustCompile(` \((SQLSTATE )?(55P03|40P01)\)( \(25P02\))?$`)
 
 func backOff(ctx context.Context, try int) {
-	wait.Pause(ctx, min(time.Duration(try)*50*time.Millisecond, limits.Poll), nil)
+	if seam.ExplorerOf(ctx) == nil {
+		wait.Pause(ctx, min(time.Duration(try)*50*time.Millisecond, limits.Poll), nil)
+	}
 }
