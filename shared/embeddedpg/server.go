@@ -155,10 +155,22 @@ func (s *Server) Ensure(ctx context.Context, name string) error {
 
 // Create makes an empty database that lasts until Drop or Close, and returns its name.
 func (s *Server) Create(ctx context.Context, purpose string) (string, error) {
-	name := "bonuslab_" + purpose + "_" + strings.ToLower(rand.Text()[:10])
+	return s.create(ctx, "bonuslab_"+purpose, "template1")
+}
+
+// Clone is Create for a copy of a database to which nobody is connected.
+func (s *Server) Clone(ctx context.Context, original string) (string, error) {
+	return s.create(ctx, original, original)
+}
+
+func (s *Server) create(ctx context.Context, prefix, template string) (string, error) {
+	name := prefix + "_" + strings.ToLower(rand.Text()[:10])
 	s.created.Store(name, true)
 	// A creation that is given up half-way could finish after Close has dropped the rest.
-	return name, s.Ensure(context.WithoutCancel(ctx), name)
+	if err := postgres.Exec(context.WithoutCancel(ctx), s.Admin, `CREATE DATABASE "`+name+`" TEMPLATE "`+template+`"`); err != nil {
+		return name, fmt.Errorf("create database %s: %w", name, err)
+	}
+	return name, nil
 }
 
 // Drop removes a database that Create made.
