@@ -1,0 +1,107 @@
+package zoo
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/shared/explore"
+	"example.com/bonuslab/shared/postgres"
+)
+
+// Right lists the handlers that no schedule breaks.
+func Right() []Handler {
+	return []Handler{
+		{Name: "the insert is the check", Subject: welcome(transaction(insertIsTheCheck))},
+		{Name: "an advisory lock", Subject: welcome(transaction(advisoryLock))},
+		{Name: "a table lock", Subject: welcome(transaction(tableLock))},
+		{Name: "FOR UPDATE on a row that exists", Subject: welcome(transaction(rowLock))},
+		{Name: "a serializable retry", Subject: welcome(noTransaction(serializableRetry))},
+		{Name: "the database adds", Subject: deposits(transaction(databaseAdds))},
+		{Name: "the newest version wins", Subject: plans(noTransaction(newestWins))},
+		{Name: "an outbox", Subject: signUp(saveWithOutbox, forward)},
+	}
+}
+
+func insertIsTheCheck(ctx context.Context, tx *sql.Tx, user string) error {
+	if first, err := postgres.Changed(ctx, tx, markAsDone, user); err != nil || !first {
+		return err
+	}
+	return postgres.Exec(ctx, tx, grant, user)
+}
+
+func advisoryLock(ctx context.Context, tx *sql.Tx, user string) error {
+	if err := postgres.Exec(ctx, tx, `SELECT pg_advisory_xact_lock(hashtext($1))`, user); err != nil {
+		return err
+	}
+	return lookThenInsert(ctx, tx, user)
+}
+
+func tableLock(ctx context.Context, tx *sql.Tx, user string) error {
+	if err := postgres.Exec(ctx, tx, `LOCK grants IN EXCLUSIVE MODE`); err != nil {
+		return err
+	}
+	return lookThenInsert(ctx, tx, user)
+}
+
+func rowLock(ctx context.Context, tx *sql.Tx, user string) error {
+	if err := postgres.Exec(ctx, tx, `SELECT FROM accounts WHERE user_id = $1 FOR UPDATE`, user); err != nil {
+		return err
+	}
+	return lookThenInsert(ctx, tx, user)
+}
+
+func serializableRetry(ctx context.Context, db *sql.DB, user string) error {
+	for {
+		if err := isolated(ctx, db, sql.LevelSerializable, user, lookThenInsert); !postgres.Deadlocked(err) {
+			return err
+		}
+	}
+}
+
+func isolated(ctx context.Context, db *sql.DB, level sql.IsolationLevel, payload string, handle inTx) error {
+	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: level})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if err := handle(ctx, tx, payload); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+func databaseAdds(ctx context.Context, tx *sql.Tx, deposit string) error {
+	return postgres.Exec(ctx, tx, `
+		WITH first AS (`+markAsDone+` RETURNING key)
+		UPDATE accounts SET balance = balance + 10 FROM first WHERE user_id = 'ann'`, deposit)
+}
+
+func newestWins(ctx context.Context, db *sql.DB, change string) error {
+	version, plan, _ := strings.Cut(change, " ")
+	return postgres.Exec(ctx, db, `UPDATE accounts SET version = $1, plan = $2 WHERE user_id = 'ann' AND version < $1`, version, plan)
+}
+
+func saveWithOutbox(ctx context.Context, p *explore.Process) error {
+	return postgres.InTx(ctx, p.DB, func(tx *sql.Tx) error {
+		if err := postgres.Exec(ctx, tx, `INSERT INTO users VALUES ('ann')`); err != nil {
+			return err
+		}
+		return postgres.Exec(ctx, tx, `INSERT INTO outbox VALUES ('ann')`)
+	})
+}
+
+// forward publishes, and only then commits the removal.
+func forward(ctx context.Context, p *explore.Process) error {
+	return postgres.InTx(ctx, p.DB, func(tx *sql.Tx) error {
+		users, err := postgres.Select[string](ctx, tx, `DELETE FROM outbox RETURNING user_id`)
+		for _, user := range users {
+			if err == nil {
+				err = p.Publisher.Publish("user.registered", message.NewMessage(user, []byte(user)))
+			}
+		}
+		return err
+	})
+}

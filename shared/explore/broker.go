@@ -1,0 +1,134 @@
+package explore
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/text"
+)
+
+// This file is the run's part as the broker: it hands out jobs, and takes back those that failed.
+
+// outside is what has left the processes.
+type outside struct {
+	mu        sync.Mutex
+	published []Published
+	calls     []string
+}
+
+func (o *outside) add(published *Published, call string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if published != nil {
+		o.published = append(o.published, *published)
+	} else {
+		o.calls = append(o.calls, call)
+	}
+}
+
+// jobs is the work of a schedule, in the usual order.
+func (s *search) jobs() (all []*job) {
+	if s.Send != nil {
+		all = append(all, &job{kind: sendJob})
+	}
+	for i, m := range s.Messages {
+		all = append(all, &job{number: i + 1, message: m})
+	}
+	return all
+}
+
+func (r *run) repeatOf(number int, newID bool) *job {
+	if number == 0 {
+		return &job{kind: backgroundJob, again: " again"}
+	}
+	original := r.search.Messages[number-1]
+	if !newID {
+		return &job{number: number, message: original, again: " again"}
+	}
+	id, originalID := derivedID(fmt.Sprint("new id ", len(r.newIDs))), original.UUID
+	if e, _ := events.Parse(original.Payload); e.ID != "" { // the id is read even if the rest is unsound
+		originalID = e.ID
+	}
+	r.newIDs = append(r.newIDs, id, originalID)
+	return &job{number: number, message: r.search.underNewID(original, id), again: " again, under a new id"}
+}
+
+// begin gives a job to an idle consumer.
+func (r *run) begin(i int, j *job, fault Fault) {
+	c := &r.consumers[i]
+	if c.process == nil {
+		c.process = r.newProcess()
+	}
+	if j.kind != sendJob && !slices.Contains(r.begun, j.number) {
+		r.begun = append(r.begun, j.number)
+	}
+	j.began, j.spent, j.injected = len(r.story), 0, false
+	opening := j.opening()
+	opening.Fault = fault
+	r.tell(i, opening)
+	c.job, c.running, c.steps = j, true, 0
+	c.process.start(j)
+}
+
+// end takes a consumer's job back.
+func (r *run) end(i int) {
+	c := &r.consumers[i]
+	j, end := c.job, c.end
+	c.job, c.end = nil, nil
+	switch {
+	case end.diagnosis != "":
+		r.diagnose(i, end.diagnosis)
+		return
+	case end.err != nil:
+		r.tell(i, Step{Kind: "error", Text: "returns an error", Result: end.err.Error()})
+	case j.kind != deliveryJob:
+		r.tell(i, Step{Kind: "done", Text: "finishes " + j.name()})
+		r.sent = r.sent || j.kind == sendJob
+	}
+	r.finish(j, end.err == nil)
+	switch {
+	case j.kind == sendJob && end.err != nil && len(r.schedule.choices) == 0:
+		r.diagnosis = "Send fails with no fault at all: " + end.err.Error()
+	case len(j.refusals) == mostRefusals:
+		r.story = r.story[:j.refusals[1]]
+		r.diagnosis = fmt.Sprintf("The same error ends %s in a row at %s, so it would be tried for ever: %v",
+			text.Count(mostRefusals, "attempt"), j.name(), end.err)
+	}
+}
+
+const mostRefusals = 10
+
+// finish queues what follows from a job: itself, if it is not done, and the background work.
+func (r *run) finish(j *job, succeeded bool) {
+	done := succeeded || j.kind == sendJob || j.kind == deliveryJob && closed(j.delivery.Acked())
+	j.again = " again, since it did not finish"
+	if j.kind == deliveryJob {
+		j.again = " again, since it was not acked"
+	}
+	switch {
+	case done:
+		for _, other := range r.queue {
+			other.refusals = nil
+		}
+	case j.injected:
+		r.queue = slices.Insert(r.queue, 0, j)
+	default: // it may need what a later job does
+		r.queue, j.refusals = append(r.queue, j), append(j.refusals, j.began)
+		if !r.search.Bounds.varies(Reorder) {
+			r.queue = slices.Insert(r.queue[:len(r.queue)-1], 0, j)
+		}
+	}
+	hasBackground := r.search.Background != nil || r.search.ledgerCalls
+	if hasBackground && j.kind != backgroundJob && !slices.ContainsFunc(r.queue, func(j *job) bool { return j.kind == backgroundJob }) {
+		r.queue = append(r.queue, &job{kind: backgroundJob})
+	}
+}
+
+// diagnose ends the schedule, and says what the consumer did.
+func (r *run) diagnose(i int, did string) {
+	if r.diagnosis == "" {
+		r.diagnosis = "Consumer " + consumerName(i) + " " + did
+	}
+}

@@ -1,0 +1,46 @@
+-- Runs once, after the subject's migrations. It notes the rows and sequences as
+-- they are now, and writes the function that puts them back.
+CREATE SCHEMA explore;
+CREATE TABLE explore.published (topic text, uuid text, payload text, data text);
+CREATE TABLE explore.calls (call text);
+
+-- generated: the columns that the database fills with a serial number, the time or a random value.
+CREATE TABLE explore.tables AS
+SELECT c.oid, c.oid::regclass::text AS name, c.relname::text AS short_name,
+       string_agg(quote_ident(attname), ', ' ORDER BY attnum) FILTER (WHERE attgenerated = '') AS stored,
+       json_agg(attname ORDER BY attnum) AS columns,
+       coalesce(json_agg(attname ORDER BY attnum) FILTER (WHERE attidentity <> ''
+           OR pg_get_expr(adbin, adrelid) ~* '(nextval|now|_timestamp|random\w*|uuid\w*)\(|current_(time|date)|localtime'), '[]') AS generated
+FROM pg_class c
+JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+WHERE relkind = 'r' AND relpersistence <> 't'
+  AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
+  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+GROUP BY c.oid, c.relname
+HAVING NOT array_agg(attname::text) @> '{version_id,is_applied}'; -- goose's own
+
+DO $$
+DECLARE
+    t record;
+    seeded boolean;
+    reset text := '';
+    restart text;
+BEGIN
+    FOR t IN TABLE explore.tables LOOP
+        -- New statistics could change a plan, and with it what a schedule does.
+        EXECUTE format('ALTER TABLE %s SET (autovacuum_enabled = false)', t.name);
+        reset := reset || format('DELETE FROM ONLY %s;', t.name);
+        EXECUTE format('SELECT EXISTS (SELECT FROM ONLY %s)', t.name) INTO seeded;
+        IF seeded THEN
+            EXECUTE format('CREATE TABLE explore.seed_%s AS SELECT %s FROM ONLY %s', t.oid, t.stored, t.name);
+            reset := reset || format('INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE TABLE explore.seed_%s;', t.name, t.stored, t.oid);
+        END IF;
+    END LOOP;
+    FOR t IN SELECT oid::regclass AS name FROM pg_class WHERE relkind = 'S' AND relpersistence <> 't' LOOP
+        EXECUTE format('ALTER SEQUENCE %s CACHE 1', t.name);
+        EXECUTE format('SELECT format(''PERFORM setval(%%L, %%s, %%L);'', %L, last_value, is_called) FROM %s', t.name, t.name) INTO restart;
+        reset := reset || restart;
+    END LOOP;
+    EXECUTE format('CREATE FUNCTION explore.reset() RETURNS void LANGUAGE plpgsql AS %L', 'BEGIN ' || reset || ' END');
+END $$;

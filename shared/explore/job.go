@@ -1,0 +1,159 @@
+package explore
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"runtime/pprof"
+	"slices"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/internal/seam"
+)
+
+// job is a piece of work for a process: a delivery, the call of Send, or a round of background work.
+type job struct {
+	kind    jobKind
+	number  int              // of the message, from 1
+	message *message.Message // as it is on the broker
+	again   string           // why it comes once more, for the story
+
+	delivery *message.Message // the copy that the handler has
+	began    int              // how many steps the story had then
+	spent    time.Duration    // by the handler and its statements
+	injected bool             // this try has met a failure
+	refusals []int            // where each try began that has failed by itself, since the last success of any job
+}
+
+type jobKind int
+
+const (
+	deliveryJob jobKind = iota
+	sendJob
+	backgroundJob
+)
+
+func (j *job) name() string {
+	return [...]string{fmt.Sprint("message ", j.number), "Send", "the background work"}[j.kind]
+}
+
+// opening is the step with which the job begins.
+func (j *job) opening() Step {
+	if j.kind != deliveryJob {
+		return Step{Kind: "start", Text: "starts " + j.name() + j.again}
+	}
+	if j.again != "" {
+		return Step{Kind: "receive", Text: "gets " + j.name() + j.again}
+	}
+	return Step{Kind: "receive", Text: "gets " + j.name() + ": " + dataOf(j.message)}
+}
+
+// ending is how a job ended, if its process did not crash.
+type ending struct {
+	err       error
+	diagnosis string // what the handler did that no handler may do
+}
+
+func (r *run) newProcess() *Process {
+	p := &Process{run: r, label: r.search.nextLabel()}
+	p.ctx, p.cancel = context.WithCancel(seam.WithExplorer(context.Background(), &p.ledger))
+	p.DB, p.Publisher = sql.OpenDB(&connector{process: p}), publisher{p}
+	return p
+}
+
+// start does a job in a goroutine, which reports each stop and the end to the run.
+func (p *Process) start(j *job) {
+	if j.kind == deliveryJob {
+		j.delivery = fresh(j.message)
+	}
+	p.mu.Lock()
+	p.working, p.delivery = true, j.delivery
+	p.mu.Unlock()
+	kind, delivery, ended := j.kind, j.delivery, make(chan struct{})
+	p.run.jobs = append(p.run.jobs, ended)
+	go func() {
+		defer close(ended)
+		ctx, cancel := context.WithCancel(pprof.WithLabels(p.ctx, pprof.Labels(labelKey, p.label)))
+		pprof.SetGoroutineLabels(ctx)
+		end := ending{diagnosis: "ends its goroutine without returning, as t.Fatal does. Return an error instead."}
+		defer func() {
+			if cause := recover(); cause != nil {
+				var site Step
+				site.locate()
+				end.diagnosis = fmt.Sprintf("panics%s: %v", site.at(), cause)
+			}
+			p.tell()
+			p.mu.Lock()
+			p.working = false
+			p.mu.Unlock()
+			cancel()
+			p.report(event{end: &end})
+		}()
+		err := p.work(ctx, kind, delivery)
+		if end = (ending{err, p.leftOpen()}); delivery != nil && end.diagnosis == "" {
+			end.err = p.ack(delivery, err)
+		}
+	}()
+}
+
+func (p *Process) work(ctx context.Context, kind jobKind, delivery *message.Message) error {
+	subject := p.run.search.Subject
+	if p.handler == nil {
+		if err := p.build(ctx); err != nil {
+			return err
+		}
+	}
+	switch kind {
+	case sendJob:
+		return subject.Send(ctx, p)
+	case backgroundJob:
+		if err := p.makeLedgersCalls(ctx); err != nil || subject.Background == nil {
+			return err
+		}
+		return subject.Background(ctx, p)
+	}
+	delivery.SetContext(ctx)
+	_, err := p.handler(delivery)
+	return err
+}
+
+func (p *Process) build(ctx context.Context) (err error) {
+	if err := p.DB.PingContext(ctx); err != nil { // as a program does when it starts
+		return err
+	}
+	var handler message.NoPublishHandlerFunc
+	switch subject := p.run.search.Subject; {
+	case subject.Handler != nil:
+		handler = subject.Handler(p)
+	case subject.Ledger != nil:
+		if handler, err = p.buildLedger(ctx); err != nil {
+			return err
+		}
+	}
+	p.handler = func(msg *message.Message) ([]*message.Message, error) { return nil, handler(msg) }
+	for _, wrap := range slices.Backward(p.middleware) {
+		p.handler = wrap(p.handler)
+	}
+	return nil
+}
+
+// ack does what a router does once the handler has returned.
+func (p *Process) ack(delivery *message.Message, err error) error {
+	switch {
+	case closed(delivery.Acked()):
+		return err
+	case closed(delivery.Nacked()) && err == nil:
+		return fmt.Errorf("the handler called Nack")
+	case err != nil:
+		return err
+	}
+	return p.step(Step{Kind: "ack", Text: "acks the message"}, func() (string, error) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.delivery = nil
+		delivery.Ack()
+		return "", nil
+	})
+}

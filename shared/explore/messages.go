@@ -1,0 +1,72 @@
+package explore
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/uuid"
+
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/strictjson"
+)
+
+// Event makes a message that is a CloudEvent, as plain handlers and contracts
+// read it. Its id is derived from the arguments. It panics if data has no JSON form.
+func Event(source, eventType string, schemaVersion int, data events.Data) *message.Message {
+	e, err := events.New(source, eventType, schemaVersion, data)
+	e.ID, e.Time = derivedID(fmt.Sprintln(source, eventType, schemaVersion, e.Data)), e.Time.Truncate(time.Second)
+	payload, unwritten := e.Marshal()
+	if err = cmp.Or(err, unwritten); err != nil {
+		panic(err)
+	}
+	return message.NewMessage(e.ID, payload)
+}
+
+func derivedID(from string) string { return uuid.NewSHA1(uuid.NameSpaceOID, []byte(from)).String() }
+
+// fresh is a delivery that no handler has touched.
+func fresh(m *message.Message) *message.Message {
+	copied := m.Copy()
+	copied.Payload = append(message.Payload{}, m.Payload...)
+	return copied
+}
+
+// underNewID is the same fact, as a sender that had forgotten it would send it again.
+func (s Subject) underNewID(original *message.Message, id string) *message.Message {
+	m := fresh(original)
+	m.UUID = id
+	for key, value := range m.Metadata {
+		if value == original.UUID && value != "" {
+			m.Metadata[key] = id
+		}
+	}
+	if members := cloudEvent(m.Payload); members != nil {
+		members["id"] = jsontext.Value(`"` + id + `"`)
+		m.Payload, _ = json.Marshal(members, json.Deterministic(true)) // it was JSON a moment ago
+	}
+	if s.SetID != nil {
+		s.SetID(m, id)
+	}
+	return m
+}
+
+// cloudEvent returns the members of a payload, or nil if it is no CloudEvent.
+func cloudEvent(payload []byte) map[string]jsontext.Value {
+	members, err := strictjson.Object[map[string]jsontext.Value](payload)
+	if err != nil || members["specversion"] == nil || members["id"] == nil {
+		return nil
+	}
+	return members
+}
+
+// dataOf is what a message says, without the envelope of a CloudEvent.
+func dataOf(m *message.Message) string {
+	if data := cloudEvent(m.Payload)["data"]; data != nil {
+		return string(data)
+	}
+	return string(m.Payload)
+}

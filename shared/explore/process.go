@@ -1,0 +1,185 @@
+package explore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/internal/seam"
+)
+
+// Process is one copy of the program, from its start to its crash. It handles one
+// message at a time. Whatever it does through DB, Publisher and Call is a step:
+// it stops before each, and the explorer decides what happens next.
+type Process struct {
+	DB        *sql.DB // its driver is lib/pq
+	Publisher message.Publisher
+
+	run    *run
+	label  string // of its goroutines
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	handler    message.HandlerFunc
+	middleware []message.HandlerMiddleware
+	ledger     seam.Explorer
+
+	oneStep sync.Mutex // held from a stop to the end of that step
+
+	mu       sync.Mutex
+	dead     bool
+	delivery *message.Message // while the handler has one that it has not acked
+	working  bool
+	conns    []*conn
+	told     []Step // that the run has yet to collect
+}
+
+// Call stands for a call to another system, such as "charge ann 50". The rule
+// sees the calls that were made. Its error is one that the explorer has injected.
+func (p *Process) Call(what string) error {
+	return p.step(Step{Kind: "call", Text: "calls out: " + what, lasting: true}, func() (string, error) {
+		p.run.outside.add(nil, what)
+		return "", nil
+	})
+}
+
+// AddMiddleware wraps the handler, as the method of a Watermill router does. Call it while building the handler.
+func (p *Process) AddMiddleware(middleware ...message.HandlerMiddleware) {
+	p.middleware = append(p.middleware, middleware...)
+}
+
+// PublishResults adapts a handler that returns messages. They are published to the topic before the ack, as a router does.
+func (p *Process) PublishResults(topic string, handler message.HandlerFunc) message.NoPublishHandlerFunc {
+	return func(msg *message.Message) error {
+		results, err := handler(msg)
+		if err != nil {
+			return err
+		}
+		return p.Publisher.Publish(topic, results...)
+	}
+}
+
+type publisher struct{ process *Process }
+
+func (publisher) Close() error { return nil }
+
+func (pub publisher) Publish(topic string, messages ...*message.Message) error {
+	for _, m := range messages {
+		err := pub.process.step(Step{Kind: "publish", Text: "publishes to " + topic + ": " + dataOf(m), lasting: true}, func() (string, error) {
+			pub.process.run.outside.add(&Published{topic, fresh(m)}, "")
+			return "", nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var (
+	errDead   = errors.New("the process has ended")
+	errBroken = &net.OpError{Op: "read", Net: "tcp", Err: syscall.ECONNRESET}
+)
+
+// step stops until the run says what is to happen. do is the step itself, and returns its result for the story.
+func (p *Process) step(s Step, do func() (result string, err error)) (err error) {
+	s.locate()
+	if p.run == nil {
+		return errors.New("the function that builds a ledger's contracts must not use its process yet")
+	}
+	p.oneStep.Lock()
+	defer p.oneStep.Unlock()
+	if err := p.checkWorking(s); err != nil {
+		return err
+	}
+	p.tell()
+	verdict := make(chan Fault, 1)
+	p.report(event{stop: &stop{s, verdict}})
+	select {
+	case s.Fault = <-verdict:
+	case <-p.ctx.Done():
+		return errDead
+	}
+	if s.Fault != Error {
+		s.Result, err = do()
+	}
+	switch {
+	case err != nil:
+		s.Fault, s.Result = "", "error: "+err.Error()
+	case s.Fault != "":
+		err = errBroken
+	}
+	p.tell(s)
+	return err
+}
+
+func (p *Process) checkWorking(s Step) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.working {
+		p.run.search.note("A goroutine went on working" + s.at() + " after the handler had returned. The explorer refused that step: finish the work before you return.")
+	}
+	if p.dead || !p.working {
+		return errDead
+	}
+	return nil
+}
+
+func (p *Process) report(e event) {
+	e.process = p
+	select {
+	case p.run.events <- e:
+	case <-p.ctx.Done():
+	}
+}
+
+// tell adds steps to the story, and before them an ack that the handler has made by itself.
+func (p *Process) tell(steps ...Step) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.delivery != nil && closed(p.delivery.Acked()) {
+		p.delivery, p.told = nil, append(p.told, Step{Kind: "ack", Text: "acks the message: it will not come again"})
+	}
+	p.told = append(p.told, steps...)
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *Process) collect() (steps []Step) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	steps, p.told = p.told, nil
+	return steps
+}
+
+func (p *Process) connections() []*conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.conns)
+}
+
+// kill rolls back, closes the connections and ends the context. The handler's
+// code may go on for a moment, but nothing that it does has an effect.
+func (p *Process) kill() {
+	p.mu.Lock()
+	p.dead = true
+	p.mu.Unlock()
+	for _, c := range p.connections() {
+		c.interrupt()
+	}
+	p.cancel()
+	_ = p.DB.Close()
+}

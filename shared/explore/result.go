@@ -1,0 +1,102 @@
+package explore
+
+import (
+	"database/sql/driver"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/bonuslab/shared/text"
+)
+
+// Verdict is how a search ended.
+type Verdict string
+
+// The verdicts.
+const (
+	Failed  Verdict = "failed"  // a schedule broke the rule, or could not be finished
+	Held    Verdict = "held"    // the rule held in every schedule within the bounds
+	Stopped Verdict = "stopped" // nothing is known: the budget ran out, or the handler is not repeatable
+)
+
+// Result is what a search found. String tells it for a person.
+type Result struct {
+	Subject   string  `json:"subject"`
+	Verdict   Verdict `json:"verdict"`
+	Holds     bool    `json:"holds"`
+	Schedules int     `json:"schedules"`
+	Story     []Step  `json:"story"` // of the schedule that failed, or that was replayed
+
+	Rule      string   `json:"rule"`
+	Expected  string   `json:"expected,omitempty"`
+	Found     string   `json:"found,omitempty"`
+	Diagnosis string   `json:"diagnosis,omitempty"` // why the schedule or the search could not be finished
+	Token     string   `json:"token,omitempty"`     // for Replay
+	Notes     []string `json:"notes,omitempty"`
+
+	Bounds         string  `json:"bounds"`
+	ParallelRounds int     `json:"parallel_rounds"` // played after the schedules, with nobody taking turns
+	Seconds        float64 `json:"seconds"`         // without making the first database
+}
+
+// Step is one thing that a consumer did.
+type Step struct {
+	Number   int    `json:"number"`
+	Consumer string `json:"consumer"` // A, B or C
+	Kind     string `json:"kind"`     // receive, start, begin, sql, commit, rollback, publish, call, ack, error or done
+	Text     string `json:"text"`     // a statement has its arguments filled in
+	File     string `json:"file,omitempty"`
+	Line     int    `json:"line,omitempty"`
+	Result   string `json:"result,omitempty"`
+
+	Fault    Fault  `json:"fault,omitempty"`     // after Crash and Error the step has not happened
+	WaitsFor string `json:"waits_for,omitempty"` // the consumer that holds the lock; a later step has the result
+	Resumed  bool   `json:"resumed,omitempty"`   // this is that later step
+
+	Ledger             bool `json:"ledger,omitempty"`              // the step is the ledger's own
+	OutsideTransaction bool `json:"outside_transaction,omitempty"` // it writes, although its process has a transaction open elsewhere
+
+	args    []driver.NamedValue
+	lasting bool // once it has happened, no crash undoes it
+	implied bool // it is the commit of a statement that has no transaction around it
+}
+
+func (s Step) site() site { return site{s.Kind, s.File, s.Line} }
+
+var placeholder = regexp.MustCompile(`\$\d+`)
+
+// finished is the step as a result holds it.
+func (s Step) finished(number int) Step {
+	if s.Number = number; s.Kind == "sql" {
+		s.Text = placeholder.ReplaceAllStringFunc(strings.Join(strings.Fields(lineComment.ReplaceAllString(s.Text, "")), " "), func(p string) string {
+			if n, _ := strconv.Atoi(p[1:]); n >= 1 && n <= len(s.args) {
+				return showValue(s.args[n-1].Value)
+			}
+			return p
+		})
+	}
+	s.args, s.lasting, s.implied = nil, false, false
+	return s
+}
+
+var lineComment = regexp.MustCompile(`(?m)(^|\s)--\s.*$`)
+
+// showValue writes an argument or a column much as SQL would.
+func showValue(value driver.Value) string {
+	switch v := value.(type) {
+	case nil:
+		return "NULL"
+	case time.Time:
+		return "'" + v.Format(time.DateTime) + "'"
+	case []byte:
+		return showValue(string(v))
+	case string:
+		return "'" + text.Short(v, 80) + "'"
+	}
+	return fmt.Sprint(value)
+}
+
+func sameValue(a, b driver.NamedValue) bool { return reflect.DeepEqual(a, b) }

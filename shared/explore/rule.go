@@ -1,0 +1,165 @@
+package explore
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
+)
+
+// Rule is what must be true once a schedule is over and every message is acked:
+// SQL or Go finds something out, and that must equal Want.
+//
+// With neither, the default rule applies: the tables, the published messages and
+// the calls are as if each message had been handled once, alone, in some order.
+type Rule struct {
+	Says string // the rule in words, for the story
+
+	// SQL is a query. Its rows are compared as lines, with ", " between the columns.
+	// It can also read explore.published (topic, uuid, payload, data) and explore.calls (call).
+	SQL string
+	Go  func(context.Context, State) (found string, err error)
+
+	// Want is what must be found. Leave it empty to look for violations, of which there must be none.
+	Want string
+
+	// Ignore names what the default rule leaves out, such as times and generated ids: "table", "table.column" or "*.column".
+	// Columns whose DEFAULT is a serial number, the time or a random value are left out anyway, and so are the ledger's tables.
+	Ignore []string
+
+	// MayPark lets a Ledger park a message. Otherwise that fails the schedule.
+	MayPark bool
+}
+
+// State is what a schedule has left behind.
+type State struct {
+	DB        *sql.DB
+	Published []Published // in the order of publishing, repeats too
+	Calls     []string    // from Process.Call, likewise
+}
+
+// Published is a message that a process has published.
+type Published struct {
+	Topic string
+	*message.Message
+}
+
+func (r Rule) isDefault() bool { return r.SQL == "" && r.Go == nil }
+
+func (r Rule) check(messages int) error {
+	switch {
+	case r.SQL != "" && r.Go != nil:
+		return errors.New("the rule has both SQL and Go; give one")
+	case r.isDefault() && r.Want != "":
+		return errors.New("the rule has a Want, but neither SQL nor Go to find it")
+	case !r.isDefault() && len(r.Ignore) > 0:
+		return errors.New("only the default rule reads Ignore, and this rule has SQL or Go")
+	case r.isDefault() && messages > mostOrdered:
+		return fmt.Errorf("the default rule tries every order, so it takes at most %d messages; use fewer, or write a rule", mostOrdered)
+	}
+	return nil
+}
+
+// judge holds the state that a run has left against the rule.
+func (r *run) judge(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, limits.RequestTime)
+	defer cancel()
+	rule := r.search.Rule
+	if r.search.Ledger != nil && !rule.MayPark {
+		if r.diagnosis, err = findParked(ctx, r.db.Pool); err != nil || r.diagnosis != "" {
+			return err
+		}
+	}
+	if err := r.storeOutside(ctx); err != nil {
+		return err
+	}
+	switch r.expected = tidy(rule.Want); {
+	case rule.isDefault():
+		return r.search.usual.judge(ctx, r)
+	case rule.Go != nil:
+		r.found, err = rule.Go(ctx, State{r.db.Pool, r.outside.published, r.outside.calls})
+	default:
+		r.found, err = queryText(ctx, r.db.Pool, rule.SQL)
+	}
+	if r.found = tidy(r.found); err != nil {
+		return fmt.Errorf("check the rule after the schedule %s: %w", r.schedule.token(), err)
+	}
+	return nil
+}
+
+// tidy lets a Want be indented, as Go source is.
+func tidy(lines string) string {
+	var kept []string
+	for line := range strings.Lines(lines) {
+		if line = strings.TrimSpace(line); line != "" {
+			kept = append(kept, line)
+		}
+	}
+	return strings.Join(kept, "\n")
+}
+
+// storeOutside lets SQL see the published messages and the calls.
+func (r *run) storeOutside(ctx context.Context) error {
+	published, calls := r.outside.published, r.outside.calls
+	if len(published)+len(calls) == 0 {
+		return nil
+	}
+	column := func(of func(Published) string) []string {
+		var all []string
+		for _, p := range published {
+			all = append(all, asText(of(p)))
+		}
+		return all
+	}
+	return postgres.Exec(ctx, r.db.Pool, `
+		WITH calls AS (INSERT INTO explore.calls SELECT unnest($1::text[]))
+		INSERT INTO explore.published SELECT * FROM unnest($2::text[], $3::text[], $4::text[], $5::text[])`,
+		postgres.Array(calls, asText),
+		postgres.List(column(func(p Published) string { return p.Topic })),
+		postgres.List(column(func(p Published) string { return p.UUID })),
+		postgres.List(column(func(p Published) string { return string(p.Payload) })),
+		postgres.List(column(func(p Published) string { return dataOf(p.Message) })))
+}
+
+// asText writes in hex what a text column cannot hold.
+func asText(s string) string {
+	if strings.ToValidUTF8(s, "") != s || strings.ContainsRune(s, 0) {
+		return fmt.Sprintf(`\x%x`, s)
+	}
+	return s
+}
+
+func queryText(ctx context.Context, db *sql.DB, query string) (string, error) {
+	rows, err := db.QueryContext(ctx, query)
+	if err != nil {
+		return "", err
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	if err != nil {
+		return "", err
+	}
+	values, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
+	for i := range values {
+		targets[i] = &values[i]
+	}
+	var lines []string
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return "", err
+		}
+		var cells []string
+		for _, value := range values {
+			cells = append(cells, map[bool]string{true: value.String, false: "NULL"}[value.Valid])
+		}
+		lines = append(lines, cmp.Or(strings.TrimSpace(strings.Join(cells, ", ")), "(an empty row)"))
+	}
+	return strings.Join(lines, "\n"), rows.Err()
+}

@@ -1,0 +1,208 @@
+package explore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/bonuslab/shared/explore/internal/sandbox"
+)
+
+// run plays one schedule. It is the broker and the scheduler: only the consumer that it lets go on is running.
+type run struct {
+	search   *search
+	db       *sandbox.DB
+	schedule schedule
+
+	queue     []*job
+	begun     []int // the numbers of the messages that can be repeated; 0 is the background work
+	consumers []consumer
+	current   int // the consumer that moved last
+	outside   outside
+	newIDs    []string // pairs of a new id and the original one
+	sent      bool     // Send has returned nil
+
+	events chan event
+	jobs   []chan struct{} // each is closed when a job's goroutine ends
+
+	outcome
+}
+
+// consumer is a column of the story. After a crash it gets a new process.
+type consumer struct {
+	process  *Process // nil until its first job
+	job      *job     // nil while it is idle
+	stop     *stop    // the step that it stands before or, if it is running, is in
+	running  bool
+	waitsFor string // who holds the lock that it waits for
+	toldWait bool   // the story has that wait, and not yet its end
+	steps    int    // of this job
+	end      *ending
+}
+
+// event is a process's word that it has stopped before a step, or has ended its job.
+type event struct {
+	process *Process
+	stop    *stop
+	end     *ending
+}
+
+type stop struct {
+	Step
+	verdict chan<- Fault // lets the step happen: with "", or with the failure to inject
+}
+
+// outcome is what came of a schedule.
+type outcome struct {
+	story    []Step
+	turns    []stops
+	branches []schedule // those that differ from this one by one more choice, at a later turn
+	raced    bool       // PostgreSQL has chosen between two statements that waited
+
+	expected, found string // differ if the rule failed
+	diagnosis       string // why the schedule could not be finished
+	hung            bool
+	unrepeatable    string // how it differed from the last time
+}
+
+func (o outcome) failed() bool { return o.diagnosis != "" || o.expected != o.found }
+
+// play makes moves until all the work is done, or something is wrong.
+func (r *run) play(ctx context.Context) error {
+	defer r.stopProcesses()
+	choices := r.schedule.choices
+	for turn := 0; r.diagnosis == ""; turn++ {
+		if r.turns = append(r.turns, r.stops()); turn < len(r.schedule.known) && r.turns[turn] != r.schedule.known[turn] {
+			if !r.raced {
+				r.unrepeatable = difference(r.schedule.known[turn], r.turns[turn])
+				return nil
+			}
+			choices, r.schedule = nil, schedule{choices: r.schedule.choices, faults: make([]Fault, r.search.Bounds.Faults)}
+		}
+		options := r.options()
+		next := slices.IndexFunc(options, func(o option) bool { return len(o.faults) == 0 })
+		if len(choices) == 0 {
+			r.branch(turn, options)
+		} else if int(choices[0].turn) == turn {
+			if next = slices.IndexFunc(options, func(o option) bool { return o.move == choices[0].move }); next < 0 {
+				break
+			}
+			choices = choices[1:]
+		}
+		if next < 0 {
+			break
+		}
+		r.make(options[next].move)
+		if err := r.settle(ctx); err != nil {
+			return err
+		}
+	}
+	if len(choices) > 0 && r.diagnosis == "" && !r.raced {
+		r.unrepeatable = "the move " + choices[0].String() + " cannot be made"
+	}
+	return nil
+}
+
+// branch notes the schedules that make another move at this turn.
+func (r *run) branch(turn int, options []option) {
+	for _, o := range options {
+		if len(o.faults) == 0 || len(r.schedule.faults) >= r.search.Bounds.Faults {
+			continue
+		}
+		if faults := slices.Concat(r.schedule.faults, o.faults); r.search.Bounds.admit(faults) {
+			choices := append(slices.Clone(r.schedule.choices), choice{int32(turn), o.move})
+			r.branches = append(r.branches, schedule{choices: choices, faults: faults, known: r.turns})
+		}
+	}
+}
+
+func (r *run) make(m move) {
+	r.current = int(m.consumer)
+	c := &r.consumers[r.current]
+	switch m.action {
+	case take:
+		j := r.queue[m.n]
+		r.queue = slices.Delete(r.queue, int(m.n), int(m.n)+1)
+		r.begin(r.current, j, map[bool]Fault{true: Reorder}[m.n > 0])
+	case repeat, repeatNewID:
+		r.begin(r.current, r.repeatOf(int(m.n), m.action == repeatNewID), faultOf[m.action])
+	case crash:
+		r.crash(r.current)
+	default:
+		c.running, c.steps, c.job.injected = true, c.steps+1, c.job.injected || m.action != goOn
+		c.stop.verdict <- faultOf[m.action]
+	}
+}
+
+func (r *run) crash(i int) {
+	c := &r.consumers[i]
+	step := c.stop.Step
+	step.Fault = Crash
+	r.tell(i, step)
+	c.process.kill()
+	j := c.job
+	*c = consumer{}
+	j.injected = true
+	r.finish(j, false)
+}
+
+func (r *run) stops() (all stops) {
+	for i, c := range r.consumers {
+		if c.stop != nil {
+			all[i] = c.stop.site()
+		}
+	}
+	return all
+}
+
+func difference(before, now stops) string {
+	for i := range now {
+		if before[i] != now[i] {
+			return fmt.Sprintf("consumer %s came to %s one time, and to %s the next", consumerName(i), before[i], now[i])
+		}
+	}
+	return ""
+}
+
+func (s site) String() string {
+	if s.kind == "" {
+		return "the end of its work"
+	}
+	return "the " + map[bool]string{true: "statement", false: s.kind}[s.kind == "sql"] + Step{File: s.file, Line: s.line}.at()
+}
+
+func consumerName(i int) string { return string(rune('A' + i)) }
+
+// tell adds a consumer's steps to the story.
+func (r *run) tell(i int, steps ...Step) {
+	for _, s := range steps {
+		s.Consumer = consumerName(i)
+		unremarkable := s.Fault == "" && s.Result == "" && s.WaitsFor == ""
+		if !s.implied || !unremarkable || r.story[len(r.story)-1].Consumer != s.Consumer {
+			r.story = append(r.story, s)
+		}
+	}
+}
+
+func (r *run) stopProcesses() {
+	for _, running := range []bool{true, false} { // one that waits for a lock must not get it
+		for _, c := range r.consumers {
+			if c.process != nil && c.running == running {
+				c.process.kill()
+			}
+		}
+	}
+}
+
+// awaitJobs gives the code of the stopped processes a moment to return, so that it does not run beside the next schedule.
+func (r *run) awaitJobs() {
+	enough := time.After(50 * time.Millisecond)
+	for _, ended := range r.jobs {
+		select {
+		case <-ended:
+		case <-enough:
+			return
+		}
+	}
+}
