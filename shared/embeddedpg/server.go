@@ -141,6 +141,9 @@ func (s *Server) URL(database string) string {
 	return u.String()
 }
 
+// AdminURL is the address of the database that Admin is connected to.
+func (s *Server) AdminURL() string { return s.url.String() }
+
 // Ensure creates the named database unless it exists. Close leaves it.
 func (s *Server) Ensure(ctx context.Context, name string) error {
 	exists, err := postgres.One[bool](ctx, s.Admin, `SELECT EXISTS (SELECT FROM pg_database WHERE datname = $1)`, name)

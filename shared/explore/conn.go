@@ -29,10 +29,9 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	}
 	opened := &conn{process: p, session: session}
 	p.mu.Lock()
-	dead := p.dead
 	p.conns = append(p.conns, opened)
 	p.mu.Unlock()
-	if !dead {
+	if !closed(p.died) {
 		return opened, nil
 	}
 	_ = opened.Close()

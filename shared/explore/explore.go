@@ -73,7 +73,7 @@ func Test(t testing.TB, subject Subject) {
 	t.Helper()
 	url := strings.TrimSpace(os.Getenv("EXPLORE_POSTGRES_URL"))
 	if url == "" {
-		url = pgtest.Server(t).URL("postgres")
+		url = pgtest.Server(t).AdminURL()
 	}
 	result, err := explore(t.Context(), url, subject, os.Getenv("EXPLORE_SCHEDULE"))
 	if err != nil {
@@ -101,8 +101,14 @@ func Search(ctx context.Context, postgresURL string, subject Subject) (Result, e
 
 // Replay plays the one schedule that a token names, and tells its story whether or not the rule holds.
 func Replay(ctx context.Context, postgresURL string, subject Subject, token string) (Result, error) {
-	if _, err := parseToken(token); err != nil {
+	if err := CheckToken(token); err != nil {
 		return Result{}, err
 	}
 	return explore(ctx, postgresURL, subject, token)
+}
+
+// CheckToken refuses text that is no token.
+func CheckToken(token string) error {
+	_, err := parseToken(token)
+	return err
 }

@@ -57,7 +57,7 @@ type ending struct {
 }
 
 func (r *run) newProcess() *Process {
-	p := &Process{run: r, label: r.search.nextLabel()}
+	p := &Process{run: r, label: r.search.nextLabel(), died: make(chan struct{})}
 	p.ctx, p.cancel = context.WithCancel(seam.WithExplorer(context.Background(), &p.ledger))
 	p.DB, p.Publisher = sql.OpenDB(&connector{process: p}), publisher{p}
 	return p

@@ -40,10 +40,13 @@ func (p *Process) buildLedger(ctx context.Context) (message.NoPublishHandlerFunc
 	return ledger.Receive, nil
 }
 
-// makeLedgersCalls makes the owed calls. Before each round, time passes: leases run out, and retries become due.
+// timePasses lets leases run out, and makes retries due.
+const timePasses = `UPDATE ledger_intents SET due_at = '-infinity' WHERE state IN ('pending', 'calling')`
+
+// makeLedgersCalls makes the owed calls, in as many rounds as that takes.
 func (p *Process) makeLedgersCalls(ctx context.Context) error {
 	for p.run.search.ledgerCalls {
-		owed, err := postgres.Changed(ctx, p.DB, `UPDATE ledger_intents SET due_at = '-infinity' WHERE state IN ('pending', 'calling')`)
+		owed, err := postgres.Changed(context.WithValue(ctx, oneStep{}, true), p.DB, timePasses)
 		if !owed {
 			return err
 		}

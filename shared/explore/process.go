@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
@@ -25,6 +26,7 @@ type Process struct {
 	label  string // of its goroutines
 	ctx    context.Context
 	cancel context.CancelFunc
+	died   chan struct{}
 
 	handler    message.HandlerFunc
 	middleware []message.HandlerMiddleware
@@ -33,7 +35,6 @@ type Process struct {
 	oneStep sync.Mutex // held from a stop to the end of that step
 
 	mu       sync.Mutex
-	dead     bool
 	delivery *message.Message // while the handler has one that it has not acked
 	working  bool
 	conns    []*conn
@@ -103,7 +104,7 @@ func (p *Process) step(s Step, do func() (result string, err error)) (err error)
 	p.report(event{stop: &stop{s, verdict}})
 	select {
 	case s.Fault = <-verdict:
-	case <-p.ctx.Done():
+	case <-p.died:
 		return errDead
 	}
 	if s.Fault != Error {
@@ -125,7 +126,7 @@ func (p *Process) checkWorking(s Step) error {
 	if !p.working {
 		p.run.search.note("A goroutine went on working" + s.at() + " after the handler had returned. The explorer refused that step: finish the work before you return.")
 	}
-	if p.dead || !p.working {
+	if closed(p.died) || !p.working {
 		return errDead
 	}
 	return nil
@@ -135,7 +136,7 @@ func (p *Process) report(e event) {
 	e.process = p
 	select {
 	case p.run.events <- e:
-	case <-p.ctx.Done():
+	case <-p.died:
 	}
 }
 
@@ -171,15 +172,21 @@ func (p *Process) connections() []*conn {
 	return slices.Clone(p.conns)
 }
 
-// kill rolls back, closes the connections and ends the context. The handler's
-// code may go on for a moment, but nothing that it does has an effect.
+// kill rolls back and closes the connections. The handler's code may go on for a moment, but nothing that it does has an effect.
 func (p *Process) kill() {
-	p.mu.Lock()
-	p.dead = true
-	p.mu.Unlock()
+	close(p.died)
 	for _, c := range p.connections() {
 		c.interrupt()
 	}
-	p.cancel()
-	_ = p.DB.Close()
+	// The pool and the context end later, so that a loop of retries reaches Connect, which ends it.
+	end := func() { p.cancel(); _ = p.DB.Close() }
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.working {
+		time.AfterFunc(afterDeath, end)
+	} else {
+		end()
+	}
 }
+
+const afterDeath = 20 * time.Millisecond

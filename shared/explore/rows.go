@@ -49,8 +49,12 @@ func (r *rows) all(real driver.Rows, err error) (string, error) {
 	said := text.Count(len(r.values), "row")
 	if len(r.values) == 1 {
 		var shown []string
-		for _, value := range r.values[0] {
-			shown = append(shown, showValue(value))
+		for i, value := range r.values[0] {
+			if name := real.Columns()[i]; name == "?column?" || len(r.values[0]) == 1 {
+				shown = append(shown, showValue(value))
+			} else {
+				shown = append(shown, name+"="+showValue(value))
+			}
 		}
 		said = cmp.Or(strings.Join(shown, ", "), said)
 	}

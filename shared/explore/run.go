@@ -197,7 +197,7 @@ func (r *run) stopProcesses() {
 
 // awaitJobs gives the code of the stopped processes a moment to return, so that it does not run beside the next schedule.
 func (r *run) awaitJobs() {
-	enough := time.After(50 * time.Millisecond)
+	enough := time.After(2 * afterDeath)
 	for _, ended := range r.jobs {
 		select {
 		case <-ended:

@@ -11,7 +11,6 @@ import (
 // settle waits until no consumer can go on by itself: each is idle, has stopped
 // before a step, or waits for a lock. Only PostgreSQL is believed about the last.
 func (r *run) settle(ctx context.Context) error {
-	began := time.Now()
 	waited := r.waiting()
 	for pause := time.Millisecond; r.any(func(c consumer) bool { return c.running }); {
 		if r.any(func(c consumer) bool { return c.running && c.waitsFor == "" }) {
@@ -22,6 +21,7 @@ func (r *run) settle(ctx context.Context) error {
 			case <-ctx.Done():
 				return ctx.Err()
 			case <-time.After(pause):
+				r.charge(pause)
 				pause = min(2*pause, 20*time.Millisecond)
 			}
 		}
@@ -29,7 +29,7 @@ func (r *run) settle(ctx context.Context) error {
 			return err
 		}
 		slow := slices.IndexFunc(r.consumers, func(c consumer) bool {
-			return c.running && c.waitsFor == "" && c.job.spent+time.Since(began) > r.search.Bounds.Patience
+			return c.running && c.waitsFor == "" && c.job.spent > r.search.Bounds.Patience
 		})
 		if slow >= 0 && len(r.events) == 0 {
 			r.hang(slow)
@@ -38,12 +38,18 @@ func (r *run) settle(ctx context.Context) error {
 			break
 		}
 	}
-	if j := r.consumers[r.current].job; j != nil {
-		j.spent += time.Since(began)
-	}
 	r.raced = r.raced || waited > 1 && r.waiting() < waited
 	r.collect()
 	return nil
+}
+
+// charge counts a pause against those who caused it. It is not the time that has passed, which on a busy machine is far more.
+func (r *run) charge(pause time.Duration) {
+	for _, c := range r.consumers {
+		if c.running && c.waitsFor == "" {
+			c.job.spent += pause
+		}
+	}
 }
 
 func (r *run) any(is func(consumer) bool) bool { return slices.ContainsFunc(r.consumers, is) }

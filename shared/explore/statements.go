@@ -47,6 +47,9 @@ var (
 	ends   = regexp.MustCompile(comments + `(commit|end|rollback|abort)(\s+(work|transaction))?[\s;]*$`)
 )
 
+// oneStep marks the context of a write that commits within its own step.
+type oneStep struct{}
+
 func (c *conn) statement(ctx context.Context, query string, args []driver.NamedValue, do func() (string, error)) error {
 	if open := c.rows.Load(); open != nil {
 		c.process.report(event{end: &ending{diagnosis: "runs a statement while the rows of the query" + open.query.at() + " are still open. Close them first."}})
@@ -61,7 +64,7 @@ func (c *conn) statement(ctx context.Context, query string, args []driver.NamedV
 		return c.step(s, do)
 	case begins.MatchString(query):
 		return c.step(s, func() (string, error) { c.noteBegin(context.Background(), c.session.Conn); return do() })
-	case !writes.MatchString(query):
+	case !writes.MatchString(query) || ctx.Value(oneStep{}) != nil:
 		s.lasting = true // it may call a function that writes
 		return c.step(s, do)
 	}
@@ -83,7 +86,7 @@ func (c *conn) statement(ctx context.Context, query string, args []driver.NamedV
 	if err != nil {
 		return err
 	}
-	return tx.commit(Step{Kind: "commit", Text: "(that statement commits)", lasting: true, implied: true})
+	return tx.commit(Step{Kind: "commit", Text: "its last statement commits", lasting: true, implied: true})
 }
 
 // transaction stops before its commit. Nobody can see a BEGIN, and a ROLLBACK only frees locks, so those are told but are no stops.

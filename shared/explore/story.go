@@ -15,6 +15,7 @@ import (
 const (
 	pageWidth   = 79
 	numberWidth = 7
+	longestStep = 120 // bytes of a statement that are shown, roughly; the JSON has it whole
 )
 
 // String is the verdict, the story with a column for each consumer, and what the rule found.
@@ -143,7 +144,7 @@ func (s Step) lines(width int) []string {
 	case s.Fault == Crash && s.Kind == "sql", s.Fault == Crash && s.Text == "COMMIT":
 		said, result = "CRASHES before "+said, restarts
 	case s.Fault == Crash && s.Kind == "commit":
-		said, result = "CRASHES before that is committed", restarts
+		said, result = "CRASHES before its last statement commits", restarts
 	case s.Fault == Crash:
 		said, result = "CRASHES before it "+said, restarts
 	case s.Fault == Error:
@@ -154,10 +155,10 @@ func (s Step) lines(width int) []string {
 		result += ", OUTSIDE the transaction"
 	}
 	said = shorten(said)
-	if len(said) > 3*width {
+	if len(said) > longestStep {
 		said = columnList.ReplaceAllString(said, "$1")
 	}
-	lines := cut(wrap(said, width), 3)
+	lines := cut(wrap(said, width), longestStep/width+1)
 	if place := strings.TrimPrefix(s.at(), " at "); place != "" && !s.Ledger && !s.Resumed {
 		if last := &lines[len(lines)-1]; pretty.StringWidth(*last)+len(place)+2 <= width {
 			*last = pretty.Pad(*last, width-len(place), ' ') + place

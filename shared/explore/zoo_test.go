@@ -10,10 +10,11 @@ import (
 )
 
 func TestEachWrongHandlerFailsForItsOwnReason(t *testing.T) {
+	t.Parallel()
 	for _, wrong := range zoo.Wrong() {
 		t.Run(wrong.Name, func(t *testing.T) {
 			result := search(t, wrong.Subject)
-			t.Log("\n", result)
+			t.Log("\n" + result.String())
 			Equal(t, "verdict", result.Verdict, explore.Failed)
 			Equal(t, "found", result.Found, wrong.Found)
 			Equal(t, "faults", faultsOf(result.Story), wrong.BrokenBy)
@@ -23,10 +24,11 @@ func TestEachWrongHandlerFailsForItsOwnReason(t *testing.T) {
 }
 
 func TestEachRightHandlerHolds(t *testing.T) {
+	t.Parallel()
 	for _, right := range zoo.Right() {
 		t.Run(right.Name, func(t *testing.T) {
 			result := search(t, right.Subject)
-			t.Log("\n", result)
+			t.Log("\n" + result.String())
 			Equal(t, "verdict", result.Verdict, explore.Held)
 			Equal(t, "it played many schedules", result.Schedules > 100, true)
 			Equal(t, "notes", result.Notes, nil)
@@ -51,5 +53,10 @@ func faultsOf(story []explore.Step) (faults []explore.Fault) {
 	if switched {
 		faults = append(faults, explore.Switch)
 	}
-	return slices.Clip(faults)
+	return faults
+}
+
+func exhibit(name string) explore.Subject {
+	all := append(zoo.Wrong(), zoo.Right()...)
+	return all[slices.IndexFunc(all, func(h zoo.Handler) bool { return h.Name == name })].Subject
 }

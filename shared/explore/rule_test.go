@@ -1,0 +1,140 @@
+package explore_test
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/explore"
+	"example.com/bonuslab/shared/ledger/core"
+	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/postgres"
+)
+
+func TestTheDefaultRuleJudgesTheZooWithoutBeingToldTheAnswer(t *testing.T) {
+	t.Parallel()
+	for name, verdict := range map[string]explore.Verdict{
+		"look then insert": explore.Failed, "ack first": explore.Failed, "read, add, write": explore.Failed,
+		"save then publish": explore.Failed, "publish then save": explore.Failed, "a call inside the transaction": explore.Failed,
+		"the insert is the check": explore.Held, "an outbox": explore.Held,
+		"the newest version wins": explore.Held,
+	} {
+		s := exhibit(name)
+		s.Rule, s.Bounds.Faults = explore.Rule{}, 2
+		Equal(t, name, search(t, s).Verdict, verdict)
+	}
+}
+
+func TestTheDefaultRuleTakesAnyOrderAndShowsTheRowsThatDiffer(t *testing.T) {
+	t.Parallel()
+	anyOrder := exhibit("last writer wins")
+	anyOrder.Rule, anyOrder.Bounds.Faults = explore.Rule{}, 1
+	Equal(t, "verdict", search(t, anyOrder).Verdict, explore.Held)
+
+	twice := exhibit("no guard")
+	twice.Rule = explore.Rule{}
+	result := search(t, twice)
+	Equal(t, "expected", result.Expected, "grants: user_id=ann amount=50")
+	Equal(t, "found", result.Found, "grants: user_id=ann amount=50\ngrants: user_id=ann amount=50")
+}
+
+func TestTheDefaultRuleLeavesOutTimesAndIDs(t *testing.T) {
+	t.Parallel()
+	s := subject(func(p *explore.Process, m *message.Message) error {
+		return postgres.Exec(m.Context(), p.DB, `INSERT INTO grants (user_id, cause, seen) VALUES ('ann', $1, $2) ON CONFLICT DO NOTHING`, m.UUID, time.Now())
+	}, "ann")
+	s.Migrate = explore.SQL(`CREATE TABLE grants (id serial, token uuid DEFAULT gen_random_uuid(), at timestamptz DEFAULT now(), user_id text UNIQUE, cause text, seen timestamptz)`)
+	s.Rule = explore.Rule{}
+	Contains(t, words(search(t, s)), "Stopped", "seen=", "name it in Rule.Ignore")
+
+	s.Rule.Ignore = []string{" Grants.Seen"}
+	Contains(t, words(search(t, s)), "Held", "not compared: grants.id, grants.token, grants.at, Grants.Seen")
+}
+
+func TestARuleInGoSeesTheTablesThePublishedMessagesAndTheCalls(t *testing.T) {
+	t.Parallel()
+	s := subject(nil, "ann")
+	s.Handler = func(p *explore.Process) message.NoPublishHandlerFunc {
+		return p.PublishResults("welcomed", func(m *message.Message) ([]*message.Message, error) {
+			if err := statements(grantOnce)(p, m); err != nil {
+				return nil, err
+			}
+			return []*message.Message{message.NewMessage("out", []byte("\x00\xff"))}, p.Call("mail ann")
+		})
+	}
+	s.Rule = explore.Rule{Want: "50, 1 to welcomed, [mail ann]", Go: func(ctx context.Context, state explore.State) (string, error) {
+		granted, err := postgres.One[int](ctx, state.DB, `SELECT sum(amount) FROM grants`)
+		return fmt.Sprintf("%d, %d to %s, %v", granted, len(state.Published), state.Published[0].Topic, state.Calls), err
+	}}
+	result := search(t, within(only(1, explore.Repeat), s))
+	Equal(t, "found", result.Found, "50, 2 to welcomed, [mail ann mail ann]")
+	Contains(t, result.String(), `publishes to welcomed: \x00\xff`)
+}
+
+func TestANewIDReachesAPayloadOfAnyForm(t *testing.T) {
+	t.Parallel()
+	keyedByPayload := within(only(1, explore.NewID), subject(statements(grantOnce), "ann"))
+	Equal(t, "verdict", search(t, keyedByPayload).Verdict, explore.Held)
+	keyedByPayload.SetID = func(m *message.Message, id string) { m.Payload = []byte(id) }
+	Equal(t, "verdict", search(t, keyedByPayload).Verdict, explore.Failed)
+}
+
+type registered = events.UserRegistered
+
+var ann = []*message.Message{explore.Event("/registration", "user.registered", 2, registered{UserID: "00000000-0000-4000-8000-000000000001"})}
+
+func contract(effect core.Effect[registered]) core.Contract[registered] {
+	return core.Contract[registered]{
+		Name: "welcome@1", Owner: "us", Sources: []string{"/registration"}, Type: "user.registered",
+		Readers: core.Readers[registered]{2: events.UserRegisteredV2}, ResultVersion: 1, Effect: effect,
+	}
+}
+
+func grantBlindly(ctx context.Context, tx *sql.Tx, m core.Message[registered]) (bool, error) {
+	return postgres.Changed(ctx, tx, `INSERT INTO grants VALUES ($1, 50)`, m.Data.UserID)
+}
+
+func TestTheLedgersReceiptsStopARepeatButNotANewID(t *testing.T) {
+	t.Parallel()
+	s := explore.Subject{Migrate: explore.SQL(tables), Handler: explore.Plain(grantBlindly), Messages: ann}
+	s.Bounds = explore.Bounds{Faults: 2, Without: []explore.Fault{explore.NewID}}
+	Equal(t, "the handler alone", search(t, s).Verdict, explore.Failed)
+	s.Handler, s.Ledger = nil, explore.Contracts(contract(core.Handle(grantBlindly)))
+	Equal(t, "with receipts", search(t, s).Verdict, explore.Held)
+	s.Bounds.Without = nil
+	Contains(t, search(t, s).String(), "Failed", "under a new id", "the ledger takes a receipt", "explore/rule_test.go")
+}
+
+func TestAParkedMessageFailsUnlessItIsMeant(t *testing.T) {
+	t.Parallel()
+	s := explore.Subject{Migrate: explore.SQL(tables), Messages: ann, Bounds: explore.Bounds{Faults: 1}, Rule: explore.Rule{SQL: `TABLE grants`}}
+	s.Ledger = explore.Contracts(contract(core.Handle(func(context.Context, *sql.Tx, core.Message[registered]) (bool, error) { panic("boom") })))
+	Contains(t, words(search(t, s)), "Failed", "welcome@1 parked a message as handler-failed", "panic: boom")
+	s.Rule.MayPark = true
+	Equal(t, "verdict", search(t, s).Verdict, explore.Held)
+}
+
+func TestTheLedgerRepeatsACallOnlyIfThatIsSafeAndLosesNoneInSilence(t *testing.T) {
+	t.Parallel()
+	calls := func(idempotent bool, violation string) explore.Verdict {
+		result := search(t, explore.Subject{
+			Migrate: explore.SQL(tables), Messages: ann, Bounds: explore.Bounds{Faults: 2},
+			Ledger: func(p *explore.Process) core.Config {
+				return core.Config{Contracts: []core.Consumer{contract(core.External(core.Receiver[registered]{
+					Call: func(context.Context, registered) error { return p.Call("mail") }, Timeout: time.Second, Idempotent: idempotent,
+				}))}}
+			},
+			Rule: explore.Rule{SQL: `SELECT calls, parked FROM (SELECT count(*) FROM explore.calls) c (calls), (SELECT count(*) FROM ledger_parked) p (parked) WHERE ` + violation},
+		})
+		t.Log("\n" + result.String())
+		return result.Verdict
+	}
+	Equal(t, "at most once, or else parked", calls(false, `calls > 1 OR calls + parked = 0`), explore.Held)
+	Equal(t, "at least once", calls(true, `calls = 0 OR parked > 0`), explore.Held)
+	Equal(t, "exactly once", calls(true, `calls <> 1`), explore.Failed)
+}
