@@ -3,13 +3,16 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 LDFLAGS := -X $(shell go list -m)/shared/cli.version=$(VERSION)
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: help demo up lab chaos exercise prepare test test-race test-faults test-exercises test-brokers test-release fuzz lint bench new-service install dist
+.PHONY: help demo explore up lab chaos exercise prepare test test-race test-faults test-exercises test-brokers test-release fuzz lint bench new-service install dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 
 demo: ## Play every fault against every variant
 	@go run ./cmd/demo $(ARGS)
+
+explore: ## Search each variant for the schedule that breaks it
+	@go run ./cmd/demo explore $(ARGS)
 
 up: ## Keep both services running, for curl
 	@trap 'exit 0' INT; go run ./cmd/demo up $(ARGS)

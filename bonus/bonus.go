@@ -4,6 +4,7 @@ package bonus
 
 import (
 	"context"
+	"database/sql"
 	"embed"
 	"net/http"
 
@@ -39,10 +40,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	contracts, enabled := options.contracts()
-	if len(options.Consumers) > 0 {
-		enabled = options.Consumers
-	}
+	contracts, enabled := options.chosenContracts()
 	if config.Contracts != nil {
 		contracts, enabled = config.Contracts, nil
 	}
@@ -67,6 +65,11 @@ func Run(ctx context.Context, config Config) error {
 		}), s.Token)
 		s.Admin.POST("/audit", web.Job(s.Log, a.audit))
 		s.Admin.POST("/balances/rebuild", web.Job(s.Log, a.rebuild))
-		return postgres.Migrate(ctx, s.DB, "bonus", migrations)
+		return Migrate(ctx, s.DB)
 	})
+}
+
+// Migrate creates or upgrades the service's own tables, in a database that has the ledger's.
+func Migrate(ctx context.Context, db *sql.DB) error {
+	return postgres.Migrate(ctx, db, "bonus", migrations)
 }

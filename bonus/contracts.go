@@ -3,10 +3,25 @@ package bonus
 import (
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/shared/variant"
 )
 
 const owner = "the bonus team"
+
+// Ledger is the ledger that the service runs with these options, without the service around it, as shared/explore takes it.
+func (o Options) Ledger() (core.Config, error) {
+	o, err := o.complete()
+	all, enabled := o.chosenContracts()
+	return core.Config{Contracts: all, Enabled: enabled}, err
+}
+
+func (o Options) chosenContracts() (all []ledger.Consumer, enabled []string) {
+	if all, enabled = o.contracts(); len(o.Consumers) > 0 {
+		enabled = o.Consumers
+	}
+	return all, enabled
+}
 
 // contracts returns every contract that the service can run with these
 // options, and the names of those that run unless --consumers says otherwise.

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	pretty "github.com/jedib0t/go-pretty/v6/text"
+
+	"example.com/bonuslab/shared/cli"
+	"example.com/bonuslab/shared/embeddedpg"
+	"example.com/bonuslab/shared/explore"
+	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/workshop/lanes"
+)
+
+type exploreCommand struct {
+	Variant    []variant.Variant `placeholder:"V" help:"Search only this one of: ${variants}. May be repeated."`
+	Schedule   *string           `placeholder:"TOKEN" help:"Play one schedule again, on one --variant."`
+	database   `embed:""`
+	cli.Output `embed:""`
+}
+
+func (c exploreCommand) Validate() error {
+	if c.Schedule == nil {
+		return nil
+	}
+	if len(c.variants()) != 1 {
+		return errors.New("--schedule needs one --variant")
+	}
+	return explore.CheckToken(*c.Schedule)
+}
+
+func (c exploreCommand) variants() (chosen []variant.Variant) {
+	for _, v := range c.Variant {
+		if !slices.Contains(chosen, v) {
+			chosen = append(chosen, v)
+		}
+	}
+	if chosen == nil {
+		return variant.All()
+	}
+	return chosen
+}
+
+func (c exploreCommand) Run(ctx context.Context) error {
+	var results []explore.Result
+	err := c.with(ctx, embeddedpg.Options{}, func(server *embeddedpg.Server) error {
+		for _, v := range c.variants() {
+			result, err := c.explore(ctx, server.AdminURL(), v)
+			if cli.Status(""); err != nil {
+				return fmt.Errorf("%s: %w", v, err)
+			}
+			if !c.JSON {
+				printExplored(result, c.Schedule == nil)
+			}
+			if result.Verdict != explore.Failed {
+				result.Story = []explore.Step{}
+			}
+			results = append(results, result)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(cli.Print(c.Output, results, func() { printVerdicts(results) }), c.surprises(results))
+}
+
+func (c exploreCommand) explore(ctx context.Context, url string, v variant.Variant) (explore.Result, error) {
+	subject, err := lanes.Subject(v)
+	if err != nil {
+		return explore.Result{}, err
+	}
+	if c.Schedule != nil {
+		return explore.Replay(ctx, url, subject, *c.Schedule)
+	}
+	subject.Progress = func(schedules int) { cli.Status(fmt.Sprintf("Searching %s: %d schedules so far", v, schedules)) }
+	return explore.Search(ctx, url, subject)
+}
+
+// surprises names each variant that did not do as documented. One schedule need not break an unsafe variant.
+func (c exploreCommand) surprises(results []explore.Result) (all error) {
+	for _, r := range results {
+		switch safe := r.Subject == string(variant.Event); {
+		case safe && !r.Holds:
+			all = errors.Join(all, fmt.Errorf("event should hold, but its verdict is %s; look at bonus/on_user_registered.go", r.Verdict))
+		case !safe && r.Verdict != explore.Failed && c.Schedule == nil:
+			all = errors.Join(all, fmt.Errorf("%s exists to fail, but its verdict is %s", r.Subject, r.Verdict))
+		}
+	}
+	return all
+}
+
+var storyFault = regexp.MustCompile(`CRASHES|FAILS|SUCCEEDS|WAITS|again, under a new id|\bagain\b`)
+
+func printExplored(r explore.Result, withCommand bool) {
+	headline, rest, _ := strings.Cut(r.String(), "\n")
+	fmt.Println(paint(headline, pretty.Bold, map[bool]pretty.Color{true: pretty.FgGreen, false: pretty.FgRed}[r.Holds]))
+	fmt.Print(storyFault.ReplaceAllStringFunc(rest, func(fault string) string { return paint(fault, pretty.FgYellow, pretty.Bold) }))
+	if r.Token != "" && withCommand {
+		fmt.Printf("Again:     go run ./cmd/demo explore --variant %s --schedule %s\n", r.Subject, r.Token)
+	}
+	fmt.Println()
+}
+
+func printVerdicts(results []explore.Result) {
+	if len(results) > 1 {
+		cli.Table("variant|verdict|schedules", results, func(r explore.Result) []string {
+			return []string{r.Subject, string(r.Verdict), fmt.Sprint(r.Schedules)}
+		})
+		fmt.Println("\nTo search a handler of your own, see docs/explore.md.")
+	}
+}
