@@ -56,11 +56,16 @@ func Attach(ctx context.Context, s *service.Service) (*Outbox, error) {
 	s.Admin.GET("/outbox", web.Report(o.report))
 	s.Admin.POST("/outbox/resend", web.Job(s.Log, o.resend))
 	s.Metrics.MustRegister(gauges.Read(o.gauges))
-	if err := postgres.Migrate(ctx, s.DB, "outbox", migrations); err != nil {
-		return o, err
+	return o, Migrate(ctx, s.DB)
+}
+
+// Migrate creates or upgrades the outbox's tables. Attach does that too.
+func Migrate(ctx context.Context, db *sql.DB) error {
+	if err := postgres.Migrate(ctx, db, "outbox", migrations); err != nil {
+		return err
 	}
 	queues, _ := fs.Sub(migrations, "queues") // the name is valid
-	return o, postgres.Migrate(ctx, s.DB, "outbox_queues", queues)
+	return postgres.Migrate(ctx, db, "outbox_queues", queues)
 }
 
 // Wake spares a committed message the wait for the next poll.
