@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-
-	"example.com/bonuslab/shared/events"
-	"example.com/bonuslab/shared/text"
 )
 
 // This file is the run's part as the broker: it hands out jobs, and takes back those that failed.
@@ -47,12 +44,13 @@ func (r *run) repeatOf(number int, newID bool) *job {
 	if !newID {
 		return &job{number: number, message: original, again: " again"}
 	}
-	id, originalID := derivedID(fmt.Sprint("new id ", len(r.newIDs))), original.UUID
-	if e, _ := events.Parse(original.Payload); e.ID != "" { // the id is read even if the rest is unsound
-		originalID = e.ID
-	}
-	r.newIDs = append(r.newIDs, id, originalID)
-	return &job{number: number, message: r.search.underNewID(original, id), again: " again, under a new id"}
+	copies := len(r.newIDs)
+	renewed := r.search.underNewID(original, func(old string) string {
+		id := derivedID(fmt.Sprint(copies, " ", old))
+		r.newIDs = append(r.newIDs, id, old)
+		return id
+	})
+	return &job{number: number, message: renewed, again: " again, under a new id"}
 }
 
 // begin gives a job to an idle consumer.
@@ -89,12 +87,12 @@ func (r *run) end(i int) {
 	}
 	r.finish(j, end.err == nil)
 	switch {
-	case j.kind == sendJob && end.err != nil && len(r.schedule.choices) == 0:
+	case j.kind == sendJob && end.err != nil && r.schedule.token() == undisturbed:
 		r.diagnosis = "Send fails with no fault at all: " + end.err.Error()
 	case len(j.refusals) == mostRefusals:
 		r.story = r.story[:j.refusals[1]]
-		r.diagnosis = fmt.Sprintf("The same error ends %s in a row at %s, so it would be tried for ever: %v",
-			text.Count(mostRefusals, "attempt"), j.name(), end.err)
+		r.diagnosis = fmt.Sprintf("The handler fails on %s %d times in a row, so it would be tried for ever. The last error: %v",
+			j.name(), mostRefusals, end.err)
 	}
 }
 
@@ -102,7 +100,7 @@ const mostRefusals = 10
 
 // finish queues what follows from a job: itself, if it is not done, and the background work.
 func (r *run) finish(j *job, succeeded bool) {
-	done := succeeded || j.kind == sendJob || j.kind == deliveryJob && closed(j.delivery.Acked())
+	done := succeeded || j.kind == sendJob || j.acked
 	j.again = " again, since it did not finish"
 	if j.kind == deliveryJob {
 		j.again = " again, since it was not acked"

@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -58,7 +59,7 @@ func (c *conn) use(do func() error) error {
 	c.inUse.Lock()
 	defer c.inUse.Unlock()
 	if c.released.Load() {
-		return errDead
+		return driver.ErrBadConn
 	}
 	err := do()
 	if refusal, refused := errors.AsType[*pq.Error](err); c.victim.Swap(false) && refused {
@@ -98,7 +99,7 @@ func (c *conn) release() {
 		return
 	}
 	if tx := c.tx.Swap(nil); tx != nil {
-		_ = tx.real.Rollback() // if this fails, so does the next line, which then closes the session
+		_ = tx.inner.Rollback() // if this fails, so does the next line, which then closes the session
 	}
 	c.process.run.db.Release(c.session)
 }
@@ -128,6 +129,9 @@ func (c *conn) CheckNamedValue(value *driver.NamedValue) error {
 
 // Prepare prepares nothing: each use of the statement is an ordinary step.
 func (c *conn) Prepare(query string) (driver.Stmt, error) {
+	if strings.HasPrefix(query, "COPY ") {
+		return nil, errors.New("the explorer cannot run COPY; use INSERT in this test")
+	}
 	return prepared{conn: c, query: query}, nil
 }
 

@@ -42,21 +42,27 @@ func newDefaultRule(tables []sandbox.Table, ignore []string, hasLedger bool) (*d
 	}
 	selects := []string{`SELECT '' WHERE false`}
 	for _, t := range tables {
-		var cells []string
+		skipped := ignored(t.Name, t.ShortName) || hasLedger && strings.HasPrefix(t.Name, "ledger_")
+		line, from := pq.QuoteLiteral(t.Name+":"), `ONLY `+t.Name
+		published, identity := t.Name == "explore.published", "true"
 		for _, column := range t.Columns {
-			switch whole := ignored(t.Name, t.ShortName); {
-			case ignored(t.Name+"."+column, t.ShortName+"."+column, "*."+column) || whole:
-			case hasLedger && strings.HasPrefix(t.Name, "ledger_"):
-			case t.Name == "explore.published" && (column == "uuid" || column == "payload"):
+			switch {
+			case ignored(t.Name+"."+column, t.ShortName+"."+column, "*."+column) || skipped:
+			case published && column == "payload":
+			case published && column == "id":
+				identity += ", id"
 			case slices.Contains(t.Generated, column):
 				d.leftOut = append(d.leftOut, t.Name+"."+column)
 			default:
-				cells = append(cells, pq.QuoteLiteral(" "+column+"=")+` || coalesce(`+pq.QuoteIdentifier(column)+`::text, 'NULL')`)
+				identity += ", " + column
+				line += ` || ` + pq.QuoteLiteral(" "+column+"=") + ` || coalesce(` + pq.QuoteIdentifier(column) + `::text, 'NULL')`
 			}
 		}
-		if cells != nil {
-			once := map[bool]string{true: "DISTINCT "}[t.Name == "explore.published"] // publishing is at least once
-			selects = append(selects, `SELECT `+once+pq.QuoteLiteral(t.Name+":")+` || `+strings.Join(cells, ` || `)+` FROM ONLY `+t.Name)
+		if published { // publishing is at least once, so a message that keeps its id counts once
+			from = `(SELECT DISTINCT ` + identity + ` FROM explore.published) once`
+		}
+		if !skipped {
+			selects = append(selects, `SELECT `+line+` FROM `+from)
 		}
 	}
 	if len(unused) > 0 {
@@ -68,7 +74,7 @@ func newDefaultRule(tables []sandbox.Table, ignore []string, hasLedger bool) (*d
 }
 
 func (d *defaultRule) says() string {
-	said := "everything ends as if each message had been handled once, alone"
+	said := "everything ends as if each message had been handled once, alone, in some order"
 	if len(d.leftOut) > 0 {
 		said += " (not compared: " + strings.Join(d.leftOut, ", ") + ")"
 	}
@@ -86,49 +92,60 @@ func (d *defaultRule) read(ctx context.Context, db *sql.DB, newIDs []string) ([]
 	return rows, err
 }
 
-// learn plays the undisturbed schedule in every order. A Send may also have no effect at all, unless it has reported success.
-// If the handler ends in another state the second time, learn says how.
+// learn plays the undisturbed schedule twice, and then in every other order that is allowed. A Send may also
+// have no effect at all, unless it has reported success. If the first two end differently, learn says how.
 func (d *defaultRule) learn(ctx context.Context, s *search, db *sandbox.DB) (unrepeatable string, err error) {
+	before, err := d.read(ctx, db.Pool, nil)
+	if err != nil {
+		return "", err
+	}
 	usual := make([]int, len(s.jobs()))
 	for i := range usual {
 		usual[i] = i
 	}
-	before, err := d.read(ctx, db.Pool, nil)
-	orders := append([][]int{usual}, permutations(usual)...)
-	if s.Send != nil {
-		orders = append(orders, permutations(usual[1:])...)
+	for range 2 {
+		if finished, err := d.learnOrder(ctx, s, db, usual); !finished {
+			return "", err // the search's first schedule tells why
+		}
 	}
-	for n, order := range orders {
-		if err != nil {
-			return "", err
-		}
-		r, all := s.newRun(db, schedule{}), s.jobs()
-		r.queue = nil
-		for _, i := range order {
-			r.queue = append(r.queue, all[i])
-		}
-		if err := s.playOut(ctx, r, 0); err != nil {
-			return "", err
-		}
-		if r.diagnosis != "" && n == 0 {
-			return "", nil // the search's first schedule tells it
-		} else if r.diagnosis == "" {
-			var rows []string
-			err = r.storeOutside(ctx)
-			if err == nil {
-				rows, err = d.read(ctx, db.Pool, nil)
-			}
-			d.endings = append(d.endings, endState{rows, r.sent})
-		}
-		if n == 1 && len(d.endings) == 2 && err == nil {
-			if first, second := differing(d.endings[0].rows, d.endings[1].rows); first != second {
-				return fmt.Sprintf("two undisturbed runs ended differently.\nOne time:  %s\nThe next:  %s\n"+
-					"If a column holds a time or a generated id, name it in Rule.Ignore", first, second), nil
-			}
-		}
+	if first, second := differing(d.endings[0].rows, d.endings[1].rows); first != second {
+		return fmt.Sprintf("two undisturbed runs ended differently.\nOne time:  %s\nThe next:  %s\n"+
+			"If a column holds a time or a generated id, name it in Rule.Ignore", first, second), nil
 	}
 	d.idle = slices.Equal(d.endings[0].rows, before)
-	return "", err
+	orders := func(of []int) [][]int {
+		return either(s.Bounds.varies(Reorder) || s.Bounds.varies(Switch), permutations(of), [][]int{of})
+	}
+	others := orders(usual)[1:]
+	if s.Send != nil {
+		others = append(others, orders(usual[1:])...)
+	}
+	for _, order := range others {
+		if _, err := d.learnOrder(ctx, s, db, order); err != nil {
+			return "", err
+		}
+	}
+	if slices.ContainsFunc(d.endings, func(e endState) bool { return e.sent == d.endings[0].sent && !slices.Equal(e.rows, d.endings[0].rows) }) {
+		s.note("The result depends on the order of the messages, and the default rule accepts every order's. If only one is right, write a rule.")
+	}
+	return "", nil
+}
+
+func (d *defaultRule) learnOrder(ctx context.Context, s *search, db *sandbox.DB, order []int) (finished bool, err error) {
+	r, all := s.newRun(db, schedule{}), s.jobs()
+	r.queue = nil
+	for _, i := range order {
+		r.queue = append(r.queue, all[i])
+	}
+	if err := s.playOut(ctx, r, 0); err != nil || r.diagnosis != "" {
+		return false, err
+	}
+	if err := r.storeOutside(ctx); err != nil {
+		return false, err
+	}
+	rows, err := d.read(ctx, db.Pool, nil)
+	d.endings = append(d.endings, endState{rows, r.sent})
+	return err == nil, err
 }
 
 func permutations(of []int) (all [][]int) {

@@ -84,14 +84,14 @@ func TestTheCountOfSchedulesIsTheOneWorkedOutOnPaper(t *testing.T) {
 	}{
 		// A delivery can crash before its statement, its commit or its ack, and so can the next: 1 + 3 + 3×3.
 		{"two crashes", within(only(2, explore.Crash), subject(once, "ann")), 13},
-		// The statement or the commit fails, or the commit's reply is lost: 1 + 3.
-		{"one error", within(only(1, explore.Error, explore.LostReply), subject(once, "ann")), 4},
+		// The BEGIN, the statement or the commit fails, or the commit's reply is lost: 1 + 4.
+		{"one error", within(only(1, explore.Error, explore.LostReply), subject(once, "ann")), 5},
 		// Three messages have 3! orders.
 		{"every order", within(only(2, explore.Reorder), subject(once, "ann", "bob", "cy")), 6},
 		// After the first message it can come again, and after the second either can, in two ways each: 1 + (1 + 2)×2.
 		{"one repeat", within(only(1, explore.Repeat, explore.NewID), subject(once, "ann", "bob")), 7},
-		// A and B have three steps each, and A takes the first. Its other two fall among five places in 10 ways. Or A takes both messages.
-		{"every interleaving", within(only(9, explore.Switch), subject(twoSteps, "ann", "bob")), 11},
+		// A and B have two statements and a commit each, and A's three fall among the six places in 20 ways. Or A takes both messages.
+		{"every interleaving", within(only(9, explore.Switch), subject(twoSteps, "ann", "bob")), 21},
 	} {
 		result := search(t, c.subject)
 		Equal(t, c.name+": verdict", result.Verdict, explore.Held)
@@ -254,10 +254,13 @@ func TestASubjectThatCannotWorkIsRefusedWithTheCause(t *testing.T) {
 		`unknown fault "crashes"`:     func(s *explore.Subject) { s.Bounds.Without = []explore.Fault{"crashes"} },
 		"3 consumers":                 func(s *explore.Subject) { s.Bounds.Consumers = 4 },
 		"negative":                    func(s *explore.Subject) { s.Bounds.Failures = -1 },
-		`"grantz" does not exist`:     func(s *explore.Subject) { s.Rule.SQL = `TABLE grantz` },
-		"neither SQL nor Go":          func(s *explore.Subject) { s.Rule.SQL = "" },
-		`Ignore names "grants.id"`:    func(s *explore.Subject) { s.Rule = explore.Rule{Ignore: []string{"grants.id"}} },
-		"it would prove nothing":      func(s *explore.Subject) { s.Rule = explore.Rule{Ignore: []string{"grants", "welcomed"}} },
+		"creates later, which would outlast": func(s *explore.Subject) {
+			*s = subject(statements(`CREATE TABLE IF NOT EXISTS later (id serial)`), "ann")
+		},
+		`"grantz" does not exist`:  func(s *explore.Subject) { s.Rule.SQL = `TABLE grantz` },
+		"neither SQL nor Go":       func(s *explore.Subject) { s.Rule.SQL = "" },
+		`Ignore names "grants.id"`: func(s *explore.Subject) { s.Rule = explore.Rule{Ignore: []string{"grants.id"}} },
+		"it would prove nothing":   func(s *explore.Subject) { s.Rule = explore.Rule{Ignore: []string{"grants", "welcomed"}} },
 	} {
 		s := subject(statements(grantOnce), "ann")
 		spoil(&s)

@@ -1,8 +1,10 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"runtime/pprof"
 	"slices"
@@ -20,11 +22,11 @@ type job struct {
 	message *message.Message // as it is on the broker
 	again   string           // why it comes once more, for the story
 
-	delivery *message.Message // the copy that the handler has
-	began    int              // how many steps the story had then
-	spent    time.Duration    // by the handler and its statements
-	injected bool             // this try has met a failure
-	refusals []int            // where each try began that has failed by itself, since the last success of any job
+	acked    bool
+	began    int           // how many steps the story had then
+	spent    time.Duration // by the handler and its statements
+	injected bool          // this try has met a failure
+	refusals []int         // where each try began that has failed by itself, since the last success of any job
 }
 
 type jobKind int
@@ -65,13 +67,14 @@ func (r *run) newProcess() *Process {
 
 // start does a job in a goroutine, which reports each stop and the end to the run.
 func (p *Process) start(j *job) {
+	var delivery *message.Message
 	if j.kind == deliveryJob {
-		j.delivery = fresh(j.message)
+		delivery = fresh(j.message)
 	}
 	p.mu.Lock()
-	p.working, p.delivery = true, j.delivery
+	p.working, p.delivery = true, delivery
 	p.mu.Unlock()
-	kind, delivery, ended := j.kind, j.delivery, make(chan struct{})
+	kind, ended := j.kind, make(chan struct{})
 	p.run.jobs = append(p.run.jobs, ended)
 	go func() {
 		defer close(ended)
@@ -84,7 +87,6 @@ func (p *Process) start(j *job) {
 				site.locate()
 				end.diagnosis = fmt.Sprintf("panics%s: %v", site.at(), cause)
 			}
-			p.tell()
 			p.mu.Lock()
 			p.working = false
 			p.mu.Unlock()
@@ -141,19 +143,10 @@ func (p *Process) build(ctx context.Context) (err error) {
 
 // ack does what a router does once the handler has returned.
 func (p *Process) ack(delivery *message.Message, err error) error {
-	switch {
-	case closed(delivery.Acked()):
-		return err
-	case closed(delivery.Nacked()) && err == nil:
-		return fmt.Errorf("the handler called Nack")
-	case err != nil:
-		return err
+	if err == nil && !delivery.Ack() {
+		return errors.New("the handler called Nack")
 	}
-	return p.step(Step{Kind: "ack", Text: "acks the message"}, func() (string, error) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.delivery = nil
-		delivery.Ack()
-		return "", nil
-	})
+	p.oneStep.Lock()
+	defer p.oneStep.Unlock()
+	return cmp.Or(p.confirmAck(), err)
 }

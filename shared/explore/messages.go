@@ -36,8 +36,8 @@ func fresh(m *message.Message) *message.Message {
 }
 
 // underNewID is the same fact, as a sender that had forgotten it would send it again.
-func (s Subject) underNewID(original *message.Message, id string) *message.Message {
-	m := fresh(original)
+func (s Subject) underNewID(original *message.Message, renew func(old string) string) *message.Message {
+	m, id := fresh(original), renew(original.UUID)
 	m.UUID = id
 	for key, value := range m.Metadata {
 		if value == original.UUID && value != "" {
@@ -45,7 +45,7 @@ func (s Subject) underNewID(original *message.Message, id string) *message.Messa
 		}
 	}
 	if members := cloudEvent(m.Payload); members != nil {
-		members["id"] = jsontext.Value(`"` + id + `"`)
+		members["id"] = jsontext.Value(`"` + renew(idOf(original)) + `"`)
 		m.Payload, _ = json.Marshal(members, json.Deterministic(true)) // it was JSON a moment ago
 	}
 	if s.SetID != nil {
@@ -69,4 +69,13 @@ func dataOf(m *message.Message) string {
 		return string(data)
 	}
 	return string(m.Payload)
+}
+
+// idOf is the id by which a receiver knows a repeat: that of a CloudEvent, or else the UUID.
+func idOf(m *message.Message) string {
+	id := m.UUID
+	if written := cloudEvent(m.Payload)["id"]; written != nil {
+		_ = json.Unmarshal(written, &id) // if it is no string, the UUID stays
+	}
+	return id
 }

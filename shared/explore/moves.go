@@ -25,13 +25,19 @@ func (r *run) options() (all []option) {
 			}
 			all = append(all, option{move{int8(i), a, int8(n)}, faults})
 		}
+		// A switch is left out where it would come to the same as one just before or after.
+		switching, busy := i != usual, &r.consumers[usual]
 		switch {
-		case i != usual && r.consumers[usual].justBegan(), i != usual && r.consumers[usual].aboutToAck():
-			// Nobody could tell a switch here from one just before that job, or just after it.
+		case switching && (busy.stoppedAt("ack") || busy.stoppedAt("begin")):
 		case c.stop != nil && !c.running:
+			if switching && busy.justBegan() {
+				continue
+			}
 			add(goOn, 0)
-			add(crash, 0)
-			if !c.aboutToAck() { // a lost ack is a repeat
+			if !c.stoppedAt("begin") {
+				add(crash, 0)
+			}
+			if !c.stoppedAt("ack") && !c.stoppedAt("rollback") { // a lost ack is a repeat
 				add(fail, 0)
 			}
 			if c.stop.lasting {
@@ -45,6 +51,9 @@ func (r *run) options() (all []option) {
 				} else {
 					add(take, place, Reorder)
 				}
+			}
+			if switching && busy.justBegan() {
+				continue
 			}
 			for _, number := range r.begun {
 				if add(repeat, number); number > 0 {
@@ -81,12 +90,22 @@ func (r *run) spinning() bool {
 		if s.Consumer != last.Consumer || s.Kind == "receive" {
 			break
 		}
-		if s.Text == last.Text && s.site() == last.site() && s.Result == last.Result && slices.EqualFunc(s.args, last.args, sameValue) {
+		if s.site() == last.site() && s.Result == last.Result {
 			same++
 		}
 	}
-	return same >= 3
+	return same >= 5
 }
 
-func (c *consumer) justBegan() bool  { return c.job != nil && c.steps == 0 && !c.running }
-func (c *consumer) aboutToAck() bool { return c.stop != nil && !c.running && c.stop.Kind == "ack" }
+func (c *consumer) justBegan() bool { return c.job != nil && c.steps == 0 && !c.running }
+
+func (c *consumer) stoppedAt(kind string) bool {
+	return c.stop != nil && !c.running && c.stop.Kind == kind
+}
+
+func either[T any](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
+}

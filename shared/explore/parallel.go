@@ -14,7 +14,8 @@ const parallelRounds = 30
 func (r *run) playInParallel(ctx context.Context, round int) error {
 	defer r.stopProcesses()
 	bounds := r.search.Bounds
-	newID := bounds.varies(NewID) && (round%2 == 0 || !bounds.varies(Repeat))
+	sameID, newID := bounds.admit([]Fault{Switch, Repeat}), bounds.admit([]Fault{Switch, NewID})
+	newID = newID && (round%2 == 0 || !sameID)
 	for r.diagnosis == "" && (len(r.queue) > 0 || r.any(func(c consumer) bool { return c.job != nil })) {
 		if r.any(func(c consumer) bool { return c.job != nil }) {
 			for i, c := range slices.Backward(r.consumers) {
@@ -24,11 +25,11 @@ func (r *run) playInParallel(ctx context.Context, round int) error {
 			}
 		} else {
 			first := r.queue[0]
-			repeats := first.kind == deliveryJob && first.again == "" && (newID || bounds.varies(Repeat))
+			repeats := first.kind == deliveryJob && first.again == "" && (newID || sameID)
 			for i := range r.consumers {
 				switch {
 				case i > 0 && repeats:
-					r.make(move{int8(i), map[bool]action{false: repeat, true: repeatNewID}[newID], int8(first.number)})
+					r.make(move{int8(i), either(newID, repeatNewID, repeat), int8(first.number)})
 				case len(r.queue) > 0 && (i == 0 || first.again == ""): // one that has failed gets its next try alone
 					r.make(move{consumer: int8(i), action: take})
 				}

@@ -32,13 +32,13 @@ type Process struct {
 	middleware []message.HandlerMiddleware
 	ledger     seam.Explorer
 
-	oneStep sync.Mutex // held from a stop to the end of that step
+	oneStep  sync.Mutex       // held from a stop to the end of that step
+	delivery *message.Message // until its ack
 
-	mu       sync.Mutex
-	delivery *message.Message // while the handler has one that it has not acked
-	working  bool
-	conns    []*conn
-	told     []Step // that the run has yet to collect
+	mu      sync.Mutex
+	working bool
+	conns   []*conn
+	told    []Step // that the run has yet to collect
 }
 
 // Call stands for a call to another system, such as "charge ann 50". The rule
@@ -89,7 +89,7 @@ var (
 )
 
 // step stops until the run says what is to happen. do is the step itself, and returns its result for the story.
-func (p *Process) step(s Step, do func() (result string, err error)) (err error) {
+func (p *Process) step(s Step, do func() (result string, err error)) error {
 	s.locate()
 	if p.run == nil {
 		return errors.New("the function that builds a ledger's contracts must not use its process yet")
@@ -99,7 +99,13 @@ func (p *Process) step(s Step, do func() (result string, err error)) (err error)
 	if err := p.checkWorking(s); err != nil {
 		return err
 	}
-	p.tell()
+	if err := p.confirmAck(); err != nil {
+		return err
+	}
+	return p.stopBefore(s, do)
+}
+
+func (p *Process) stopBefore(s Step, do func() (result string, err error)) (err error) {
 	verdict := make(chan Fault, 1)
 	p.report(event{stop: &stop{s, verdict}})
 	select {
@@ -140,14 +146,20 @@ func (p *Process) report(e event) {
 	}
 }
 
-// tell adds steps to the story, and before them an ack that the handler has made by itself.
-func (p *Process) tell(steps ...Step) {
+// confirmAck makes a step of an Ack that has been called since the last one. Until then the broker has not heard of it.
+func (p *Process) confirmAck() error {
+	if p.delivery == nil || !closed(p.delivery.Acked()) {
+		return nil
+	}
+	p.delivery = nil
+	return p.stopBefore(Step{Kind: "ack", Text: "acks the message"}, func() (string, error) { return "", nil })
+}
+
+// tell adds a step to the story.
+func (p *Process) tell(s Step) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.delivery != nil && closed(p.delivery.Acked()) {
-		p.delivery, p.told = nil, append(p.told, Step{Kind: "ack", Text: "acks the message: it will not come again"})
-	}
-	p.told = append(p.told, steps...)
+	p.told = append(p.told, s)
 }
 
 func closed(c <-chan struct{}) bool {

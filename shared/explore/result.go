@@ -3,7 +3,6 @@ package explore
 import (
 	"database/sql/driver"
 	"fmt"
-	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -98,5 +97,3 @@ func showValue(value driver.Value) string {
 	}
 	return fmt.Sprint(value)
 }
-
-func sameValue(a, b driver.NamedValue) bool { return reflect.DeepEqual(a, b) }

@@ -27,14 +27,14 @@ type columnTypes interface {
 }
 
 // all reads them, and describes them for the story.
-func (r *rows) all(real driver.Rows, err error) (string, error) {
+func (r *rows) all(inner driver.Rows, err error) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	r.columnTypes = real.(columnTypes)
+	r.columnTypes = inner.(columnTypes)
 	for err == nil {
-		row := make([]driver.Value, len(real.Columns()))
-		if err = real.Next(row); err == nil {
+		row := make([]driver.Value, len(inner.Columns()))
+		if err = inner.Next(row); err == nil {
 			for i, value := range row {
 				if borrowed, ok := value.([]byte); ok {
 					row[i] = bytes.Clone(borrowed)
@@ -50,7 +50,7 @@ func (r *rows) all(real driver.Rows, err error) (string, error) {
 	if len(r.values) == 1 {
 		var shown []string
 		for i, value := range r.values[0] {
-			if name := real.Columns()[i]; name == "?column?" || len(r.values[0]) == 1 {
+			if name := inner.Columns()[i]; name == "?column?" || len(r.values[0]) == 1 {
 				shown = append(shown, showValue(value))
 			} else {
 				shown = append(shown, name+"="+showValue(value))
@@ -58,7 +58,7 @@ func (r *rows) all(real driver.Rows, err error) (string, error) {
 		}
 		said = cmp.Or(strings.Join(shown, ", "), said)
 	}
-	return said, cmp.Or(err, real.Close())
+	return said, cmp.Or(err, inner.Close())
 }
 
 func (r *rows) Next(row []driver.Value) error {

@@ -23,7 +23,7 @@ type Rule struct {
 	Says string // the rule in words, for the story
 
 	// SQL is a query. Its rows are compared as lines, with ", " between the columns.
-	// It can also read explore.published (topic, uuid, payload, data) and explore.calls (call).
+	// It can also read explore.published (topic, id, payload, data) and explore.calls (call).
 	SQL string
 	Go  func(context.Context, State) (found string, err error)
 
@@ -123,7 +123,7 @@ func (r *run) storeOutside(ctx context.Context) error {
 		INSERT INTO explore.published SELECT * FROM unnest($2::text[], $3::text[], $4::text[], $5::text[])`,
 		postgres.Array(calls, asText),
 		postgres.List(column(func(p Published) string { return p.Topic })),
-		postgres.List(column(func(p Published) string { return p.UUID })),
+		postgres.List(column(func(p Published) string { return idOf(p.Message) })),
 		postgres.List(column(func(p Published) string { return string(p.Payload) })),
 		postgres.List(column(func(p Published) string { return dataOf(p.Message) })))
 }
@@ -157,7 +157,7 @@ func queryText(ctx context.Context, db *sql.DB, query string) (string, error) {
 		}
 		var cells []string
 		for _, value := range values {
-			cells = append(cells, map[bool]string{true: value.String, false: "NULL"}[value.Valid])
+			cells = append(cells, either(value.Valid, value.String, "NULL"))
 		}
 		lines = append(lines, cmp.Or(strings.TrimSpace(strings.Join(cells, ", ")), "(an empty row)"))
 	}

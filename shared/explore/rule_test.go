@@ -34,7 +34,7 @@ func TestTheDefaultRuleTakesAnyOrderAndShowsTheRowsThatDiffer(t *testing.T) {
 	t.Parallel()
 	anyOrder := exhibit("last writer wins")
 	anyOrder.Rule, anyOrder.Bounds.Faults = explore.Rule{}, 1
-	Equal(t, "verdict", search(t, anyOrder).Verdict, explore.Held)
+	Contains(t, words(search(t, anyOrder)), "Held", "The result depends on the order")
 
 	twice := exhibit("no guard")
 	twice.Rule = explore.Rule{}
@@ -54,6 +54,41 @@ func TestTheDefaultRuleLeavesOutTimesAndIDs(t *testing.T) {
 
 	s.Rule.Ignore = []string{" Grants.Seen"}
 	Contains(t, words(search(t, s)), "Held", "not compared: grants.id, grants.token, grants.at, Grants.Seen")
+}
+
+func TestTheDefaultRuleCountsRowsAndMessagesWhoseIDsItLeavesOut(t *testing.T) {
+	t.Parallel()
+	verdict := func(handle handler, ignore ...string) explore.Verdict {
+		s := within(only(1, explore.Crash), subject(handle, "ann"))
+		s.Migrate = explore.SQL(`CREATE TABLE tickets (id serial); CREATE TABLE orders (id serial PRIMARY KEY, buyer text UNIQUE); CREATE TABLE lines (of int REFERENCES orders)`)
+		s.Rule = explore.Rule{Ignore: ignore}
+		return search(t, s).Verdict
+	}
+	Equal(t, "a second ticket", verdict(statements(`INSERT INTO tickets DEFAULT VALUES`)), explore.Failed)
+	Equal(t, "an order with another number", verdict(statements(`
+		WITH o AS (INSERT INTO orders (buyer) VALUES (:user) ON CONFLICT DO NOTHING RETURNING id) INSERT INTO lines TABLE o`)), explore.Held)
+	publish := func(id func() string) handler {
+		return func(p *explore.Process, _ *message.Message) error {
+			return p.Publisher.Publish("pay", message.NewMessage(id(), []byte("50")))
+		}
+	}
+	Equal(t, "again under its id", verdict(publish(func() string { return "1" })), explore.Held)
+	Equal(t, "again under a fresh one", verdict(publish(events.NewID)), explore.Failed)
+	Equal(t, "unless that is allowed", verdict(publish(events.NewID), "published.id"), explore.Held)
+}
+
+func TestWithOneOrderTheDefaultRuleAcceptsNoOther(t *testing.T) {
+	t.Parallel()
+	// A payment that is lost ends as one that came before its account.
+	s := within(only(1, explore.Error), subject(func(p *explore.Process, m *message.Message) error {
+		if string(m.Payload) == "open" {
+			return statements(`INSERT INTO welcomed VALUES ('ann')`)(p, m)
+		}
+		_ = statements(`INSERT INTO grants SELECT user_id, 50 FROM welcomed`)(p, m)
+		return nil
+	}, "open", "pay"))
+	s.Rule = explore.Rule{}
+	Equal(t, "verdict", search(t, s).Verdict, explore.Failed)
 }
 
 func TestARuleInGoSeesTheTablesThePublishedMessagesAndTheCalls(t *testing.T) {

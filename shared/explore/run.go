@@ -63,6 +63,7 @@ type outcome struct {
 	expected, found string // differ if the rule failed
 	diagnosis       string // why the schedule could not be finished
 	hung            bool
+	missed          bool   // it needs PostgreSQL to choose otherwise, and so was not played
 	unrepeatable    string // how it differed from the last time
 }
 
@@ -71,34 +72,34 @@ func (o outcome) failed() bool { return o.diagnosis != "" || o.expected != o.fou
 // play makes moves until all the work is done, or something is wrong.
 func (r *run) play(ctx context.Context) error {
 	defer r.stopProcesses()
-	choices := r.schedule.choices
+	choices, known := r.schedule.choices, r.schedule.known
 	for turn := 0; r.diagnosis == ""; turn++ {
-		if r.turns = append(r.turns, r.stops()); turn < len(r.schedule.known) && r.turns[turn] != r.schedule.known[turn] {
-			if !r.raced {
-				r.unrepeatable = difference(r.schedule.known[turn], r.turns[turn])
-				return nil
-			}
-			choices, r.schedule = nil, schedule{choices: r.schedule.choices, faults: make([]Fault, r.search.Bounds.Faults)}
+		r.turns = append(r.turns, r.stops())
+		if turn < len(known) && r.turns[turn] != known[turn] {
+			r.unrepeatable = difference(known[turn], r.turns[turn])
+			return nil
 		}
 		options := r.options()
-		next := slices.IndexFunc(options, func(o option) bool { return len(o.faults) == 0 })
-		if len(choices) == 0 {
+		wanted := func(o option) bool { return len(o.faults) == 0 }
+		chosen := len(choices) > 0 && int(choices[0].turn) == turn
+		if chosen {
+			wanted = func(o option) bool { return o.move == choices[0].move }
+		} else if len(choices) == 0 {
 			r.branch(turn, options)
-		} else if int(choices[0].turn) == turn {
-			if next = slices.IndexFunc(options, func(o option) bool { return o.move == choices[0].move }); next < 0 {
-				break
-			}
-			choices = choices[1:]
 		}
+		next := slices.IndexFunc(options, wanted)
 		if next < 0 {
 			break
+		}
+		if chosen {
+			choices = choices[1:]
 		}
 		r.make(options[next].move)
 		if err := r.settle(ctx); err != nil {
 			return err
 		}
 	}
-	if len(choices) > 0 && r.diagnosis == "" && !r.raced {
+	if len(choices) > 0 && r.diagnosis == "" {
 		r.unrepeatable = "the move " + choices[0].String() + " cannot be made"
 	}
 	return nil
@@ -124,13 +125,18 @@ func (r *run) make(m move) {
 	case take:
 		j := r.queue[m.n]
 		r.queue = slices.Delete(r.queue, int(m.n), int(m.n)+1)
-		r.begin(r.current, j, map[bool]Fault{true: Reorder}[m.n > 0])
+		r.begin(r.current, j, either(m.n > 0, Reorder, ""))
 	case repeat, repeatNewID:
 		r.begin(r.current, r.repeatOf(int(m.n), m.action == repeatNewID), faultOf[m.action])
 	case crash:
 		r.crash(r.current)
 	default:
-		c.running, c.steps, c.job.injected = true, c.steps+1, c.job.injected || m.action != goOn
+		if c.stop.Kind != "begin" {
+			c.steps++
+		}
+		c.job.acked = c.job.acked || c.stop.Kind == "ack"
+		c.job.injected = c.job.injected || m.action != goOn
+		c.running = true
 		c.stop.verdict <- faultOf[m.action]
 	}
 }
@@ -169,7 +175,7 @@ func (s site) String() string {
 	if s.kind == "" {
 		return "the end of its work"
 	}
-	return "the " + map[bool]string{true: "statement", false: s.kind}[s.kind == "sql"] + Step{File: s.file, Line: s.line}.at()
+	return "the " + either(s.kind == "sql", "statement", s.kind) + Step{File: s.file, Line: s.line}.at()
 }
 
 func consumerName(i int) string { return string(rune('A' + i)) }

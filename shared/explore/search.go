@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -38,6 +37,12 @@ func (s *search) search(ctx context.Context) (Result, error) {
 		delete(levels, faults)
 		done, err := s.playLevel(ctx, level[:min(len(level), s.Bounds.Schedules-schedules)], schedules)
 		schedules += len(done)
+		for _, p := range done {
+			if p.missed {
+				schedules--
+				s.note("Some schedules are left out. In them two statements wait for one lock, and PostgreSQL kept giving it to the other one.")
+			}
+		}
 		if worst, found := shortest(done); err != nil || found {
 			return s.conclude(ctx, worst, schedules, err)
 		}
@@ -76,8 +81,7 @@ const (
 func (s *search) playLevel(ctx context.Context, level []schedule, before int) ([]played, error) {
 	done := make([]played, len(level))
 	var mu sync.Mutex
-	next, end := 0, len(level)
-	var branches atomic.Int64
+	next, end, branches := 0, len(level), 0
 	workers, ctx := errgroup.WithContext(ctx)
 	for worker := range min(s.Bounds.Databases, 1+len(level)/worthADatabase) {
 		workers.Go(func() (err error) {
@@ -88,7 +92,8 @@ func (s *search) playLevel(ctx context.Context, level []schedule, before int) ([
 					mu.Unlock()
 					return nil
 				}
-				if next++; s.Progress != nil && i%50 == 0 {
+				next++
+				if s.Progress != nil && i%50 == 0 {
 					s.Progress(before + i)
 				}
 				mu.Unlock()
@@ -108,10 +113,11 @@ func (s *search) playLevel(ctx context.Context, level []schedule, before int) ([
 				case p.failed():
 					end = min(end, i+1+lookFurther)
 				default: // only the branches are needed, and only as many as the budget could pay for
-					if p = (played{outcome: outcome{branches: p.branches}}); branches.Load() > int64(2*s.Bounds.Schedules) {
+					p = played{outcome: outcome{branches: p.branches, missed: p.missed}}
+					if branches > 2*s.Bounds.Schedules {
 						p.branches = nil
 					}
-					branches.Add(int64(len(p.branches)))
+					branches += len(p.branches)
 				}
 				done[i] = p
 				mu.Unlock()
@@ -159,7 +165,7 @@ func (s *search) conclude(ctx context.Context, p played, schedules int, err erro
 	result := s.tell(p, schedules)
 	switch {
 	case p.parallel:
-		s.note("This happened only when the statements ran at the very same moment. The token tries that again, but cannot force it.")
+		s.note("This happened in a round in which the consumers ran their statements at the very same moment. The token tries that again, but cannot force it.")
 	case !p.hung:
 		again, err := s.play(ctx, s.databases[0], p.schedule, 0)
 		if err != nil {
@@ -190,6 +196,9 @@ func (s *search) replay(ctx context.Context, token string) (Result, error) {
 		p, err = s.playRounds(ctx, 10*parallelRounds)
 	} else {
 		p, err = s.play(ctx, s.databases[0], asked, 0)
+	}
+	if p.missed {
+		p.unrepeatable = "PostgreSQL keeps giving a lock to another waiting statement"
 	}
 	if err == nil && p.unrepeatable != "" {
 		err = errors.New("the schedule " + asked.token() + " does not fit: " + p.unrepeatable + "; the handler or its messages have changed, so search again")

@@ -95,6 +95,7 @@ func (s *search) newRun(db *sandbox.DB, of schedule) *run {
 }
 
 // play plays a schedule and judges it. A handler has hung only if it does so twice: the machine may have stalled.
+// If PostgreSQL has chosen another waiting statement than the schedule needs, it gets some more tries.
 func (s *search) play(ctx context.Context, db *sandbox.DB, of schedule, round int) (played, error) {
 	for try := 1; ; try++ {
 		r := s.newRun(db, of)
@@ -102,9 +103,14 @@ func (s *search) play(ctx context.Context, db *sandbox.DB, of schedule, round in
 		if err == nil && r.diagnosis == "" && r.unrepeatable == "" {
 			err = r.judge(ctx)
 		}
-		if err != nil || !r.hung || try == 2 {
-			return played{of, r.outcome}, err
+		missed := r.raced && r.unrepeatable != ""
+		if err == nil && (r.hung && try < 2 || missed && try < 10) {
+			continue
 		}
+		if missed {
+			r.outcome = outcome{missed: true}
+		}
+		return played{of, r.outcome}, err
 	}
 }
 
@@ -119,6 +125,9 @@ func (s *search) playOut(ctx context.Context, r *run, round int) (err error) {
 		err = r.play(ctx)
 	}
 	r.awaitJobs()
+	if err == nil && r.schedule.token() == undisturbed {
+		err = r.db.CheckTables(ctx)
+	}
 	for _, step := range r.story {
 		if step.OutsideTransaction {
 			s.note("The statement" + step.at() + " writes outside the transaction that its handler has open, so a rollback does not undo it. Use the *sql.Tx there.")
@@ -166,7 +175,7 @@ func (s *search) result(verdict Verdict, schedules int) Result {
 
 // tell is the result for one schedule, with its story.
 func (s *search) tell(p played, schedules int) Result {
-	result := s.result(map[bool]Verdict{true: Failed, false: Held}[p.failed()], schedules)
+	result := s.result(either(p.failed(), Failed, Held), schedules)
 	result.Token, result.Expected, result.Found, result.Diagnosis = p.token(), p.expected, p.found, p.diagnosis
 	for i, step := range p.story {
 		result.Story = append(result.Story, step.finished(i+1))

@@ -105,7 +105,7 @@ func tellStory(story []Step) string {
 			number, lines = fmt.Sprint(s.Number, "-", story[folded-1].Number), wrap("(the ledger's own statements)", width)
 		}
 		for _, line := range lines {
-			row(number, func(c string) string { return map[bool]string{true: line}[c == s.Consumer] })
+			row(number, func(c string) string { return either(c == s.Consumer, line, "") })
 			number = ""
 		}
 		story = story[max(folded, 1):]
@@ -130,7 +130,7 @@ func (s Step) lines(width int) []string {
 	case s.Resumed:
 		said = "has the lock, and goes on"
 	case s.takesReceipt() && s.Fault == "" && s.WaitsFor == "":
-		said, result = "the ledger takes a receipt for this id", map[bool]string{true: "it has one already", false: "it is new"}[result == "0 rows"]
+		said, result = "the ledger takes a receipt for this id", either(result == "0 rows", "it has one already", "it is new")
 	case s.Ledger && s.Kind == "sql":
 		said = "the ledger: " + firstWords.FindString(said) + " …"
 	case s.Fault == Reorder:
@@ -141,12 +141,10 @@ func (s Step) lines(width int) []string {
 		result = "WAITS for a lock that " + s.WaitsFor + " holds"
 	case s.Fault == Crash && s.Kind == "ack":
 		said, result = "CRASHES before the ack", restarts
-	case s.Fault == Crash && s.Kind == "sql", s.Fault == Crash && s.Text == "COMMIT":
-		said, result = "CRASHES before "+said, restarts
-	case s.Fault == Crash && s.Kind == "commit":
-		said, result = "CRASHES before its last statement commits", restarts
-	case s.Fault == Crash:
+	case s.Fault == Crash && (s.Kind == "publish" || s.Kind == "call"):
 		said, result = "CRASHES before it "+said, restarts
+	case s.Fault == Crash:
+		said, result = "CRASHES before "+said, restarts
 	case s.Fault == Error:
 		result = "FAILS: the connection breaks"
 	case s.Fault == LostReply:
@@ -168,7 +166,7 @@ func (s Step) lines(width int) []string {
 	}
 	if result != "" {
 		for i, line := range cut(wrap(shorten(result), width-4), 4) {
-			lines = append(lines, map[bool]string{true: "  → ", false: "    "}[i == 0]+line)
+			lines = append(lines, either(i == 0, "  → ", "    ")+line)
 		}
 	}
 	return lines

@@ -61,6 +61,16 @@ func (d *DB) Reset(ctx context.Context) error {
 	return nil
 }
 
+// CheckTables refuses a table that has been made since the migrations, because Reset would leave its rows.
+func (d *DB) CheckTables(ctx context.Context) error {
+	made, err := postgres.Select[string](ctx, d.own, `
+		SELECT oid::regclass::text FROM pg_class WHERE relkind IN ('r', 'S') AND relpersistence <> 't' AND oid NOT IN (TABLE explore.known) ORDER BY relkind DESC, 1`)
+	if len(made) > 0 {
+		return fmt.Errorf("the handler creates %s, which would outlast each schedule; create it in Subject.Migrate", made[0])
+	}
+	return err
+}
+
 // Blockers says, for each of the sessions that waits for a lock, which sessions it waits for.
 func (d *DB) Blockers(ctx context.Context, pids []int64) (map[int64][]int64, error) {
 	blockers := map[int64][]int64{}

@@ -1,19 +1,23 @@
 -- Runs once, after the subject's migrations. It notes the rows and sequences as
 -- they are now, and writes the function that puts them back.
 CREATE SCHEMA explore;
-CREATE TABLE explore.published (topic text, uuid text, payload text, data text);
+CREATE TABLE explore.published (topic text, id text, payload text, data text);
 CREATE TABLE explore.calls (call text);
 
--- generated: the columns that the database fills with a serial number, the time or a random value.
+-- generated: the columns that the database fills with a serial number, the time or a random value, and those that refer to one.
 CREATE TABLE explore.tables AS
+WITH RECURSIVE generated AS (
+    SELECT attrelid, attnum FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+    WHERE attidentity <> '' OR pg_get_expr(adbin, adrelid) ~* '(nextval|now|_timestamp|random\w*|uuid\w*)\(|current_(time|date)|localtime'
+    UNION
+    SELECT conrelid, conkey[array_position(confkey, attnum)] FROM generated JOIN pg_constraint ON confrelid = attrelid AND attnum = ANY (confkey)
+)
 SELECT c.oid, c.oid::regclass::text AS name, c.relname::text AS short_name,
        string_agg(quote_ident(attname), ', ' ORDER BY attnum) FILTER (WHERE attgenerated = '') AS stored,
        json_agg(attname ORDER BY attnum) AS columns,
-       coalesce(json_agg(attname ORDER BY attnum) FILTER (WHERE attidentity <> ''
-           OR pg_get_expr(adbin, adrelid) ~* '(nextval|now|_timestamp|random\w*|uuid\w*)\(|current_(time|date)|localtime'), '[]') AS generated
+       coalesce(json_agg(attname ORDER BY attnum) FILTER (WHERE (attrelid, attnum) IN (TABLE generated)), '[]') AS generated
 FROM pg_class c
 JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
-LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
 WHERE relkind = 'r' AND relpersistence <> 't'
   AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
   AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
@@ -44,3 +48,6 @@ BEGIN
     END LOOP;
     EXECUTE format('CREATE FUNCTION explore.reset() RETURNS void LANGUAGE plpgsql AS %L', 'BEGIN ' || reset || ' END');
 END $$;
+
+CREATE TABLE explore.known AS SELECT oid FROM pg_class;
+INSERT INTO explore.known VALUES ('explore.known'::regclass);
