@@ -90,28 +90,32 @@ func (c *conn) step(s Step, do func() (result string, err error)) error {
 func (c *conn) Close() error {
 	c.inUse.Lock()
 	defer c.inUse.Unlock()
-	c.release()
+	if !c.released.Swap(true) {
+		c.release()
+	}
 	return nil
-}
-
-func (c *conn) release() {
-	if c.released.Swap(true) {
-		return
-	}
-	if tx := c.tx.Swap(nil); tx != nil {
-		_ = tx.inner.Rollback() // if this fails, so does the next line, which then closes the session
-	}
-	c.process.run.db.Release(c.session)
 }
 
 // interrupt is Close for a connection that may be in the middle of a statement.
 func (c *conn) interrupt() {
+	ours := !c.released.Swap(true) // if not, the session may be another process's by now
 	if !c.inUse.TryLock() {
-		c.process.run.db.Terminate(c.session)
+		if ours {
+			c.process.run.db.Terminate(c.session)
+		}
 		c.inUse.Lock()
 	}
 	defer c.inUse.Unlock()
-	c.release()
+	if ours {
+		c.release()
+	}
+}
+
+func (c *conn) release() {
+	if tx := c.tx.Swap(nil); tx != nil {
+		_ = tx.inner.Rollback() // if this fails, so does the next line, which then closes the session
+	}
+	c.process.run.db.Release(c.session)
 }
 
 func (c *conn) IsValid() bool { return !c.released.Load() }

@@ -90,7 +90,9 @@ var (
 
 // step stops until the run says what is to happen. do is the step itself, and returns its result for the story.
 func (p *Process) step(s Step, do func() (result string, err error)) error {
-	s.locate()
+	if s.File == "" {
+		s.locate()
+	}
 	if p.run == nil {
 		return errors.New("the function that builds a ledger's contracts must not use its process yet")
 	}
@@ -186,10 +188,14 @@ func (p *Process) connections() []*conn {
 
 // kill rolls back and closes the connections. The handler's code may go on for a moment, but nothing that it does has an effect.
 func (p *Process) kill() {
-	close(p.died)
-	for _, c := range p.connections() {
-		c.interrupt()
+	disconnect := func() {
+		for _, c := range p.connections() {
+			c.interrupt()
+		}
 	}
+	disconnect()
+	close(p.died)
+	disconnect() // any that it has opened meanwhile
 	// The pool and the context end later, so that a loop of retries reaches Connect, which ends it.
 	end := func() { p.cancel(); _ = p.DB.Close() }
 	p.mu.Lock()

@@ -11,7 +11,7 @@ import (
 // A statement runs without its context's deadline, since it may have to wait while others take their turns.
 
 func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (result driver.Result, err error) {
-	err = c.statement(ctx, query, args, func() (string, error) {
+	err = c.statement(ctx, Step{Kind: "sql", Text: query, args: args}, func() (string, error) {
 		if result, err = c.session.ExecContext(context.WithoutCancel(ctx), query, args); err != nil {
 			return "", err
 		}
@@ -25,14 +25,14 @@ func (c *conn) ExecContext(ctx context.Context, query string, args []driver.Name
 }
 
 func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	read := &rows{conn: c, ctx: ctx}
-	err := c.statement(ctx, query, args, func() (string, error) {
+	read := &rows{conn: c, ctx: ctx, query: Step{Kind: "sql", Text: query, args: args}}
+	read.query.locate()
+	err := c.statement(ctx, read.query, func() (string, error) {
 		return read.all(c.session.QueryContext(context.WithoutCancel(ctx), query, args))
 	})
 	if err != nil {
 		return nil, err
 	}
-	read.query.locate()
 	c.rows.Store(read)
 	return read, nil
 }
@@ -48,12 +48,12 @@ var (
 // oneStep marks the context of a write that commits within its own step.
 type oneStep struct{}
 
-func (c *conn) statement(ctx context.Context, query string, args []driver.NamedValue, do func() (string, error)) error {
+func (c *conn) statement(ctx context.Context, s Step, do func() (string, error)) error {
 	if open := c.rows.Load(); open != nil {
 		c.process.report(event{end: &ending{diagnosis: "runs a statement while the rows of the query" + open.query.at() + " are still open. Close them first."}})
 		return errDead
 	}
-	s := Step{Kind: "sql", Text: query, args: args}
+	query := s.Text
 	switch tx := c.tx.Load(); {
 	case tx != nil && tx.byHand && ends.MatchString(query):
 		if s.Kind, s.lasting = "commit", true; ends.FindStringSubmatch(query)[ends.SubexpIndex("rollback")] != "" {

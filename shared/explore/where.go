@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // This file finds the line of the user's code that a goroutine has reached.
@@ -19,7 +20,7 @@ var (
 	shared = path.Dir(here)
 
 	// plumbing is the code that runs a statement for someone else.
-	plumbing = []string{here + ".", shared + "/postgres.", path.Dir(shared) + "/internal/pgtx.", path.Dir(shared) + "/internal/wait."}
+	plumbing = []string{"database/sql.", "runtime.", "sync.", here + ".", shared + "/postgres.", path.Dir(shared) + "/internal/pgtx.", path.Dir(shared) + "/internal/wait."}
 
 	// The standard library's files are in the folder that holds its package path.
 	standardLibrary = func() string {
@@ -29,25 +30,38 @@ var (
 	}()
 )
 
-// place sets the step's file and line, unless that code is plumbing or a library.
-func (s *Step) place(function, file string, line int) bool {
-	s.Ledger = strings.HasPrefix(function, shared+"/ledger/core.") || strings.HasPrefix(function, here+".(*Process).makeLedgersCalls")
-	library := strings.Contains(file, "@v") || standardLibrary != "" && strings.HasPrefix(file, standardLibrary) ||
-		strings.HasPrefix(function, "database/sql.") || strings.HasPrefix(function, "runtime.") || strings.HasPrefix(function, "sync.")
-	if !s.Ledger && (library || slices.ContainsFunc(plumbing, func(p string) bool { return strings.HasPrefix(function, p) })) {
-		return false
-	}
-	s.File, s.Line = path.Base(path.Dir(file))+"/"+path.Base(file), line
-	return true
+// place is a line of the user's code or the ledger's. The zero value is none.
+type place struct {
+	file   string
+	line   int
+	ledger bool
 }
+
+func placeOf(function, file string, line int) place {
+	within := func(prefix string) bool { return strings.HasPrefix(function, prefix) }
+	ledger := within(shared+"/ledger/core.") || within(here+".(*Process).makeLedgersCalls")
+	library := strings.Contains(file, "@v") || standardLibrary != "" && strings.HasPrefix(file, standardLibrary)
+	if !ledger && (library || slices.ContainsFunc(plumbing, within)) {
+		return place{}
+	}
+	return place{path.Base(path.Dir(file)) + "/" + path.Base(file), line, ledger}
+}
+
+// places remembers the place of each return address, which is slow to look up.
+var places sync.Map
 
 // locate places the step at the innermost caller that is the user's or the ledger's.
 func (s *Step) locate() {
-	var callers [48]uintptr
-	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
-	for more := true; more; {
-		var frame runtime.Frame
-		if frame, more = frames.Next(); s.place(frame.Function, frame.File, frame.Line) {
+	var callers [40]uintptr
+	for _, address := range callers[:runtime.Callers(2, callers[:])] {
+		found, known := places.Load(address)
+		if !known {
+			frame, _ := runtime.CallersFrames([]uintptr{address}).Next()
+			found = placeOf(frame.Function, frame.File, frame.Line)
+			places.Store(address, found)
+		}
+		if p := found.(place); p.file != "" {
+			s.File, s.Line, s.Ledger = p.file, p.line, p.ledger
 			return
 		}
 	}
@@ -79,8 +93,8 @@ func findGoroutines(label string) (count int, where Step) {
 		count += same
 		for _, frame := range profileFrame.FindAllStringSubmatch(group, -1) {
 			line, _ := strconv.Atoi(frame[3])
-			if (where.File != "" && !where.Ledger) || where.place(frame[1], frame[2], line) {
-				break
+			if p := placeOf(frame[1], frame[2], line); p.file != "" && (where.File == "" || where.Ledger && !p.ledger) {
+				where = Step{File: p.file, Line: p.line, Ledger: p.ledger}
 			}
 		}
 	}
