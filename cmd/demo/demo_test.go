@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/outbox"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/web"
@@ -67,6 +68,10 @@ func TestTheREADMEsEditTurnsTheSixRepeatsRed(t *testing.T) {
 		"redelivery 100", "crash-before-ack 100", "forwarder-crash 100", "zombie-consumer 100", "lost-and-resent 850", "resent-with-new-id 100",
 	})
 	Contains(t, output, "The event lane went wrong")
+
+	explored, err := exec.CommandContext(t.Context(), "go", "run", "-overlay", overlay, ".", "explore", "--variant", "event").CombinedOutput()
+	Refused(t, err, "exit status 1")
+	Contains(t, string(explored), "event: failed", "event should hold")
 }
 
 func TestTheUsersOwnSettingsDoNotReachTheDemo(t *testing.T) {
@@ -89,6 +94,26 @@ func TestAnExistingServerIsLeftAsItWasFound(t *testing.T) {
 	Check(t, json.Unmarshal(output, &results))
 	Equal(t, "totals", []int64{results[0].Total, results[3].Total, results[3].Expected}, []int64{100, 50, 50})
 	Equal(t, "databases", Number(t, Server(t).Admin, databases), before)
+}
+
+func TestExploreBreaksTheUnsafeVariantsAndItsTokensPlayAgain(t *testing.T) {
+	t.Parallel()
+	var results []explore.Result
+	Check(t, json.Unmarshal(Must(demo(t, "explore", "--json").Output())(t), &results))
+	var told []string
+	for _, r := range results {
+		told = append(told, fmt.Sprint(r.Subject, " ", r.Verdict, " ", r.Holds, " ", len(r.Story) > 0))
+	}
+	Equal(t, "verdicts", told, []string{"command failed false true", "command-dedup failed false true", "event-naive failed false true", "event held true false"})
+	Equal(t, "event has survived at least 1,000 schedules", results[3].Schedules >= 1000, true)
+
+	again := string(Must(demo(t, "explore", "--variant", "Command-Dedup", "--schedule", results[1].Token).Output())(t))
+	Contains(t, again, "command-dedup: failed after 1 schedule", "under a new id", "bonus/accounts.go:", "Found:     100")
+	for line := range strings.Lines(again) {
+		Equal(t, line+"fits 80 columns", len([]rune(line)) <= 81, true)
+	}
+	Refused(t, demo(t, "explore", "--schedule", results[1].Token).Run(), "exit status 2")
+	Refused(t, demo(t, "explore", "--variant", "event", "--schedule", "what").Run(), "exit status 2")
 }
 
 type upAndRunning struct {

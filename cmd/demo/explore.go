@@ -7,8 +7,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	pretty "github.com/jedib0t/go-pretty/v6/text"
+	"golang.org/x/sync/errgroup"
 
 	"example.com/bonuslab/shared/cli"
 	"example.com/bonuslab/shared/embeddedpg"
@@ -48,29 +50,54 @@ func (c exploreCommand) variants() (chosen []variant.Variant) {
 
 func (c exploreCommand) Run(ctx context.Context) error {
 	var results []explore.Result
-	err := c.with(ctx, embeddedpg.Options{}, func(server *embeddedpg.Server) error {
-		for _, v := range c.variants() {
-			result, err := c.explore(ctx, server.AdminURL(), v)
-			if cli.Status(""); err != nil {
-				return fmt.Errorf("%s: %w", v, err)
-			}
-			if !c.JSON {
-				printExplored(result, c.Schedule == nil)
-			}
-			if result.Verdict != explore.Failed {
-				result.Story = []explore.Step{}
-			}
-			results = append(results, result)
-		}
-		return nil
+	err := c.with(ctx, embeddedpg.Options{}, func(server *embeddedpg.Server) (err error) {
+		results, err = c.exploreAll(ctx, server.AdminURL())
+		return err
 	})
 	if err != nil {
 		return err
 	}
+	for i, r := range results {
+		if r.Verdict != explore.Failed {
+			results[i].Story = []explore.Step{}
+		}
+	}
 	return errors.Join(cli.Print(c.Output, results, func() { printVerdicts(results) }), c.surprises(results))
 }
 
-func (c exploreCommand) explore(ctx context.Context, url string, v variant.Variant) (explore.Result, error) {
+// exploreAll searches the variants at the same time, and tells each in its turn.
+func (c exploreCommand) exploreAll(ctx context.Context, url string) ([]explore.Result, error) {
+	results := make([]explore.Result, len(c.variants()))
+	searches, ctx := errgroup.WithContext(ctx)
+	var terminal sync.Mutex
+	before := make(chan struct{})
+	close(before)
+	for i, v := range c.variants() {
+		turn, told := before, make(chan struct{})
+		before = told
+		searches.Go(func() (err error) {
+			defer close(told)
+			results[i], err = c.explore(ctx, url, v, func(schedules int) {
+				terminal.Lock()
+				defer terminal.Unlock()
+				cli.Status(fmt.Sprintf("Searching %s: %d schedules so far", v, schedules))
+			})
+			if err != nil {
+				return fmt.Errorf("%s: %w", v, err)
+			}
+			if <-turn; !c.JSON {
+				terminal.Lock()
+				defer terminal.Unlock()
+				cli.Status("")
+				printExplored(results[i], c.Schedule == nil)
+			}
+			return nil
+		})
+	}
+	return results, searches.Wait()
+}
+
+func (c exploreCommand) explore(ctx context.Context, url string, v variant.Variant, progress func(int)) (explore.Result, error) {
 	subject, err := lanes.Subject(v)
 	if err != nil {
 		return explore.Result{}, err
@@ -78,7 +105,7 @@ func (c exploreCommand) explore(ctx context.Context, url string, v variant.Varia
 	if c.Schedule != nil {
 		return explore.Replay(ctx, url, subject, *c.Schedule)
 	}
-	subject.Progress = func(schedules int) { cli.Status(fmt.Sprintf("Searching %s: %d schedules so far", v, schedules)) }
+	subject.Progress = progress
 	return explore.Search(ctx, url, subject)
 }
 

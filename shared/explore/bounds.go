@@ -102,9 +102,9 @@ func (b Bounds) describe() string {
 	if all == nil {
 		return "no faults"
 	}
-	said := fmt.Sprintf("%s and up to %s (%s)", text.Count(b.Consumers, "consumer"), text.Count(b.Faults, "fault"), strings.Join(all, ", "))
+	said := fmt.Sprintf("%s, and up to %s in a schedule: %s", text.Count(b.Consumers, "consumer"), text.Count(b.Faults, "fault"), strings.Join(all, ", "))
 	if failures != nil && b.Failures < b.Faults {
-		said += fmt.Sprintf(", of which at most %d may be: %s", b.Failures, strings.Join(failures, ", "))
+		said += fmt.Sprintf(" (at most %d %s)", b.Failures, strings.Join(failures, " or "))
 	}
 	return said
 }

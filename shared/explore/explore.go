@@ -16,13 +16,13 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime/debug"
 	"strings"
 	"testing"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/shared/ledger/core"
-	"example.com/bonuslab/shared/pgtest"
 )
 
 // Subject is what to explore. It needs Migrate, and either Send, or Messages with a Handler or a Ledger.
@@ -72,9 +72,6 @@ type Subject struct {
 func Test(t testing.TB, subject Subject) {
 	t.Helper()
 	url := strings.TrimSpace(os.Getenv("EXPLORE_POSTGRES_URL"))
-	if url == "" {
-		url = pgtest.Server(t).AdminURL()
-	}
 	result, err := explore(t.Context(), url, subject, os.Getenv("EXPLORE_SCHEDULE"))
 	if err != nil {
 		t.Fatal(err)
@@ -82,7 +79,7 @@ func Test(t testing.TB, subject Subject) {
 	report := result.String()
 	if result.Token != "" {
 		only := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
-		report += fmt.Sprintf("To play it again:  go test -run '%s'  with EXPLORE_SCHEDULE=%s", only, result.Token)
+		report += fmt.Sprintf("Again:     EXPLORE_SCHEDULE=%s go test -run '%s' %s", result.Token, only, packageFolder())
 	}
 	if result.Holds {
 		t.Log("\n" + report)
@@ -111,4 +108,13 @@ func Replay(ctx context.Context, postgresURL string, subject Subject, token stri
 func CheckToken(token string) error {
 	_, err := parseToken(token)
 	return err
+}
+
+// packageFolder is where the running test is, from the root of its module.
+func packageFolder() string {
+	info, _ := debug.ReadBuildInfo()
+	if info == nil || info.Main.Path == "" {
+		return "."
+	}
+	return "." + strings.TrimPrefix(strings.TrimSuffix(info.Path, ".test"), info.Main.Path)
 }

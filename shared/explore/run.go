@@ -184,10 +184,17 @@ func consumerName(i int) string { return string(rune('A' + i)) }
 func (r *run) tell(i int, steps ...Step) {
 	for _, s := range steps {
 		s.Consumer = consumerName(i)
-		unremarkable := s.Fault == "" && s.Result == "" && s.WaitsFor == ""
-		if !s.implied || !unremarkable || r.story[len(r.story)-1].Consumer != s.Consumer {
-			r.story = append(r.story, s)
+		if s.implied && !s.Resumed { // it is told only if something came between it and its statement
+			statement := len(r.story) - 1
+			for r.story[statement].Consumer != s.Consumer {
+				statement--
+			}
+			if statement == len(r.story)-1 && s.Fault == "" && s.Result == "" && s.WaitsFor == "" {
+				continue
+			}
+			r.story[statement].Result += ", not yet committed"
 		}
+		r.story = append(r.story, s)
 	}
 }
 
