@@ -110,6 +110,10 @@ func (r *report) judge() {
 	hold("latency / stock polling every 10 ms", of(latencyBonus+", median")/of(latencyStockFast+", median"), "at most", 0.5)
 	hold("register / straight into PostgreSQL", of(intakeServices)/of(intakeDirect), "at least", 0.6)
 	hold("idle polls a second", of(idlePolls), "at most", 2)
+	hold("schedules a second, plain handlers", of(exploreRight), "at least", 300)
+	hold("schedules a second, with the ledger", of(exploreEvent), "at least", 300)
+	hold("several databases / one", of(exploreRight)/of(exploreOneDatabase), "at least", 1)
+	hold("slowest first failure, s", of(slowestFailure), "at most", 1)
 	for _, what := range lookUps {
 		hold(what+" look-up, 1,000,000 / 10,000", of(what+" look-up at "+large)/of(what+" look-up at "+small), "at most", 2)
 	}
