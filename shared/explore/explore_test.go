@@ -190,7 +190,7 @@ func TestAConsumerThatPollsForALockLetsItsHolderGoOn(t *testing.T) {
 
 func TestACrashFreesTheSessionsLocksAndEndsALoopOfRetries(t *testing.T) {
 	t.Parallel()
-	result := search(t, within(only(2, explore.Crash), subject(func(p *explore.Process, m *message.Message) error {
+	result := search(t, within(only(2, explore.Crash), subject(func(p *explore.Process, _ *message.Message) error {
 		for {
 			conn, err := p.DB.Conn(context.Background())
 			for _, statement := range []string{`SELECT pg_advisory_lock(1)`, `BEGIN`, strings.ReplaceAll(grantOnce, ":user", "'ann'"), `COMMIT`, `SELECT pg_advisory_unlock(1)`} {

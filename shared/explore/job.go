@@ -60,7 +60,7 @@ type ending struct {
 
 func (r *run) newProcess() *Process {
 	p := &Process{run: r, label: r.search.nextLabel(), died: make(chan struct{})}
-	p.ctx, p.cancel = context.WithCancel(seam.WithExplorer(context.Background(), &p.ledger))
+	p.ctx, p.cancel = context.WithCancel(seam.WithExplorer(r.search.life, &p.ledger))
 	p.DB, p.Publisher = sql.OpenDB(&connector{process: p}), publisher{p}
 	return p
 }
@@ -89,8 +89,11 @@ func (p *Process) start(j *job) {
 			}
 			p.mu.Lock()
 			p.working = false
+			killed := p.killed
 			p.mu.Unlock()
-			cancel()
+			if cancel(); killed {
+				p.close()
+			}
 			p.report(event{end: &end})
 		}()
 		err := p.work(ctx, kind, delivery)

@@ -36,6 +36,7 @@ type Process struct {
 	delivery *message.Message // until its ack
 
 	mu      sync.Mutex
+	killed  bool
 	working bool
 	conns   []*conn
 	told    []Step // that the run has yet to collect
@@ -196,15 +197,19 @@ func (p *Process) kill() {
 	disconnect()
 	close(p.died)
 	disconnect() // any that it has opened meanwhile
-	// The pool and the context end later, so that a loop of retries reaches Connect, which ends it.
-	end := func() { p.cancel(); _ = p.DB.Close() }
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.working {
-		time.AfterFunc(afterDeath, end)
-	} else {
-		end()
+	p.killed = true
+	working := p.working
+	p.mu.Unlock()
+	if !working {
+		p.close()
+		return
 	}
+	// A loop of retries would spin on a closed pool or an ended context. It gets the time to reach Connect, which ends it.
+	time.AfterFunc(time.Second, p.cancel)
 }
 
-const afterDeath = 20 * time.Millisecond
+func (p *Process) close() {
+	p.cancel()
+	_ = p.DB.Close()
+}

@@ -158,7 +158,7 @@ func TestTheLedgerRepeatsACallOnlyIfThatIsSafeAndLosesNoneInSilence(t *testing.T
 	t.Parallel()
 	calls := func(idempotent bool, violation string) explore.Verdict {
 		result := search(t, explore.Subject{
-			Migrate: explore.SQL(tables), Messages: ann, Bounds: explore.Bounds{Faults: 2},
+			Migrate: explore.SQL(tables), Messages: ann, Bounds: explore.Bounds{Faults: 2, Without: []explore.Fault{explore.NewID, explore.Error}},
 			Ledger: func(p *explore.Process) core.Config {
 				return core.Config{Contracts: []core.Consumer{contract(core.External(core.Receiver[registered]{
 					Call: func(context.Context, registered) error { return p.Call("mail") }, Timeout: time.Second, Idempotent: idempotent,

@@ -210,7 +210,7 @@ func (r *run) stopProcesses() {
 
 // awaitJobs gives the code of the stopped processes a moment to return, so that it does not run beside the next schedule.
 func (r *run) awaitJobs() {
-	enough := time.After(2 * afterDeath)
+	enough := time.After(20 * time.Millisecond)
 	for _, ended := range r.jobs {
 		select {
 		case <-ended:

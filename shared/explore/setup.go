@@ -29,6 +29,8 @@ type search struct {
 	template  *sandbox.Template
 	databases []*sandbox.DB // one for each worker, made when it is first needed
 
+	life      context.Context // of all processes
+	endLife   context.CancelFunc
 	label     string // how the labels of its goroutines start
 	processes atomic.Int64
 
@@ -39,6 +41,8 @@ type search struct {
 // explore makes the databases, searches or replays, and leaves nothing behind.
 func explore(ctx context.Context, url string, subject Subject, token string) (result Result, err error) {
 	s := &search{label: rand.Text() + "/"}
+	s.life, s.endLife = context.WithCancel(context.Background())
+	defer s.endLife()
 	if s.Subject, err = subject.complete(); err != nil {
 		return Result{}, err
 	}
@@ -147,14 +151,17 @@ func (s *search) note(remark string) {
 
 func (s *search) nextLabel() string { return fmt.Sprint(s.label, s.processes.Add(1), "/") }
 
-// awaitGoroutines gives them a moment to notice that their context has ended. Go has no way to end one that does not.
+// awaitGoroutines gives them a moment to return, and another after their context has ended. Go has no way to end one that does not.
 func (s *search) awaitGoroutines() {
 	for began := time.Now(); ; wait.Pause(context.Background(), 10*time.Millisecond, nil) {
 		left, where := findGoroutines(s.label)
 		if left == 0 {
 			return
 		}
-		if time.Since(began) > s.Bounds.Patience/2 {
+		if time.Since(began) > s.Bounds.Patience/4 {
+			s.endLife()
+		}
+		if time.Since(began) > s.Bounds.Patience*3/4 {
 			s.note(fmt.Sprintf("The handler has left %s running%s, although the message's context has ended. No transaction is left open.",
 				text.Count(left, "goroutine"), where.at()))
 			return

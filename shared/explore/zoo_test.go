@@ -27,6 +27,9 @@ func TestEachRightHandlerHolds(t *testing.T) {
 	t.Parallel()
 	for _, right := range zoo.Right() {
 		t.Run(right.Name, func(t *testing.T) {
+			if len(right.Subject.Messages) > 1 { // the benchmark goes on to three
+				right.Subject.Bounds.Faults = 2
+			}
 			result := search(t, right.Subject)
 			t.Log("\n" + result.String())
 			Equal(t, "verdict", result.Verdict, explore.Held)
