@@ -54,7 +54,7 @@ func openAccount(ctx context.Context, tx *sql.Tx, user string) (Account, error) 
 	}](ctx, tx, `
 		INSERT INTO balances AS b VALUES ($1, 0, 0)
 		ON CONFLICT (user_id) DO UPDATE SET balance = b.balance
-		RETURNING user_id, balance, version, version = (`+latestVersion+`)`, user)
+		RETURNING user_id, balance, version, version = (`+latestVersion+`) AS in_step`, user)
 	if err != nil || found.InStep {
 		return found.Account, err
 	}
