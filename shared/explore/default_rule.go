@@ -8,12 +8,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/lib/pq"
+	"time"
 
 	"example.com/bonuslab/shared/explore/internal/sandbox"
 	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/text"
 )
 
 const mostOrdered = 5 // messages, which have 120 orders
@@ -31,46 +29,14 @@ type endState struct {
 	sent bool
 }
 
-func newDefaultRule(tables []sandbox.Table, ignore []string, hasLedger bool) (*defaultRule, error) {
-	d, unused := &defaultRule{}, slices.Clone(ignore)
-	ignored := func(names ...string) bool {
-		matches := func(asked string) bool {
-			return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(strings.TrimSpace(asked), name) })
-		}
-		unused = slices.DeleteFunc(unused, matches)
-		return slices.ContainsFunc(ignore, matches)
+func (s *search) newDefaultRule() (*defaultRule, error) {
+	const slack = time.Minute // for the migrations, the parallel rounds and another machine's clock
+	c := comparison{
+		tables: s.template.Tables, ignore: s.Rule.Ignore, hasLedger: s.Ledger != nil,
+		from: time.Now().Add(-slack), to: s.deadline.Add(slack),
 	}
-	selects := []string{`SELECT '' WHERE false`}
-	for _, t := range tables {
-		skipped := ignored(t.Name, t.ShortName) || hasLedger && strings.HasPrefix(t.Name, "ledger_")
-		line, from := pq.QuoteLiteral(t.Name+":"), `ONLY `+t.Name
-		published, identity := t.Name == "explore.published", "true"
-		for _, column := range t.Columns {
-			switch {
-			case ignored(t.Name+"."+column, t.ShortName+"."+column, "*."+column) || skipped:
-			case published && column == "payload":
-			case published && column == "id":
-				identity += ", id"
-			case slices.Contains(t.Generated, column):
-				d.leftOut = append(d.leftOut, t.Name+"."+column)
-			default:
-				identity += ", " + column
-				line += ` || ` + pq.QuoteLiteral(" "+column+"=") + ` || coalesce(` + pq.QuoteIdentifier(column) + `::text, 'NULL')`
-			}
-		}
-		if published { // publishing is at least once, so a message that keeps its id counts once
-			from = `(SELECT DISTINCT ` + identity + ` FROM explore.published) once`
-		}
-		if !skipped {
-			selects = append(selects, `SELECT `+line+` FROM `+from)
-		}
-	}
-	if len(unused) > 0 {
-		return nil, fmt.Errorf(`Rule.Ignore names %s, but there is no such table or column; write "table", "table.column" or "*.column"`, text.Quote(unused[0]))
-	}
-	// The parameter makes it a prepared statement, which is planned once.
-	d.query, d.leftOut = `SELECT * FROM (`+strings.Join(selects, ` UNION ALL `)+`) rows WHERE $1`, append(d.leftOut, ignore...)
-	return d, nil
+	query, err := c.query()
+	return &defaultRule{query: query, leftOut: append(c.leftOut, c.ignore...)}, err
 }
 
 func (d *defaultRule) says() string {
@@ -166,13 +132,31 @@ func (d *defaultRule) judge(ctx context.Context, r *run) error {
 		r.unrepeatable = "an undisturbed run failed one time, and not the next"
 		return nil
 	case d.idle:
-		return errors.New("with no fault at all, nothing that the default rule compares is changed, so it would prove nothing; check the messages, or write a rule")
+		return errors.New("with no fault at all, nothing that the default rule compares is changed, so it would prove nothing; " +
+			"check that the handler commits and that the messages concern it, or write a rule\n\n" + tellStory(finished(r.story)) + "\nThe rule: " + d.says())
 	}
 	rows, err := d.read(ctx, r.db.Pool, r.newIDs)
 	if !slices.ContainsFunc(d.endings, func(e endState) bool { return (e.sent || !r.sent) && slices.Equal(e.rows, rows) }) {
 		r.expected, r.found = differing(d.endings[0].rows, rows)
+		r.hint = hintAtHiddenIDs(r)
 	}
 	return err
+}
+
+// hintAtHiddenIDs explains rows that look alike in a report, although their ids differ.
+func hintAtHiddenIDs(r *run) string {
+	found := strings.Split(r.found, "\n")
+	for i, row := range found[1:] {
+		switch {
+		case row != found[i]:
+		case strings.HasPrefix(row, publishedTable):
+			return `Messages that look alike here were published under different ids, so a receiver cannot tell that they are one. ` +
+				`Derive the id from the cause. If the receiver has a business key, put "published.id" in Rule.Ignore.`
+		case len(r.newIDs) > 0 && strings.Contains(row, r.newIDs[1]):
+			return "A new id is shown here as the one that it replaced. If a table only lists the ids of handled messages, name it in Rule.Ignore."
+		}
+	}
+	return ""
 }
 
 // differing writes, for each of two states, the rows that the other does not have as often.

@@ -260,7 +260,14 @@ func TestASubjectThatCannotWorkIsRefusedWithTheCause(t *testing.T) {
 		`"grantz" does not exist`:  func(s *explore.Subject) { s.Rule.SQL = `TABLE grantz` },
 		"neither SQL nor Go":       func(s *explore.Subject) { s.Rule.SQL = "" },
 		`Ignore names "grants.id"`: func(s *explore.Subject) { s.Rule = explore.Rule{Ignore: []string{"grants.id"}} },
-		"it would prove nothing":   func(s *explore.Subject) { s.Rule = explore.Rule{Ignore: []string{"grants", "welcomed"}} },
+		"ROLLBACK": func(s *explore.Subject) {
+			*s = subject(func(p *explore.Process, m *message.Message) error {
+				_ = postgres.InTx(m.Context(), p.DB, func(*sql.Tx) error { return sql.ErrNoRows })
+				return nil
+			}, "ann")
+			s.Rule = explore.Rule{}
+		},
+		"it would prove nothing": func(s *explore.Subject) { s.Rule = explore.Rule{Ignore: []string{"grants", "welcomed"}} },
 	} {
 		s := subject(statements(grantOnce), "ann")
 		spoil(&s)

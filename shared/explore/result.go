@@ -67,6 +67,15 @@ func (s Step) site() site { return site{s.Kind, s.File, s.Line} }
 
 var placeholder = regexp.MustCompile(`\$\d+`)
 
+// finished is the story as a result holds it.
+func finished(story []Step) []Step {
+	steps := make([]Step, len(story))
+	for i, step := range story {
+		steps[i] = step.finished(i + 1)
+	}
+	return steps
+}
+
 // finished is the step as a result holds it.
 func (s Step) finished(number int) Step {
 	if s.Number = number; s.Kind == "sql" {

@@ -31,7 +31,7 @@ type Rule struct {
 	Want string
 
 	// Ignore names what the default rule leaves out, such as times and generated ids: "table", "table.column" or "*.column".
-	// Columns whose DEFAULT is a serial number, the time or a random value are left out anyway, and so are the ledger's tables.
+	// Where a DEFAULT gives a serial number, a random value or the present time, that is left out anyway, and so are the ledger's tables.
 	Ignore []string
 
 	// MayPark lets a Ledger park a message. Otherwise that fails the schedule.
@@ -80,18 +80,36 @@ func (r *run) judge(ctx context.Context) (err error) {
 	if err := r.storeOutside(ctx); err != nil {
 		return err
 	}
-	switch r.expected = tidy(rule.Want); {
-	case rule.isDefault():
+	if rule.isDefault() {
 		return r.search.usual.judge(ctx, r)
-	case rule.Go != nil:
-		r.found, err = rule.Go(ctx, State{r.db.Pool, r.outside.published, r.outside.calls})
-	default:
-		r.found, err = queryText(ctx, r.db.Pool, rule.SQL)
 	}
-	if r.found = tidy(r.found); err != nil {
-		return fmt.Errorf("check the rule after the schedule %s: %w", r.schedule.token(), err)
+	found, err := rule.find(ctx, State{r.db.Pool, r.outside.published, r.outside.calls})
+	faultless := r.schedule.token() == undisturbed
+	switch {
+	case err == nil:
+		if r.expected, r.found = tidy(rule.Want), tidy(found); faultless && r.expected == "" && r.found != "" {
+			r.hint = "The rule has no Want, so whatever it finds counts as a violation."
+		}
+	case faultless || ctx.Err() != nil:
+		return fmt.Errorf("check the rule: %w", err)
+	default: // it works with no fault, so this schedule has left something that it did not expect
+		r.diagnosis = "The rule cannot be checked on what this schedule has left: " + err.Error()
 	}
 	return nil
+}
+
+func (r Rule) find(ctx context.Context, state State) (found string, err error) {
+	if r.Go == nil {
+		return queryText(ctx, state.DB, r.SQL)
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			var where Step
+			where.locate()
+			err = fmt.Errorf("it panics%s: %v", where.at(), cause)
+		}
+	}()
+	return r.Go(ctx, state)
 }
 
 // tidy lets a Want be indented, as Go source is.

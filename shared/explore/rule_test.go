@@ -1,6 +1,7 @@
 package explore_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -53,7 +54,55 @@ func TestTheDefaultRuleLeavesOutTimesAndIDs(t *testing.T) {
 	Contains(t, words(search(t, s)), "Stopped", "seen=", "name it in Rule.Ignore")
 
 	s.Rule.Ignore = []string{" Grants.Seen"}
-	Contains(t, words(search(t, s)), "Held", "not compared: grants.id, grants.token, grants.at, Grants.Seen")
+	Contains(t, words(search(t, s)), "Held", "not compared: grants.id, grants.token, Grants.Seen")
+}
+
+func TestTheDefaultRuleSeesAMovedTimeAndAWrongReference(t *testing.T) {
+	t.Parallel()
+	renewal := within(only(1, explore.Repeat), subject(statements(`UPDATE plans SET active = true, touched = now(), paid_until = paid_until + 30`), "ann"))
+	renewal.Rule, renewal.Migrate = explore.Rule{}, explore.SQL(`
+		CREATE TABLE plans (active boolean, touched timestamptz DEFAULT now(), paid_until date DEFAULT now());
+		INSERT INTO plans (paid_until) VALUES ('2100-01-01')`)
+	Equal(t, "found", search(t, renewal).Found, "plans: active=true touched=now paid_until=2100-03-02")
+
+	pay := func(order string) explore.Result {
+		s := within(only(2, explore.Switch), subject(func(p *explore.Process, m *message.Message) error {
+			return cmp.Or(statements(`INSERT INTO orders (buyer) VALUES (:user)`)(p, m), statements(`INSERT INTO payments SELECT :user, `+order)(p, m))
+		}, "ann", "bob"))
+		s.Rule, s.Migrate = explore.Rule{}, explore.SQL(`
+			CREATE TABLE orders (id serial PRIMARY KEY, buyer text, replaces int REFERENCES orders);
+			CREATE TABLE payments (payer text, "For" int REFERENCES orders)`)
+		return search(t, s)
+	}
+	Equal(t, "found", pay(`max(id) FROM orders`).Found, "payments: payer=ann For=(buyer=bob replaces=NULL)")
+	Equal(t, "verdict", pay(`id FROM orders WHERE buyer = :user`).Verdict, explore.Held)
+}
+
+func TestAReportExplainsWhatItsRowsDoNotShow(t *testing.T) {
+	t.Parallel()
+	report := func(fault explore.Fault, rule explore.Rule, handle handler) string {
+		s := within(only(1, fault), subject(handle, "ann"))
+		s.Rule = rule
+		return words(search(t, s))
+	}
+	Contains(t, report(explore.NewID, explore.Rule{}, func(p *explore.Process, m *message.Message) error {
+		return postgres.Exec(m.Context(), p.DB, `INSERT INTO welcomed VALUES ($1)`, m.UUID)
+	}), "Failed", "only lists the ids of handled messages")
+	Contains(t, report(explore.Repeat, explore.Rule{}, func(p *explore.Process, _ *message.Message) error {
+		return p.Publisher.Publish("pay", message.NewMessage(events.NewID(), nil))
+	}), "Failed", "under different ids", `"published.id"`)
+	Contains(t, report(explore.Repeat, explore.Rule{SQL: `TABLE grants`}, statements(grantOnce)), "Failed", "The rule has no Want")
+}
+
+func TestARuleThatBreaksOnOneScheduleTellsThatStory(t *testing.T) {
+	t.Parallel()
+	s := exhibit("save then publish")
+	s.Rule = explore.Rule{Go: func(_ context.Context, state explore.State) (string, error) {
+		return state.Published[0].Topic[:0], nil
+	}}
+	Contains(t, words(search(t, s)), "Failed", "CRASHES", "The rule cannot be checked", "it panics at explore/rule_test.go", "index out of range", "Schedule:")
+	s.Rule = explore.Rule{SQL: `SELECT 1 / count(*) FROM explore.published`, Want: "1"}
+	Contains(t, words(search(t, s)), "Failed", "CRASHES", "division by zero")
 }
 
 func TestTheDefaultRuleCountsRowsAndMessagesWhoseIDsItLeavesOut(t *testing.T) {

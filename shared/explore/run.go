@@ -61,6 +61,7 @@ type outcome struct {
 	raced    bool       // PostgreSQL has chosen between two statements that waited
 
 	expected, found string // differ if the rule failed
+	hint            string // helps to read those two
 	diagnosis       string // why the schedule could not be finished
 	hung            bool
 	missed          bool   // it needs PostgreSQL to choose otherwise, and so was not played

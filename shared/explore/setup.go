@@ -72,7 +72,7 @@ func explore(ctx context.Context, url string, subject Subject, token string) (re
 		result.Notes = slices.Clone(s.notes)
 	}()
 	if s.deadline = began.Add(s.Bounds.Time); s.Rule.isDefault() {
-		if s.usual, err = newDefaultRule(s.template.Tables, s.Rule.Ignore, s.Ledger != nil); err != nil {
+		if s.usual, err = s.newDefaultRule(); err != nil {
 			return Result{}, err
 		}
 		if how, err := s.usual.learn(ctx, s, s.databases[0]); err != nil || how != "" {
@@ -162,7 +162,8 @@ func (s *search) awaitGoroutines() {
 			s.endLife()
 		}
 		if time.Since(began) > s.Bounds.Patience*3/4 {
-			s.note(fmt.Sprintf("The handler has left %s running%s, although the message's context has ended. No transaction is left open.",
+			s.note(fmt.Sprintf("The handler has left %s running%s, although the message's context has ended. "+
+				"Its connections are closed, but Go cannot end a goroutine from outside.",
 				text.Count(left, "goroutine"), where.at()))
 			return
 		}
@@ -184,8 +185,8 @@ func (s *search) result(verdict Verdict, schedules int) Result {
 func (s *search) tell(p played, schedules int) Result {
 	result := s.result(either(p.failed(), Failed, Held), schedules)
 	result.Token, result.Expected, result.Found, result.Diagnosis = p.token(), p.expected, p.found, p.diagnosis
-	for i, step := range p.story {
-		result.Story = append(result.Story, step.finished(i+1))
+	if result.Story = finished(p.story); p.hint != "" {
+		s.note(p.hint)
 	}
 	return result
 }

@@ -14,10 +14,16 @@ WITH RECURSIVE generated AS (
 )
 SELECT c.oid, c.oid::regclass::text AS name, c.relname::text AS short_name,
        string_agg(quote_ident(attname), ', ' ORDER BY attnum) FILTER (WHERE attgenerated = '') AS stored,
-       json_agg(attname ORDER BY attnum) AS columns,
-       coalesce(json_agg(attname ORDER BY attnum) FILTER (WHERE (attrelid, attnum) IN (TABLE generated)), '[]') AS generated
+       json_agg(json_build_object(
+           'name', attname,
+           'generated', (attrelid, attnum) IN (TABLE generated),
+           'is_time', atttypid = ANY ('{timestamptz,timestamp,date}'::regtype[]),
+           'refers', (SELECT json_build_object('table', confrelid::regclass, 'column', target.attname)
+                      FROM pg_constraint JOIN pg_attribute target ON target.attrelid = confrelid AND ARRAY[target.attnum] = confkey
+                      WHERE conrelid = c.oid AND conkey = ARRAY[a.attnum] AND conparentid = 0 ORDER BY conname LIMIT 1)
+       ) ORDER BY attnum) AS columns
 FROM pg_class c
-JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+JOIN pg_attribute a ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
 WHERE relkind = 'r' AND relpersistence <> 't'
   AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
   AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')

@@ -25,8 +25,18 @@ type Template struct {
 type Table struct {
 	Name      string   `json:"name"` // as SQL writes it
 	ShortName string   `json:"short_name"`
-	Columns   []string `json:"columns"`
-	Generated []string `json:"generated"` // filled with a serial number, the time or a random value
+	Columns   []Column `json:"columns"`
+}
+
+// Column is one of a table's.
+type Column struct {
+	Name      string `json:"name"`
+	Generated bool   `json:"generated"` // it gets a serial number, the time or a random value by default, or refers to such a column
+	IsTime    bool   `json:"is_time"`
+	Refers    struct {
+		Table  string `json:"table"`
+		Column string `json:"column"`
+	} `json:"refers"` // empty, unless it is a foreign key by itself
 }
 
 //go:embed prepare.sql
