@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jedib0t/go-pretty/v6/table"
 	pretty "github.com/jedib0t/go-pretty/v6/text"
 	"golang.org/x/term"
 
@@ -81,11 +82,34 @@ func tell(s scenario.Scenario, results []scenario.Result) {
 					who, what = who+" (!)", paint(what, pretty.FgYellow)
 				}
 				fmt.Printf("     %-20s %s\n", who, what)
+				if e.Table != nil {
+					printRows(*e.Table)
+				}
 			}
 		}
 		fmt.Printf("Total: %s  (right: %d)\n", marked(r, 2), r.Meant)
 	}
 	fmt.Printf("\n%s\n\n", wrap(s.Lesson, 0))
+}
+
+func printRows(t process.Table) {
+	rows := table.NewWriter()
+	rows.SetStyle(table.StyleLight)
+	rows.Style().Format.Header = pretty.FormatDefault
+	rows.AppendHeader(cells(t.Columns))
+	for _, row := range t.Rows {
+		rows.AppendRow(cells(row))
+	}
+	for line := range strings.SplitSeq(rows.Render(), "\n") {
+		fmt.Println("      ", line)
+	}
+}
+
+func cells(row []string) (all table.Row) {
+	for _, cell := range row {
+		all = append(all, text.Printable(cell))
+	}
+	return all
 }
 
 func wrap(s string, indent int) string {

@@ -11,6 +11,7 @@ type Name string
 const (
 	SaveUser       Name = "save-user"       // registration inserts a user
 	RecordEvidence Name = "record-evidence" // the ledger has run the handlers, and writes its decisions
+	RecordCall     Name = "record-call"     // it writes what came of an external call
 )
 
 // BusListener is the application_name of the connections that wait for the bus's NOTIFY.
@@ -18,7 +19,6 @@ const BusListener = "bus-listener"
 
 type (
 	nameKey     struct{}
-	watcherKey  struct{}
 	explorerKey struct{}
 )
 
@@ -31,20 +31,6 @@ func At(ctx context.Context, name Name) context.Context {
 func Of(ctx context.Context) Name {
 	name, _ := ctx.Value(nameKey{}).(Name)
 	return name
-}
-
-// Watcher is told each decision that the ledger has committed.
-type Watcher func(consumer, decision string)
-
-// WithWatcher gives a watcher to the service that is started with this context.
-func WithWatcher(ctx context.Context, watch Watcher) context.Context {
-	return context.WithValue(ctx, watcherKey{}, watch)
-}
-
-// WatcherOf returns the watcher of a context, or nil.
-func WatcherOf(ctx context.Context) Watcher {
-	watch, _ := ctx.Value(watcherKey{}).(Watcher)
-	return watch
 }
 
 // Explorer tells a ledger that shared/explore runs it. Its tables are ready, and

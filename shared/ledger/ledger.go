@@ -14,7 +14,6 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/service"
@@ -26,15 +25,14 @@ type Ledger struct {
 	s         *service.Service
 	core      *core.Ledger
 	decisions *prometheus.CounterVec
-	compared  bool         // with the bus, at the start
-	watcher   seam.Watcher // nil outside the demo
+	compared  bool // with the bus, at the start
 }
 
 // Attach gives a service the ledger's tables, admin routes and metrics, and a
 // subscription for each topic. The service's name is its group on the bus.
 // Only the contracts named in enabled run; if that is empty, all do.
 func Attach(ctx context.Context, s *service.Service, contracts []Consumer, enabled ...string) (_ *Ledger, err error) {
-	l := &Ledger{s: s, watcher: seam.WatcherOf(ctx)}
+	l := &Ledger{s: s}
 	l.core, err = core.New(ctx, s.DB, core.Config{
 		Contracts: contracts, Enabled: enabled, Log: s.Log, Program: s.Name, OnCommit: l.observe,
 		BeforeCalls: l.comparePosition, // the database may have been restored under this process

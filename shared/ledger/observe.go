@@ -26,9 +26,6 @@ func (l *Ledger) observe(ctx context.Context, began time.Time, decided []core.De
 	counts := map[[2]string]float64{}
 	for _, d := range decided {
 		counts[[2]string{d.Consumer, string(d.Decision)}]++
-		if l.watcher != nil {
-			l.watcher(d.Consumer, string(d.Decision))
-		}
 		if d.TraceParent != "" {
 			span := tracing.Process(tracing.Under(ctx, d.TraceParent, d.TraceState), inspect.Of(l.s.Bus).System(), d.Topic, d.ID, l.s.Name, began)
 			span.SetAttributes(attribute.String("cloudevents.event_source", d.Source), attribute.String("cloudevents.event_id", d.ID),

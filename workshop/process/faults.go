@@ -9,9 +9,7 @@ import (
 	"example.com/bonuslab/internal/inspect"
 	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/bus"
-	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
-	"example.com/bonuslab/shared/text"
 	"example.com/bonuslab/workshop/tap"
 )
 
@@ -56,9 +54,7 @@ func (c *child) hangAt(point Fault) {
 
 // commit offers the faults a transaction that saves a user or processes a delivery.
 func (c *child) commit(statements []tap.Statement, commit func() error) error {
-	if !slices.ContainsFunc(statements, func(s tap.Statement) bool {
-		return seam.Name(s.Seam) == seam.SaveUser || seam.Name(s.Seam) == seam.RecordEvidence
-	}) {
+	if !passes(statements, seam.SaveUser, seam.RecordEvidence) {
 		return commit()
 	}
 	c.hangAt(BeforeCommit)
@@ -67,14 +63,8 @@ func (c *child) commit(statements []tap.Statement, commit func() error) error {
 	return err
 }
 
-// Describe names a message by its type and the end of its id.
-func Describe(payload []byte) string {
-	e, _ := events.Parse(payload)
-	if e.ID == "" || e.Type == "" {
-		return "an unreadable message"
-	}
-	id := []rune(e.ID)
-	return text.Short(e.Type, 30) + " #" + text.Printable(string(id[max(0, len(id)-4):]))
+func passes(statements []tap.Statement, seams ...seam.Name) bool {
+	return slices.ContainsFunc(statements, func(s tap.Statement) bool { return slices.Contains(seams, seam.Name(s.Seam)) })
 }
 
 type faultyBus struct {
@@ -104,13 +94,6 @@ func (b faultyBus) Publish(topic string, msgs ...*message.Message) error {
 		b.hangAt(AfterPublish)
 	}
 	return err
-}
-
-func (c *child) reportMessage(o Observation, payload []byte) {
-	if !c.Quiet {
-		o.Text = Describe(payload)
-		c.report(o)
-	}
 }
 
 func (b faultyBus) Subscribe(ctx context.Context, group, topic string) (<-chan *message.Message, error) {
@@ -147,9 +130,16 @@ func (b faultyBus) relay(ctx context.Context, msg *message.Message, out chan<- *
 		ack.To, ack.Text = "", "acks, but the bus no longer listens"
 	}
 	handed.SetContext(held)
-	select {
-	case out <- handed:
-	case <-ctx.Done():
+	handOver := func(m *message.Message) {
+		select {
+		case out <- m:
+		case <-ctx.Done():
+		}
+	}
+	if b.plug.Receive == nil {
+		handOver(handed)
+	} else {
+		defer handOver(b.plug.Receive(handed)) // after its ack has been passed on
 	}
 	select {
 	case <-handed.Acked():

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -16,9 +17,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ThreeDotsLabs/watermill/message"
+
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/internal/inspect"
-	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/registration"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/ledger"
@@ -32,6 +34,9 @@ import (
 type Plug struct {
 	Contracts []ledger.Consumer // in place of the bonus service's own
 	Action    func(ctx context.Context, db *sql.DB, b bus.Bus, argument string) error
+
+	// Receive acks what the bus delivers, in place of the service, and returns what the service is to get.
+	Receive func(*message.Message) *message.Message
 }
 
 // Main returns at once, unless this program was started as a child. Then it
@@ -41,7 +46,7 @@ func Main(plugs map[string]Plug) {
 	if encoded == "" {
 		return
 	}
-	c := &child{armed: map[Fault][]int{}, wake: make(chan struct{}, 1), out: json.NewEncoder(os.Stdout)}
+	c := &child{armed: map[Fault][]int{}, wake: make(chan struct{}, 1), out: os.Stdout}
 	err := json.Unmarshal([]byte(encoded), &c.Spec)
 	if err == nil {
 		c.plug = plugs[c.Plug]
@@ -61,7 +66,7 @@ type child struct {
 
 	mu    sync.Mutex
 	armed map[Fault][]int
-	out   *json.Encoder
+	out   io.Writer
 }
 
 func (c *child) run() error {
@@ -80,9 +85,6 @@ func (c *child) run() error {
 		}
 	}()
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("service", c.Service)
-	ctx = seam.WithWatcher(ctx, func(consumer, decision string) {
-		c.report(Observation{Kind: Decided, Text: consumer + ": " + decision})
-	})
 	connector, err := postgres.Connector(c.DatabaseURL)
 	if err != nil {
 		return err
@@ -100,7 +102,7 @@ func (c *child) run() error {
 		return err
 	}
 	config := service.Config{
-		Connector: tap.Connector{Connector: connector, Commit: c.commit}, Bus: faultyBus{inner, inspect.Of(inner), c},
+		Connector: tap.Connector{Connector: connector, Commit: c.commit, Look: c.look}, Bus: faultyBus{inner, inspect.Of(inner), c},
 		Listener: &announcing{Listener: listener, child: c}, AdminToken: c.Token, Log: log,
 	}
 	go c.obey(ctx, orders, config)
@@ -124,7 +126,7 @@ func (c *child) obey(ctx context.Context, orders <-chan Order, config service.Co
 			c.arm(order.Disarm, nil)
 		case order.Wake:
 			bus.Wake(c.wake)
-		default:
+		case order.Call != "":
 			go func() {
 				db := sql.OpenDB(config.Connector)
 				defer db.Close()
@@ -143,16 +145,6 @@ const (
 	Failed   = "fails: "
 	Returned = "answers the request"
 )
-
-func (c *child) report(o Observation) {
-	if c.Quiet && o.Kind != Ready && o.Kind != Done && o.Kind != Fired {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	o.At = time.Now()
-	_ = c.out.Encode(o) // if the parent is gone, so is standard input
-}
 
 // announcing reports the address once the service accepts connections.
 type announcing struct {

@@ -46,7 +46,7 @@ const (
 	Reorder   Fault = "reorder"   // a batch is published backwards
 )
 
-// Order is a line on a child's standard input. The child answers Done.
+// Order is a line on a child's standard input. The child answers Done, also to an empty one.
 type Order struct {
 	Arm    Fault
 	Skip   []int // with Arm: fire once for each entry, after passing that many chances
@@ -69,11 +69,12 @@ const (
 	Acked     Kind = "acked"
 
 	Requested Kind = "requested"
+	Printed   Kind = "printed" // by the code of a plug
 	Killed    Kind = "killed"
 	Noted     Kind = "noted"
 )
 
-// Observation is something that really happened: a line on a child's standard output.
+// Observation is something that really happened.
 type Observation struct {
 	Kind  Kind      `json:"kind"`
 	At    time.Time `json:"at"`
@@ -81,4 +82,11 @@ type Observation struct {
 	To    string    `json:"to,omitzero"` // empty if it happened inside From
 	Text  string    `json:"text"`
 	Fault Fault     `json:"fault,omitzero"`
+	Table *Table    `json:"table,omitzero"`
+}
+
+// Table is rows that an observation shows. Its Text is their caption.
+type Table struct {
+	Columns []string   `json:"columns"`
+	Rows    [][]string `json:"rows"`
 }

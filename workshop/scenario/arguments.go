@@ -2,15 +2,13 @@ package scenario
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 
-	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
-	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/workshop/internal/bare"
+	"example.com/bonuslab/workshop/internal/plugs"
 	"example.com/bonuslab/workshop/process"
 	"example.com/bonuslab/workshop/stack"
 )
@@ -20,7 +18,7 @@ func arguments() []Scenario {
 	return []Scenario{{
 		Name: "table-alone", Users: 1, Summary: "No receipts at all: only users_who_received_bonus guards the event.",
 		Lesson: "The table alone stops both repeats, because the event names a fact that happens once.",
-		Story:  []Cast{cast("event, table only", variant.Event, "table-alone")},
+		Story:  []Cast{eventLane("event, table only", plugs.TableAlone)},
 		Steps: []Step{
 			step("A user registers, and the bus delivers twice.", under(stack.Bonus, process.LoseAck, register), settle, showBalances),
 			step("The event is sent again under a fresh id.", resendWithNewID, settle, showBalances),
@@ -28,7 +26,7 @@ func arguments() []Scenario {
 	}, {
 		Name: "two-real-grants", Users: 1, Extra: 50, Summary: "The same table guards the command, and a second grant is really meant.",
 		Lesson: "The goodwill grant is swallowed: to the receiver it looks like a repeat. A command is safe only if it says why.",
-		Story:  []Cast{cast("command, with the table", variant.Command, "table-on-command")},
+		Story:  []Cast{cast("command, with the table", variant.Command, plugs.TableOnCommand)},
 		Steps: []Step{
 			step("A user registers, and the bus delivers twice. The table stops the repeat.",
 				under(stack.Bonus, process.LoseAck, register), settle, showBalances),
@@ -48,13 +46,8 @@ func arguments() []Scenario {
 	}}
 }
 
-// Plugs are the handlers that stories put into the real bonus service.
-func Plugs() map[string]process.Plug {
-	return map[string]process.Plug{
-		"table-alone":      {Contracts: bare.OnEvent(ledger.Handle(bonus.GrantWelcomeBonus))},
-		"table-on-command": {Contracts: bare.OnCommand(events.BonusGrantV1, ledger.Handle(grantOncePerUser))},
-	}
-}
+// Plugs are the code that stories put into the real services.
+func Plugs() map[string]process.Plug { return plugs.All() }
 
 // OnEvent is a contract for user.registered with no receipts, so that only the batch handler guards.
 func OnEvent(handle ledger.Handler[events.UserRegistered]) []ledger.Consumer {
@@ -66,15 +59,8 @@ func OnCommand[T events.Data](read func([]byte) (T, error), handle ledger.Handle
 	return bare.OnCommand(read, ledger.Local(handle))
 }
 
-func grantOncePerUser(ctx context.Context, tx *sql.Tx, m bonus.Command) (bool, error) {
-	first, err := postgres.Changed(ctx, tx, `INSERT INTO users_who_received_bonus VALUES ($1) ON CONFLICT DO NOTHING`, m.Data.UserID)
-	if err != nil || !first {
-		return false, err
-	}
-	return bonus.GrantAsTold(ctx, tx, m)
-}
-
 func sendGoodwill(p *Play, _ context.Context) error {
+	p.mean(p.lastUser(), 50)
 	return p.SendNew(events.BonusGrantType, 1, events.BonusGrant{UserID: p.lastUser(), Amount: 50})
 }
 
@@ -82,6 +68,9 @@ func spend(amount int64) action {
 	return func(p *Play, ctx context.Context) error {
 		p.Request(stack.Person, stack.Bonus, fmt.Sprint("spend ", amount))
 		_, err := p.Spend(ctx, stack.Bonus, p.Users[0], events.NewID(), amount)
+		if err == nil {
+			p.mean(p.Users[0], -amount)
+		}
 		return p.orRefusal(err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/ledger"
@@ -21,6 +22,19 @@ type Play struct {
 	*stack.Stack
 	Users    []string
 	receiver *receiver
+	extra    sync.Map // by user: what is meant beyond the welcome bonus
+}
+
+// Meant is the balance that a user has if nothing is lost or doubled.
+func (p *Play) Meant(user string) int64 {
+	stored, _ := p.extra.Load(user)
+	extra, _ := stored.(int64)
+	return bonus.WelcomeBonus + extra
+}
+
+// mean notes a goodwill grant or, with a negative amount, a spend.
+func (p *Play) mean(user string, amount int64) {
+	p.extra.Store(user, p.Meant(user)-bonus.WelcomeBonus+amount)
 }
 
 // End releases what the steps have opened.
@@ -32,7 +46,13 @@ func (p *Play) End() {
 
 type action = func(*Play, context.Context) error
 
-func step(say string, actions ...action) Step { return Step{say, inTurn(actions...)} }
+// step ends once all that it has caused is in the journal.
+func step(say string, actions ...action) Step {
+	return Step{say, func(p *Play, ctx context.Context) error {
+		defer p.Flush()
+		return inTurn(actions...)(p, ctx)
+	}}
+}
 
 func inTurn(actions ...action) action {
 	return func(p *Play, ctx context.Context) error {
@@ -52,6 +72,14 @@ func register(p *Play, ctx context.Context) error {
 }
 
 func settle(p *Play, ctx context.Context) error { return p.Settle(ctx) }
+
+// awaitAcks waits until something was published and the bus has every ack. Unlike settle, it asks no service.
+func awaitAcks(p *Play, ctx context.Context) error {
+	return stack.Until(ctx, "the bus had the ack", func() (bool, error) {
+		progress, err := p.Bus.Progress(ctx, stack.Bonus, p.Topic())
+		return progress.Head > 0 && progress.Backlog == 0, err
+	})
+}
 
 func (p *Play) lastUser() string { return p.Users[len(p.Users)-1] }
 
@@ -91,6 +119,11 @@ func enable(consumers ...string) action {
 // answer notes what the bonus service said to the person.
 func (p *Play) answer(said string) { p.Request(stack.Bonus, stack.Person, said) }
 
+// show notes rows that an actor has.
+func (p *Play) show(actor, caption string, table process.Table) {
+	p.Add(process.Observation{Kind: process.Noted, From: actor, Text: caption, Table: &table})
+}
+
 func showBalances(p *Play, ctx context.Context) error {
 	var balances []string
 	for _, user := range p.Users {
@@ -110,7 +143,7 @@ func (p *Play) wrongUsers(ctx context.Context) (count int64, _ error) {
 		if err != nil {
 			return 0, err
 		}
-		if balance != bonus.WelcomeBonus {
+		if balance != p.Meant(user) {
 			count++
 		}
 	}
@@ -120,9 +153,6 @@ func (p *Play) wrongUsers(ctx context.Context) (count int64, _ error) {
 func showParked(p *Play, ctx context.Context) error {
 	parked, err := p.Parked(ctx)
 	p.answer(text.Count(len(parked), "item") + " parked")
-	for _, item := range parked {
-		p.answer(item.Reason)
-	}
 	return err
 }
 

@@ -39,7 +39,7 @@ type Step struct {
 }
 
 // All returns the rows of the table, and then the stories.
-func All() []Scenario { return slices.Concat(Table(), arguments(), ledgerStories()) }
+func All() []Scenario { return slices.Concat(Table(), losses(), arguments(), ledgerStories()) }
 
 // Find returns the scenario or story with that name.
 func Find(name string) (Scenario, error) {
@@ -61,15 +61,29 @@ func (s Scenario) Casts() []Cast {
 	}
 	var casts []Cast
 	for _, v := range variant.All() {
-		lane := cast(string(v), v, "")
-		lane.ReceiptsOff = v == variant.Event
-		casts = append(casts, lane)
+		casts = append(casts, cast(string(v), v, ""))
 	}
 	return casts
 }
 
+const welcome = "welcome-bonus@1"
+
+// cast runs the contract that grants, and no other.
 func cast(label string, v variant.Variant, plug string) Cast {
-	return Cast{label, stack.Config{Options: bonus.Options{Variant: v}, Plug: plug}}
+	options := bonus.Options{Variant: v, ReceiptsOff: v == variant.Event}
+	if !v.SendsCommand() {
+		options.Consumers = []string{welcome}
+	}
+	return Cast{label, stack.Config{Options: options, Plug: plug}}
+}
+
+func eventLane(label, plug string) Cast { return cast(label, variant.Event, plug) }
+
+// withLedger is the event variant with both of its guards, and perhaps more contracts.
+func withLedger(label string, more ...string) Cast {
+	c := eventLane(label, "")
+	c.ReceiptsOff, c.Consumers = false, append(c.Consumers, more...)
+	return c
 }
 
 // Meant is the total of the balances if nothing is lost or doubled.
@@ -84,7 +98,7 @@ type Result struct {
 	Expected int64           `json:"expected"` // the users' welcome bonuses
 	Meant    int64           `json:"meant"`
 	Total    int64           `json:"total"`
-	// WrongUsers counts, in a row of the table, the users who have more or less than one bonus.
+	// WrongUsers counts the users who have more or less than was meant.
 	WrongUsers int64 `json:"wrong_users"`
 
 	Observed [][]stack.Entry `json:"-"` // for each step
@@ -114,7 +128,7 @@ func (s Scenario) Run(ctx context.Context, on *stack.Stack, label string) (Resul
 	after, err := on.Audit(ctx, false)
 	r.Users, r.Total = int64(len(p.Users)), after.TotalBalance-before.TotalBalance
 	r.Expected = r.Users * bonus.WelcomeBonus
-	if err == nil && s.Story == nil {
+	if err == nil {
 		r.WrongUsers, err = p.wrongUsers(ctx)
 	}
 	return r, err

@@ -3,6 +3,7 @@ package scenario
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,9 +31,36 @@ func TestTheTableOnBothBuses(t *testing.T) {
 			got[r.Scenario] = append(got[r.Scenario], r.Total)
 			Equal(t, "the users of "+r.Scenario, r.Expected, r.Meant)
 			Equal(t, "users with a second bonus in "+r.Scenario, r.WrongUsers, (r.Total-r.Meant)/50)
+			checkCauses(t, r)
 		}
 		Equal(t, fmt.Sprint("totals, on NATS: ", nats), got, want)
 	}
+}
+
+// checkCauses holds what was told against what can have happened, and its grants against the total.
+func checkCauses(t *testing.T, r Result) {
+	dead, published, inHand, granted := map[string]bool{}, map[string]bool{}, map[string]int{}, int64(0)
+	for _, e := range slices.Concat(r.Observed...) {
+		where := fmt.Sprintf("%s on %s, at %+v", r.Scenario, r.Label, e)
+		if e.Text == "starts" {
+			dead[e.From] = false
+		}
+		Equal(t, "a dead process takes part in "+where, dead[e.From] || dead[e.To], false)
+		switch e.Kind {
+		case process.Killed:
+			dead[e.From], inHand[e.From] = true, 0
+		case process.Published:
+			published[e.Text] = true
+		case process.Delivered:
+			inHand[e.To]++
+			Equal(t, "it was published before "+where, published[e.Text], true)
+		case process.Decided:
+			inHand[e.From]--
+			Equal(t, "it was delivered before "+where, inHand[e.From] >= 0, true)
+			granted += 50 * int64(strings.Count(e.Text, "+50, balance "))
+		}
+	}
+	Equal(t, "the grants that "+r.Scenario+" tells of on "+r.Label, granted, r.Total)
 }
 
 func TestEachLaneHasOneGuardAtMost(t *testing.T) {
@@ -49,17 +77,21 @@ func TestEachLaneHasOneGuardAtMost(t *testing.T) {
 
 func TestEachStoryShowsWhatItClaims(t *testing.T) {
 	want := map[string][]string{
-		"table-alone":      {"effect-already-present", "total 50"},
-		"two-real-grants":  {"effect-already-present", "total 50"},
-		"audit-and-repair": {"balance: 20 and 100", "1 over-granted, 1 suspect, 1 repaired", "balance: -30 and 100", "too low", "total 70"},
+		"ack-first": {"ack\nstops inside its transaction", "starts\nbalance: 0\ntotal 0, wrong users 1", "+50, balance 50", "total 50, wrong users 0"},
+		"save-then-publish": {
+			"commits the user\n", "starts\nbalance: 0\ntotal 0, wrong users 1", "with a message in the outbox", "total 50, wrong users 0",
+		},
+		"table-alone":      {"+50, balance 50", "+0, balance 50: the handler finds it done", "total 50"},
+		"two-real-grants":  {"+0, balance 50: the handler finds it done", "total 50, wrong users 1"},
+		"audit-and-repair": {"balance: 20 and 100", "1 over-granted, 1 suspect, 1 repaired", "balance: -30 and 100", "too low", "total 70, wrong users 1"},
 		"controlled-replay": {
 			"initial-delivery: effect-recorded", "duplicate-delivery: duplicate-or", "duplicate-delivery (resend by demo): duplicate-or",
 			"controlled-replay (replay by demo): duplicate-or", "total 50",
 		},
-		"unknown-schema": {"2 items parked", "balance: 50 and 0", "1 × effect-already-present", "0 items parked", "total 100"},
-		"new-projection": {"2 missing", "switch refused", "0 missing", "result_version 2, referral_code null", "total 100"},
+		"unknown-schema": {"1 item parked", "balance: 50 and 0", "1 × effect-already-present", "0 items parked", "total 100"},
+		"new-projection": {"(no row)", "switch refused", "code SPRING", `the referral code "FRIEND", from members@2`, "no referral code, from members@1", "total 100"},
 		"external-effect": {
-			"manual-decision-required", "replay refused", "got 1 call, sent 1 notice", "the same Idempotency-Key", "got 2 calls, sent 1 notice",
+			"the outcome is unknown", "replay refused", "(none) sends the mail", "got 1 call, sent 1 mail", "ignores it: the same key]", "got 2 calls, sent 1 mail",
 		},
 	}
 	told := map[string]string{}
@@ -67,10 +99,12 @@ func TestEachStoryShowsWhatItClaims(t *testing.T) {
 		var lines []string
 		for _, entries := range r.Observed {
 			for _, e := range entries {
-				lines = append(lines, e.Text)
+				if lines = append(lines, e.Text); e.Table != nil {
+					lines = append(lines, fmt.Sprint(e.Table.Rows))
+				}
 			}
 		}
-		told[r.Scenario] += fmt.Sprintf("%s\ntotal %d\n", strings.Join(lines, "\n"), r.Total)
+		told[r.Scenario] += fmt.Sprintf("%s\ntotal %d, wrong users %d\n", strings.Join(lines, "\n"), r.Total, r.WrongUsers)
 	}
 	Equal(t, "stories", len(told), len(want))
 	for name, parts := range want {

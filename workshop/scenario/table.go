@@ -26,15 +26,19 @@ func Table() []Scenario {
 	}, {
 		Name: "crash-before-commit", Users: 1, Summary: "Bonus is killed inside its transaction.",
 		Lesson: "The transaction rolls back, so the second delivery is the first that counts. No guard is needed for this one.",
-		Steps:  crash(stack.Bonus, process.BeforeCommit, "Bonus writes the grant, and is killed before it commits."),
+		Steps:  crash(process.BeforeCommit, "Bonus writes the grant, and is killed before it commits."),
 	}, {
 		Name: "crash-before-ack", Users: 1, Summary: "Bonus is killed after its commit, before its ack.",
 		Lesson: "Commit and ack go to two systems, and a process can always die between them.",
-		Steps:  crash(stack.Bonus, process.BeforeAck, "Bonus commits the grant, and is killed before it acks."),
+		Steps:  crash(process.BeforeAck, "Bonus commits the grant, and is killed before it acks."),
 	}, {
 		Name: "forwarder-crash", Users: 1, Summary: "Registration is killed after publishing, before marking the message sent.",
 		Lesson: "The outbox loses nothing, at the price of repeats. No broker setting removes this one.",
-		Steps:  crash(stack.Registration, process.AfterPublish, "Registration publishes, and is killed before it marks the message sent."),
+		Steps: []Step{
+			step("A user registers. Registration publishes, and is killed before it marks the message sent.",
+				under(stack.Registration, process.AfterPublish, register), awaitAcks, kill(stack.Registration)),
+			step("It starts again, finds the message unsent in its outbox, and publishes it again.", start(stack.Registration), settle),
+		},
 	}, {
 		Name: "zombie-consumer", Users: 1, Summary: "One bonus process hangs with the message; a second takes over; the first wakes.",
 		Lesson: "A process that was given up for dead can come back and finish its work. The guard must be in the database.",
@@ -60,10 +64,10 @@ func Table() []Scenario {
 	}}
 }
 
-func crash(name string, point process.Fault, say string) []Step {
+func crash(point process.Fault, say string) []Step {
 	return []Step{
-		step("A user registers. "+say, under(name, point, register), kill(name)),
-		step("It starts again, and finds the message still waiting.", start(name), settle),
+		step("A user registers. "+say, under(stack.Bonus, point, register), kill(stack.Bonus)),
+		step("It starts again. The bus has had no ack, so it delivers again.", start(stack.Bonus), settle),
 	}
 }
 

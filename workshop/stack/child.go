@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"example.com/bonuslab/workshop/process"
 )
@@ -26,6 +27,7 @@ type child struct {
 	done   chan struct{}
 	exited chan struct{}
 	orders sync.Mutex
+	latest time.Time // of its launch, and then of its latest observation; read it once it has exited
 }
 
 func closed(signal <-chan struct{}) bool {
@@ -58,14 +60,15 @@ func (s *Stack) Start(ctx context.Context, name string, edits ...func(*process.S
 	for _, edit := range edits {
 		edit(&c.spec)
 	}
-	stdout, err := c.launch(s.Log)
+	c.latest = time.Now()
+	output, err := c.launch(map[string]string{Bonus: s.Program}[service])
 	if err != nil {
 		return fmt.Errorf("start %s: %w", name, err)
 	}
 	s.mu.Lock()
 	s.processes[name] = c
 	s.mu.Unlock()
-	go s.listen(name, c, stdout)
+	go s.listen(name, c, output)
 	select {
 	case <-c.ready:
 		return nil
@@ -77,7 +80,8 @@ func (s *Stack) Start(ctx context.Context, name string, edits ...func(*process.S
 	}
 }
 
-func (c *child) launch(log io.Writer) (stdout io.Reader, err error) {
+// launch returns all that the process writes, as one stream, so that its order is kept.
+func (c *child) launch(program string) (output io.Reader, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -86,43 +90,17 @@ func (c *child) launch(log io.Writer) (stdout io.Reader, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c.cmd = exec.Command(self)
+	c.cmd = exec.Command(cmp.Or(program, self))
 	c.cmd.Env = append(os.Environ(), process.SpecVariable+"="+string(spec))
-	c.cmd.Stderr = io.MultiWriter(&c.log, cmp.Or(log, io.Discard))
 	detach(c.cmd)
 	if c.stdin, err = c.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
-	if stdout, err = c.cmd.StdoutPipe(); err != nil {
+	if output, err = c.cmd.StdoutPipe(); err != nil {
 		return nil, err
 	}
-	return stdout, c.cmd.Start()
-}
-
-func (s *Stack) listen(name string, c *child, stdout io.Reader) {
-	defer close(c.exited)
-	for lines := json.NewDecoder(stdout); ; {
-		var o process.Observation
-		if lines.Decode(&o) != nil {
-			_, _ = io.Copy(io.Discard, stdout)
-			_ = c.cmd.Wait() // how it ended is in its log
-			return
-		}
-		switch {
-		case o.Kind == process.Done:
-			c.done <- struct{}{}
-		case o.Kind == process.Ready:
-			c.url = "http://" + o.Text
-			s.Note(name, "starts")
-			close(c.ready)
-		case o.From == "":
-			o.From = name
-			s.Add(o)
-		default:
-			o.To = name
-			s.Add(o)
-		}
-	}
+	c.cmd.Stderr = c.cmd.Stdout
+	return output, c.cmd.Start()
 }
 
 // Order tells a process to arm a fault, to wake, or to run its plug's action.
@@ -160,9 +138,13 @@ func (s *Stack) end(name string, kind process.Kind, how string, end func(*child)
 	if c == nil || closed(c.exited) {
 		return false
 	}
+	at := time.Now()
 	_ = end(c) // it may have ended by itself
 	<-c.exited
-	s.Add(process.Observation{Kind: kind, From: name, Text: fmt.Sprintf("%s (process %d)", how, c.cmd.Process.Pid)})
+	if c.latest.After(at) {
+		at = c.latest
+	}
+	s.Add(process.Observation{Kind: kind, At: at, From: name, Text: fmt.Sprintf("%s (process %d)", how, c.cmd.Process.Pid)})
 	return true
 }
 
@@ -188,31 +170,4 @@ func (s *Stack) Running() (names []string) {
 func (s *Stack) Up(name string) bool {
 	c := s.child(name)
 	return c != nil && closed(c.ready) && !closed(c.exited)
-}
-
-// LogOf is the end of the log of a process's latest run.
-func (s *Stack) LogOf(name string) string { return s.child(name).log.String() }
-
-// tail keeps the end of a log.
-type tail struct {
-	mu   sync.Mutex
-	data []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.data = append(t.data[max(0, len(t.data)-64<<10):], p...)
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return string(t.data)
-}
-
-func (t *tail) lastLine() string {
-	log := strings.TrimSpace(t.String())
-	return log[strings.LastIndex(log, "\n")+1:]
 }

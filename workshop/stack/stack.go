@@ -35,6 +35,7 @@ const (
 type Config struct {
 	bonus.Options
 	Plug        string
+	Program     string // that the bonus processes run, if not this one
 	BusURL      string // instead of a database of its own
 	AckDeadline time.Duration
 	Kept        bool      // use databases with fixed names, and leave them

@@ -4,6 +4,7 @@ package tap
 import (
 	"context"
 	"database/sql/driver"
+	"fmt"
 
 	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/postgres"
@@ -21,6 +22,10 @@ type Statement struct {
 type Connector struct {
 	driver.Connector
 	Commit func(statements []Statement, commit func() error) error
+
+	// Look, unless nil, comes before Commit. With ask it can read one value inside
+	// the transaction. The function that it returns is called if the commit succeeds.
+	Look func(statements []Statement, ask func(query string) (string, error)) (committed func())
 }
 
 // Connect opens a tapped connection.
@@ -71,7 +76,28 @@ func (c *conn) ExecContext(ctx context.Context, query string, args []driver.Name
 
 func (t *tx) Commit() error {
 	t.conn.tx = nil
-	return t.conn.tap.Commit(t.statements, t.Tx.Commit)
+	committed := func() {}
+	if look := t.conn.tap.Look; look != nil {
+		committed = look(t.statements, t.conn.ask)
+	}
+	return t.conn.tap.Commit(t.statements, func() error {
+		err := t.Tx.Commit()
+		if err == nil {
+			committed()
+		}
+		return err
+	})
+}
+
+func (c *conn) ask(query string) (string, error) {
+	rows, err := c.Conn.QueryContext(context.Background(), query, nil)
+	if err != nil {
+		return "", err
+	}
+	defer rows.Close()
+	row := make([]driver.Value, 1)
+	err = rows.Next(row)
+	return fmt.Sprintf("%s", row[0]), err
 }
 
 func (t *tx) Rollback() error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
@@ -81,7 +82,7 @@ func recordCall(ctx context.Context, tx *sql.Tx, held lease, o *outcome) error {
 	if err != nil {
 		return err
 	}
-	return appendOutcome(ctx, tx, []int64{held.Number}, o.decision, o.reason, nil)
+	return appendOutcome(seam.At(ctx, seam.RecordCall), tx, []int64{held.Number}, o.decision, o.reason, nil)
 }
 
 // appendOutcome adds to the evidence of the deliveries that wrote some intents.

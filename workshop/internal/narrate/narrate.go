@@ -1,0 +1,149 @@
+// Package narrate says what a transaction of the services did, in the words of
+// the lesson: "+50, balance 100". It reads that from the transaction's own rows,
+// and does not believe what a handler returns.
+package narrate
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/text"
+)
+
+// Ask runs a query inside the open transaction, and returns its one value.
+type Ask = func(query string) (string, error)
+
+// ours is true of the rows that the open transaction has inserted outside any savepoint.
+const ours = `xmin = pg_current_xact_id()::xid`
+
+// Registration tells of a transaction that has saved a user.
+func Registration(ask Ask) ([]string, error) {
+	said, err := ask(`
+		SELECT 'commits the user' || CASE WHEN EXISTS (SELECT FROM outbox WHERE ` + ours + `) THEN ', with a message in the outbox' ELSE '' END`)
+	return []string{said}, err
+}
+
+type decision struct {
+	Consumer, ID, Subject, Reason string
+	Effect                        ledger.EffectKind
+	Decision                      ledger.Decision
+	Called                        bool
+}
+
+type grant struct {
+	Cause, User string
+	Amount      int64
+}
+
+type written struct {
+	Decisions []decision
+	Grants    []grant
+	Balances  map[string]int64 // before the transaction, by user
+}
+
+// A grant's time is that of its transaction, also under a savepoint.
+const writtenQuery = `
+	WITH decisions AS (
+		SELECT e.number, consumer, id, subject, reason, effect, decision,
+		       EXISTS (SELECT FROM ledger_intents WHERE inbox = e.inbox AND state = 'sent') AS called
+		FROM ledger_evidence e JOIN ledger_inbox i ON i.number = e.inbox JOIN ledger_contracts ON name = consumer WHERE e.` + ours + `
+	), grants AS (
+		SELECT version, cause_id AS cause, user_id::text AS user, amount FROM account_events WHERE at = now() AND type = 'granted'
+	), before AS (
+		SELECT user_id, sum(CASE type WHEN 'granted' THEN amount ELSE -amount END) FROM account_events
+		WHERE at <> now() AND user_id::text IN (SELECT subject FROM decisions UNION SELECT "user" FROM grants) GROUP BY user_id
+	)
+	SELECT json_build_object(
+		'decisions', (SELECT json_agg(decisions ORDER BY number) FROM decisions),
+		'grants', (SELECT json_agg(grants ORDER BY version) FROM grants),
+		'balances', (SELECT json_object_agg(user_id, sum) FROM before))`
+
+// Decisions tells of a transaction of the ledger: one line for each row of evidence.
+func Decisions(ask Ask) (lines []string, _ error) {
+	w := written{}
+	encoded, err := ask(writtenQuery)
+	if err == nil {
+		err = json.Unmarshal([]byte(encoded), &w)
+	}
+	if w.Balances == nil {
+		w.Balances = map[string]int64{}
+	}
+	for i, d := range w.Decisions {
+		line := w.tell(d, w.Decisions[i+1:])
+		if slices.ContainsFunc(w.Decisions, func(other decision) bool { return other.ID != d.ID }) {
+			line = ShortID(d.ID) + ": " + line
+		}
+		lines = append(lines, line)
+	}
+	return lines, err
+}
+
+func (w *written) tell(d decision, later []decision) string {
+	switch {
+	case parks(d.Decision) && d.Effect == ledger.LocalEffect:
+		return "parks the message: " + d.Reason
+	case parks(d.Decision):
+		return d.Consumer + " parks it: " + d.Reason
+	case d.Effect == ledger.ProjectionEffect && d.Decision == ledger.Recorded:
+		return d.Consumer + " adds a row"
+	case d.Effect == ledger.ExternalEffect && d.Decision == ledger.Recorded && d.Called:
+		return "notes that the call was made"
+	case d.Effect == ledger.ExternalEffect && d.Decision == ledger.Recorded:
+		return "notes that it owes a call"
+	case d.Effect != ledger.LocalEffect:
+		return d.Consumer + " skips it: " + Why(d.Decision, d.Reason)
+	}
+	granted := w.takeGrants(d, later)
+	w.Balances[d.Subject] += granted
+	switch balance := w.Balances[d.Subject]; {
+	case granted > 0:
+		return fmt.Sprintf("+%d, balance %d", granted, balance)
+	case d.Decision == ledger.Recorded:
+		return fmt.Sprintf("+0, balance %d: the handler says that it granted, but it did not", balance)
+	default:
+		return fmt.Sprintf("+0, balance %d: %s", balance, Why(d.Decision, d.Reason))
+	}
+}
+
+// takeGrants adds up what a delivery granted. If its id comes again in the transaction, the last delivery gets what is left.
+func (w *written) takeGrants(d decision, later []decision) (sum int64) {
+	most := len(w.Grants)
+	if slices.ContainsFunc(later, func(l decision) bool { return l.ID == d.ID && l.Effect == d.Effect }) {
+		if most = 0; d.Decision == ledger.Recorded {
+			most = 1
+		}
+	}
+	w.Grants = slices.DeleteFunc(w.Grants, func(g grant) bool {
+		taken := most > 0 && g.Cause == d.ID && g.User == d.Subject
+		if taken {
+			most, sum = most-1, sum+g.Amount
+		}
+		return taken
+	})
+	return sum
+}
+
+func parks(d ledger.Decision) bool {
+	return d != ledger.Recorded && d != ledger.Suppressed && d != ledger.AlreadyPresent
+}
+
+// Why explains a decision. reason is the one in its evidence, which the usual decisions leave empty.
+func Why(d ledger.Decision, reason string) string {
+	return cmp.Or(reason, map[ledger.Decision]string{
+		ledger.Recorded:       "the handler did its work",
+		ledger.Suppressed:     "this id has a receipt",
+		ledger.AlreadyPresent: "the handler finds it done",
+	}[d])
+}
+
+// ShortID writes a UUID by its end, which is where time-ordered ones differ. A short id stays whole.
+func ShortID(id string) string {
+	letters := []rune(id)
+	if len(letters) > 12 {
+		letters = letters[len(letters)-4:]
+	}
+	return "#" + text.Printable(string(letters))
+}

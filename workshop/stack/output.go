@@ -1,0 +1,87 @@
+package stack
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"io"
+	"strings"
+	"sync"
+
+	"example.com/bonuslab/shared/text"
+	"example.com/bonuslab/workshop/process"
+)
+
+// listen sorts a child's output into the journal and the log, until the child ends.
+func (s *Stack) listen(name string, c *child, output io.Reader) {
+	defer close(c.exited)
+	// A service is at work before it is ready, so its start is told first.
+	s.Add(process.Observation{Kind: process.Noted, At: c.latest, From: name, Text: "starts"})
+	log := io.MultiWriter(&c.log, cmp.Or(s.Log, io.Discard))
+	for lines, err := bufio.NewReader(output), error(nil); err == nil; {
+		var line string
+		line, err = lines.ReadString('\n')
+		written, observed, _ := strings.Cut(line, process.Marker)
+		if written = strings.TrimRight(written, "\r\n"); written != "" {
+			_, _ = io.WriteString(log, written+"\n")
+		}
+		if written != "" && c.spec.Plug != "" && !strings.HasPrefix(written, "time=") { // as the service's own log does
+			s.Add(process.Observation{Kind: process.Printed, At: c.latest, From: name, Text: "prints: " + text.Short(written, 300)})
+		}
+		if o := (process.Observation{}); json.Unmarshal([]byte(observed), &o) == nil {
+			c.latest = o.At
+			s.observe(name, c, o)
+		}
+	}
+	_ = c.cmd.Wait() // how it ended is in its log
+}
+
+func (s *Stack) observe(name string, c *child, o process.Observation) {
+	switch {
+	case o.Kind == process.Done:
+		c.done <- struct{}{}
+	case o.Kind == process.Ready:
+		c.url = "http://" + o.Text
+		close(c.ready)
+	case o.From == "":
+		o.From = name
+		s.Add(o)
+	default:
+		o.To = name
+		s.Add(o)
+	}
+}
+
+// Flush returns once the journal has all that the running processes have reported.
+func (s *Stack) Flush() {
+	for _, name := range s.Running() {
+		_ = s.Order(name, process.Order{}) // one that has ended has been read to its end
+	}
+}
+
+// LogOf is the end of the log of a process's latest run.
+func (s *Stack) LogOf(name string) string { return s.child(name).log.String() }
+
+// tail keeps the end of a log.
+type tail struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.data = append(t.data[max(0, len(t.data)-64<<10):], p...)
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.data)
+}
+
+func (t *tail) lastLine() string {
+	log := strings.TrimSpace(t.String())
+	return log[strings.LastIndex(log, "\n")+1:]
+}
