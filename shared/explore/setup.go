@@ -26,6 +26,7 @@ type search struct {
 	ledgerCalls bool         // a contract makes external calls
 	deadline    time.Time
 
+	server    *embeddedpg.Server
 	template  *sandbox.Template
 	databases []*sandbox.DB // one for each worker, made when it is first needed
 
@@ -38,35 +39,48 @@ type search struct {
 	notes []string
 }
 
-// explore makes the databases, searches or replays, and leaves nothing behind.
-func explore(ctx context.Context, url string, subject Subject, token string) (result Result, err error) {
+// open makes the template and the first database.
+func open(ctx context.Context, url string, subject Subject) (_ *search, err error) {
 	s := &search{label: rand.Text() + "/"}
-	s.life, s.endLife = context.WithCancel(context.Background())
-	defer s.endLife()
 	if s.Subject, err = subject.complete(); err != nil {
-		return Result{}, err
+		return nil, err
 	}
-	server, err := embeddedpg.Start(ctx, embeddedpg.Options{URL: url})
-	if err != nil {
-		return Result{}, err
+	if s.server, err = embeddedpg.Start(ctx, embeddedpg.Options{URL: url}); err != nil {
+		return nil, err
 	}
-	defer func() { err = errors.Join(err, server.Close()) }()
-	if s.template, err = sandbox.Prepare(ctx, server, s.migrate); err != nil {
-		return Result{}, err
-	}
+	s.life, s.endLife = context.WithCancel(context.Background())
 	s.databases = make([]*sandbox.DB, s.Bounds.Databases)
-	if s.databases[0], err = s.template.Copy(ctx); err != nil {
+	if s.template, err = sandbox.Prepare(ctx, s.server, s.migrate); err == nil {
+		s.databases[0], err = s.template.Copy(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.close())
+	}
+	return s, nil
+}
+
+// close leaves nothing behind.
+func (s *search) close() error {
+	defer s.endLife()
+	s.awaitGoroutines()
+	for _, db := range s.databases {
+		if db != nil {
+			db.Close()
+		}
+	}
+	return s.server.Close()
+}
+
+// explore searches or, with a token, replays.
+func explore(ctx context.Context, url string, subject Subject, token string) (result Result, err error) {
+	s, err := open(ctx, url, subject)
+	if err != nil {
 		return Result{}, err
 	}
 	began := time.Now()
 	defer func() {
 		result.Seconds = time.Since(began).Seconds()
-		s.awaitGoroutines()
-		for _, db := range s.databases {
-			if db != nil {
-				db.Close()
-			}
-		}
+		err = errors.Join(err, s.close())
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		result.Notes = slices.Clone(s.notes)

@@ -1,0 +1,151 @@
+package explore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/text"
+)
+
+// Stepper lets a person be the scheduler. It keeps nothing between two calls:
+// each plays its moves from the start, on a database of the stepper's own.
+type Stepper struct {
+	mu     sync.Mutex
+	search *search
+}
+
+// Move is one thing that the scheduler does to one consumer.
+type Move struct {
+	Consumer string `json:"consumer"` // A, B or C
+
+	// Action is "step", "crash", "deliver" for the first message that waits or, if
+	// none does, "redeliver" for the one that was first delivered last.
+	Action string `json:"action"`
+}
+
+// Position is where some moves have led.
+type Position struct {
+	Story     []Step          `json:"story"`
+	Next      map[string]Step `json:"next"`    // by consumer: the step that it stands before, or waits in. An idle one has none
+	Moves     []Move          `json:"moves"`   // that can be made now
+	Waiting   int             `json:"waiting"` // messages that the broker has yet to deliver
+	Tables    []TableRows     `json:"tables"`
+	Found     string          `json:"found"` // by the rule. It is final only if nothing waits and every consumer is idle
+	Diagnosis string          `json:"diagnosis,omitempty"`
+}
+
+// TableRows is what is committed in one table. The columns of a row are joined as for a rule.
+type TableRows struct {
+	Name    string   `json:"name"`
+	Columns []string `json:"columns"`
+	Rows    []string `json:"rows"`
+}
+
+const mostMoves = 200
+
+// NewStepper prepares a subject as [Search] does. The caller closes it.
+func NewStepper(ctx context.Context, postgresURL string, subject Subject) (*Stepper, error) {
+	if subject.Rule.isDefault() {
+		return nil, problem.Invalid("a stepper needs a rule with SQL or Go")
+	}
+	s, err := open(ctx, postgresURL, subject)
+	if err != nil {
+		return nil, err
+	}
+	return &Stepper{search: s}, nil
+}
+
+// Close drops the stepper's databases.
+func (s *Stepper) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.search.close()
+}
+
+// Play makes the moves, of which there may be 200. It refuses one that cannot be made.
+func (s *Stepper) Play(ctx context.Context, moves []Move) (Position, error) {
+	if len(moves) > mostMoves {
+		return Position{}, problem.Invalid(fmt.Sprintf("%d moves are more than the limit of %d; start again", len(moves), mostMoves))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := s.search.newRun(s.search.databases[0], schedule{})
+	if err := r.db.Reset(context.WithoutCancel(ctx)); err != nil {
+		return Position{}, err
+	}
+	defer r.awaitJobs()
+	defer r.stopProcesses()
+	for i, wanted := range moves {
+		offered, internal := r.movesByHand()
+		found := slices.Index(offered, wanted)
+		if found < 0 {
+			return Position{}, problem.Invalid(fmt.Sprintf("move %d, %s, cannot be made there", i+1, text.Quote(wanted.Action+" "+wanted.Consumer)))
+		}
+		r.make(internal[found])
+		if err := r.settle(ctx); err != nil {
+			return Position{}, err
+		}
+	}
+	return r.position(ctx)
+}
+
+// movesByHand lists each move twice: as a person names it, and as the run makes it.
+// Unlike options, it leaves none out for coming to the same as another.
+func (r *run) movesByHand() (offered []Move, internal []move) {
+	offered = []Move{}
+	for i, c := range r.consumers {
+		offer := func(name string, a action, n int) {
+			offered, internal = append(offered, Move{consumerName(i), name}), append(internal, move{int8(i), a, int8(n)})
+		}
+		switch {
+		case r.diagnosis != "":
+		case c.job != nil && !c.running:
+			offer("step", goOn, 0)
+			fallthrough
+		case c.job != nil:
+			offer("crash", crash, 0)
+		case len(r.queue) > 0:
+			offer("deliver", take, 0)
+		case len(r.begun) > 0:
+			offer("redeliver", repeat, r.begun[len(r.begun)-1])
+		}
+	}
+	return offered, internal
+}
+
+func (r *run) position(ctx context.Context) (p Position, err error) {
+	p = Position{Story: finished(r.story), Next: map[string]Step{}, Waiting: len(r.queue), Diagnosis: r.diagnosis}
+	p.Moves, _ = r.movesByHand()
+	for i, c := range r.consumers {
+		if c.stop != nil {
+			next := c.stop.finished(0)
+			next.Consumer, next.WaitsFor = consumerName(i), c.waitsFor
+			p.Next[next.Consumer] = next
+		}
+	}
+	for _, table := range r.search.template.Tables {
+		if strings.HasPrefix(table.Name, "explore.") {
+			continue
+		}
+		shown := TableRows{Name: table.ShortName, Rows: []string{}}
+		for _, column := range table.Columns {
+			shown.Columns = append(shown.Columns, column.Name)
+		}
+		rows, err := queryText(ctx, r.db.Pool, `SELECT * FROM `+table.Name+` t ORDER BY t::text`)
+		if err != nil {
+			return p, err
+		}
+		if rows != "" {
+			shown.Rows = strings.Split(rows, "\n")
+		}
+		p.Tables = append(p.Tables, shown)
+	}
+	stored := r.storeOutside(ctx)
+	p.Found, err = r.search.Rule.find(ctx, State{r.db.Pool, r.outside.published, r.outside.calls})
+	return p, cmp.Or(stored, err)
+}
