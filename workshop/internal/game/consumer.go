@@ -1,0 +1,61 @@
+package game
+
+import (
+	"database/sql"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/shared/explore"
+)
+
+// consumer is all that a handler has. A crash makes a new one.
+type consumer struct {
+	db   *sql.DB
+	seen map[string]bool
+}
+
+func (l Level) subject() explore.Subject {
+	tables := `CREATE TABLE grants (user_id text, amount int);`
+	if l.usesTable {
+		tables += `CREATE TABLE users_who_received_bonus (user_id text PRIMARY KEY)`
+	}
+	return explore.Subject{
+		Name: l.Title, Migrate: explore.SQL(tables),
+		Messages: []*message.Message{message.NewMessage("1", []byte("ann registered"))},
+		Rule:     explore.Rule{Says: "ann ends with 50", SQL: `SELECT coalesce(sum(amount), 0) FROM grants`, Want: "50"},
+		Bounds:   explore.Bounds{Without: []explore.Fault{explore.NewID, explore.Error, explore.LostReply}, Failures: 3, Faults: 4}, // the player's moves
+		Handler: func(p *explore.Process) message.NoPublishHandlerFunc {
+			c := consumer{p.DB, map[string]bool{}}
+			return func(m *message.Message) (err error) {
+				defer func() {
+					if cause := recover(); cause != nil {
+						err = cause.(error) // from check
+					}
+				}()
+				l.handle(c, m)
+				return nil
+			}
+		},
+	}
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func changed(result sql.Result, err error) bool { return must(must(result, err).RowsAffected()) > 0 }
+
+func found(rows *sql.Rows, err error) bool {
+	check(err)
+	defer rows.Close()
+	exists := rows.Next()
+	check(rows.Err())
+	return exists
+}
