@@ -1,46 +1,50 @@
 package exercises
 
 import (
-	"context"
+	"slices"
 
-	"example.com/bonuslab/bonus"
+	"github.com/ThreeDotsLabs/watermill/message"
+
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/ledger"
-	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/strictjson"
-	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/workshop/exercises/internal/check"
 	"example.com/bonuslab/workshop/internal/bare"
-	"example.com/bonuslab/workshop/process"
-	"example.com/bonuslab/workshop/stack"
 )
 
-// SafeCommand checks exercise 4, with the participant's sender, message and handler.
+// SafeCommand checks exercise 4, with the participant's sender, message and
+// handler: a grant is paid once for each user and occasion, however often it is sent.
 func SafeCommand[T events.Data](command func(user string, amount int64, occasion string) T, handle Handler[T]) {
-	read := func(data []byte) (T, error) { return strictjson.Object[T](data) }
-	first, second := events.NewID(), events.NewID()
-	send := func(user, occasion string, want int64) func(context.Context, trial) error {
-		return func(ctx context.Context, t trial) error {
-			if err := t.SendNew(events.BonusGrantType, 1, command(user, 50, occasion)); err != nil {
-				return err
+	sendIfChild(command)
+	table := explore.SQL(`CREATE TABLE handled (key text PRIMARY KEY)`)
+	send := func(bounds explore.Bounds, want check.Balances, grants ...grant) func() explore.Subject {
+		return func() explore.Subject {
+			var messages []*message.Message
+			for _, g := range grants {
+				messages = append(messages, g.fromNewSender())
 			}
-			return t.expect(ctx, user, want)
+			return explore.Subject{Migrate: bonusTables(table), Handler: explore.Plain(handle), Messages: messages, Rule: balances(want), Bounds: bounds}
 		}
 	}
-	redeliver := func(ctx context.Context, t trial) error {
-		db, err := t.DB(ctx, stack.Bonus)
-		if err == nil {
-			err = postgres.Exec(ctx, db, `CREATE TABLE handled (key text PRIMARY KEY)`)
-		}
-		if err != nil {
-			return err
-		}
-		return t.under(ctx, stack.Bonus, process.LoseAck, func() error { return send(first, "welcome", 50)(ctx, t) })
-	}
-	run("Exercise 4: make the command safe", process.Plug{Contracts: bare.OnCommand(read, ledger.Handle(handle))},
-		stack.Config{Plug: plugName, Options: bonus.Options{Variant: variant.Command}},
-		check{"the bus delivers the welcome grant twice", redeliver},
-		check{"the sender restarts, and sends it again under a new id", send(first, "welcome", 50)},
-		check{"support grants 50 more for ticket 17, and means it", send(first, "ticket 17", 100)},
-		check{"that is sent again too", send(first, "ticket 17", 100)},
-		check{"another user gets a welcome grant", send(second, "welcome", 50)})
+	welcome, ticket := grant{ann, 50, "welcome"}, grant{ann, 50, "ticket 17"}
+	many := []grant{welcome, {bob, 50, "welcome"}, ticket, {ann, 50, "ticket 18"}, {bob, 20, "ticket 17"}}
+	check.Exercise{
+		Title: "Exercise 4: make the command safe", Source: check.SourceOf(handle),
+		Searches: []check.Search{
+			{Name: "ann gets her welcome grant, and nothing goes wrong", Subject: send(noFaults, check.Balances{ann: 50}, welcome)},
+			{Name: "the sender restarts, and sends that grant again under a new id", Subject: send(noFaults, check.Balances{ann: 50}, welcome, welcome)},
+			{Name: "support grants ann 50 more for ticket 17, and means it", Subject: send(noFaults, check.Balances{ann: 100}, welcome, ticket)},
+			{Name: "two users get five grants, and all are sent again", Subject: send(noFaults, check.Balances{ann: 150, bob: 70}, slices.Repeat(many, 2)...)},
+			{Name: "ann has spent her welcome grant; it is sent again, and so is a new one", Subject: func() explore.Subject {
+				s := send(repeatsOnly, check.Balances{ann: 50}, welcome, ticket)()
+				s.Migrate = bonusTables(table, handled(handle, welcome.fromNewSender()), spentAll(ann))
+				return s
+			}},
+			{Name: "two consumers get one grant at the same time, and may crash", Subject: send(upTo(2, 3), check.Balances{ann: 50}, welcome)},
+			{Name: "the handler runs in the service's own transaction", Subject: func() explore.Subject {
+				return onLedger(send(upTo(1, 1), check.Balances{ann: 50}, welcome)(), bare.OnCommand(core.ReadJSON[T], ledger.Handle(handle))...)
+			}},
+		},
+	}.Main()
 }

@@ -2,50 +2,121 @@ package exercises
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
+	"path"
+	"runtime"
+
+	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/workshop/exercises/internal/check"
 	"example.com/bonuslab/workshop/process"
-	"example.com/bonuslab/workshop/scenario"
 	"example.com/bonuslab/workshop/stack"
 )
 
-// NewContract checks exercise 5.
-func NewContract(contract ledger.Contract[events.UserRegistered]) {
-	const old = "welcome-bonus@1"
-	var early string
-	late := events.NewID()
-	run("Exercise 5: accept schema version 3", process.Plug{Contracts: []ledger.Consumer{contract}},
-		stack.Config{Options: bonus.Options{Consumers: []string{old}}},
-		check{"under " + old + ", one user is granted and one in version 3 is parked", func(ctx context.Context, t trial) (err error) {
-			if early, err = t.Register(ctx); err == nil {
-				err = scenario.SendVersion3(t.Stack, late)
-			}
-			if err != nil {
-				return err
-			}
-			return t.expect(ctx, late, 0)
-		}},
-		check{"your contract is deployed, and a replay grants the parked user", func(ctx context.Context, t trial) error {
-			if contract.Name == old {
-				return fmt.Errorf("%s is released and must not change; a new interpretation needs a new name", old)
-			}
-			if err := t.Start(ctx, stack.Bonus, func(s *process.Spec) { s.Plug = plugName }); err != nil {
-				return err
-			}
-			if _, err := t.Replay(ctx, ledger.Replay{Consumer: contract.Name, All: true}); err != nil {
-				return err
-			}
-			return t.expect(ctx, late, 50)
-		}},
-		check{"the replay has not granted the earlier user again", func(ctx context.Context, t trial) error { return t.expect(ctx, early, 50) }},
-		check{"nothing stays parked", func(ctx context.Context, t trial) error {
-			parked, err := t.Parked(ctx)
-			if err == nil && len(parked) > 0 {
-				err = fmt.Errorf("still parked for %s: %s", parked[0].Consumer, parked[0].Reason)
-			}
-			return err
-		}})
+// Upgrade checks exercise 5: a new contract reads version 3, and pays nobody whom
+// the old one has paid. The old one had no guard but its receipts.
+func Upgrade(contract ledger.Contract[events.UserRegistered]) {
+	upgrade(contract, func(ctx context.Context, tx *sql.Tx, event bonus.Event) (bool, error) {
+		return true, bonus.AddGrant(ctx, tx, event, 50)
+	}).Main()
 }
+
+const oldName = "welcome-bonus@1"
+
+func upgrade(contract ledger.Contract[events.UserRegistered], oldHandler Handler[events.UserRegistered]) check.Exercise {
+	old := ledger.Contract[events.UserRegistered]{
+		Name: oldName, Owner: "the bonus team", Sources: []string{events.RegistrationSource}, Type: events.UserRegisteredType,
+		Readers:       ledger.Readers[events.UserRegistered]{1: events.UserRegisteredV1, 2: events.UserRegisteredV2},
+		ResultVersion: 1, Effect: ledger.Handle(oldHandler),
+	}
+	deliver := func(m *message.Message, bounds explore.Bounds, want check.Balances, past ...setup) func() explore.Subject {
+		return func() explore.Subject {
+			return onLedger(explore.Subject{Migrate: bonusTables(past...), Messages: []*message.Message{m}, Rule: balances(want), Bounds: bounds}, contract)
+		}
+	}
+	isNew := func(context.Context, *sql.DB) error {
+		if contract.Name == oldName {
+			return fmt.Errorf("%s is released and must not change; a contract that reads another version needs a new name", oldName)
+		}
+		return nil
+	}
+	annsEvent, bobsEvent := registered(ann)[0], explore.Event(events.RegistrationSource, events.UserRegisteredType, 3, version3{member{bob}})
+	catsEvent := explore.Event(events.RegistrationSource, events.UserRegisteredType, 1, version1{cat})
+	annWasPaid := func(ctx context.Context, db *sql.DB) error {
+		l, err := newLedger(ctx, db, old)
+		if err != nil {
+			return err
+		}
+		return l.Receive(annsEvent)
+	}
+	gift := func(user string) setup {
+		return handled(bonus.GrantAsTold, explore.Event(events.RegistrationSource, events.BonusGrantType, 1, events.BonusGrant{UserID: user, Amount: 50}))
+	}
+	_, main, _, _ := runtime.Caller(2) // a contract does not tell where its handler is
+	return check.Exercise{
+		Title: "Exercise 5: accept schema version 3", Source: check.Source{File: path.Join(path.Dir(main), "exercise.go")},
+		Searches: []check.Search{
+			{Name: "cat's event comes in version 1", Subject: deliver(catsEvent, noFaults, check.Balances{cat: 50}, isNew)},
+			{Name: "bob's event comes in version 3", Subject: deliver(bobsEvent, noFaults, check.Balances{bob: 50})},
+			{Name: "the old contract has paid ann her 50, and her event is replayed", Subject: deliver(annsEvent, repeatsOnly, check.Balances{ann: 50}, annWasPaid)},
+			{Name: "ann has spent her 50 before the replay", Subject: deliver(annsEvent, repeatsOnly, check.Balances{ann: 0}, annWasPaid, spentAll(ann))},
+			{Name: "bob has 50 as a gift from support, and is still owed his welcome", Subject: deliver(bobsEvent, repeatsOnly, check.Balances{bob: 100}, gift(bob))},
+			{Name: "ann got a gift of 50 after her welcome, and before the replay", Subject: deliver(annsEvent, noFaults, check.Balances{ann: 100}, annWasPaid, gift(ann))},
+			{Name: "two consumers handle bob at the same time", Subject: deliver(bobsEvent, racesOnly, check.Balances{bob: 50})},
+		},
+		Live:  []check.Live{{Name: "the real service is upgraded, and all history is replayed", Run: deployAndReplay(contract.Name)}},
+		Plugs: map[string]process.Plug{oldName: {Contracts: []ledger.Consumer{old}}, plugName: {Contracts: []ledger.Consumer{contract}}},
+		Stack: stack.Config{Plug: oldName},
+	}
+}
+
+// deployAndReplay starts from the old contract, which pays ann and parks bob's event.
+func deployAndReplay(name string) func(context.Context, check.Services) error {
+	return func(ctx context.Context, s check.Services) error {
+		err := announce(s.Stack, ann)
+		if err == nil {
+			err = s.SendNew(events.UserRegisteredType, 3, version3{member{bob}})
+		}
+		if err == nil {
+			err = s.Expect(ctx, check.Balances{ann: 50, bob: 0})
+		}
+		if err == nil {
+			err = s.Start(ctx, stack.Bonus, func(spec *process.Spec) { spec.Plug = plugName })
+		}
+		if err == nil {
+			_, err = s.Replay(ctx, ledger.Replay{Consumer: name, All: true})
+		}
+		if err == nil {
+			err = s.Expect(ctx, check.Balances{ann: 50, bob: 50})
+		}
+		if err != nil {
+			return err
+		}
+		parked, err := s.Parked(ctx)
+		if len(parked) > 0 {
+			return fmt.Errorf("a message is still parked for %s: %s", parked[0].Consumer, parked[0].Reason)
+		}
+		return err
+	}
+}
+
+// user.registered as an older sender writes it, and a newer one.
+type (
+	version1 struct {
+		UserID string `json:"user_id"`
+	}
+	version3 struct {
+		Member member `json:"member"`
+	}
+	member struct {
+		ID string `json:"id"`
+	}
+)
+
+func (v version1) Subject() string { return v.UserID }
+func (v version3) Subject() string { return v.Member.ID }

@@ -4,81 +4,145 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
-	"example.com/bonuslab/internal/seam"
+	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/explore"
+	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/workshop/exercises/internal/check"
+	"example.com/bonuslab/workshop/internal/plugs"
 	"example.com/bonuslab/workshop/process"
 	"example.com/bonuslab/workshop/stack"
 )
 
+// Outbox checks exercise 3: a user gets 50 if and only if the user was saved.
+func Outbox(register func(context.Context, *sql.DB, bus.Bus, events.Envelope) error) {
+	plug := plugs.Registering(register)
+	registerAnn := func(bounds explore.Bounds) func() explore.Subject {
+		return func() explore.Subject {
+			return explore.Subject{
+				Migrate: bonusTables(outbox.Migrate, explore.SQL(usersTable)),
+				Send: func(ctx context.Context, p *explore.Process) error {
+					if err := plug.Action(ctx, p.DB, publishOnly{p.Publisher}, ann); err != nil {
+						return err
+					}
+					return p.Call("tells ann that she is registered")
+				},
+				Rule: explore.Rule{Go: paidIfSaved}, Bounds: bounds,
+			}
+		}
+	}
+	check.Exercise{
+		Title: "Exercise 3: replace save-then-publish with the outbox", Source: check.SourceOf(register),
+		Searches: []check.Search{
+			{Name: "ann registers, and nothing goes wrong", Subject: registerAnn(noFaults)},
+			{Name: "registration crashes, at each step in turn", Subject: registerAnn(upTo(1, 1))},
+			{Name: "a connection breaks, at each step in turn", Subject: registerAnn(explore.Bounds{Consumers: 1, Failures: 2, Without: []explore.Fault{explore.Crash}})},
+		},
+		Live: []check.Live{
+			{Name: "the real service is killed straight after its commit", Run: killRegistration(process.AfterCommit)},
+			{Name: "the real service is killed just before its commit", Run: killRegistration(process.BeforeCommit)},
+		},
+		Plugs: map[string]process.Plug{plugName: plug}, Stack: stack.Config{Plug: plugName},
+	}.Main()
+}
+
 // SaveUser inserts the user that an event is about.
 func SaveUser(ctx context.Context, tx *sql.Tx, event events.Envelope) error {
-	return postgres.Exec(seam.At(ctx, seam.SaveUser), tx, `INSERT INTO users (id, email, registered_at) VALUES ($1, $2, now())`,
-		event.Subject, event.Subject+"@example.com")
+	return plugs.SaveUser(ctx, tx, event)
 }
 
 // Publish puts an event straight on the bus.
-func Publish(b bus.Bus, event events.Envelope) error {
-	payload, err := event.Marshal()
+func Publish(b bus.Bus, event events.Envelope) error { return plugs.Publish(b, event) }
+
+// usersTable is the registration service's.
+const usersTable = `CREATE TABLE users (id uuid PRIMARY KEY, email text NOT NULL UNIQUE, name text, referral_code text, registered_at timestamptz NOT NULL)`
+
+// paidIfSaved gives bonus all that was published or waits in the outbox, and then looks at ann's balance.
+func paidIfSaved(ctx context.Context, s explore.State) (string, error) {
+	payloads, err := postgres.Select[[]byte](ctx, s.DB, `SELECT payload FROM outbox WHERE unsent AND topic = $1`, events.UserRegisteredType)
 	if err != nil {
-		return err
+		return "", err
 	}
-	return b.Publish(event.Type, message.NewMessage(event.ID, payload))
-}
-
-// Outbox checks exercise 3. The participant's function runs inside the registration process.
-func Outbox(register func(context.Context, *sql.DB, bus.Bus, events.Envelope) error) {
-	plug := process.Plug{Action: func(ctx context.Context, db *sql.DB, b bus.Bus, user string) error {
-		event, err := events.New(events.RegistrationSource, events.UserRegisteredType, 2, events.UserRegistered{UserID: user})
-		if err != nil {
-			return err
+	for _, m := range s.Published {
+		if m.Topic == events.UserRegisteredType {
+			payloads = append(payloads, m.Payload)
 		}
-		return register(ctx, db, b, event)
-	}}
-	run("Exercise 3: replace save-then-publish with the outbox", plug, stack.Config{Plug: plugName},
-		check{"nothing goes wrong", registerCalmly},
-		check{"registration is killed straight after its commit", killRegistration(process.AfterCommit, 50)},
-		check{"registration is killed just before its commit, so there is no user", killRegistration(process.BeforeCommit, 0)})
-}
-
-func registerCalmly(ctx context.Context, t trial) error {
-	user := events.NewID()
-	if err := t.Order(stack.Registration, process.Order{Call: user}); err != nil {
-		return err
 	}
-	var failure error
-	err := stack.Until(ctx, "register returned", func() (returned bool, _ error) {
-		entries, _ := t.Since(0)
-		for _, e := range entries {
-			if cause, failed := strings.CutPrefix(e.Text, process.Failed); failed {
-				failure = fmt.Errorf("register failed: %s", cause)
-			}
-			returned = returned || e.Text == process.Returned
+	for _, payload := range payloads {
+		if err := handled(bonus.GrantWelcomeBonus, message.NewMessage("", payload))(ctx, s.DB); err != nil {
+			return "bonus cannot handle the event: " + err.Error(), ctx.Err()
 		}
-		return returned, nil
-	})
-	if err = errors.Join(err, failure); err != nil {
-		return err
 	}
-	return t.expect(ctx, user, 50)
+	want, err := dueTo(ctx, s.DB, ann)
+	if err != nil {
+		return "", err
+	}
+	why := "ann is saved, but no event tells bonus of her."
+	if want[ann] == 0 {
+		why = "ann was never saved, but an event says that she has registered."
+	}
+	wrong, err := want.Compare(ctx, s.DB)
+	if wrong != "" || err != nil {
+		return wrong + "\n" + why, err
+	}
+	if told := len(s.Calls) > 0; told && want[ann] == 0 {
+		return "ann: expected balance 50, actual 0\nann was told that she is registered, but she is not saved.", nil
+	}
+	return "", nil
 }
 
-func killRegistration(point process.Fault, want int64) func(context.Context, trial) error {
-	return func(ctx context.Context, t trial) error {
-		user := events.NewID()
-		err := t.under(ctx, stack.Registration, point, func() error { return t.Order(stack.Registration, process.Order{Call: user}) })
+// dueTo is 50 for a user who is saved, and otherwise 0.
+func dueTo(ctx context.Context, db *sql.DB, user string) (check.Balances, error) {
+	due, err := postgres.One[int64](ctx, db, `SELECT 50 * count(*) FROM users WHERE id = $1`, user)
+	return check.Balances{user: due}, err
+}
+
+func killRegistration(point process.Fault) func(context.Context, check.Services) error {
+	return func(ctx context.Context, s check.Services) error {
+		user := check.NewUser("ann")
+		db, err := s.DB(ctx, stack.Registration)
 		if err == nil {
-			err = t.crash(ctx, stack.Registration)
+			_, err = s.Arm(stack.Registration, point)
+		}
+		if err == nil {
+			err = s.Order(stack.Registration, process.Order{Call: user})
+		}
+		if err == nil { // the fault lets an answer pass that saves the user without SaveUser
+			err = stack.Until(ctx, "register stopped or returned", func() (bool, error) {
+				entries, _ := s.Since(0)
+				return slices.ContainsFunc(entries, func(e stack.Entry) bool { return e.Fault == point || e.Text == process.Returned }), nil
+			})
+		}
+		if err == nil {
+			err = s.Crash(ctx, stack.Registration)
 		}
 		if err != nil {
 			return err
 		}
-		return t.expect(ctx, user, want)
+		want, err := dueTo(ctx, db, user)
+		if err != nil {
+			return err
+		}
+		return s.Expect(ctx, want)
 	}
+}
+
+// publishOnly is the explorer's publisher as a bus.
+type publishOnly struct{ message.Publisher }
+
+func (publishOnly) Ping(context.Context) error                   { return nil }
+func (publishOnly) Rewind(context.Context, string, string) error { return errors.ErrUnsupported }
+
+func (publishOnly) Progress(context.Context, string, string) (bus.Progress, error) {
+	return bus.Progress{}, errors.ErrUnsupported
+}
+
+func (publishOnly) Subscribe(context.Context, string, string) (<-chan *message.Message, error) {
+	return nil, errors.ErrUnsupported
 }

@@ -12,6 +12,20 @@ import (
 
 // Answers that use these still compile.
 
+// Race checks that each user gets 50 once, also when two consumers handle that user.
+//
+// Deprecated: Idempotent checks that too. Exercise 2 uses LastPlace.
+func Race(handle Handler[events.UserRegistered]) {
+	oncePerUser("Exercise 2: find the race", handle).Main()
+}
+
+// NewContract is Upgrade from an old contract that has filled users_who_received_bonus.
+//
+// Deprecated: exercise 5 uses Upgrade.
+func NewContract(contract ledger.Contract[events.UserRegistered]) {
+	upgrade(contract, bonus.GrantWelcomeBonus).Main()
+}
+
 // OneByOne makes a batch handler of a plain one.
 //
 // Deprecated: ledger.Handle takes the plain handler.

@@ -1,0 +1,87 @@
+package exercises
+
+import (
+	"context"
+	"database/sql"
+	"log/slog"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/explore"
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/workshop/exercises/internal/check"
+)
+
+// This file has the parts from which the exercises build their searches.
+
+// What may go wrong in a search. Broken connections are left out: for a handler they end as a crash does.
+var (
+	noFaults    = explore.Bounds{Consumers: 1, Without: []explore.Fault{explore.Repeat, explore.NewID, explore.Reorder, explore.Crash, explore.Error, explore.LostReply}}
+	repeatsOnly = explore.Bounds{Consumers: 1, Faults: 1, Without: []explore.Fault{explore.Reorder, explore.Crash, explore.Error, explore.LostReply}}
+	racesOnly   = explore.Bounds{Faults: 2, Without: []explore.Fault{explore.Crash, explore.Error, explore.LostReply}}
+)
+
+// upTo allows so many consumers, and so many repeats, crashes, overtakings and turns in one schedule.
+func upTo(consumers, faults int) explore.Bounds {
+	return explore.Bounds{Consumers: consumers, Faults: faults, Without: []explore.Fault{explore.Error, explore.LostReply}}
+}
+
+// balances is the rule that each user ends with the wanted balance.
+func balances(want check.Balances) explore.Rule {
+	return explore.Rule{Go: func(ctx context.Context, s explore.State) (string, error) { return want.Compare(ctx, s.DB) }}
+}
+
+// registered returns a user.registered for each user.
+func registered(users ...string) (messages []*message.Message) {
+	for _, user := range users {
+		messages = append(messages, explore.Event(events.RegistrationSource, events.UserRegisteredType, 2, events.UserRegistered{UserID: user}))
+	}
+	return messages
+}
+
+// setup is a step in preparing the database from which each schedule starts.
+type setup = func(context.Context, *sql.DB) error
+
+// bonusTables makes the tables of the bonus service, and then takes the further steps.
+func bonusTables(steps ...setup) setup {
+	return func(ctx context.Context, db *sql.DB) error {
+		_, err := newLedger(ctx, db)
+		for _, step := range append([]setup{bonus.Migrate}, steps...) {
+			if err == nil {
+				err = step(ctx, db)
+			}
+		}
+		return err
+	}
+}
+
+func newLedger(ctx context.Context, db *sql.DB, contracts ...ledger.Consumer) (*core.Ledger, error) {
+	return core.New(ctx, db, core.Config{Contracts: contracts, Log: slog.New(slog.DiscardHandler)})
+}
+
+// handled gives a message to a handler.
+func handled[T events.Data](handle Handler[T], m *message.Message) setup {
+	return func(_ context.Context, db *sql.DB) error { return explore.Plain(handle)(&explore.Process{DB: db})(m) }
+}
+
+// spentAll empties a user's account, as a spend does.
+func spentAll(user string) setup {
+	return func(ctx context.Context, db *sql.DB) error {
+		return postgres.Exec(ctx, db, `
+			WITH spent AS (
+				INSERT INTO account_events (user_id, version, type, amount, cause_key)
+				SELECT user_id, version + 1, 'spent', balance, 'a purchase' FROM balances WHERE user_id = $1
+			)
+			UPDATE balances SET balance = 0, version = version + 1 WHERE user_id = $1`, user)
+	}
+}
+
+// onLedger runs a subject as the real service would, which parks a message that keeps failing.
+func onLedger(s explore.Subject, contracts ...ledger.Consumer) explore.Subject {
+	s.Handler, s.Ledger = nil, explore.Contracts(contracts...)
+	return s
+}
