@@ -3,6 +3,7 @@ package bonus
 import (
 	"context"
 	"database/sql"
+	"embed"
 
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
@@ -11,6 +12,11 @@ import (
 
 // These variants exist to fail. Nothing else in the service refers to this
 // file or to on_grant_command.go, so a team can delete both.
+
+// UnsafeSource is this file, for showing it.
+//
+//go:embed unsafe_variants.go
+var UnsafeSource embed.FS
 
 func init() {
 	otherVariants[variant.Command] = Options.commandContracts
@@ -33,8 +39,11 @@ func (o Options) naiveContracts() (all []ledger.Consumer, usual []string) {
 	return o.eventContracts(orTwin(o, ledger.Handle(grantNaively), grantAllNaively))
 }
 
-// grantNaively shows that an event alone is no safer than a command.
-func grantNaively(ctx context.Context, tx *sql.Tx, m Event) (bool, error) {
+// grantNaively checks nothing. It shows that an
+// event alone is no safer than a command.
+func grantNaively(
+	ctx context.Context, tx *sql.Tx, m Event,
+) (bool, error) {
 	return true, AddGrant(ctx, tx, m, WelcomeBonus)
 }
 
