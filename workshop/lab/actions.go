@@ -1,10 +1,12 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/text"
@@ -23,33 +25,41 @@ type request struct {
 func (l *lab) do(ctx context.Context, r request) error {
 	switch r.Action {
 	case "reset":
-		return l.replaceLanes(ctx, "", scenario.Scenario{}.Casts())
+		return l.replaceLanes(ctx, scenario.Scenario{})
 	case "choose":
 		s, err := scenario.Find(r.Argument)
 		if err != nil {
 			return err
 		}
-		return l.replaceLanes(ctx, s.Name, s.Casts())
+		return l.replaceLanes(ctx, s)
 	case "step", "play":
 		return l.advance(ctx, r)
+	case "yours":
+		l.change(func(b *board) { b.Yours.On = r.Argument == "on" })
+		return nil
+	case "search":
+		return l.requestSearch()
 	}
-	b := l.look()
-	if b.Scenario != "" {
+	if l.look().Scenario != "" {
 		return errors.New("a scenario has the lanes; leave it to play freely")
 	}
-	return inAll(b.lanes, func(lane *lane) error { return lane.do(ctx, r) })
+	return l.apply(ctx, func(ctx context.Context, lane *lane) error { return lane.do(ctx, r) })
 }
 
+var services = []string{stack.Registration, stack.Bonus}
+
+// do lets the click before it take effect first, so that all lanes see the same order.
 func (l *lane) do(ctx context.Context, r request) error {
-	services := []string{stack.Registration, stack.Bonus}
+	if err := l.settle(ctx); err != nil {
+		return err
+	}
 	switch {
 	case r.Action == "register":
 		return l.register(ctx)
 	case r.Action == "redeliver":
 		return l.redeliver(ctx)
 	case r.Action == "lose":
-		l.Note(stack.Registration, "will lose its next message")
-		return l.Order(stack.Registration, process.Order{Arm: process.Lose})
+		return l.armLoss()
 	case r.Action == "resend":
 		if err := l.need(stack.Registration); err != nil {
 			return err
@@ -65,7 +75,7 @@ func (l *lane) do(ctx context.Context, r request) error {
 	case r.Action == "send":
 		return l.Publish(l.Topic(), []byte(r.Argument))
 	case r.Action == "stop" && slices.Contains(services, r.Argument):
-		l.Stop(r.Argument)
+		l.end(r.Argument, l.Stop)
 		return nil
 	case r.Action == "start" && slices.Contains(services, r.Argument):
 		if l.Up(r.Argument) {
@@ -83,6 +93,32 @@ func (l *lane) need(services ...string) error {
 		}
 	}
 	return nil
+}
+
+// settle waits until no message is on its way, unless a service is down and so none can arrive.
+func (l *lane) settle(ctx context.Context) error {
+	return stack.Until(ctx, "every message was handled", func() (bool, error) {
+		moving, err := l.inTransit(ctx)
+		return len(moving.outbox)+len(moving.bus) == 0 || l.need(services...) != nil, err
+	})
+}
+
+// armLoss tells nothing: the journal hears of a fault when it strikes.
+func (l *lane) armLoss() error {
+	if err := l.need(stack.Registration); err != nil {
+		return err
+	}
+	l.losses.Store(int64(l.Fired(process.Lose)) + 1)
+	return l.Order(stack.Registration, process.Order{Arm: process.Lose})
+}
+
+func (l *lane) lossArmed() bool { return l.losses.Load() > int64(l.Fired(process.Lose)) }
+
+// end stops or kills a service. An armed loss ends with registration's process.
+func (l *lane) end(service string, how func(string) bool) {
+	if how(service); service == stack.Registration {
+		l.losses.Store(0)
+	}
 }
 
 func (l *lane) register(ctx context.Context) error {
@@ -103,10 +139,7 @@ func (l *lane) haveUser(ctx context.Context) error {
 			return err
 		}
 	}
-	if l.need(stack.Registration, stack.Bonus) == nil {
-		return l.Settle(ctx)
-	}
-	return nil
+	return l.settle(ctx)
 }
 
 // redeliver makes the bus forget its last ack.
@@ -118,8 +151,13 @@ func (l *lane) redeliver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.Add(process.Observation{Kind: process.Fired, From: "bus", Text: "forgets the last ack"})
-	return postgres.Exec(ctx, db, `UPDATE bus_offsets SET acked = acked - 1 WHERE acked > 0 RETURNING pg_notify('bus', topic)`)
+	at := time.Now() // before the delivery that it causes
+	forgot, err := postgres.Changed(ctx, db, `UPDATE bus_offsets SET acked = acked - 1 WHERE acked > 0 RETURNING pg_notify('bus', topic)`)
+	if err != nil || !forgot {
+		return cmp.Or(err, errors.New("there is nothing to deliver again: the bus holds no message that has been acked"))
+	}
+	l.Add(process.Observation{Kind: process.Fired, At: at, From: "bus", Text: "forgets the last ack"})
+	return nil
 }
 
 // killAt registers a user, and kills the service that reaches the point.
@@ -130,21 +168,17 @@ func (l *lane) killAt(ctx context.Context, point process.Fault) error {
 	if !known {
 		return fmt.Errorf("no point %s", text.Quote(string(point)))
 	}
-	if err := l.need(stack.Registration, stack.Bonus); err != nil {
+	if err := l.need(services...); err != nil {
 		return err
 	}
-	if err := l.Settle(ctx); err != nil {
-		return err
-	}
-	// A message that is to be lost would never reach the point.
-	if err := l.Order(stack.Registration, process.Order{Disarm: process.Lose}); err != nil {
-		return err
+	if l.lossArmed() {
+		return errors.New("the next message is to be lost, so it would never reach that point; register a user first")
 	}
 	reached, err := l.Arm(service, point)
 	if err != nil {
 		return err
 	}
-	defer l.Kill(service)
+	defer l.end(service, l.Kill)
 	if err := l.register(ctx); err != nil {
 		return err
 	}

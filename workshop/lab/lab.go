@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -25,7 +26,7 @@ type lab struct {
 	board
 }
 
-// board is what the page shows. The worker replaces its parts, never edits them.
+// board is what the page shows. Its parts are replaced, never edited.
 type board struct {
 	Generation int               `json:"generation"` // rises when the lanes are replaced
 	Pending    int               `json:"pending"`
@@ -33,13 +34,20 @@ type board struct {
 	Scenario   string            `json:"scenario"` // empty in free play
 	StepsDone  int               `json:"steps_done"`
 	Prediction map[string]string `json:"prediction"` // by lane
+	Yours      yours             `json:"yours"`
 	lanes      []*lane
+	history    []action // all that was done to these lanes, for your lane to repeat
+	story      bool     // it has lanes of its own, and yours is not among them
 }
 
 type lane struct {
 	label string
 	*scenario.Play
+	losses atomic.Int64 // how many messages have been lost once the armed loss has happened
 }
+
+// action is a click, or a step of a scenario.
+type action func(context.Context, *lane) error
 
 func (l *lab) look() board {
 	l.mu.Lock()
@@ -57,7 +65,7 @@ func (l *lab) work(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
-			return l.replaceLanes(ctx, "", nil)
+			return l.replaceLanes(ctx, scenario.Scenario{Story: []scenario.Cast{}})
 		case r := <-l.queue:
 			err := l.do(ctx, r)
 			l.change(func(b *board) {
@@ -69,21 +77,24 @@ func (l *lab) work(ctx context.Context) error {
 	}
 }
 
-// replaceLanes ends the running stacks and starts empty ones.
-func (l *lab) replaceLanes(ctx context.Context, name string, casts []scenario.Cast) error {
+// replaceLanes ends the running stacks and starts empty ones. The zero scenario is free play.
+func (l *lab) replaceLanes(ctx context.Context, s scenario.Scenario) error {
 	old := l.look().lanes
-	l.change(func(b *board) { *b = board{Generation: b.Generation + 1, Pending: b.Pending, Scenario: name} })
-	closed := inAll(old, func(lane *lane) error {
+	l.change(func(b *board) {
+		*b = board{Generation: b.Generation + 1, Pending: b.Pending, Yours: b.Yours, Scenario: s.Name, story: s.Story != nil}
+		b.Yours.lane = nil
+	})
+	closed := inAll(ctx, old, func(_ context.Context, lane *lane) error {
 		defer lane.End()
 		return lane.Close()
 	})
-	lanes := make([]*lane, len(casts))
+	lanes := make([]*lane, len(s.Casts()))
 	var group errgroup.Group
-	for i, cast := range casts {
+	for i, cast := range s.Casts() {
 		group.Go(func() error {
 			s, err := stack.New(ctx, l.server, cast.Config)
 			if err == nil {
-				lanes[i] = &lane{cast.Label, &scenario.Play{Stack: s}}
+				lanes[i] = &lane{label: cast.Label, Play: &scenario.Play{Stack: s}}
 			}
 			return err
 		})
@@ -93,11 +104,20 @@ func (l *lab) replaceLanes(ctx context.Context, name string, casts []scenario.Ca
 	return errors.Join(closed, err)
 }
 
-// inAll does one thing in every lane at once, and returns the first error.
-func inAll(lanes []*lane, do func(*lane) error) error {
+// apply does one thing in every lane. Your lane follows at its own pace.
+func (l *lab) apply(ctx context.Context, do action) error {
+	err := inAll(ctx, l.look().lanes, do)
+	if err == nil {
+		l.change(func(b *board) { b.history = append(b.history, do) })
+	}
+	return err
+}
+
+// inAll acts in all the lanes at once, and returns the first error.
+func inAll(ctx context.Context, lanes []*lane, do action) error {
 	var group errgroup.Group
 	for _, lane := range lanes {
-		group.Go(func() error { return do(lane) })
+		group.Go(func() error { return do(ctx, lane) })
 	}
 	return group.Wait()
 }
@@ -113,7 +133,7 @@ func (l *lab) advance(ctx context.Context, r request) error {
 		l.change(func(b *board) { b.Prediction = r.Prediction })
 	}
 	for _, step := range s.Steps[b.StepsDone:] {
-		if err := inAll(b.lanes, func(lane *lane) error { return step.Do(lane.Play, ctx) }); err != nil {
+		if err := l.apply(ctx, func(ctx context.Context, lane *lane) error { return step.Do(lane.Play, ctx) }); err != nil {
 			l.change(func(b *board) { b.Scenario = "" })
 			return fmt.Errorf("%s failed; choose it again: %w", s.Name, err)
 		}

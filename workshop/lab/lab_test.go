@@ -2,13 +2,12 @@ package lab_test
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,132 +16,52 @@ import (
 
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/workshop/lab"
-	"example.com/bonuslab/workshop/process"
-	"example.com/bonuslab/workshop/scenario"
 )
 
-func TestMain(m *testing.M) {
-	process.Main(scenario.Plugs())
-	Main(m)
-}
-
-func serve(t *testing.T) string {
-	listener, server := Must(lab.Listen("127.0.0.1:0"))(t), Server(t)
-	ended := make(chan error)
-	go func() { ended <- lab.Serve(t.Context(), server, listener) }()
-	t.Cleanup(func() {
-		Check(t, <-ended)
-		http.DefaultClient.CloseIdleConnections()
-	})
-	return "http://" + listener.Addr().String()
-}
-
-type page struct {
-	*testing.T
-	ctx context.Context
-}
-
-func open(t *testing.T) page {
-	var browser string
-	for _, name := range []string{os.Getenv("CHROME"), "chromium", "chromium-browser", "google-chrome"} {
-		found, _ := exec.LookPath(name)
-		browser = cmp.Or(browser, found)
-	}
-	if browser == "" && os.Getenv("CI") == "" {
-		t.Skip("no Chromium on PATH, so the page is not tested; install one, or set CHROME")
-	}
-	url := serve(t)
-	ctx, cancelBrowser := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(browser), chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(time.Minute))...)
-	ctx, cancelTab := chromedp.NewContext(ctx)
-	ctx, cancelWait := context.WithTimeout(ctx, 4*time.Minute)
-	t.Cleanup(func() {
-		cancelWait()
-		cancelTab()
-		cancelBrowser()
-	})
-	p := page{t, ctx}
-	p.run(chromedp.EmulateViewport(1280, 720), chromedp.Navigate(url))
-	p.balances("0 0")
-	return p
-}
-
-func (p page) run(actions ...chromedp.Action[chromedp.Void]) {
-	p.Helper()
-	Check(p, chromedp.Do(p.ctx, actions...))
-}
-
-func (p page) click(selectors ...string) {
-	p.Helper()
-	for _, selector := range selectors {
-		p.run(chromedp.Click(chromedp.CSS(selector)))
-	}
-}
-
-func action(name string) string { return `#free [data-action="` + name + `"]` }
-
-func (p page) eval(expression string) string {
-	p.Helper()
-	return Must(chromedp.Run(p.ctx, chromedp.Evaluate[string](`String(`+expression+`)`)))(p)
-}
-
-func (p page) text(selector string) string {
-	return p.eval(fmt.Sprintf(`[...document.querySelectorAll(%q)].map(n => n.textContent).join(" ")`, selector))
-}
-
-func (p page) sees(selector, want string) {
-	p.Helper()
-	Eventually(p, fmt.Sprintf("%s shows %q", selector, want), func() bool {
-		return p.eval(`document.body?.dataset.busy`) == "false" && strings.Contains(p.text(selector), want)
-	})
-}
-
-func (p page) balances(want string) {
-	p.Helper()
-	Eventually(p, "the balances are "+want, func() bool {
-		return p.eval(`document.body?.dataset.busy`) == "false" && p.text(".balance strong") == want
-	})
-}
-
-func (p page) choose(name, summary string) {
-	p.eval(fmt.Sprintf(`(choose.value = %q, choose.dispatchEvent(new Event("change")))`, name))
-	p.sees("#summary", summary)
-}
-
-// photograph saves a screenshot if SCREENSHOTS names a folder.
-func (p page) photograph(name string) {
-	if folder := os.Getenv("SCREENSHOTS"); folder != "" {
-		png := Must(chromedp.Run(p.ctx, chromedp.CaptureScreenshot()))(p)
-		Check(p, os.WriteFile(filepath.Join(folder, name+".png"), png, 0o644))
-	}
-}
+const (
+	command = `[data-lane="command"] `
+	event   = `[data-lane="event"] `
+	dismiss = "#details form button"
+)
 
 func TestTwoClicksShowTheDoubleGrantAndAThirdShowsWhy(t *testing.T) {
-	p := open(t)
+	t.Parallel()
+	p := open(t, lab.Options{})
 	p.click(action("register"))
 	p.run(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter)) // Redeliver
 	p.balances("100 50")
-	Equal(t, "the marks", p.text(".verdict"), "✗ 50 too many ✓ right")
+	p.reads(".outcome", "✗ 1 overpaid ✓ right")
+	p.sees(command+".decided", "bonus: +50, balance 50 bonus: +50, balance 100")
+	p.sees(event+".decided", "bonus: +0, balance 50")
+	p.inView(".decided div", 18)
+	Equal(t, "notes that are off their lifeline", p.eval(`[...document.querySelectorAll(".note")].filter((note) => {
+		const actor = [...note.closest(".diagram").querySelectorAll(".actors b")].find((b) => note.textContent.includes(b.textContent + ": "));
+		const [line, dot] = [actor, note.querySelector("i")].map((node) => node.getBoundingClientRect()).map((box) => box.left + box.width / 2);
+		return Math.abs(line - dot) > 1;
+	}).length`), "0")
+	Equal(t, "members@1 is in the first lesson", strings.Contains(p.text(".entries"), "members@1"), false)
 	p.photograph("lab")
+	p.onAPhone("lab")
 
-	p.click(`[data-lane="event"] .balance`)
+	p.click(event + ".balance")
 	p.sees("#details", "effect-already-present")
-	Contains(t, p.text("#details"), "has 50", "granted", "users_who_received_bonus")
+	Contains(t, p.text("#details"), "has 50, which is right", "granted", "users_who_received_bonus")
 	p.photograph("why")
-	p.click("#details button", "#show-handlers")
-	p.sees("#details pre", "INSERT INTO users_who_received_bonus")
-	Contains(t, p.text("#details pre"), "func GrantAsTold")
+	p.click(dismiss, "#show-handlers")
+	p.sees("#details pre", "func GrantAsTold")
 	p.photograph("handlers")
 
 	p.run(chromedp.Reload())
 	p.balances("100 50")
 	p.click("#all-lanes", action("new-id"))
 	p.balances("150 100 150 50")
+	p.sees(event+".decided", "+0, balance 50: the handler finds it done bonus: +0")
+	p.inView(".decided div", 18)
 	p.photograph("four")
-	p.run(chromedp.EmulateViewport(380, 800))
-	Equal(t, "a narrow window scrolls sideways", p.eval(`document.documentElement.scrollWidth > innerWidth`), "false")
-	p.photograph("narrow")
+	p.click("#show-handlers")
+	for lane, code := range map[string]string{"command": "are off", "command-dedup": "are on", "event-naive": "func grantNaively", "event": "ON CONFLICT"} {
+		p.sees(`[data-code="`+lane+`"]`, code)
+	}
 
 	tab, cancel := chromedp.NewContext(p.ctx)
 	defer cancel()
@@ -151,58 +70,134 @@ func TestTwoClicksShowTheDoubleGrantAndAThirdShowsWhy(t *testing.T) {
 	second.balances("150 50")
 }
 
-func TestPeopleBreakTheSystem(t *testing.T) {
-	p := open(t)
-	p.click(action("lose"), action("register"))
-	p.sees(".verdict", "✗ 50 missing ✗ 50 missing")
-	p.click(action("resend"))
-	p.balances("50 50")
-
+func TestALaneIsRightOnlyIfEachUserIs(t *testing.T) {
+	t.Parallel()
+	p := open(t, lab.Options{})
+	p.click(action("lose"))
+	p.sees(".states", "the next message will be lost")
 	p.click("#kill")
-	p.sees("#notice", "Down: bonus")
-	p.photograph("down")
-	p.click(`[data-service="bonus"]`)
-	p.balances("150 100")
+	p.sees("#notice", "it would never reach that point")
+	Equal(t, "what has happened", p.text(".entries li"), "")
+	p.click(action("redeliver")) // which registers a user first
+	p.sees("#notice", "nothing to deliver again")
+	Equal(t, "the faults that are told", p.text(event+".fault"), "⚠ registration: a message vanishes on its way to the bus")
 
+	p.click(action("register"), action("redeliver"))
+	p.balances("100 50") // 100 is the right sum for two users
+	p.reads(command+".outcome span", "✗ 1 overpaid ✗ 1 unpaid: lost")
+	p.click(`[data-service="bonus"]`, action("register"))
+	p.reads(event+".outcome span", "✗ 1 unpaid: lost 1 on the way")
+	p.reads(event+".states li", "bonus is down 1 on the bus")
+	p.photograph("down")
+	p.click(event + ".balance")
+	p.sees("#details h3", "has 0 instead of 50, because no message has reached bonus")
+	p.sees("#details", "effect-already-present")
+	p.click(dismiss)
+
+	p.sees(`[data-service="bonus"]`, "Start")
+	p.click(`[data-service="bonus"]`, action("resend"))
+	p.reads(event+".outcome", "✓ right")
+	p.click("#kill")
+	p.sees(event+".entries", "is killed")
+	p.click(`[data-service="bonus"]`)
+	p.balances("400 200")
+
+	for range 18 {
+		p.click(action("register"))
+		p.sees("body", "")
+	}
 	p.click("#compose")
+	p.eval(`own.value = own.value.replace('"schemaversion": 1', '"schemaversion": 3')`)
+	p.click("#send")
+	p.sees(event+".parked", "Parked user.registered #mine-1: ")
+	p.inView(".parked li", 18)
+	p.click(event + ".balance")
+	p.sees("#details", "contract-update-required")
+	Equal(t, "the users explained", p.eval(`document.querySelectorAll("[data-standing]").length`), "22")
+	p.click(dismiss, "#compose")
 	p.eval(`own.value = own.value.replace("/registration", "<img src=x>")`)
 	p.click("#send")
 	p.sees(".parked", `source "<img src=x>" is not one of`)
 	Equal(t, "images", p.eval(`document.images.length`), "0")
 	p.photograph("parked")
 
-	p.click(`[data-service="registration"]`, action("register"))
-	p.sees("#notice", "registration is down; start it first")
-	p.eval(`Array.from({length: 8}, (_, i) => document.querySelectorAll("#free button")[i].click())`)
-	p.sees("body", "")
+	p.click(`[data-service="registration"]`, action("lose"))
+	p.sees("#notice", "down; start it first")
+}
+
+func TestThePageOutlivesAFailingPollAndAnIdleSpell(t *testing.T) {
+	t.Parallel()
+	p := browse(t)
+	var failing atomic.Bool
+	toLab := httputil.NewSingleHostReverseProxy(Must(url.Parse(serve(t, lab.Options{})))(t))
+	toLab.ErrorHandler = func(http.ResponseWriter, *http.Request, error) {}
+	between := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if failing.Load() && r.URL.Path == "/state" {
+			panic(http.ErrAbortHandler)
+		}
+		toLab.ServeHTTP(w, r)
+	}))
+	t.Cleanup(between.Close)
+	p.visit(between.URL)
+
+	failing.Store(true)
+	p.sees("#notice", "The figures below may be old. Trying again")
+	p.click(action("register"))
+	failing.Store(false)
+	p.balances("50 50")
+	p.reads("#notice", "")
+
+	time.Sleep(15 * time.Second) // longer than any deadline that a connection may still carry
+	p.click(action("register"))
+	p.balances("100 100")
 	p.click(action("reset"))
 	p.balances("0 0")
 	Equal(t, "the notice", p.text("#notice"), "")
 }
 
-func TestAScenarioAsksForAPredictionAndAStoryPlays(t *testing.T) {
-	p := open(t)
-	p.choose("crash-before-ack", "before its ack")
-	p.click(`[name="command"][value="right"]`, `[name="event"][value="right"]`)
+func TestAScenarioAsksForAPredictionAndShowsItsLessonWithItsFigures(t *testing.T) {
+	t.Parallel()
+	p := open(t, lab.Options{})
+	p.choose("crash-before-ack")
+	p.click(`[name="command"][value="right"]`, `[name="event"][value="right"]`, "#all-lanes")
+	p.sees("#prediction", "event-naive")
+	Equal(t, "the choices", p.eval(`document.querySelectorAll("#prediction :checked").length`), "2")
 	p.photograph("predict")
-	p.click("#step")
-	p.sees("#diagrams", "is killed")
-	Equal(t, "the result is hidden", p.text("#lesson")+p.text(".verdict"), "balance balance")
-	p.click("#step")
-	p.balances("100 50")
-	Equal(t, "the prediction", p.text(".hint"), "not as you predicted · why? as you predicted · why?")
-	p.photograph("reveal")
+	p.click("#all-lanes", "#step")
+	p.sees(".entries", "is killed")
+	Equal(t, "the result before the end", strings.TrimSpace(p.text("#lesson, .outcome")), "")
 
-	p.choose("external-effect", "another system")
-	p.click("#play")
-	p.sees("#diagrams", "got 2 calls, sent 1 notice")
-	p.photograph("story")
+	button := `document.elementFromPoint(...window.spot).id`
+	p.eval(`window.spot = (({x, y}) => [x + 9, y + 9])(step.getBoundingClientRect())`)
+	p.eval(`new MutationObserver(() => (window.figures ??= [...document.querySelectorAll(".lane strong")].map((n) => n.textContent))).observe(lesson, {childList: true})`)
+	p.click("#step")
+	p.sees("#lesson", "two systems")
+	Equal(t, "the figures when the lesson came", p.eval(`figures`), "100,50")
+	Equal(t, "the button under the pointer", p.eval(button), "step")
+	Equal(t, "the prediction", p.text(".hint"), "not as predicted · why? as predicted · why?")
+	p.inView(".decided div", 18)
+	p.photograph("reveal")
+	p.onAPhone("reveal")
+
+	for _, story := range []struct{ name, outcome, row, says string }{
+		{"save-then-publish", "✗ 1 unpaid: lost ✓ right", ".arrow p", "commits the user, with a message in the outbox"},
+		{"new-projection", "✓ right", ".arrow p", "code SPRING"},
+		{"external-effect", "✓ right ✓ right", ".note table", "ignores it: the same key"},
+	} {
+		p.choose(story.name)
+		p.click("#play")
+		p.reads(".outcome", story.outcome)
+		Contains(t, p.text(".entries"), story.says)
+		p.inView(story.row, 18)
+		p.photograph(story.name)
+	}
+	p.onAPhone("story")
 }
 
 func TestOtherOriginsHostsAndAddressesAreRefused(t *testing.T) {
 	_, err := lab.Listen(":0")
 	Refused(t, err, "loopback")
-	url := serve(t)
+	url := serve(t, lab.Options{})
 	for _, c := range []struct {
 		host, origin string
 		status       int

@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"embed"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -14,8 +15,10 @@ import (
 
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/embeddedpg"
+	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/web"
+	"example.com/bonuslab/workshop/internal/game"
 	"example.com/bonuslab/workshop/scenario"
 )
 
@@ -34,32 +37,76 @@ func Listen(address string) (net.Listener, error) {
 
 func loopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
+// Options are what a lab may be told.
+type Options struct {
+	// Handler is the file that your lane runs, from the start. Without one,
+	// the lane waits to be switched on, and then runs the file of exercise 1.
+	Handler string
+}
+
 // Serve runs the lanes and the page until ctx ends.
 func Serve(ctx context.Context, server *embeddedpg.Server, listener net.Listener) error {
+	return Options{}.Serve(ctx, server, listener)
+}
+
+// Serve runs the lanes and the page until ctx ends.
+func (o Options) Serve(ctx context.Context, server *embeddedpg.Server, listener net.Listener) error {
 	l := &lab{server: server, queue: make(chan request, queuedClicks)}
 	if _, err := l.enqueue(ctx, request{Action: "reset"}); err != nil {
 		return err
 	}
+	scheduler, err := game.New(server.AdminURL())
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	file, err := findHandler(o.Handler)
+	if l.Yours = (yours{On: o.Handler != "", File: file.name}); err != nil {
+		l.Yours.Status, l.Yours.Problem = absent, err.Error()
+	} else {
+		group.Go(func() error { return l.runYours(ctx, file) })
+	}
+	group.Go(func() error { return l.work(ctx) })
+	group.Go(func() error { return web.Serve(ctx, listener, l.routes(ctx, scheduler)) })
+	return errors.Join(group.Wait(), scheduler.Close())
+}
+
+func (l *lab) routes(serving context.Context, scheduler *game.Game) *echo.Echo {
 	routes := web.New(slog.Default())
 	routes.Use(onlyThisPage)
 	routes.StaticFS("/", echo.MustSubFS(page, "page"))
 	routes.StaticFS("/handlers/", bonus.Handlers)
 	routes.GET("/scenarios", func(c echo.Context) error { return c.JSON(http.StatusOK, scenario.All()) })
 	routes.GET("/state", web.Report(l.view))
-	routes.GET("/why", web.JSON(http.StatusOK, func(ctx context.Context, c echo.Context) ([]explanation, error) {
-		for _, lane := range l.look().lanes {
-			if lane.label == c.QueryParam("lane") {
-				return lane.explain(ctx)
-			}
-		}
-		return nil, problem.NotFound("that lane is gone")
-	}))
+	routes.GET("/why", ofLane(l, explain))
+	routes.GET("/code", ofLane(l, l.code))
 	routes.POST("/do", web.Action(l.enqueue))
 
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return l.work(ctx) })
-	group.Go(func() error { return web.Serve(ctx, listener, routes) })
-	return group.Wait()
+	type position struct {
+		Level string `json:"level"`
+		Moves string `json:"moves"`
+	}
+	routes.GET("/game", func(c echo.Context) error { return c.JSON(http.StatusOK, scheduler.Levels) })
+	routes.POST("/game/play", web.Action(func(ctx context.Context, p position) (game.Board, error) {
+		return scheduler.Play(ctx, p.Level, p.Moves)
+	}))
+	routes.POST("/game/search", web.Action(func(_ context.Context, p position) (explore.Result, error) {
+		return scheduler.Search(serving, p.Level) // it outlives a request that gives up, so that the next one finds the result
+	}))
+	return routes
+}
+
+// ofLane serves a function of the lane that the query names.
+func ofLane[Out []explanation | code](l *lab, answer func(context.Context, *lane) (Out, error)) echo.HandlerFunc {
+	return web.JSON(http.StatusOK, func(ctx context.Context, c echo.Context) (none Out, _ error) {
+		b := l.look()
+		for _, lane := range append([]*lane{b.Yours.lane}, b.lanes...) {
+			if lane != nil && lane.label == c.QueryParam("lane") {
+				return answer(ctx, lane)
+			}
+		}
+		return none, problem.NotFound("that lane is not running")
+	})
 }
 
 func (l *lab) enqueue(_ context.Context, r request) (struct{}, error) {

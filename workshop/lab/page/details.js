@@ -1,44 +1,50 @@
-import { $, ask, el } from "./dom.js";
+import { el, listing, showDialog, table } from "./dom.js";
+import { ask } from "./server.js";
 
-function open(title, ...body) {
-  $("#details-title").textContent = title;
-  $("#details-body").replaceChildren(...body);
-  $("#details").showModal();
+const short = (id) => (id ? `#${id.length > 12 ? id.slice(-4) : id}` : "(no id)");
+
+const standings = {
+  right: "which is right",
+  overpaid: "which is too much",
+  "on-the-way": "and a message is on its way",
+  lost: "because no message has reached bonus",
+  parked: "because a message is parked",
+  unpaid: "which is too little",
+};
+
+const deliveries = (evidence) =>
+  table("The deliveries", ["message", "consumer", "delivery", "decision", "why"], evidence.map((e) =>
+    [short(e.id), e.consumer, e.delivery_kind + (e.operation ? ` (${e.operation.kind})` : ""), e.decision, e.reason]));
+
+function explain({ user, balance, meant, standing, events, evidence, in_table: inTable }) {
+  if (!user) return el("section", {}, el("h3", {}, "Messages that could not be tied to a user"), deliveries(evidence));
+  return el("section", { "data-standing": standing },
+    el("h3", {}, `User ${short(user)} has ${balance}${balance === meant ? "" : ` instead of ${meant}`}, ${standings[standing]}`),
+    deliveries(evidence),
+    table("The account's events", ["version", "type", "amount", "cause"], (events ?? []).map((e) =>
+      [e.version, e.type, e.amount, e.cause.id ? `message ${short(e.cause.id)}` : e.cause.reason ?? "a request"])),
+    table("users_who_received_bonus", ["user_id"], inTable ? [[user]] : []));
 }
 
-const table = (caption, header, rows) =>
-  el("table", {}, el("caption", {}, caption), el("tr", {}, ...header.map((name) => el("th", {}, name))),
-    ...(rows.length ? rows : [["none"]]).map((row) => el("tr", {}, ...row.map((cell) => el("td", {}, cell)))));
-
-const short = (id) => `#${id.slice(-4)}`;
-
-const explain = (account) =>
-  el("section", {},
-    el("h3", {}, `User ${account.user} has ${account.balance}`),
-    table("The account's events", ["version", "type", "amount", "cause"], (account.events ?? []).map((e) =>
-      [e.version, e.type, e.amount, e.cause.id ? `message ${short(e.cause.id)}` : e.cause.reason ?? "a request"])),
-    table("The deliveries", ["message", "consumer", "delivery", "decision", "why"], account.evidence.map((e) =>
-      [short(e.id), e.consumer, e.delivery_kind + (e.operation ? ` (${e.operation.kind})` : ""), e.decision, e.reason])),
-    table("users_who_received_bonus", ["user_id"], account.in_table ? [[account.user]] : []));
+const ofLane = (path, lane) => ask(`${path}?${new URLSearchParams({ lane })}`);
 
 export async function showWhy(lane) {
-  const title = `Why? The ${lane} lane`;
-  try {
-    const accounts = await ask(`why?${new URLSearchParams({ lane })}`);
-    open(title, ...(accounts.length ? accounts.map(explain) : ["Nobody has registered yet."]));
-  } catch (error) {
-    open(title, error.message);
-  }
+  const wrongFirst = (a, b) => (a.standing === "right") - (b.standing === "right");
+  const body = await ofLane("why", lane).then(
+    (users) => (users.length ? users.sort(wrongFirst).map(explain) : ["Nobody has registered yet."]),
+    (error) => [error.message]);
+  showDialog(`Why? The lane “${lane}”`, ...body);
 }
 
-async function listing(file) {
-  const source = await (await fetch(`handlers/${file}`)).text();
-  const parts = source.slice(source.indexOf("\n// ") + 1).split(/(\/\/.*|`[^`]*`)/);
-  const marked = parts.map((part) => el("span", { class: { "/": "comment", "`": "sql" }[part[0]] ?? "" }, part));
-  return el("figure", {}, el("figcaption", {}, `bonus/${file}`), el("pre", {}, ...marked));
-}
-
-export async function showHandlers() {
-  const listings = await Promise.all(["on_grant_command.go", "on_user_registered.go"].map(listing));
-  open("The two handlers, as they run", el("div", { class: "listings" }, ...listings));
+export async function showCode(lanes) {
+  const guard = (receipts) => (receipts
+    ? "Receipts are on: the ledger skips a message whose id it has seen."
+    : "Receipts are off: the handler gets every delivery.");
+  const code = async (lane) => {
+    const body = await ofLane("code", lane).then(
+      ({ receipts, listings }) => [el("p", {}, guard(receipts)), ...listings.flatMap((l) => [el("p", { class: "file" }, l.file), listing(l)])],
+      (error) => [error.message]);
+    return el("figure", { "data-code": lane }, el("figcaption", {}, lane), ...body);
+  };
+  showDialog("The code that each lane runs", el("div", { class: "listings" }, ...(await Promise.all(lanes.map(code)))));
 }

@@ -1,38 +1,66 @@
-import { el, svg } from "./dom.js";
+import { $, draw, el, table } from "./dom.js";
 
-const order = ["you", "registration", "bus", "bonus", "bonus-2", "receiver"];
-const [width, margin, lineHeight, charWidth] = [600, 56, 17, 7.4];
+// Each actor's share of the width. The first four are always drawn.
+const widths = { you: 4, registration: 9, bus: 5, bonus: 7, "bonus-2": 8, receiver: 8 };
 
-// diagram draws a lane's journal as a sequence diagram.
-export function diagram({ label, journal }) {
-  const actors = order.filter((actor, i) => i < 4 || journal.some((entry) => [entry.from, entry.to].includes(actor)));
-  const x = (actor) => margin + (actors.indexOf(actor) * (width - 2 * margin)) / (actors.length - 1);
-  let y = 34;
-  const rows = journal.map((entry) => {
-    const fault = ["fired", "killed"].includes(entry.kind);
-    const lines = `${fault ? "⚠ " : ""}${entry.text}`.match(/\S.{0,69}(?=\s|$)|\S{70}/g) ?? [""];
-    const half = (Math.max(...lines.map((line) => line.length)) * charWidth) / 2 + 8;
-    const [from, to] = [x(entry.from), x(entry.to ?? entry.from)];
-    const middle = Math.min(Math.max((from + to) / 2, half + 1), width - half - 1);
-    const height = lines.length * lineHeight + 5;
-    const parts = [
-      svg("rect", { x: middle - half, y, width: 2 * half, height, rx: 5 }),
-      ...lines.map((line, i) => svg("text", { x: middle, y: y + 15 + i * lineHeight }, line)),
-    ];
-    y += height;
-    if (entry.to) {
-      const back = to + Math.sign(from - to) * 9;
-      parts.push(svg("path", { d: `M${from} ${y}H${to}M${back} ${y - 5}L${to} ${y}L${back} ${y + 5}` }));
-      y += 3;
+// A Diagram draws a lane's journal as a sequence diagram: a lifeline for each actor, and time running down.
+// It is ordinary text, so it keeps its size at any width.
+export class Diagram {
+  #rows = new Map(); // by key
+
+  constructor(node) {
+    this.node = node;
+    new ResizeObserver(() => this.#showEnd()).observe($(".entries", node));
+  }
+
+  update(journal) {
+    const actors = Object.keys(widths).filter((actor, i) => i < 4 || journal.some((entry) => [entry.from, entry.to].includes(actor)));
+    const sum = (names) => names.reduce((total, name) => total + widths[name], 0);
+    const x = (actor) => (100 * (sum(actors.slice(0, actors.indexOf(actor))) + widths[actor] / 2)) / sum(actors);
+    const name = (actor) => (actor === "registration" ? ["reg", el("span", {}, "istration")] : [actor]);
+
+    if (draw($(".actors", this.node), actors, () => actors.map((actor) => placed(el("b", {}, ...name(actor)), { x: x(actor) })))) {
+      $(".lifelines", this.node).replaceChildren(...actors.map((actor) => placed(el("i", {}), { x: x(actor) })));
+      this.#rows.clear();
     }
-    y += 5;
-    return svg("g", { class: fault ? "fault" : entry.to ? "arrow" : "note" }, ...parts);
-  });
-  const lifelines = actors.flatMap((actor) => [
-    svg("line", { x1: x(actor), x2: x(actor), y1: 24, y2: y }),
-    svg("text", { x: x(actor), y: 16, class: "actor" }, actor),
-  ]);
-  const spoken = journal.map((entry) => `${entry.from}${entry.to ? ` to ${entry.to}` : ""}: ${entry.text}`).join(". ");
-  return el("figure", {}, el("figcaption", {}, `What happened: ${label}`),
-    svg("svg", { viewBox: `0 0 ${width} ${y}`, role: "img", "aria-label": spoken }, ...lifelines, ...rows));
+    const rows = () => {
+      const known = this.#rows;
+      this.#rows = new Map(journal.map((entry) => [key(entry), known.get(key(entry)) ?? fadeIn(row(entry, x))]));
+      return [...this.#rows.values()];
+    };
+    if (draw($(".entries", this.node), [actors, journal.map(key)], rows)) this.#showEnd();
+  }
+
+  #showEnd() {
+    const entries = $(".entries", this.node);
+    entries.scrollTop = entries.scrollHeight;
+  }
+}
+
+// Numbers start again with each stack, so the time is part of an entry's key.
+const key = (entry) => `${entry.number} ${entry.at}`;
+
+function row(entry, x) {
+  const from = x(entry.from);
+  if (entry.to) {
+    const to = x(entry.to);
+    const label = el("p", {}, el("span", { class: "spoken" }, `${entry.from} to ${entry.to}: `), entry.text);
+    const arrow = el("li", { class: `arrow ${entry.kind} ${to < from ? "back" : ""}` }, label, el("i", {}));
+    return placed(arrow, { x: (from + to) / 2, left: Math.min(from, to), width: Math.abs(from - to) });
+  }
+  const kind = ["fired", "killed"].includes(entry.kind) ? "fault" : entry.kind;
+  const note = el("div", {}, el("b", {}, `${kind === "fault" ? "⚠ " : ""}${entry.from}: `), entry.text,
+    entry.table && table("", entry.table.columns, entry.table.rows ?? []));
+  return placed(el("li", { class: `note ${kind}` }, el("i", {}), note), { x: from });
+}
+
+// placed hands positions, in percent of the lane's width, to the style sheet.
+function placed(node, percents) {
+  for (const [name, value] of Object.entries(percents)) node.style.setProperty(`--${name}`, `${value}cqw`);
+  return node;
+}
+
+function fadeIn(node) {
+  if (!matchMedia("(prefers-reduced-motion)").matches) node.animate({ opacity: [0, 1] }, 250);
+  return node;
 }

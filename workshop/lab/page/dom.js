@@ -2,27 +2,48 @@
 
 export const $ = (selector, root = document) => root.querySelector(selector);
 
-const fill = (node, attributes, children) => {
+// el makes an element. Children that are null, false or "" are left out.
+export function el(tag, attributes, ...children) {
+  const node = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
+  node.append(...children.filter((child) => child || child === 0));
   return node;
-};
-
-export const el = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
-
-export const svg = (tag, attributes, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-
-// draw rebuilds a node only when its data has changed, which keeps focus and selection.
-export function draw(node, data, children) {
-  const key = JSON.stringify(data);
-  if (node.drawn !== key) node.replaceChildren(...children());
-  node.drawn = key;
 }
 
-export async function ask(path, body) {
-  const response = await fetch(path, body && { method: "POST", body: JSON.stringify(body) });
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.detail);
-  return answer;
+// draw rebuilds a node only when its data has changed, which keeps focus and selection. It says whether it did.
+export function draw(node, data, children) {
+  const key = JSON.stringify(data);
+  const changed = node.drawn !== key;
+  if (changed) node.replaceChildren(...children().filter(Boolean));
+  node.drawn = key;
+  return changed;
+}
+
+export const write = (node, text) => draw(node, text, () => [text]);
+
+export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+
+export const sentence = (text) => text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
+
+export const table = (caption, header, rows) =>
+  el("table", {}, caption && el("caption", {}, caption), el("tr", {}, ...header.map((name) => el("th", {}, name))),
+    ...(rows.length ? rows : [["(no rows)"]]).map((row) => el("tr", {}, ...row.map((cell) => el("td", {}, cell)))));
+
+// listing shows Go code, with an element for each line.
+export function listing({ text, line }) {
+  const lines = [el("span", {})];
+  for (const part of text.trimEnd().split(/(\/\/.*|`[^`]*`)/)) {
+    part.split("\n").forEach((piece, i) => {
+      if (i > 0) lines.push(el("span", {}));
+      lines.at(-1).append(el("span", { class: part.startsWith("//") ? "comment" : part.startsWith("`") ? "sql" : "" }, piece));
+    });
+  }
+  lines.forEach((node, i) => (node.dataset.line = line + i));
+  return el("pre", {}, ...lines);
+}
+
+export function showDialog(title, ...body) {
+  $("#details-title").textContent = title;
+  $("#details-body").replaceChildren(...body);
+  $("#details").showModal();
 }

@@ -1,80 +1,90 @@
-import { $, ask, draw, el } from "./dom.js";
-import { diagram } from "./diagram.js";
-import { showHandlers, showWhy } from "./details.js";
+import { $, el, sentence, write } from "./dom.js";
+import { showCode } from "./details.js";
+import { openGame } from "./game.js";
 import { Lane } from "./lane.js";
 import { prediction, showScenario } from "./scenario.js";
+import { ask, pause } from "./server.js";
+import { YourLane } from "./yours.js";
 
-const scenarios = await ask("scenarios");
-const lanes = new Map();
-let state;
-let generation;
+let scenarios, state, playing;
+const lanes = new Map(); // by label
+const yourLane = new YourLane(() => act("search"));
+let labels = []; // of the lanes that are shown
 let trouble = ""; // with the last click
+let sent = 0, answered = 0; // clicks
 let allLanes = sessionStorage.getItem("all-lanes") === "true";
 
 async function act(action, argument = "") {
   document.body.dataset.busy = true;
-  try {
-    await ask("do", { action, argument, prediction: prediction() });
-    trouble = "";
-  } catch (error) {
-    trouble = error.message;
-  }
+  sent++;
+  trouble = await ask("do", { action, argument, prediction: prediction() }).then(() => "", (error) => error.message);
+  answered++;
 }
 
 function render() {
   const scenario = scenarios.find((s) => s.name === state.scenario);
+  const story = Boolean(scenario?.story);
   const finished = scenario?.steps.length === state.steps_done;
-  const shown = state.lanes.filter((l) => allLanes || scenario?.story || ["command", "event"].includes(l.label));
-  if (generation !== state.generation) {
-    generation = state.generation;
-    lanes.clear();
-    $("#choose").value = state.scenario;
-  }
-  for (const data of state.lanes) {
-    if (!lanes.has(data.label)) lanes.set(data.label, new Lane(data, () => showWhy(data.label)));
-    const right = finished ? scenario.users * 50 + scenario.extra : data.users * 50;
-    lanes.get(data.label).update(data, { right, judged: !scenario || finished, predicted: finished && state.prediction?.[data.label] });
-  }
-  draw($("#lanes"), [generation, shown.map((l) => l.label)], () => shown.map((l) => lanes.get(l.label).node));
-  draw($("#diagrams"), shown.map((l) => [l.label, l.journal]), () => shown.filter((l) => l.journal.length).map(diagram));
-  $("#free").hidden = Boolean(scenario);
-  showScenario(scenario, state, shown);
-  $("#all-lanes").setAttribute("aria-pressed", allLanes);
-  $("#all-lanes").hidden = Boolean(scenario?.story);
+  const judgement = (label) => ({ story, final: !scenario || finished, predicted: finished && state.prediction?.[label] });
+  const play = `${state.generation} ${state.scenario}`;
+  if (playing !== play) [playing, $("#choose").value] = [play, state.scenario];
 
-  const down = ["registration", "bonus"].filter((name) => state.lanes.some((l) => !l.running.includes(name)));
-  for (const button of document.querySelectorAll("[data-service]")) {
-    const isDown = down.includes(button.dataset.service);
-    button.dataset.next = isDown ? "start" : "stop";
-    button.textContent = `${isDown ? "Start" : "Stop"} ${button.dataset.service}`;
-    button.classList.toggle("primary", isDown);
-  }
-  const problem = trouble || state.error || (down.length && !state.pending ? `Down: ${down.join(" and ")}.` : "");
-  notify(problem || (state.lanes.length ? "" : "Starting fresh processes and databases…"), problem);
-  document.body.dataset.busy = state.pending > 0 || [...lanes.values()].some((lane) => lane.moving);
+  const shown = state.lanes.filter((l) => allLanes || story || ["command", "event"].includes(l.label));
+  for (const { label } of shown) if (!lanes.has(label)) lanes.set(label, new Lane(label));
+  const withYours = state.yours.on && !story && shown.length > 0;
+  const nodes = [...shown.map((l) => lanes.get(l.label).node), ...(withYours ? [yourLane.node] : [])];
+  if (nodes.length !== $("#lanes").children.length || nodes.some((node) => !node.isConnected)) $("#lanes").replaceChildren(...nodes);
+  for (const data of shown) lanes.get(data.label).update(data, judgement(data.label));
+  yourLane.show(state.yours, state.your_lane, judgement("yours"));
+  labels = nodes.map((node) => node.dataset.lane);
+
+  $("#free").hidden = Boolean(scenario);
+  showScenario(scenario, state, labels);
+  $("#all-lanes").ariaPressed = allLanes;
+  $("#your-lane").ariaPressed = state.yours.on;
+  $("#all-lanes").disabled = $("#your-lane").disabled = story;
+  showServices([...state.lanes, state.your_lane].filter((l) => l && !l.behind));
+  notify(trouble || state.error, state.lanes.length ? "" : "Starting fresh processes and databases…");
 }
 
-function notify(text, alarming) {
-  draw($("#notice"), text, () => [text]);
-  $("#notice").className = alarming ? "alarm" : "";
+function showServices(stacks) {
+  for (const button of document.querySelectorAll("[data-service]")) {
+    const down = stacks.some((l) => !l.running.includes(button.dataset.service));
+    button.dataset.next = down ? "start" : "stop";
+    write(button, `${down ? "Start" : "Stop"} ${button.dataset.service}`);
+    button.classList.toggle("primary", down);
+  }
+}
+
+function notify(problem, otherwise) {
+  write($("#notice"), sentence(problem) || otherwise);
+  $("#notice").className = problem ? "alarm" : "";
 }
 
 async function poll() {
   try {
-    state = await ask("state");
+    const known = answered; // to the state that comes now
+    scenarios ??= listScenarios(await ask("scenarios"));
+    state = await ask("state", undefined, 5);
     render();
-  } catch {
-    generation = undefined;
-    notify("The lab does not answer. Is it still running in your terminal?", true);
+    document.body.dataset.busy = state.pending > 0 || sent > known;
+    $("#lanes").classList.remove("stale");
+  } catch (error) {
+    notify(`${error.message} The figures below may be old. Trying again…`);
+    $("#lanes").classList.add("stale");
   }
-  setTimeout(poll, document.hidden ? 2000 : 200);
 }
 
-for (const [label, story] of [["Scenarios", false], ["Stories", true]]) {
-  const options = scenarios.filter((s) => Boolean(s.story) === story).map((s) => el("option", {}, s.name));
-  $("#choose").append(el("optgroup", { label }, ...options));
+function listScenarios(all) {
+  for (const [label, story] of [["Scenarios", false], ["Stories", true]]) {
+    $("#choose").append(el("optgroup", { label }, ...all.filter((s) => Boolean(s.story) === story).map((s) => el("option", {}, s.name))));
+  }
+  return all;
 }
-for (const button of document.querySelectorAll("[data-action]")) button.onclick = () => act(button.dataset.action);
+
+for (const button of document.querySelectorAll("[data-action]")) {
+  button.onclick = () => button.ariaDisabled !== "true" && act(button.dataset.action);
+}
 for (const button of document.querySelectorAll("[data-service]")) button.onclick = () => act(button.dataset.next, button.dataset.service);
 // Arrow keys change a select at each press; only the last choice should start processes.
 let choosing;
@@ -83,11 +93,10 @@ $("#choose").onchange = ({ target: { value } }) => {
   choosing = setTimeout(() => act(value ? "choose" : "reset", value), 400);
 };
 $("#kill").onclick = () => act("kill", $("#point").value);
-$("#step").onclick = () => act("step");
-$("#play").onclick = () => act("play");
 $("#again").onclick = () => act("choose", state.scenario);
-$("#show-handlers").onclick = showHandlers;
+$("#show-handlers").onclick = () => showCode(labels);
 $("#all-lanes").onclick = () => sessionStorage.setItem("all-lanes", (allLanes = !allLanes));
+$("#your-lane").onclick = () => act("yours", state.yours.on ? "off" : "on");
 $("#compose").onclick = () => {
   $("#own").value ||= JSON.stringify({
     specversion: "1.0", id: "mine-1", source: "/registration", type: "user.registered", schemaversion: 1,
@@ -99,4 +108,10 @@ $("#send").onclick = () => {
   $("#composer").close();
   act("send", $("#own").value);
 };
-poll();
+
+addEventListener("hashchange", openGame);
+openGame();
+for (;;) {
+  if (!$("#lab").hidden) await poll();
+  await pause(document.hidden ? 1000 : 200);
+}

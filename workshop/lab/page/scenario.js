@@ -1,24 +1,29 @@
-import { $, draw, el } from "./dom.js";
+import { $, draw, el, write } from "./dom.js";
 
-export const prediction = () => Object.fromEntries(new FormData($("#prediction")));
+let choices = {}; // by lane; they outlive the radio buttons, which are redrawn when lanes are shown or hidden
+let generation;
 
-export function showScenario(scenario, state, lanes) {
+export const prediction = () => choices;
+
+$("#prediction").onchange = ({ target }) => (choices[target.name] = target.value);
+
+export function showScenario(scenario, state, labels) {
   $("#scenario").hidden = !scenario;
+  if (generation !== state.generation) [generation, choices] = [state.generation, {}];
   if (!scenario) return;
   const done = state.steps_done;
   const finished = done === scenario.steps.length;
-  $("#summary").textContent = scenario.summary;
+  write($("#summary"), scenario.summary);
   draw($("#steps"), [scenario.name, done], () =>
     scenario.steps.map((step, i) => el("li", i === done ? { "aria-current": "step" } : { class: i < done ? "done" : "" }, step.say)));
 
-  const choice = (name, value) => el("label", {}, el("input", { type: "radio", name, value }), value);
+  const choice = (name, value) => el("label", {}, el("input", { type: "radio", name, value, ...(choices[name] === value && { checked: "" }) }), value);
   $("#prediction").hidden = done > 0;
-  draw($("#prediction"), [state.generation, lanes.map((lane) => lane.label)], () => [
-    el("h2", {}, `Predict: the right total is ${scenario.users * 50 + scenario.extra}. Each lane will be…`),
-    ...lanes.map(({ label }) =>
-      el("div", { role: "radiogroup", "aria-label": label }, el("b", {}, label), choice(label, "right"), choice(label, "wrong"))),
+  draw($("#prediction"), [generation, labels], () => [
+    el("h2", {}, `Predict: will ${scenario.users > 1 ? "every" : "the"} user end with the right balance?`),
+    ...labels.map((label) => el("div", { role: "radiogroup", "aria-label": label }, el("b", {}, label), choice(label, "right"), choice(label, "wrong"))),
   ]);
-  $("#lesson").textContent = finished ? scenario.lesson : "";
-  $("#step").hidden = $("#play").hidden = finished;
-  $("#again").hidden = done === 0;
+  write($("#lesson"), finished ? scenario.lesson : "");
+  // No button ever moves or hides, so a second click cannot land on another.
+  for (const button of [$("#step"), $("#play")]) button.setAttribute("aria-disabled", finished);
 }

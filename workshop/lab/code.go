@@ -1,0 +1,54 @@
+package lab
+
+import (
+	"context"
+	"io/fs"
+
+	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/workshop/internal/listing"
+	"example.com/bonuslab/workshop/internal/plugs"
+)
+
+// code is what a lane runs.
+type code struct {
+	Receipts bool              `json:"receipts"` // the ledger skips a message whose id it has seen
+	Listings []listing.Listing `json:"listings"`
+}
+
+type function struct {
+	files      fs.FS
+	file, name string
+}
+
+var (
+	onEvent   = function{bonus.Handlers, "bonus/on_user_registered.go", "GrantWelcomeBonus"}
+	onCommand = function{bonus.Handlers, "bonus/on_grant_command.go", "GrantAsTold"}
+	byVariant = map[variant.Variant]function{
+		variant.Command: onCommand, variant.CommandDedup: onCommand, variant.Event: onEvent,
+		variant.EventNaive: {bonus.UnsafeSource, "bonus/unsafe_variants.go", "grantNaively"},
+	}
+	byPlug = map[string]string{
+		plugs.TableOnCommand: "grantOncePerUser", plugs.AckFirst: "ackFirst",
+		plugs.SaveThenPublish: "saveThenPublish", plugs.SaveWithOutbox: "saveWithOutbox",
+	}
+)
+
+func (l *lab) code(_ context.Context, of *lane) (code, error) {
+	if y := l.look().Yours; of.label == yourLabel {
+		return code{Listings: []listing.Listing{{File: y.File, Line: 1, Text: y.source}}}, nil
+	}
+	functions := []function{byVariant[of.Variant]}
+	if name, has := byPlug[of.Plug]; has {
+		functions = []function{{plugs.Source, "workshop/internal/plugs/stories.go", name}, functions[0]}
+	}
+	c := code{Receipts: !of.ReceiptsOff && !of.Variant.Unguarded()}
+	for _, f := range functions {
+		shown, err := listing.Func(f.files, f.file, f.name)
+		if err != nil {
+			return c, err
+		}
+		c.Listings = append(c.Listings, shown)
+	}
+	return c, nil
+}

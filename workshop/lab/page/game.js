@@ -1,0 +1,127 @@
+import { $, count, draw, el, listing, sentence, showDialog, table, write } from "./dom.js";
+import { ask, pause } from "./server.js";
+import { story, tell } from "./story.js";
+
+// The game is its level and its moves. Both are in the address, as in #game=ack-first&moves=ad-as-ac.
+
+const consumers = ["A", "B"];
+let levels, level, moves;
+let turn = Promise.resolve(); // moves are made one after another
+let visit = 0; // rises when the address changes, which ends a replay
+
+const link = (name, made = []) => `#game=${name}${made.length ? `&moves=${made.join("-")}` : ""}`;
+
+function inTurn(work) {
+  turn = turn.then(async () => {
+    $("#game").ariaBusy = true;
+    await work().then(() => write($("#game-notice"), ""), (error) => write($("#game-notice"), sentence(error.message)));
+    $("#game").ariaBusy = false;
+  });
+}
+
+// openGame shows the game if the address names one, and replays its moves.
+export function openGame() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  const mine = ++visit;
+  $("#game").hidden = !address.has("game");
+  $("#lab").hidden = $("#lab-views").hidden = address.has("game");
+  $("#to-game").hidden = address.has("game");
+  $("#to-lab").hidden = !address.has("game");
+  if (!address.has("game")) return;
+  inTurn(async () => {
+    levels ??= await ask("game");
+    const name = address.get("game").trim().toLowerCase();
+    level = levels.find((l) => l.name === name) ?? levels[0];
+    showLevel();
+    const wanted = address.get("moves")?.split("-").filter(Boolean) ?? [];
+    await play([]);
+    if (name && name !== level.name) throw new Error(`There is no level “${name}”, so this is the first.`);
+    for (let made = 1; made <= wanted.length && visit === mine; made++) {
+      await Promise.all([play(wanted.slice(0, made)), made < wanted.length && pause(700)]);
+    }
+  });
+}
+
+async function play(made) {
+  const board = await ask("game/play", { level: level.name, moves: made.join("-") });
+  moves = made;
+  showBoard(board);
+}
+
+// move changes the moves. A click on a button that has meanwhile been disabled does nothing.
+const move = (button, change) => () => inTurn(async () => {
+  if (button.ariaDisabled === "true") return;
+  await play(change());
+  history.replaceState(null, "", link(level.name, moves));
+});
+
+function showLevel() {
+  $("#levels").replaceChildren(...levels.map((l, i) =>
+    el("a", { href: link(l.name), ...(l === level && { "aria-current": "page" }) }, `${i + 1} ${l.title}`)));
+  write($("#brief"), level.brief);
+  $("#consumers").replaceChildren(...consumers.map((name) => {
+    const node = $("#consumer").content.firstElementChild.cloneNode(true);
+    node.dataset.consumer = name;
+    $("h2", node).textContent = `Consumer ${name}`;
+    $("pre", node).replaceWith(listing(level.code));
+    for (const button of node.querySelectorAll("button")) {
+      button.onclick = move(button, () => [...moves, name.toLowerCase() + button.dataset.action[0]]);
+    }
+    return node;
+  }));
+  write($("#searched"), "");
+  if (level === levels.at(-1)) countSchedules(level);
+}
+
+function showBoard(board) {
+  for (const name of consumers) showConsumer($(`[data-consumer="${name}"]`), name, board);
+  $("#tables").replaceChildren(...board.tables.map((t) => table(t.name, t.columns, t.rows.map((row) => row.split(", ")))));
+  write($("#score strong"), String(board.balance));
+  $("#score").dataset.mark = board.won ? "wrong" : "";
+  const next = levels[levels.indexOf(level) + 1];
+  draw($("#result"), [level.name, moves], () => (board.won
+    ? [el("b", {}, `You win: Ann has ${board.balance}. `), level.lesson, " ",
+      el("a", { href: link(level.name, moves), id: "win" }, "This link replays your win."), " ", next && el("a", { href: link(next.name) }, "Next level")]
+    : [board.diagnosis || (board.waiting ? "The message is on the bus. Deliver it to a consumer."
+      : board.settled ? "The message is acked, and Ann has 50. Redeliver it, or start again." : "Step runs the marked line. The tables show only what is committed.")]));
+  $("#undo").ariaDisabled = $("#restart").ariaDisabled = moves.length === 0;
+  $("#so-far").replaceChildren(...(board.story?.length ? [story(board.story)] : []));
+}
+
+function showConsumer(node, name, board) {
+  const next = board.next[name];
+  const offered = board.moves.filter((m) => m.consumer === name).map((m) => m.action);
+  const deliver = $("button", node);
+  deliver.dataset.action = board.waiting ? "deliver" : "redeliver";
+  write(deliver, board.waiting ? "Deliver" : "Redeliver");
+  for (const button of node.querySelectorAll("button")) button.ariaDisabled = board.won || !offered.includes(button.dataset.action);
+  for (const line of node.querySelectorAll("[data-line]")) {
+    line.ariaCurrent = Boolean(next) && (next.kind === "ack" ? line.textContent.includes("Ack()") : Number(line.dataset.line) === next.line);
+  }
+  const last = board.story?.findLast((step) => step.consumer === name);
+  $(".last", node).replaceChildren(...(last ? [el("i", {}, "Last step: "), ...tell(last, false)] : ["has no message"]).filter(Boolean));
+}
+
+const search = ({ name }) => ask("game/search", { level: name }, 120);
+
+async function countSchedules(of) {
+  write($("#searched"), "The explorer is trying this level…");
+  const said = await search(of).then(
+    (found) => (found.holds
+      ? `The explorer tried ${count(found.schedules, "schedule")}, and none beats this handler. ${of.lesson}`
+      : `The explorer ended with “${found.verdict}”. ${found.diagnosis ?? ""}`),
+    (error) => error.message);
+  if (level === of) write($("#searched"), said);
+}
+
+$("#undo").onclick = move($("#undo"), () => moves.slice(0, -1));
+$("#restart").onclick = move($("#restart"), () => []);
+$("#give-up").onclick = async () => {
+  const body = el("div", {}, "The explorer is trying schedules…");
+  showDialog(`The explorer plays “${level.title}”`, body);
+  body.replaceChildren(...await search(level).then(
+    (found) => (found.holds
+      ? [el("p", { class: "found right" }, `No win in ${count(found.schedules, "schedule")}. Its bounds: ${found.bounds}`)]
+      : [el("p", { class: "found wrong" }, found.diagnosis || `Ann has ${found.found}, found after ${count(found.schedules, "schedule")}.`), story(found.story ?? [])]),
+    (error) => [error.message]));
+};

@@ -1,0 +1,174 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/workshop/internal/report"
+	"example.com/bonuslab/workshop/scenario"
+	"example.com/bonuslab/workshop/stack"
+)
+
+// Your lane runs the handler in a participant's file. After each save it starts on
+// empty databases, and repeats all that the other lanes have done. It does so at its
+// own pace, so that a handler which hangs holds up nobody else.
+
+const yourLabel = "yours"
+
+// yours is the state of that lane.
+type yours struct {
+	On      bool   `json:"on"`
+	File    string `json:"file"`
+	Status  status `json:"status"`
+	Problem string `json:"problem"`
+
+	Searching bool           `json:"searching"` // for a counterexample
+	Report    *report.Report `json:"report"`    // of the search on this build
+
+	source   string
+	lane     *lane
+	repeated int // actions of the board's history
+}
+
+type status string
+
+const (
+	absent   status = "absent"   // it cannot run here
+	building status = "building" // also while it is off
+	broken   status = "broken"   // the file does not compile
+	built    status = "built"
+)
+
+func (l *lab) runYours(ctx context.Context, file handlerFile) error {
+	for ctx.Err() == nil {
+		on := l.look().Yours.On
+		source, unread := file.read()
+		l.change(func(b *board) { b.Yours = yours{On: b.Yours.On, File: file.name, Status: building, source: source} })
+		unchanged := func() bool {
+			now, err := file.read()
+			return now == source && (err == nil) == (unread == nil) && l.look().Yours.On == on
+		}
+		while(ctx, unchanged, func(ctx context.Context) {
+			err := unread
+			if on && err == nil {
+				err = l.buildAndRun(ctx, file, source)
+			}
+			if err != nil && ctx.Err() == nil {
+				l.change(func(b *board) { b.Yours.Status, b.Yours.Problem = broken, err.Error() })
+			}
+		})
+	}
+	return nil
+}
+
+// buildAndRun returns when ctx ends, or at once if the build fails.
+func (l *lab) buildAndRun(ctx context.Context, file handlerFile, source string) error {
+	folder, err := os.MkdirTemp("", "bonuslab-lane-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	program, err := file.build(ctx, source, folder)
+	if err != nil {
+		return err
+	}
+	l.change(func(b *board) { b.Yours.Status = built })
+	var searches sync.WaitGroup
+	defer searches.Wait()
+	searches.Go(func() { l.searchOnRequest(ctx, program) })
+	for ctx.Err() == nil {
+		b := l.look()
+		while(ctx, func() bool { return l.look().Generation == b.Generation }, func(ctx context.Context) {
+			if l.problem(ctx, nil); !b.story {
+				l.problem(ctx, l.follow(ctx, program, b.Generation))
+			}
+		})
+	}
+	return nil
+}
+
+// follow runs the program as the bonus service of a new lane, and repeats the history of a generation until ctx ends.
+func (l *lab) follow(ctx context.Context, program string, generation int) error {
+	config := stack.Config{Options: bonus.Options{ReceiptsOff: true}, Plug: "exercise", Program: program}
+	s, err := stack.Prepare(context.WithoutCancel(ctx), l.server, config) // so that no database is left half made
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if err := s.StartAll(ctx, services...); err != nil {
+		return err
+	}
+	s.Forget()
+	yourLane := &lane{label: yourLabel, Play: &scenario.Play{Stack: s}}
+	defer l.change(func(b *board) { b.Yours.lane = nil })
+	for repeated := 0; ctx.Err() == nil; {
+		var next []action
+		l.change(func(b *board) {
+			if b.Generation == generation {
+				b.Yours.lane, b.Yours.repeated, next = yourLane, repeated, b.history[repeated:]
+			}
+		})
+		if len(next) == 0 {
+			bus.Pause(ctx, glance, nil)
+			continue
+		}
+		if err := next[0](ctx, yourLane); err != nil {
+			l.problem(ctx, fmt.Errorf("this lane could not do as the others did: %w", err))
+		}
+		repeated++
+	}
+	return nil
+}
+
+// problem shows an error in your lane, or with nil, none.
+func (l *lab) problem(ctx context.Context, err error) {
+	l.change(func(b *board) {
+		if b.Yours.Problem = ""; err != nil && ctx.Err() == nil {
+			b.Yours.Problem = err.Error()
+		}
+	})
+}
+
+func (l *lab) requestSearch() (err error) {
+	l.change(func(b *board) {
+		if b.Yours.Status == built {
+			b.Yours.Searching, b.Yours.Report = true, nil
+		} else {
+			err = errors.New("your lane has no handler that is built")
+		}
+	})
+	return err
+}
+
+func (l *lab) searchOnRequest(ctx context.Context, program string) {
+	for ; ctx.Err() == nil; bus.Pause(ctx, glance, nil) {
+		if l.look().Yours.Searching {
+			found, err := search(ctx, program, l.server.AdminURL())
+			if err != nil {
+				found = report.Report{Problem: "The search could not be made: " + err.Error()}
+			}
+			l.change(func(b *board) { b.Yours.Searching, b.Yours.Report = false, &found })
+		}
+	}
+}
+
+// glance is how often your lane looks at its file and at the board.
+const glance = 100 * time.Millisecond
+
+// while starts work, waits until a condition no longer holds, and then ends the work.
+func while(ctx context.Context, holds func() bool, work func(context.Context)) {
+	var working sync.WaitGroup
+	defer working.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	working.Go(func() { work(ctx) })
+	for ctx.Err() == nil && holds() {
+		bus.Pause(ctx, glance, nil)
+	}
+}

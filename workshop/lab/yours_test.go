@@ -1,0 +1,88 @@
+package lab_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/web"
+	"example.com/bonuslab/workshop/lab"
+)
+
+const yours = `[data-lane="yours"] `
+
+// guardedByID survives a redelivery, but not a new id.
+const guardedByID = `package main
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+
+	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/shared/postgres"
+)
+
+func handle(ctx context.Context, tx *sql.Tx, event bonus.Event) (bool, error) {
+	fmt.Println("<b>here</b>")
+	seen, err := postgres.One[bool](ctx, tx, "SELECT count(*) > 0 FROM account_events WHERE cause_id = $1", event.ID)
+	if err != nil || seen {
+		return false, err
+	}
+	return true, bonus.AddGrant(ctx, tx, event, 50)
+}
+`
+
+func TestYourLaneRunsTheFileAsItIsSaved(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "mine.go")
+	save := func(source string) { Check(t, os.WriteFile(file, []byte(source), 0o600)) }
+	save("\uFEFF" + strings.ReplaceAll(strings.Replace(guardedByID, "event, 50", "event, fifty", 1), "\n", "\r\n"))
+	p := open(t, lab.Options{Handler: file})
+	p.sees(yours+".problem", "mine.go:18:46: undefined: fifty")
+	p.click(action("register"), action("redeliver"))
+	p.reads(command+"strong", "100")
+	p.photograph("yours-broken")
+
+	save(guardedByID)
+	p.reads(yours+".outcome", "✓ right") // it has repeated both clicks
+	p.sees(yours+".decided", "+50, balance 50 bonus: +0")
+	p.sees(yours+".printed", "prints: <b>here</b>")
+	p.click(action("new-id"))
+	p.balances("150 50 100")
+	p.sees(yours+".decided", "+50, balance 100")
+	p.inView(".decided div", 18)
+	p.photograph("yours")
+	p.click("#show-handlers")
+	p.sees(`[data-code="yours"]`, "WHERE cause_id = $1")
+
+	p.click(dismiss, "#search")
+	p.sees("#counterexample .found", "expected balance 50, actual 100")
+	p.sees("#counterexample .story", "mine.go:14")
+	p.photograph("counterexample")
+	p.click(dismiss)
+
+	save(string(Must(os.ReadFile("../exercises/1/solution.go"))(t)))
+	p.sees(yours+".decided", "+0, balance 50: the handler finds it done bonus: +0")
+	p.choose("crash-before-ack")
+	p.click("#play")
+	p.reads(".outcome", "✗ 1 overpaid ✓ right ✓ right")
+	p.sees(yours+".entries", "is killed")
+	p.photograph("yours-scenario")
+}
+
+func TestYourLaneSaysWhyItIsAbsent(t *testing.T) {
+	Server(t) // while PostgreSQL is still on the PATH
+	t.Run("without Go", func(t *testing.T) {
+		t.Setenv("PATH", "")
+		state := Must(web.Get[struct{ Yours struct{ Problem string } }](t.Context(), web.Client{URL: serve(t, lab.Options{})}, "/state"))(t)
+		Contains(t, state.Yours.Problem, "go is not on the PATH")
+	})
+	t.Chdir(t.TempDir())
+	p := open(t, lab.Options{})
+	p.click("#your-lane")
+	p.sees(yours+".build", "not started in a checkout")
+	p.photograph("yours-absent")
+}
