@@ -27,24 +27,28 @@ func LastPlace(handle Handler[events.UserRegistered]) {
 		Title: "Exercise 2: find the race", Source: check.SourceOf(handle),
 		Searches: []check.Search{
 			{Name: "three users register in turn, for two places", Subject: register(noFaults, 2, ann, bob, cat)},
-			{Name: "an event comes again, or the consumer crashes", Subject: register(upTo(1, 1), 2, ann, bob, cat)},
+			{Name: "an event comes again, or the consumer crashes", Subject: register(alone(1), 2, ann, bob, cat)},
 			{Name: "ann has got her 50 and spent them, and then her event comes again", Subject: func() explore.Subject {
-				s := register(repeatsOnly, 2, ann, bob)()
+				s := register(oneRepeat, 2, ann, bob)()
 				s.Migrate = bonusTables(campaign(2), handled(handle, s.Messages[0]), spentAll(ann))
 				s.Rule = balances(check.Balances{ann: 0, bob: 50})
 				return s
 			}},
-			{Name: "two consumers handle two users at the same time, for one place", Subject: register(upTo(2, 2), 1, ann, bob)},
-			{Name: "two consumers handle three users, for two places", Subject: register(racesOnly, 2, ann, bob, cat)},
+			{Name: "two consumers handle two users at the same time, for one place", Subject: register(upTo(2, explore.Switch, explore.Crash), 1, ann, bob)},
+			{Name: "two consumers handle three users, for two places", Subject: register(upTo(1, explore.Switch), 2, ann, bob, cat)},
+			{Name: "two consumers get the same event, which must take only one place", Subject: register(upTo(2, explore.Switch, explore.NewID), 2, ann, bob)},
 			{Name: "the handler runs in the service's own transaction", Subject: func() explore.Subject {
-				return onLedger(register(repeatsOnly, 1, ann, bob)(), bare.OnEvent(ledger.Handle(handle))...)
+				return onLedger(register(oneRepeat, 1, ann, bob)(), bare.OnEvent(ledger.Handle(handle))...)
 			}},
 		},
 	}.Main()
 }
 
 func campaign(places int) setup {
-	return explore.SQL(fmt.Sprintf(`CREATE TABLE campaign (places int NOT NULL); INSERT INTO campaign VALUES (%d)`, places))
+	return explore.SQL(fmt.Sprintf(`
+		CREATE TABLE campaign (places int NOT NULL);
+		INSERT INTO campaign VALUES (%d);
+		ALTER TABLE account_events ALTER at SET DEFAULT clock_timestamp() -- so that it tells who was paid first`, places))
 }
 
 // placesFilled lets any users win. It expects 50 for those who were paid first, and 0 for the rest.

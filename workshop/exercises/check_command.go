@@ -37,13 +37,13 @@ func SafeCommand[T events.Data](command func(user string, amount int64, occasion
 			{Name: "support grants ann 50 more for ticket 17, and means it", Subject: send(noFaults, check.Balances{ann: 100}, welcome, ticket)},
 			{Name: "two users get five grants, and all are sent again", Subject: send(noFaults, check.Balances{ann: 150, bob: 70}, slices.Repeat(many, 2)...)},
 			{Name: "ann has spent her welcome grant; it is sent again, and so is a new one", Subject: func() explore.Subject {
-				s := send(repeatsOnly, check.Balances{ann: 50}, welcome, ticket)()
+				s := send(oneRepeat, check.Balances{ann: 50}, welcome, ticket)()
 				s.Migrate = bonusTables(table, handled(handle, welcome.fromNewSender()), spentAll(ann))
 				return s
 			}},
-			{Name: "two consumers get one grant at the same time, and may crash", Subject: send(upTo(2, 3), check.Balances{ann: 50}, welcome)},
+			{Name: "two consumers get one grant at the same time, and may crash", Subject: send(upTo(3, anyFault...), check.Balances{ann: 50}, welcome)},
 			{Name: "the handler runs in the service's own transaction", Subject: func() explore.Subject {
-				return onLedger(send(upTo(1, 1), check.Balances{ann: 50}, welcome)(), bare.OnCommand(core.ReadJSON[T], ledger.Handle(handle))...)
+				return onLedger(send(alone(1), check.Balances{ann: 50}, welcome)(), bare.OnCommand(core.ReadJSON[T], ledger.Handle(handle))...)
 			}},
 		},
 	}.Main()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"path"
 	"runtime"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -59,15 +58,15 @@ func upgrade(contract ledger.Contract[events.UserRegistered], oldHandler Handler
 	}
 	_, main, _, _ := runtime.Caller(2) // a contract does not tell where its handler is
 	return check.Exercise{
-		Title: "Exercise 5: accept schema version 3", Source: check.Source{File: path.Join(path.Dir(main), "exercise.go")},
+		Title: "Exercise 5: accept schema version 3", Source: check.SourceBeside(main),
 		Searches: []check.Search{
 			{Name: "cat's event comes in version 1", Subject: deliver(catsEvent, noFaults, check.Balances{cat: 50}, isNew)},
 			{Name: "bob's event comes in version 3", Subject: deliver(bobsEvent, noFaults, check.Balances{bob: 50})},
-			{Name: "the old contract has paid ann her 50, and her event is replayed", Subject: deliver(annsEvent, repeatsOnly, check.Balances{ann: 50}, annWasPaid)},
-			{Name: "ann has spent her 50 before the replay", Subject: deliver(annsEvent, repeatsOnly, check.Balances{ann: 0}, annWasPaid, spentAll(ann))},
-			{Name: "bob has 50 as a gift from support, and is still owed his welcome", Subject: deliver(bobsEvent, repeatsOnly, check.Balances{bob: 100}, gift(bob))},
+			{Name: "the old contract has paid ann her 50, and her event is replayed", Subject: deliver(annsEvent, oneRepeat, check.Balances{ann: 50}, annWasPaid)},
+			{Name: "ann has spent her 50 before the replay", Subject: deliver(annsEvent, oneRepeat, check.Balances{ann: 0}, annWasPaid, spentAll(ann))},
+			{Name: "bob has 50 as a gift from support, and is still owed his welcome", Subject: deliver(bobsEvent, oneRepeat, check.Balances{bob: 100}, gift(bob))},
 			{Name: "ann got a gift of 50 after her welcome, and before the replay", Subject: deliver(annsEvent, noFaults, check.Balances{ann: 100}, annWasPaid, gift(ann))},
-			{Name: "two consumers handle bob at the same time", Subject: deliver(bobsEvent, racesOnly, check.Balances{bob: 50})},
+			{Name: "two consumers handle bob at the same time", Subject: deliver(bobsEvent, racingTwins, check.Balances{bob: 50})},
 		},
 		Live:  []check.Live{{Name: "the real service is upgraded, and all history is replayed", Run: deployAndReplay(contract.Name)}},
 		Plugs: map[string]process.Plug{oldName: {Contracts: []ledger.Consumer{old}}, plugName: {Contracts: []ledger.Consumer{contract}}},

@@ -30,16 +30,16 @@ func oncePerUser(title string, handle Handler[events.UserRegistered]) check.Exer
 		Title: title, Source: check.SourceOf(handle),
 		Searches: []check.Search{
 			{Name: "three users register, and nothing goes wrong", Subject: register(noFaults, ann, bob, cat)},
-			{Name: "an event comes again, perhaps under a new id, or the consumer crashes", Subject: register(upTo(1, 3), ann)},
+			{Name: "an event comes again, perhaps under a new id, or the consumer crashes", Subject: register(alone(2), ann)},
 			{Name: "ann has got her 50 and spent them, and then her event comes again", Subject: func() explore.Subject {
-				s := register(repeatsOnly, ann)()
+				s := register(oneRepeat, ann)()
 				s.Migrate, s.Rule = bonusTables(handled(handle, s.Messages[0]), spentAll(ann)), balances(check.Balances{ann: 0})
 				return s
 			}},
-			{Name: "two consumers handle one user at the same time", Subject: register(upTo(2, 3), ann)},
-			{Name: "the events of two users are mixed", Subject: register(upTo(2, 2), ann, bob)},
+			{Name: "two consumers handle one user at the same time", Subject: register(upTo(3, anyFault...), ann)},
+			{Name: "the events of two users are mixed", Subject: register(upTo(1, anyFault...), ann, bob)},
 			{Name: "the handler runs in the service's own transaction", Subject: func() explore.Subject {
-				return onLedger(register(upTo(1, 1), ann)(), contracts...)
+				return onLedger(register(alone(1), ann)(), contracts...)
 			}},
 		},
 		Live: []check.Live{

@@ -37,14 +37,14 @@ func NewestWins(handle Handler[BalanceChanged]) {
 	}
 	// The newest balance is neither the highest nor the lowest.
 	first, second, third := BalanceChanged{ann, 50, 1}, BalanceChanged{ann, 20, 2}, BalanceChanged{ann, 30, 3}
-	overtaking := explore.Bounds{Consumers: 1, Without: []explore.Fault{explore.Repeat, explore.NewID, explore.Crash, explore.Error, explore.LostReply}}
+	overtaking := upTo(2, explore.Reorder)
 	check.Exercise{
 		Title: "Exercise 6: messages out of order", Source: check.SourceOf(handle),
 		Searches: []check.Search{
 			{Name: "the balances of two users change, and the events come in order", Subject: deliver(noFaults, first, second, third, BalanceChanged{bob, 50, 1}, BalanceChanged{bob, 0, 2})},
 			{Name: "one event overtakes another", Subject: deliver(overtaking, first, second)},
-			{Name: "three events come in any order or again, or the consumer crashes", Subject: deliver(upTo(1, 2), first, second, third)},
-			{Name: "two consumers handle ann's events at the same time", Subject: deliver(racesOnly, first, second, third)},
+			{Name: "three events come in any order or again, or the consumer crashes", Subject: deliver(alone(2), first, second, third)},
+			{Name: "two consumers handle ann's events at the same time", Subject: deliver(upTo(2, explore.Switch, explore.Reorder), first, second, third)},
 			{Name: "an event comes early to the service, which parks what keeps failing", Subject: func() explore.Subject {
 				return onLedger(deliver(overtaking, first, second, third)(), ledger.Contract[BalanceChanged]{
 					Name: "balance-copies@1", Owner: "the workshop", Sources: []string{balanceSource}, Type: balanceChangedType,

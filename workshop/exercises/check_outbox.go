@@ -41,8 +41,8 @@ func Outbox(register func(context.Context, *sql.DB, bus.Bus, events.Envelope) er
 		Title: "Exercise 3: replace save-then-publish with the outbox", Source: check.SourceOf(register),
 		Searches: []check.Search{
 			{Name: "ann registers, and nothing goes wrong", Subject: registerAnn(noFaults)},
-			{Name: "registration crashes, at each step in turn", Subject: registerAnn(upTo(1, 1))},
-			{Name: "a connection breaks, at each step in turn", Subject: registerAnn(explore.Bounds{Consumers: 1, Failures: 2, Without: []explore.Fault{explore.Crash}})},
+			{Name: "registration crashes, at each step in turn", Subject: registerAnn(upTo(1, explore.Crash))},
+			{Name: "a connection breaks, at each step in turn", Subject: registerAnn(upTo(1, explore.Error, explore.LostReply))},
 		},
 		Live: []check.Live{
 			{Name: "the real service is killed straight after its commit", Run: killRegistration(process.AfterCommit)},

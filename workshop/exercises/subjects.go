@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"log/slog"
+	"slices"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
@@ -18,16 +19,25 @@ import (
 
 // This file has the parts from which the exercises build their searches.
 
-// What may go wrong in a search. Broken connections are left out: for a handler they end as a crash does.
+// What may go wrong in a search.
 var (
-	noFaults    = explore.Bounds{Consumers: 1, Without: []explore.Fault{explore.Repeat, explore.NewID, explore.Reorder, explore.Crash, explore.Error, explore.LostReply}}
-	repeatsOnly = explore.Bounds{Consumers: 1, Faults: 1, Without: []explore.Fault{explore.Reorder, explore.Crash, explore.Error, explore.LostReply}}
-	racesOnly   = explore.Bounds{Faults: 2, Without: []explore.Fault{explore.Crash, explore.Error, explore.LostReply}}
+	noFaults    = upTo(1)
+	oneRepeat   = upTo(1, explore.Repeat, explore.NewID)
+	racingTwins = upTo(2, explore.Switch, explore.Repeat, explore.NewID) // two consumers get the same fact
 )
 
-// upTo allows so many consumers, and so many repeats, crashes, overtakings and turns in one schedule.
-func upTo(consumers, faults int) explore.Bounds {
-	return explore.Bounds{Consumers: consumers, Faults: faults, Without: []explore.Fault{explore.Error, explore.LostReply}}
+// anyFault leaves out broken connections, which for a handler end as a crash does.
+var anyFault = []explore.Fault{explore.Repeat, explore.NewID, explore.Reorder, explore.Switch, explore.Crash}
+
+// upTo allows so many faults of these kinds in one schedule. With Switch there are two consumers.
+func upTo(faults int, kinds ...explore.Fault) explore.Bounds {
+	all := append(slices.Clone(anyFault), explore.Error, explore.LostReply)
+	return explore.Bounds{Faults: faults, Without: slices.DeleteFunc(all, func(f explore.Fault) bool { return slices.Contains(kinds, f) })}
+}
+
+// alone is upTo for any fault that one consumer can meet.
+func alone(faults int) explore.Bounds {
+	return upTo(faults, explore.Repeat, explore.NewID, explore.Reorder, explore.Crash)
 }
 
 // balances is the rule that each user ends with the wanted balance.

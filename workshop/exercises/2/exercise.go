@@ -10,16 +10,23 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// handle checks, then inserts. It passes every test with one consumer.
-// Changed says whether a statement found or inserted a row.
+// handle grants 50 to each new user, while the campaign has places left.
+// It passes every test with one consumer. Make it right for two.
+//
+// The table campaign (places int) has one row: how many places are left.
 func handle(ctx context.Context, tx *sql.Tx, event bonus.Event) (granted bool, err error) {
-	known, err := postgres.Changed(ctx, tx,
-		`SELECT FROM users_who_received_bonus WHERE user_id = $1`, event.Data.UserID)
-	if known || err != nil {
+	// This drops a repeat, as in exercise 1.
+	first, err := postgres.Changed(ctx, tx,
+		`INSERT INTO users_who_received_bonus VALUES ($1) ON CONFLICT DO NOTHING`, event.Data.UserID)
+	if err != nil || !first {
 		return false, err
 	}
-	_, err = postgres.Changed(ctx, tx,
-		`INSERT INTO users_who_received_bonus VALUES ($1) ON CONFLICT DO NOTHING`, event.Data.UserID)
+
+	places, err := postgres.One[int](ctx, tx, `SELECT places FROM campaign`)
+	if err != nil || places <= 0 {
+		return false, err
+	}
+	err = postgres.Exec(ctx, tx, `UPDATE campaign SET places = $1`, places-1)
 	if err != nil {
 		return false, err
 	}

@@ -5,4 +5,4 @@ package main
 
 import "example.com/bonuslab/workshop/exercises"
 
-func main() { exercises.Race(handle) }
+func main() { exercises.LastPlace(handle) }

@@ -10,12 +10,17 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// handle lets the insert be the check. A second insert waits for the first
-// transaction, and then finds that it has nothing to do.
+// handle lets the update be the check. A second update waits for the first
+// transaction, and then tests its WHERE again, on the row as that has left it.
 func handle(ctx context.Context, tx *sql.Tx, event bonus.Event) (granted bool, err error) {
-	won, err := postgres.Changed(ctx, tx,
+	first, err := postgres.Changed(ctx, tx,
 		`INSERT INTO users_who_received_bonus VALUES ($1) ON CONFLICT DO NOTHING`, event.Data.UserID)
-	if err != nil || !won {
+	if err != nil || !first {
+		return false, err
+	}
+
+	gotPlace, err := postgres.Changed(ctx, tx, `UPDATE campaign SET places = places - 1 WHERE places > 0`)
+	if err != nil || !gotPlace {
 		return false, err
 	}
 	return true, bonus.AddGrant(ctx, tx, event, 50)

@@ -10,15 +10,20 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// handle locks the row that it finds. For a new user it finds none, and locks nothing.
+// handle lets the database subtract, so the count is right. But it still decides
+// by a number that it has read earlier, and the count goes down to -1.
 func handle(ctx context.Context, tx *sql.Tx, event bonus.Event) (granted bool, err error) {
-	known, err := postgres.Changed(ctx, tx,
-		`SELECT FROM users_who_received_bonus WHERE user_id = $1 FOR UPDATE`, event.Data.UserID)
-	if known || err != nil {
+	first, err := postgres.Changed(ctx, tx,
+		`INSERT INTO users_who_received_bonus VALUES ($1) ON CONFLICT DO NOTHING`, event.Data.UserID)
+	if err != nil || !first {
 		return false, err
 	}
-	_, err = postgres.Changed(ctx, tx,
-		`INSERT INTO users_who_received_bonus VALUES ($1) ON CONFLICT DO NOTHING`, event.Data.UserID)
+
+	places, err := postgres.One[int](ctx, tx, `SELECT places FROM campaign`)
+	if err != nil || places <= 0 {
+		return false, err
+	}
+	err = postgres.Exec(ctx, tx, `UPDATE campaign SET places = places - 1`)
 	if err != nil {
 		return false, err
 	}

@@ -5,4 +5,4 @@ package main
 
 import "example.com/bonuslab/workshop/exercises"
 
-func main() { exercises.NewContract(contract) }
+func main() { exercises.Upgrade(contract) }

@@ -9,9 +9,10 @@ import (
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/postgres"
 )
 
-// contract trusts its receipts, but a new contract has none for old users.
+// contract reads version 3 too. Its name is new, so it starts with no receipts.
 var contract = ledger.Contract[events.UserRegistered]{
 	Name:    "welcome-bonus@2",
 	Owner:   "you",
@@ -26,7 +27,13 @@ var contract = ledger.Contract[events.UserRegistered]{
 	Effect:        ledger.Handle(handle),
 }
 
-// handle is called only for a message that this contract has no receipt for.
+// handle is the answer to exercise 1. But the old contract never wrote to this
+// table, so every user whom it has paid looks new.
 func handle(ctx context.Context, tx *sql.Tx, event bonus.Event) (granted bool, err error) {
+	first, err := postgres.Changed(ctx, tx,
+		`INSERT INTO users_who_received_bonus VALUES ($1) ON CONFLICT DO NOTHING`, event.Data.UserID)
+	if err != nil || !first {
+		return false, err
+	}
 	return true, bonus.AddGrant(ctx, tx, event, 50)
 }

@@ -75,6 +75,7 @@ type run struct {
 	report.Report
 	progress io.Writer
 	server   *embeddedpg.Server
+	fellBack bool // the searches were given up for the fallback
 }
 
 // finding is what one check has found out.
@@ -101,8 +102,11 @@ func (r *run) all() (err error) {
 			return err
 		}
 		if found.unsearchable && r.Fallback != nil {
+			if i > 0 {
+				fmt.Fprintln(r.progress)
+			}
 			fmt.Fprintf(r.progress, "%s\n\n", wrap(found.problem+" Real processes check it instead."))
-			live = slices.Concat(r.Live, r.Fallback)
+			live, r.fellBack = slices.Concat(r.Live, r.Fallback), true
 			break
 		}
 		if !r.record(s.Name, found) {

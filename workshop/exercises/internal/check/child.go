@@ -63,6 +63,9 @@ func (e Exercise) searchIfChild() {
 
 func (j job) search(ctx context.Context, subject explore.Subject) (explore.Result, error) {
 	subject.Bounds.Databases, subject.Bounds.Time = 1, time.Minute // one schedule at a time, as they share the answer's variables
+	if subject.Ledger != nil {
+		subject.Rule = alsoFindParked(subject.Rule)
+	}
 	migrate := subject.Migrate
 	subject.Migrate = func(ctx context.Context, db *sql.DB) error {
 		name, err := postgres.One[string](ctx, db, `SELECT current_database()`)

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"regexp"
@@ -8,17 +9,35 @@ import (
 	"strings"
 
 	"example.com/bonuslab/shared/explore"
+	"example.com/bonuslab/shared/postgres"
 )
 
 // The explorer's diagnoses that are put in other words here, since it writes for the author of a test.
 var (
 	triedForEver = regexp.MustCompile(`(?s)^The handler fails on .*? The last error: (.*)`)
 	sendFails    = regexp.MustCompile(`(?s)^Send fails with no fault at all: (.*)`)
-	parked       = regexp.MustCompile(`(?s)parked a message as \S+ (.*)\. If that is meant`)
 	hangs        = regexp.MustCompile(`(.* is not done after \S+) If it is only slow`)
 )
 
-const keepsFailing = "the handler keeps failing: " // starts the ledger's reason for parking
+const (
+	parked       = "The service has parked a healthy message: set it aside, for a person to look at.\n"
+	keepsFailing = "the handler keeps failing: " // starts the ledger's reason for that
+)
+
+// alsoFindParked makes a rule tell of a parked message beside the balances, and not in their place.
+func alsoFindParked(rule explore.Rule) explore.Rule {
+	return explore.Rule{MayPark: true, Go: func(ctx context.Context, s explore.State) (string, error) {
+		wrong, err := rule.Go(ctx, s)
+		if err != nil {
+			return "", err
+		}
+		reasons, err := postgres.Select[string](ctx, s.DB, `SELECT reason FROM ledger_parked WHERE state = 'open' ORDER BY number`)
+		if len(reasons) > 0 {
+			wrong += "\n" + parked + reasons[0]
+		}
+		return wrong, err
+	}}
+}
 
 // explain says what is wrong, and returns as much of the story as shows it.
 func (s Source) explain(result explore.Result) (problem string, story []explore.Step) {
@@ -29,13 +48,9 @@ func (s Source) explain(result explore.Result) (problem string, story []explore.
 	if m := sendFails.FindStringSubmatch(result.Diagnosis); m != nil {
 		return s.explainError(m[1], story), story
 	}
-	if m := parked.FindStringSubmatch(result.Diagnosis); m != nil {
-		const setAside = "The service parked a healthy message: it set the message aside for a person to look at."
-		if cause, failed := strings.CutPrefix(m[1], keepsFailing); failed {
-			story = firstTry(story)
-			return s.explainError(cause, story) + "\n" + setAside, story
-		}
-		return setAside + " Its reason: " + m[1] + ".", story
+	if before, cause, failed := strings.Cut(result.Found, keepsFailing); failed {
+		story = firstTry(story)
+		return before + s.explainError(cause, story), story
 	}
 	if m := hangs.FindStringSubmatch(result.Diagnosis); m != nil {
 		return m[1], story
@@ -52,6 +67,9 @@ func (s Source) explainError(cause string, story []explore.Step) string {
 		if (step.Kind == "commit" || step.Kind == "rollback") && step.File == s.shortFile() && strings.Contains(cause, sql.ErrTxDone.Error()) {
 			return fmt.Sprintf("Your code ends the transaction at %s:%d. Leave that to its caller, which commits or rolls back when you return.", step.File, step.Line)
 		}
+	}
+	if value, panics := strings.CutPrefix(cause, "panic: "); panics { // the ledger has caught it
+		return fmt.Sprintf("Your code panics%s: %s", s.locate(value), value)
 	}
 	return fmt.Sprintf("Your code returns an error%s: %s", s.locate(cause), cause)
 }
@@ -81,11 +99,10 @@ func lastDelivery(story []explore.Step) int {
 	return 0
 }
 
-// firstTry leaves out the ledger's further tries of the last delivery.
+// firstTry ends a story where the ledger has first rolled a delivery back.
 func firstTry(story []explore.Step) []explore.Step {
-	from := lastDelivery(story)
-	if i := slices.IndexFunc(story[from:], func(s explore.Step) bool { return s.Kind == "rollback" }); i >= 0 {
-		return story[:from+i+1]
+	if i := slices.IndexFunc(story, func(s explore.Step) bool { return s.Kind == "rollback" }); i >= 0 {
+		return story[:i+1]
 	}
 	return story
 }

@@ -96,7 +96,7 @@ func (s Services) Expect(ctx context.Context, want Balances) error {
 	items, err := s.Parked(ctx)
 	for _, item := range items {
 		if item.Decision == ledger.HandlerFailed {
-			wrong += "\nThe service parked a healthy message, since " + item.Reason
+			wrong += "\n" + parked + item.Reason
 		}
 	}
 	if wrong != "" {

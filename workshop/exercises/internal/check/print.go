@@ -42,9 +42,12 @@ func (r *run) print() error {
 		}
 		paragraphs = append(paragraphs, heading+"\n  "+strings.Join(r.Prints, "\n  "))
 	}
-	if r.Passed {
-		paragraphs = append(paragraphs, fmt.Sprintf("The explorer played %s of repeats, races and crashes.\nPassed.", text.Count(r.Schedules, "schedule")))
-	} else {
+	switch {
+	case r.Passed && r.fellBack:
+		paragraphs = append(paragraphs, "Passed.")
+	case r.Passed:
+		paragraphs = append(paragraphs, fmt.Sprintf("The explorer tried %s in which things can go.\nPassed.", text.Count(r.Schedules, "way")))
+	default:
 		paragraphs = append(paragraphs, wrap(r.Problem), "Not yet. The README beside the exercise has hints.")
 	}
 	_, err := fmt.Fprintf(stdout, "\n%s\n", strings.Join(paragraphs, "\n\n"))

@@ -26,6 +26,16 @@ func SourceOf[Func any](function Func) Source {
 	return Source{file, line}
 }
 
+// SourceBeside guesses: the function handle, in the exercise.go beside a file.
+func SourceBeside(file string) Source {
+	s := Source{File: path.Join(path.Dir(file), "exercise.go")}
+	code, _ := os.ReadFile(s.File) // without it, no line is named
+	if before, _, found := strings.Cut(string(code), "\nfunc handle("); found {
+		s.Line = strings.Count(before, "\n") + 2
+	}
+	return s
+}
+
 // shortFile is as the explorer writes it: 1/exercise.go.
 func (s Source) shortFile() string { return path.Base(path.Dir(s.File)) + "/" + path.Base(s.File) }
 

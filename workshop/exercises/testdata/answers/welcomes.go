@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"log"
+	"sync"
+
+	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/workshop/exercises"
+)
+
+type welcome = exercises.Handler[events.UserRegistered]
+
+// welcomes are answers to exercise 1.
+var welcomes = map[string]welcome{
+	"locks, looks and prints": func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
+		fmt.Println("handling", e.Data.UserID)
+		log.Print("a log line")
+		fmt.Print("no newline")
+		if err := postgres.Exec(ctx, tx, `SELECT pg_advisory_xact_lock(hashtext($1))`, e.Data.UserID); err != nil {
+			return false, err
+		}
+		return unlessHistory("type = 'granted'")(ctx, tx, e)
+	},
+	"caches what the table said": func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
+		if seen[e.Data.UserID] {
+			return false, nil
+		}
+		granted, err := bonus.GrantWelcomeBonus(ctx, tx, e)
+		seen[e.Data.UserID] = !granted && err == nil
+		return granted, err
+	},
+	"chatty and wrong": func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
+		fmt.Println("granting to", e.Data.UserID)
+		return true, bonus.AddGrant(ctx, tx, e, 50)
+	},
+
+	"never grants":      func(context.Context, *sql.Tx, bonus.Event) (bool, error) { return false, nil },
+	"first user only":   unless(`SELECT FROM balances WHERE $1::uuid IS NOT NULL`),
+	"by balance":        unless(`SELECT FROM balances WHERE user_id = $1 AND balance >= 50`),
+	"by latest entry":   unless(`SELECT FROM account_events JOIN balances USING (user_id, version) WHERE user_id = $1 AND type = 'granted'`),
+	"look, then insert": lookThenInsert,
+	"by message id": func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
+		return unless(`SELECT FROM account_events WHERE user_id = $1 AND cause_id = '`+e.ID+`'`)(ctx, tx, e)
+	},
+	"writes only the balance": func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
+		return postgres.Changed(ctx, tx, `INSERT INTO balances VALUES ($1, 50, 1) ON CONFLICT DO NOTHING`, e.Data.UserID)
+	},
+	"memory before the table": func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
+		if seen[e.Data.UserID] {
+			return false, nil
+		}
+		seen[e.Data.UserID] = true
+		return bonus.GrantWelcomeBonus(ctx, tx, e)
+	},
+	"a mutex": func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
+		mutex.Lock()
+		defer mutex.Unlock()
+		return lookThenInsert(ctx, tx, e)
+	},
+
+	"error": func(_ context.Context, _ *sql.Tx, e bonus.Event) (bool, error) {
+		return false, fmt.Errorf("no idea what to do with %s", e.Data.UserID) // error
+	},
+	"panic": func(_ context.Context, _ *sql.Tx, e bonus.Event) (bool, error) {
+		return *e.Data.ReferralCode == "", nil // panic
+	},
+	"bad SQL": func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
+		return postgres.Changed(ctx, tx, `INSERT INTO nowhere VALUES ($1)`, e.Data.UserID) // bad SQL
+	},
+	"fails on a repeat": func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
+		if err := postgres.Exec(ctx, tx, `INSERT INTO users_who_received_bonus VALUES ($1)`, e.Data.UserID); err != nil { // fails on a repeat
+			return false, err
+		}
+		return true, bonus.AddGrant(ctx, tx, e, 50)
+	},
+	"commits": func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
+		granted, _ := bonus.GrantWelcomeBonus(ctx, tx, e)
+		return granted, tx.Commit() // commits
+	},
+	"exits": func(context.Context, *sql.Tx, bonus.Event) (bool, error) {
+		log.Fatal("giving up") // exits
+		return false, nil
+	},
+	"hangs": func(context.Context, *sql.Tx, bonus.Event) (bool, error) {
+		select {} // hangs
+	},
+}
+
+var (
+	seen  = map[string]bool{}
+	mutex sync.Mutex
+)
+
+// unless grants if a query about the user finds no row.
+func unless(query string) welcome {
+	return func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
+		if found, err := postgres.Changed(ctx, tx, query, e.Data.UserID); found || err != nil {
+			return false, err
+		}
+		return true, bonus.AddGrant(ctx, tx, e, 50)
+	}
+}
+
+func unlessHistory(condition string) welcome {
+	return unless(`SELECT FROM account_events WHERE user_id = $1 AND ` + condition)
+}
+
+func lookThenInsert(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
+	granted, err := unless(`SELECT FROM users_who_received_bonus WHERE user_id = $1`)(ctx, tx, e)
+	if !granted || err != nil {
+		return false, err
+	}
+	return true, postgres.Exec(ctx, tx, `INSERT INTO users_who_received_bonus VALUES ($1) ON CONFLICT DO NOTHING`, e.Data.UserID)
+}
