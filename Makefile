@@ -24,7 +24,7 @@ chaos: ## Register and spend under a storm of faults
 	@go run ./cmd/demo chaos $(ARGS)
 
 exercise: ## Check your answer: make exercise N=1
-	@test -f "workshop/exercises/$(N)/main.go" || { echo "Choose an exercise from 1 to 5: make exercise N=1" >&2; exit 2; }
+	@test -f "workshop/exercises/$(N)/main.go" || { echo "Choose an exercise from 1 to 6: make exercise N=1" >&2; exit 2; }
 	@go run -tags exercise ./workshop/exercises/$(N)
 
 prepare: ## Fetch and build all that a workshop needs offline
