@@ -41,12 +41,12 @@ func findHandler(name string) (f handlerFile, err error) {
 			break
 		}
 		if f.checkout == filepath.Dir(f.checkout) {
-			return f, errors.New("your lane is built from Bonus Lab's source, and the lab was not started in a checkout: clone the project, and run make lab there")
+			return f, errors.New("it is built from Bonus Lab's source, and the lab was not started in a checkout: clone the project, and run make lab there")
 		}
 		f.checkout = filepath.Dir(f.checkout)
 	}
 	if _, err := exec.LookPath("go"); err != nil {
-		return f, errors.New("your lane is built with Go, and go is not on the PATH: install it, and start the lab again")
+		return f, errors.New("it is built with Go, and go is not on the PATH: install it, and start the lab again")
 	}
 	f.name = cmp.Or(name, exerciseFile)
 	f.path, err = filepath.Abs(cmp.Or(name, filepath.Join(f.checkout, exerciseFile)))

@@ -36,8 +36,8 @@ type board struct {
 	Prediction map[string]string `json:"prediction"` // by lane
 	Yours      yours             `json:"yours"`
 	lanes      []*lane
-	history    []action // all that was done to these lanes, for your lane to repeat
-	story      bool     // it has lanes of its own, and yours is not among them
+	history    []past // all that was done to these lanes, for your lane to repeat
+	story      bool   // it has lanes of its own, and yours is not among them
 }
 
 type lane struct {
@@ -48,6 +48,12 @@ type lane struct {
 
 // action is a click, or a step of a scenario.
 type action func(context.Context, *lane) error
+
+// past is an action that has been done. One that failed may still have done a part of its work.
+type past struct {
+	do     action
+	failed bool
+}
 
 func (l *lab) look() board {
 	l.mu.Lock()
@@ -107,9 +113,7 @@ func (l *lab) replaceLanes(ctx context.Context, s scenario.Scenario) error {
 // apply does one thing in every lane. Your lane follows at its own pace.
 func (l *lab) apply(ctx context.Context, do action) error {
 	err := inAll(ctx, l.look().lanes, do)
-	if err == nil {
-		l.change(func(b *board) { b.history = append(b.history, do) })
-	}
+	l.change(func(b *board) { b.history = append(b.history, past{do, err != nil}) })
 	return err
 }
 

@@ -90,7 +90,7 @@ func TestALaneIsRightOnlyIfEachUserIs(t *testing.T) {
 	p.reads(event+".states li", "bonus is down 1 on the bus")
 	p.photograph("down")
 	p.click(event + ".balance")
-	p.sees("#details h3", "has 0 instead of 50, because no message has reached bonus")
+	p.sees("#details h3", "has 0 instead of 50, because the message is lost")
 	p.sees("#details", "effect-already-present")
 	p.click(dismiss)
 

@@ -22,7 +22,7 @@ const (
 	onTheWay standing = "on-the-way" // too little so far, but a message is coming
 
 	// These have too little, and nothing is coming.
-	lost   standing = "lost"   // no message has reached bonus
+	lost   standing = "lost"   // bonus has no record of any message
 	parked standing = "parked" // bonus has set a message aside
 	unpaid standing = "unpaid" // bonus has handled every message
 )

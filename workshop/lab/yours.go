@@ -108,7 +108,7 @@ func (l *lab) follow(ctx context.Context, program string, generation int) error 
 	yourLane := &lane{label: yourLabel, Play: &scenario.Play{Stack: s}}
 	defer l.change(func(b *board) { b.Yours.lane = nil })
 	for repeated := 0; ctx.Err() == nil; {
-		var next []action
+		var next []past
 		l.change(func(b *board) {
 			if b.Generation == generation {
 				b.Yours.lane, b.Yours.repeated, next = yourLane, repeated, b.history[repeated:]
@@ -118,7 +118,7 @@ func (l *lab) follow(ctx context.Context, program string, generation int) error 
 			bus.Pause(ctx, glance, nil)
 			continue
 		}
-		if err := next[0](ctx, yourLane); err != nil {
+		if err := next[0].do(ctx, yourLane); err != nil && !next[0].failed {
 			l.problem(ctx, fmt.Errorf("this lane could not do as the others did: %w", err))
 		}
 		repeated++

@@ -42,12 +42,14 @@ func TestYourLaneRunsTheFileAsItIsSaved(t *testing.T) {
 	save("\uFEFF" + strings.ReplaceAll(strings.Replace(guardedByID, "event, 50", "event, fifty", 1), "\n", "\r\n"))
 	p := open(t, lab.Options{Handler: file})
 	p.sees(yours+".problem", "mine.go:18:46: undefined: fifty")
-	p.click(action("register"), action("redeliver"))
+	p.click(action("lose"), action("redeliver")) // it registers a user, and then fails
+	p.sees("#notice", "nothing to deliver again")
+	p.click(action("resend"), action("redeliver"))
 	p.reads(command+"strong", "100")
 	p.photograph("yours-broken")
 
 	save(guardedByID)
-	p.reads(yours+".outcome", "✓ right") // it has repeated both clicks
+	p.reads(yours+".outcome", "✓ right") // it has repeated every click
 	p.sees(yours+".decided", "+50, balance 50 bonus: +0")
 	p.sees(yours+".printed", "prints: <b>here</b>")
 	p.click(action("new-id"))

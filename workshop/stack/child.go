@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/bonuslab/workshop/process"
@@ -27,7 +28,8 @@ type child struct {
 	done   chan struct{}
 	exited chan struct{}
 	orders sync.Mutex
-	latest time.Time // of its launch, and then of its latest observation; read it once it has exited
+	ending atomic.Bool // it has been told to end
+	latest time.Time   // of its launch, and then of its latest observation; read it once it has exited
 }
 
 func closed(signal <-chan struct{}) bool {
@@ -139,6 +141,7 @@ func (s *Stack) end(name string, kind process.Kind, how string, end func(*child)
 		return false
 	}
 	at := time.Now()
+	c.ending.Store(true)
 	_ = end(c) // it may have ended by itself
 	<-c.exited
 	if c.latest.After(at) {

@@ -33,7 +33,9 @@ func (s *Stack) listen(name string, c *child, output io.Reader) {
 			s.observe(name, c, o)
 		}
 	}
-	_ = c.cmd.Wait() // how it ended is in its log
+	if _ = c.cmd.Wait(); !c.ending.Load() { // why it ended is in its log
+		s.Note(name, "ends by itself ("+c.cmd.ProcessState.String()+")")
+	}
 }
 
 func (s *Stack) observe(name string, c *child, o process.Observation) {

@@ -7,7 +7,7 @@ const standings = {
   right: "which is right",
   overpaid: "which is too much",
   "on-the-way": "and a message is on its way",
-  lost: "because no message has reached bonus",
+  lost: "because the message is lost: bonus has no record of it, and the bus will not deliver it",
   parked: "because a message is parked",
   unpaid: "which is too little",
 };

@@ -1,7 +1,7 @@
 import { $, draw, el, table } from "./dom.js";
 
 // Each actor's share of the width. The first four are always drawn.
-const widths = { you: 4, registration: 9, bus: 5, bonus: 7, "bonus-2": 8, receiver: 8 };
+const widths = { you: 4, registration: 8, bus: 5, bonus: 7, "bonus-2": 7, receiver: 8 };
 
 // A Diagram draws a lane's journal as a sequence diagram: a lifeline for each actor, and time running down.
 // It is ordinary text, so it keeps its size at any width.
@@ -17,7 +17,6 @@ export class Diagram {
     const actors = Object.keys(widths).filter((actor, i) => i < 4 || journal.some((entry) => [entry.from, entry.to].includes(actor)));
     const sum = (names) => names.reduce((total, name) => total + widths[name], 0);
     const x = (actor) => (100 * (sum(actors.slice(0, actors.indexOf(actor))) + widths[actor] / 2)) / sum(actors);
-    const name = (actor) => (actor === "registration" ? ["reg", el("span", {}, "istration")] : [actor]);
 
     if (draw($(".actors", this.node), actors, () => actors.map((actor) => placed(el("b", {}, ...name(actor)), { x: x(actor) })))) {
       $(".lifelines", this.node).replaceChildren(...actors.map((actor) => placed(el("i", {}), { x: x(actor) })));
@@ -36,6 +35,9 @@ export class Diagram {
     entries.scrollTop = entries.scrollHeight;
   }
 }
+
+// A narrow lane hides what is in a span.
+const name = (actor) => ({ registration: ["reg", el("span", {}, "istration")], "bonus-2": ["b", el("span", {}, "onus"), "-2"] })[actor] ?? [actor];
 
 // Numbers start again with each stack, so the time is part of an entry's key.
 const key = (entry) => `${entry.number} ${entry.at}`;

@@ -2,7 +2,9 @@ import { $, draw, el, write } from "./dom.js";
 import { showWhy } from "./details.js";
 import { Diagram } from "./diagram.js";
 
-const guards = { command: "no guard", "command-dedup": "guard: message id", "event-naive": "no guard", event: "guard: user id" };
+const guards = {
+  command: "no guard", "command-dedup": "guard: message id", "event-naive": "no guard", event: "guard: user id", yours: "guard: up to you",
+};
 
 // A Lane shows one stack: its balance, what is waiting or down, and what has happened.
 export class Lane {
@@ -19,7 +21,7 @@ export class Lane {
   update(data, { final, predicted, story }) {
     const message = data.variant.startsWith("command") ? "“give this user 50”" : "“this user registered”";
     write($(".message", this.node), message);
-    write($(".guard", this.node), story ? "" : guards[data.label] ?? "");
+    write($(".guard", this.node), story ? "" : guards[data.label]);
 
     const [mark, ...said] = data.behind ? ["", "catching up…"] : final ? outcome(data) : [""];
     const balance = $(".balance", this.node);

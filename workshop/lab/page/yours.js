@@ -19,7 +19,6 @@ export class YourLane extends Lane {
   show(yours, data, judgement) {
     if (data) this.update(data, judgement);
     this.node.dataset.status = data ? "running" : yours.status;
-    write($(".guard", this.node), "");
     const said = {
       absent: ["This lane is absent. ", sentence(yours.problem), "."],
       building: ["Building ", el("code", {}, yours.file), "…"],
