@@ -33,7 +33,7 @@ func arguments() []Scenario {
 			step("Support sends 50 more, as an apology.", sendGoodwill, settle, showBalances),
 		},
 	}, {
-		Name: "audit-and-repair", Users: 2, Extra: -80, Summary: "Commands grant twice, a user spends, and an audit mends what it can prove.",
+		Name: "audit-and-repair", Users: 2, Extra: -80, Summary: "Commands grant twice, a user spends, and an audit repairs what it can prove.",
 		Lesson: "The first user's debt is now on record. The second keeps 50 too many, because no record says whether that was meant.",
 		Story:  []Cast{cast("command", variant.Command, "")},
 		Steps: []Step{
