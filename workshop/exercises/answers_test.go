@@ -41,7 +41,7 @@ func TestFurtherAnswers(t *testing.T) {
 
 func rightAnswersPass(t *testing.T, answer answerer) {
 	for name, says := range map[string][]string{
-		"locks, looks and prints":    {"\n  handling ann\n", "a log line", "no newline"},
+		"locks, looks and prints":    {"\n  handling ann\n", "\n  a log line\n", "no newline"},
 		"caches what the table said": {"Real processes check it instead.", "✓ two real consumers"},
 		"released exercise 5":        {"✓ the real service is upgraded"},
 	} {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
@@ -32,7 +33,7 @@ type senderJob struct {
 func (g grant) fromNewSender() *message.Message {
 	m, err := g.runSender()
 	if err != nil {
-		log.New(os.Stderr, "", 0).Fatalln("the sender fails:", err)
+		log.Fatalln("the sender fails:", err)
 	}
 	return m
 }
@@ -64,6 +65,7 @@ func sendIfChild[T events.Data](command func(user string, amount int64, occasion
 	if json.Unmarshal([]byte(os.Getenv(senderVariable)), &job) != nil {
 		return
 	}
+	time.AfterFunc(10*time.Second, func() { log.Fatal("the sender has not returned in 10 seconds") })
 	var payload []byte
 	e, err := events.New(events.RegistrationSource, events.BonusGrantType, 1, command(job.Grant.User, job.Grant.Amount, job.Grant.Occasion))
 	if err == nil {

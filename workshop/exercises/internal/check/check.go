@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"os/signal"
 	"slices"
@@ -46,6 +47,7 @@ type Search struct {
 
 // Main is the whole program of an exercise. It exits unless the answer passes.
 func (e Exercise) Main() {
+	log.SetFlags(0) // without the time, a line that an answer logs in every schedule can be shown once
 	process.Main(e.Plugs)
 	e.searchIfChild()
 	if len(os.Args) > 1 && !asJSON {

@@ -46,9 +46,8 @@ func (e Exercise) searchIfChild() {
 	if json.Unmarshal([]byte(os.Getenv(jobVariable)), &j) != nil {
 		return
 	}
-	signal.Ignore(os.Interrupt) // the parent gets it too, and closes our input
-	ctx, cancel := context.WithCancel(context.Background())
-	go func() {
+	ctx, cancel := signal.NotifyContext(context.Background(), os.Interrupt)
+	go func() { // the parent closes our input when it is interrupted, or dies
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		cancel()
 	}()
@@ -90,7 +89,7 @@ func send(r reply) {
 type child struct {
 	reply
 	prints []string
-	exited error // how it ended, if that was before its result
+	exited string // how it ended, if that was before its result
 }
 
 func (r *run) runChild(ctx context.Context, j job) (c child, err error) {
@@ -117,7 +116,7 @@ func (r *run) runChild(ctx context.Context, j job) (c child, err error) {
 	c.read(output)
 	_ = cmd.Wait() // the reply says whether it has done its job
 	if c.Result.Verdict == "" && c.Error == "" {
-		c.exited = errors.New(cmd.ProcessState.String())
+		c.exited = cmd.ProcessState.String()
 	}
 	return c, errors.Join(context.Cause(ctx), r.dropLeftovers(c.Database))
 }

@@ -20,7 +20,7 @@ var (
 )
 
 const (
-	parked       = "The service has parked a healthy message: set it aside, for a person to look at.\n"
+	parked       = "The service has parked a healthy message, that is, set it aside for a person.\n"
 	keepsFailing = "the handler keeps failing: " // starts the ledger's reason for that
 )
 
@@ -75,7 +75,7 @@ func (s Source) explainError(cause string, story []explore.Step) string {
 }
 
 // explainExit is for an answer that has ended its process, as log.Fatal and a panic in a goroutine do.
-func (s Source) explainExit(how error, prints []string) string {
+func (s Source) explainExit(how string, prints []string) string {
 	lastWords, where := "", s.locate("")
 	if len(prints) > 0 {
 		lastWords = prints[len(prints)-1]
@@ -84,7 +84,7 @@ func (s Source) explainExit(how error, prints []string) string {
 	if i := slices.IndexFunc(prints, goCrash.MatchString); i >= 0 {
 		lastWords, where = prints[i], s.locateInTrace(prints[i:])
 	}
-	return strings.TrimSpace(fmt.Sprintf("Your code ends the whole process%s, with %v.\n%s", where, how, lastWords))
+	return strings.TrimSpace(fmt.Sprintf("Your code ends the whole process%s, with %s.\n%s", where, how, lastWords))
 }
 
 var goCrash = regexp.MustCompile(`^(panic|fatal error): `)

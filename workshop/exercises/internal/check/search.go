@@ -31,7 +31,7 @@ func (r *run) search(ctx context.Context, index int) (finding, error) {
 		return finding{problem: why, unsearchable: true}, nil
 	}
 	switch {
-	case first.exited != nil:
+	case first.exited != "":
 		found.problem = r.Source.explainExit(first.exited, first.prints)
 		return found, nil
 	case strings.HasPrefix(first.Error, "the handler creates"):
@@ -62,6 +62,9 @@ func (r *run) search(ctx context.Context, index int) (finding, error) {
 		}
 	}
 	found.problem, found.story = r.Source.explain(result)
+	if triedForEver.MatchString(result.Diagnosis) || len(found.story) < len(result.Story) {
+		found.prints = distinct(found.prints) // the story has only the first of many tries
+	}
 	return found, nil
 }
 
