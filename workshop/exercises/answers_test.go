@@ -99,7 +99,7 @@ func brokenAnswersShowTheirLine(t *testing.T, answer answerer) {
 		"hangs":                      {"three users", "hangs at %s: message 1 is not done", ""},
 		"fails on a repeat":          {"an event comes again", "The statement at %s fails: pq: duplicate key", "tried for ever"},
 		"sender panics":              {"ann gets her welcome grant", "ends the whole process at %s", "slice bounds out of range"},
-		"a contract that panics":     {"cat's event", "panics in the function at %s: runtime error", "cat: expected balance 50, actual 0"},
+		"a contract that panics":     {"cat's event", "panics at %s: runtime error", "cat: expected balance 50, actual 0"},
 		"waits for the next version": {"an event comes early", "returns an error at %s: too early", "parked a healthy message"},
 	} {
 		t.Run(name, func(t *testing.T) {

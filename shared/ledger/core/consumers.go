@@ -57,13 +57,6 @@ func (c Contract[T]) read(version int, data []byte) (_ events.Data, err error) {
 	return c.Readers[version](data)
 }
 
-// recoverPanic turns a panic in a contract's code into the failure of its message.
-func recoverPanic(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("panic: %v", cause)
-	}
-}
-
 // family is the name that all versions of a contract share.
 func (c *consumer) family() string { return familyOf(c.name) }
 

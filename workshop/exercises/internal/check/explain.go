@@ -16,6 +16,7 @@ import (
 var (
 	triedForEver = regexp.MustCompile(`(?s)^The handler fails on .*? The last error: (.*)`)
 	sendFails    = regexp.MustCompile(`(?s)^Send fails with no fault at all: (.*)`)
+	caughtPanic  = regexp.MustCompile(`(?s)^panic: (.*) \(at (.*)\)$`) // by the ledger
 	hangs        = regexp.MustCompile(`(.* is not done after \S+) If it is only slow`)
 )
 
@@ -68,8 +69,8 @@ func (s Source) explainError(cause string, story []explore.Step) string {
 			return fmt.Sprintf("Your code ends the transaction at %s:%d. Leave that to its caller, which commits or rolls back when you return.", step.File, step.Line)
 		}
 	}
-	if value, panics := strings.CutPrefix(cause, "panic: "); panics { // the ledger has caught it
-		return fmt.Sprintf("Your code panics%s: %s", s.locate(value), value)
+	if m := caughtPanic.FindStringSubmatch(cause); m != nil {
+		return fmt.Sprintf("Your code panics at %s: %s", m[2], m[1])
 	}
 	return fmt.Sprintf("Your code returns an error%s: %s", s.locate(cause), cause)
 }

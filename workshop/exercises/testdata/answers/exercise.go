@@ -94,8 +94,8 @@ func contract(name string, handle welcome) ledger.Contract[events.UserRegistered
 	}
 }
 
-func handle(_ context.Context, _ *sql.Tx, e bonus.Event) (bool, error) { // a contract that panics
-	return *e.Data.ReferralCode == "", nil
+func handle(_ context.Context, _ *sql.Tx, e bonus.Event) (bool, error) {
+	return *e.Data.ReferralCode == "", nil // a contract that panics
 }
 
 // Answers to exercise 6.
