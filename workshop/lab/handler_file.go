@@ -71,7 +71,8 @@ func (f handlerFile) build(ctx context.Context, source, folder string) (program 
 	program, answer, overlay := filepath.Join(folder, "bonus.exe"), filepath.Join(folder, "answer.go"), filepath.Join(folder, "overlay.json")
 	// Positions name the participant's file, and no build tag excludes it: a solution.go will do.
 	source = "//line " + f.path + ":1:1\n" + strings.Replace(source, "//go:build", "// go:build", 1)
-	replace, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{filepath.Join(f.checkout, exerciseFile): answer}})
+	replaced := filepath.Join(f.checkout, exerciseFile)
+	replace, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{replaced: answer}})
 	if err := errors.Join(err, os.WriteFile(answer, []byte(source), 0o600), os.WriteFile(overlay, replace, 0o600)); err != nil {
 		return "", err
 	}
@@ -82,7 +83,7 @@ func (f handlerFile) build(ctx context.Context, source, folder string) (program 
 		output = []byte(said)
 	}
 	if err != nil {
-		said := strings.NewReplacer(f.path, f.name, answer, f.name).Replace(string(output))
+		said := strings.NewReplacer(f.path, f.name, answer, f.name, replaced, f.name, exerciseFile, f.name).Replace(string(output))
 		return "", errors.New(cmp.Or(strings.TrimSpace(said), err.Error()))
 	}
 	return program, nil
