@@ -80,6 +80,7 @@ func wrongAnswersFail(t *testing.T, answer answerer) {
 		"any grant counts":          {"bob has 50 as a gift", "bob: expected balance 100, actual 50", ""},
 		"the history alone":         {"two consumers handle bob", "bob: expected balance 50, actual 100", ""},
 
+		"counts versions itself":    {"the copy has 50 at version 8", "ann: expected balance 50, actual 30", ""},
 		"compares, and then writes": {"two consumers handle ann's events", "ann: expected balance 30, actual", ""},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -18,7 +18,7 @@ func LastPlace(handle Handler[events.UserRegistered]) {
 	register := func(bounds explore.Bounds, places int, users ...string) func() explore.Subject {
 		return func() explore.Subject {
 			return explore.Subject{
-				Migrate: bonusTables(campaign(places)), Handler: explore.Plain(handle), Messages: registered(users...),
+				Migrate: bonusTables(campaign(places)), Handler: plain(handle), Messages: registered(users...),
 				Rule: placesFilled(places, users), Bounds: bounds,
 			}
 		}

@@ -24,7 +24,7 @@ func SafeCommand[T events.Data](command func(user string, amount int64, occasion
 			for _, g := range grants {
 				messages = append(messages, g.fromNewSender())
 			}
-			return explore.Subject{Migrate: bonusTables(table), Handler: explore.Plain(handle), Messages: messages, Rule: balances(want), Bounds: bounds}
+			return explore.Subject{Migrate: bonusTables(table), Handler: plain(handle), Messages: messages, Rule: balances(want), Bounds: bounds}
 		}
 	}
 	welcome, ticket := grant{ann, 50, "welcome"}, grant{ann, 50, "ticket 17"}

@@ -23,7 +23,7 @@ func oncePerUser(title string, handle Handler[events.UserRegistered]) check.Exer
 			want[user] = 50
 		}
 		return func() explore.Subject {
-			return explore.Subject{Migrate: bonusTables(), Handler: explore.Plain(handle), Messages: registered(users...), Rule: balances(want), Bounds: bounds}
+			return explore.Subject{Migrate: bonusTables(), Handler: plain(handle), Messages: registered(users...), Rule: balances(want), Bounds: bounds}
 		}
 	}
 	return check.Exercise{

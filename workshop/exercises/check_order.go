@@ -25,13 +25,15 @@ func (c BalanceChanged) Subject() string { return c.UserID }
 
 const balanceSource, balanceChangedType = "/bonus", "balance.changed"
 
+const copiesTable = `CREATE TABLE balance_copies (user_id uuid PRIMARY KEY, balance bigint NOT NULL, version bigint NOT NULL);`
+
 // NewestWins checks exercise 6: a copy of each balance ends as its newest version says, in whatever order the versions come.
 func NewestWins(handle Handler[BalanceChanged]) {
 	deliver := func(bounds explore.Bounds, changes ...BalanceChanged) func() explore.Subject {
 		return func() explore.Subject {
 			return explore.Subject{
-				Migrate: explore.SQL(`CREATE TABLE balance_copies (user_id uuid PRIMARY KEY, balance bigint NOT NULL, version bigint NOT NULL)`),
-				Handler: explore.Plain(handle), Messages: inOneSecond(changes), Rule: newestCopied(changes), Bounds: bounds,
+				Migrate: explore.SQL(copiesTable),
+				Handler: plain(handle), Messages: inOneSecond(changes), Rule: newestCopied(changes), Bounds: bounds,
 			}
 		}
 	}
@@ -44,6 +46,11 @@ func NewestWins(handle Handler[BalanceChanged]) {
 			{Name: "the balances of two users change, and the events come in order", Subject: deliver(noFaults, first, second, third, BalanceChanged{bob, 50, 1}, BalanceChanged{bob, 0, 2})},
 			{Name: "one event overtakes another", Subject: deliver(overtaking, first, second)},
 			{Name: "three events come in any order or again, or the consumer crashes", Subject: deliver(alone(2), first, second, third)},
+			{Name: "the copy has 50 at version 8, and the balance returns to 50 at version 11", Subject: func() explore.Subject {
+				s := deliver(overtaking, BalanceChanged{ann, 20, 9}, BalanceChanged{ann, 30, 10}, BalanceChanged{ann, 50, 11})()
+				s.Migrate = explore.SQL(copiesTable + `INSERT INTO balance_copies VALUES ('` + ann + `', 50, 8)`)
+				return s
+			}},
 			{Name: "two consumers handle ann's events at the same time", Subject: deliver(upTo(2, explore.Switch, explore.Reorder), first, second, third)},
 			{Name: "an event comes early to the service, which parks what keeps failing", Subject: func() explore.Subject {
 				return onLedger(deliver(overtaking, first, second, third)(), ledger.Contract[BalanceChanged]{

@@ -3,6 +3,7 @@ package exercises
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"log/slog"
 	"slices"
 
@@ -71,6 +72,21 @@ func bonusTables(steps ...setup) setup {
 
 func newLedger(ctx context.Context, db *sql.DB, contracts ...ledger.Consumer) (*core.Ledger, error) {
 	return core.New(ctx, db, core.Config{Contracts: contracts, Log: slog.New(slog.DiscardHandler)})
+}
+
+// plain runs a handler in a transaction of its own. One that has ended that transaction fails from then on, as it
+// does in the service. Otherwise its guard would let the next try succeed, and hide the mistake.
+func plain[T events.Data](handle Handler[T]) func(*explore.Process) message.NoPublishHandlerFunc {
+	return func(p *explore.Process) message.NoPublishHandlerFunc {
+		var last error
+		inTransaction := explore.Plain(handle)(p)
+		return func(m *message.Message) error {
+			if !errors.Is(last, sql.ErrTxDone) {
+				last = inTransaction(m)
+			}
+			return last
+		}
+	}
 }
 
 // handled gives a message to a handler.

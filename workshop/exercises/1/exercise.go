@@ -11,8 +11,8 @@ import (
 )
 
 // handle runs once for each delivery, in a transaction. Today it grants every
-// time. Make it grant once for each user, and return false, nil for a repeat:
-// the evidence then says effect-already-present.
+// time. Make it grant once for each user, and return false, nil for a repeat.
+// Do not commit: the service does that when you return.
 //
 // You have a table: users_who_received_bonus (user_id uuid PRIMARY KEY).
 // This runs SQL, and says whether a row was inserted:

@@ -54,7 +54,7 @@ func (s Source) explain(result explore.Result) (problem string, story []explore.
 		return before + s.explainError(cause, story), story
 	}
 	if m := hangs.FindStringSubmatch(result.Diagnosis); m != nil {
-		return m[1], story
+		return strings.Replace(m[1], " at "+s.shortFile()+":1:", s.locate("")+":", 1), story // an empty loop has no line of its own
 	}
 	return result.Diagnosis + result.Found, story // it has one of them
 }
@@ -63,6 +63,9 @@ func (s Source) explain(result explore.Result) (problem string, story []explore.
 func (s Source) explainError(cause string, story []explore.Step) string {
 	for _, step := range story[lastDelivery(story):] {
 		if refusal, refused := strings.CutPrefix(step.Result, "error: "); refused && !step.Ledger && step.Kind == "sql" {
+			if strings.Contains(refusal, "SET TRANSACTION") {
+				refusal += "\nThe service has run statements of its own in this transaction, before it called your handler."
+			}
 			return fmt.Sprintf("The statement at %s:%d fails: %s", step.File, step.Line, refusal)
 		}
 		if (step.Kind == "commit" || step.Kind == "rollback") && step.File == s.shortFile() && strings.Contains(cause, sql.ErrTxDone.Error()) {

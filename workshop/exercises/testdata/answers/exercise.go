@@ -120,6 +120,12 @@ func compareThenWrite(ctx context.Context, tx *sql.Tx, c change) (bool, error) {
 		c.Data.UserID, c.Data.Balance, c.Data.Version)
 }
 
+func countVersions(ctx context.Context, tx *sql.Tx, c change) (bool, error) {
+	return postgres.Changed(ctx, tx, `
+		INSERT INTO balance_copies AS b VALUES ($1, $2, $3) ON CONFLICT (user_id) DO UPDATE SET balance = $2, version = b.version + 1 WHERE b.version < $3`,
+		c.Data.UserID, c.Data.Balance, c.Data.Version)
+}
+
 func copiedVersion(ctx context.Context, tx *sql.Tx, c change) (int64, error) {
 	return postgres.One[int64](ctx, tx, `SELECT coalesce(max(version), 0) FROM balance_copies WHERE user_id = $1`, c.Data.UserID)
 }

@@ -39,6 +39,7 @@ func main() {
 		"a contract that panics":     func() { exercises.Upgrade(contract("welcome-bonus@2", handle)) },
 		"waits for the next version": func() { exercises.NewestWins(waitForNext) },
 		"compares, and then writes":  func() { exercises.NewestWins(compareThenWrite) },
+		"counts versions itself":     func() { exercises.NewestWins(countVersions) },
 		"released exercise 2":        func() { exercises.Race(lookThenInsert) },
 		"released exercise 5":        func() { exercises.NewContract(contract("welcome-bonus@2", bonus.GrantWelcomeBonus)) },
 	}[name]()

@@ -79,8 +79,10 @@ var welcomes = map[string]welcome{
 		return true, bonus.AddGrant(ctx, tx, e, 50)
 	},
 	"commits": func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
-		granted, _ := bonus.GrantWelcomeBonus(ctx, tx, e)
-		return granted, tx.Commit() // commits
+		if granted, err := bonus.GrantWelcomeBonus(ctx, tx, e); !granted {
+			return false, err
+		}
+		return true, tx.Commit() // commits
 	},
 	"exits": func(context.Context, *sql.Tx, bonus.Event) (bool, error) {
 		log.Fatal("giving up") // exits
