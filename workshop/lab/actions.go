@@ -97,7 +97,7 @@ func (l *lane) need(services ...string) error {
 
 // settle waits until no message is on its way, unless a service is down and so none can arrive.
 func (l *lane) settle(ctx context.Context) error {
-	return stack.Until(ctx, "every message was handled", func() (bool, error) {
+	return stack.Until(ctx, "every message was acked; does the handler hang?", func() (bool, error) {
 		moving, err := l.inTransit(ctx)
 		return len(moving.outbox)+len(moving.bus) == 0 || l.need(services...) != nil, err
 	})

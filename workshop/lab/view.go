@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/workshop/internal/narrate"
 	"example.com/bonuslab/workshop/stack"
@@ -31,6 +32,7 @@ type laneView struct {
 	Backlog   int              `json:"backlog"`
 	Total     int64            `json:"total"`
 	Meant     int64            `json:"meant"`
+	Failures  int64            `json:"failures"` // deliveries on which the handler failed
 	Parked    []string         `json:"parked"`
 	Journal   []stack.Entry    `json:"journal"`
 }
@@ -72,6 +74,11 @@ func (l *lane) view(ctx context.Context) (laneView, error) {
 		v.Total, v.Meant = v.Total+u.Balance, v.Meant+u.Meant
 		v.Standings[u.Standing]++
 	}
+	failures, err := rows[int64](ctx, l, stack.Bonus, `SELECT count(*) FROM ledger_evidence WHERE decision = '`+string(ledger.HandlerFailed)+`'`)
+	if err != nil {
+		return v, err
+	}
+	v.Failures = failures[0]
 	v.Parked, err = l.parked(ctx)
 	journal, _ := l.Since(0)
 	v.Journal = journal[max(0, len(journal)-shownEntries):]

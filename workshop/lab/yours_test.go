@@ -66,7 +66,10 @@ func TestYourLaneRunsTheFileAsItIsSaved(t *testing.T) {
 	p.photograph("counterexample")
 	p.click(dismiss)
 
-	save(string(Must(os.ReadFile("../exercises/1/solution.go"))(t)))
+	solution := string(Must(os.ReadFile("../exercises/1/solution.go"))(t))
+	save(strings.Replace(solution, "ON CONFLICT DO NOTHING", "", 1))
+	p.reads(yours+".outcome", "✗ 2 errors") // although the balance is right
+	save(solution)
 	p.sees(yours+".decided", "+0, balance 50: the handler finds it done bonus: +0")
 	p.choose("crash-before-ack")
 	p.click("#play")

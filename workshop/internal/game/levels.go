@@ -33,7 +33,7 @@ func Levels() (levels []Level, err error) {
 	}, {
 		Name: "ack-first", Title: "Ack first", function: "ackFirst", handle: consumer.ackFirst, usesTable: true,
 		Brief:  `It has a good guard, and tells the bus "done" at once.`,
-		Lesson: "After the ack nobody delivers again. Ack only what is committed.",
+		Lesson: "After the ack, nothing makes the bus deliver again. Ack only what is committed.",
 	}, {
 		Name: "memory", Title: "Memory", function: "memory", handle: consumer.memory,
 		Brief:  "Each consumer remembers whom it has paid.",

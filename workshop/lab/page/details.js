@@ -38,8 +38,8 @@ export async function showWhy(lane) {
 
 export async function showCode(lanes) {
   const guard = (receipts) => (receipts
-    ? "Receipts are on: the ledger skips a message whose id it has seen."
-    : "Receipts are off: the handler gets every delivery.");
+    ? "Receipts are on: the service stores each message id, and skips one that it has seen."
+    : "Receipts (stored message ids) are off: the handler gets every delivery.");
   const code = async (lane) => {
     const body = await ofLane("code", lane).then(
       ({ receipts, listings }) => [el("p", {}, guard(receipts)), ...listings.flatMap((l) => [el("p", { class: "file" }, l.file), listing(l)])],

@@ -1,4 +1,4 @@
-import { $, draw, el, write } from "./dom.js";
+import { $, count, draw, el, write } from "./dom.js";
 import { showWhy } from "./details.js";
 import { Diagram } from "./diagram.js";
 
@@ -44,12 +44,13 @@ export class Lane {
 }
 
 // outcome counts users, not bonuses. It returns the lane's mark, and then the lines that explain it.
-function outcome({ users, standings: { overpaid = 0, lost = 0, parked = 0, unpaid = 0, "on-the-way": coming = 0 } }) {
+function outcome({ users, failures, standings: { overpaid = 0, lost = 0, parked = 0, unpaid = 0, "on-the-way": coming = 0 } }) {
   const wrong = [
     overpaid && `✗ ${overpaid} overpaid`,
     lost && `✗ ${lost} unpaid: lost`,
     parked && `✗ ${parked} unpaid: parked`,
     unpaid && `✗ ${unpaid} underpaid`,
+    failures && `✗ ${count(failures, "error")}`,
   ].filter(Boolean);
   const waiting = coming ? [`${coming} on the way`] : [];
   if (wrong.length) return ["wrong", ...wrong, ...waiting];

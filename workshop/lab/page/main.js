@@ -17,7 +17,8 @@ let allLanes = sessionStorage.getItem("all-lanes") === "true";
 async function act(action, argument = "") {
   document.body.dataset.busy = true;
   sent++;
-  trouble = await ask("do", { action, argument, prediction: prediction() }).then(() => "", (error) => error.message);
+  trouble = await ask("do", { action, argument, prediction: prediction() }).then(() => "", (error) =>
+    (error.cause ? "The lab did not answer your last click, so that click may be lost." : error.message));
   answered++;
 }
 
@@ -27,7 +28,10 @@ function render() {
   const finished = scenario?.steps.length === state.steps_done;
   const judgement = (label) => ({ story, final: !scenario || finished, predicted: finished && state.prediction?.[label] });
   const play = `${state.generation} ${state.scenario}`;
-  if (playing !== play) [playing, $("#choose").value] = [play, state.scenario];
+  if (playing !== play) {
+    [playing, $("#choose").value] = [play, state.scenario];
+    $("#details").close(); // it was about the old lanes
+  }
 
   const shown = state.lanes.filter((l) => allLanes || story || ["command", "event"].includes(l.label));
   for (const { label } of shown) if (!lanes.has(label)) lanes.set(label, new Lane(label));
@@ -40,6 +44,7 @@ function render() {
 
   $("#free").hidden = Boolean(scenario);
   showScenario(scenario, state, labels);
+  $("#show-handlers").disabled = labels.length === 0;
   $("#all-lanes").ariaPressed = allLanes;
   $("#your-lane").ariaPressed = state.yours.on;
   $("#all-lanes").disabled = $("#your-lane").disabled = story;

@@ -11,7 +11,7 @@ export class YourLane extends Lane {
     $(".head", this.node).after($("#yours").content.cloneNode(true));
     $("#search", this.node).onclick = () => {
       if (!this.searched) search();
-      showDialog("A counterexample: a schedule under which your handler is wrong", this.#result);
+      showDialog("Is there an order of events in which your handler goes wrong?", this.#result);
     };
   }
 
@@ -22,11 +22,11 @@ export class YourLane extends Lane {
     const said = {
       absent: ["This lane is absent. ", sentence(yours.problem), "."],
       building: ["Building ", el("code", {}, yours.file), "…"],
-      broken: ["It does not build. Correct it and save."],
+      broken: ["The file cannot be built. The lane starts once you save one that can."],
       built: [data ? "Edit and save " : "Starting ", el("code", {}, yours.file)],
     }[yours.status];
     draw($(".build", this.node), [yours.status, Boolean(data)], () => said);
-    write($(".problem", this.node), yours.status === "absent" ? "" : yours.problem);
+    write($(".problem", this.node), yours.status === "absent" ? "" : yours.problem || (data?.failures ? "Your handler has failed. “Find a counterexample” shows on which line." : ""));
     $("#search", this.node).hidden = yours.status !== "built";
     this.searched = yours.searching || yours.report?.passed || yours.report?.check;
     draw(this.#result, [yours.status, yours.searching, yours.report], () => result(yours));
