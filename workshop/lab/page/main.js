@@ -26,7 +26,7 @@ function render() {
   const scenario = scenarios.find((s) => s.name === state.scenario);
   const story = Boolean(scenario?.story);
   const finished = scenario?.steps.length === state.steps_done;
-  const judgement = (label) => ({ story, final: !scenario || finished, predicted: finished && state.prediction?.[label] });
+  const playState = (label) => ({ story, final: !scenario || finished, predicted: finished && state.prediction?.[label] });
   const play = `${state.generation} ${state.scenario}`;
   if (playing !== play) {
     [playing, $("#choose").value] = [play, state.scenario];
@@ -38,8 +38,8 @@ function render() {
   const withYours = state.yours.on && !story && shown.length > 0;
   const nodes = [...shown.map((l) => lanes.get(l.label).node), ...(withYours ? [yourLane.node] : [])];
   if (nodes.length !== $("#lanes").children.length || nodes.some((node) => !node.isConnected)) $("#lanes").replaceChildren(...nodes);
-  for (const data of shown) lanes.get(data.label).update(data, judgement(data.label));
-  yourLane.show(state.yours, state.your_lane, judgement("yours"));
+  for (const data of shown) lanes.get(data.label).update(data, playState(data.label));
+  yourLane.show(state.yours, state.your_lane, playState("yours"));
   labels = nodes.map((node) => node.dataset.lane);
 
   $("#free").hidden = Boolean(scenario);

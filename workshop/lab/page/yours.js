@@ -16,8 +16,8 @@ export class YourLane extends Lane {
   }
 
   // data is null unless the lane runs.
-  show(yours, data, judgement) {
-    if (data) this.update(data, judgement);
+  show(yours, data, playState) {
+    if (data) this.update(data, playState);
     this.node.dataset.status = data ? "running" : yours.status;
     const said = {
       absent: ["This lane is absent. ", sentence(yours.problem), "."],
