@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -97,16 +98,25 @@ func TestTheStreamsLeaderIsKilledUnderLoad(t *testing.T) {
 	info := Must(Must(jetstream.New(conn))(t).Stream(t.Context(), "user_registered"))(t).CachedInfo()
 	Equal(t, "followers", len(info.Cluster.Replicas), 2)
 
+	bothWork := func() {
+		for _, replica := range []string{bonus, "bonus-2"} {
+			before := w.LogOf(replica)
+			Eventually(t, replica+" has handled another message", func() bool {
+				return slices.ContainsFunc(strings.Split(w.LogOf(replica), "\n"), func(line string) bool {
+					return strings.Contains(line, "msg=decided") && !strings.Contains(before, line)
+				})
+			})
+		}
+	}
 	w.underLoad(func() {
 		w.awaitMore(500)
+		bothWork()
 		Check(t, nodes[info.Cluster.Leader].Process.Kill())
 		w.awaitMore(1500)
+		bothWork()
 	})
 	w.settled()
 	Equal(t, "a gap", Must(w.Status(t.Context()))(t).Gap, false)
-	for _, replica := range []string{bonus, "bonus-2"} {
-		Contains(t, w.LogOf(replica), "msg=decided") // they shared the work
-	}
 }
 
 // The steps are those of docs/scaling.md.
