@@ -13,6 +13,7 @@ import (
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/service"
+	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/shared/web"
 )
 
@@ -26,7 +27,7 @@ type Config struct {
 }
 
 var (
-	//go:embed migrations
+	//go:embed migrations grants/migrations
 	migrations embed.FS
 	//go:embed openapi.yaml
 	openAPI []byte
@@ -71,5 +72,15 @@ func Run(ctx context.Context, config Config) error {
 
 // Migrate creates or upgrades the service's own tables, in a database that has the ledger's.
 func Migrate(ctx context.Context, db *sql.DB) error {
-	return postgres.Migrate(ctx, db, "bonus", migrations)
+	return postgres.MigrateWith(ctx, db, "bonus", migrations, "grants")
+}
+
+// MigrateAll creates or upgrades every table in the service's database. Run does that too.
+func MigrateAll(ctx context.Context, db *sql.DB) error {
+	for _, migrate := range []func(context.Context, *sql.DB) error{variant.Migrate, idempotency.Migrate, ledger.Migrate, Migrate} {
+		if err := migrate(ctx, db); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -3,7 +3,6 @@ package registration
 import (
 	"context"
 	"database/sql"
-	"io/fs"
 
 	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/limits"
@@ -13,16 +12,9 @@ import (
 // withoutMailbox is the users whom a program that lacks the column has stored.
 const withoutMailbox = `users WHERE mailbox IS NULL AND email ~ '[^ -~]'`
 
-// addMailboxes has a version table of its own, so that a program that does not know it still starts.
-func addMailboxes(ctx context.Context, db *sql.DB) error {
-	// Restoring an older backup over the database takes the column away, and leaves
-	// that table. The statement fails only while there is no such table.
-	_ = postgres.Exec(ctx, db, `
-		DELETE FROM registration_mailbox_migrations WHERE version_id > 0
-		AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = 'users'::regclass AND attname = 'mailbox')`)
-	files, _ := fs.Sub(migrations, "mailbox") // the name is valid
-	err := postgres.Migrate(ctx, db, "registration_mailbox", files)
-	for more := err == nil; more; {
+// addMailboxes gives each of them a key.
+func addMailboxes(ctx context.Context, db *sql.DB) (err error) {
+	for more := true; more; {
 		err = pgtx.Run(ctx, db, pgtx.ByIndex, func(tx *sql.Tx) (err error) {
 			more, err = fillMailboxes(ctx, tx)
 			return err

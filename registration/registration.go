@@ -4,6 +4,7 @@ package registration
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"embed"
 	"net/http"
 
@@ -23,7 +24,7 @@ type Config struct {
 }
 
 var (
-	//go:embed migrations mailbox/migrations
+	//go:embed migrations mailbox/migrations forget/migrations
 	migrations embed.FS
 	//go:embed openapi.yaml
 	openAPI []byte
@@ -45,9 +46,23 @@ func Run(ctx context.Context, config Config) error {
 		s.OpenAPI(openAPI)
 		s.Routes.POST("/users", web.JSON(http.StatusCreated, u.post))
 		s.Routes.GET("/users/:id", web.ForUser(u.get), s.Token)
-		if err := postgres.Migrate(ctx, s.DB, "registration", migrations); err != nil {
+		if err := migrateUsers(ctx, s.DB); err != nil {
 			return err
 		}
 		return addMailboxes(ctx, s.DB)
 	})
+}
+
+// MigrateAll creates or upgrades every table in the service's database. Run does that too.
+func MigrateAll(ctx context.Context, db *sql.DB) error {
+	for _, migrate := range []func(context.Context, *sql.DB) error{variant.Migrate, idempotency.Migrate, outbox.Migrate, migrateUsers} {
+		if err := migrate(ctx, db); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func migrateUsers(ctx context.Context, db *sql.DB) error {
+	return postgres.MigrateWith(ctx, db, "registration", migrations, "mailbox", "forget")
 }

@@ -12,7 +12,8 @@ import (
 )
 
 type commands struct {
-	Serve             serve `cmd:"" help:"Run the service."`
+	Serve             serve   `cmd:"" help:"Run the service."`
+	Migrate           migrate `cmd:"" help:"Create or upgrade the tables, as a step of its own."`
 	operator.Commands `embed:""`
 	Projections       struct {
 		operator.Projections `embed:""`
@@ -37,3 +38,9 @@ func (c serve) Run(ctx context.Context) error {
 		return bonus.Run(ctx, bonus.Config{Config: config, Options: c.Options})
 	})
 }
+
+type migrate struct {
+	service.MigrateFlags `embed:""`
+}
+
+func (c migrate) Run(ctx context.Context) error { return c.Migrate(ctx, bonus.MigrateAll) }

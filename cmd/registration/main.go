@@ -12,9 +12,10 @@ import (
 )
 
 type commands struct {
-	Serve  serve                `cmd:"" help:"Run the service."`
-	Resend outbox.ResendCommand `cmd:"" help:"Send messages again: the original bytes, the same ids."`
-	Status outbox.StatusCommand `cmd:"" help:"Show how many messages wait for the bus."`
+	Serve   serve                `cmd:"" help:"Run the service."`
+	Migrate migrate              `cmd:"" help:"Create or upgrade the tables, as a step of its own."`
+	Resend  outbox.ResendCommand `cmd:"" help:"Send messages again: the original bytes, the same ids."`
+	Status  outbox.StatusCommand `cmd:"" help:"Show how many messages wait for the bus."`
 }
 
 func main() {
@@ -33,3 +34,9 @@ func (c serve) Run(ctx context.Context) error {
 		return registration.Run(ctx, registration.Config{Config: config, Variant: c.Variant})
 	})
 }
+
+type migrate struct {
+	service.MigrateFlags `embed:""`
+}
+
+func (c migrate) Run(ctx context.Context) error { return c.Migrate(ctx, registration.MigrateAll) }

@@ -18,7 +18,7 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-//go:embed migrations
+//go:embed migrations retention/migrations
 var migrations embed.FS
 
 // channel carries one NOTIFY for each published batch, with its topic.
@@ -70,7 +70,7 @@ func (b *postgresBus) migrate(ctx context.Context) error {
 	}
 	err := b.db.PingContext(ctx)
 	if err == nil {
-		err = postgres.Migrate(ctx, b.db, "bus", migrations)
+		err = postgres.MigrateWith(ctx, b.db, "bus", migrations, "retention")
 	}
 	b.migrated.CompareAndSwap(false, err == nil)
 	return err

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"database/sql"
 
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger/core"
@@ -107,3 +108,6 @@ type (
 func RecordOperation(ctx context.Context, q postgres.Querier, o operation.Operation) error {
 	return core.RecordOperation(ctx, q, o)
 }
+
+// Migrate creates or upgrades the ledger's tables. Attach does that too.
+func Migrate(ctx context.Context, db *sql.DB) error { return core.Migrate(ctx, db) }

@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"embed"
 	"fmt"
-	"io/fs"
 	"sync/atomic"
 
 	"go.opentelemetry.io/otel/trace"
@@ -46,7 +45,7 @@ type Outbox struct {
 	resendAsked *atomic.Bool
 }
 
-//go:embed migrations queues/migrations
+//go:embed migrations queues/migrations retention/migrations
 var migrations embed.FS
 
 // Attach gives a service the outbox table, its forwarder, its gauges and its admin routes.
@@ -61,11 +60,7 @@ func Attach(ctx context.Context, s *service.Service) (*Outbox, error) {
 
 // Migrate creates or upgrades the outbox's tables. Attach does that too.
 func Migrate(ctx context.Context, db *sql.DB) error {
-	if err := postgres.Migrate(ctx, db, "outbox", migrations); err != nil {
-		return err
-	}
-	queues, _ := fs.Sub(migrations, "queues") // the name is valid
-	return postgres.Migrate(ctx, db, "outbox_queues", queues)
+	return postgres.MigrateWith(ctx, db, "outbox", migrations, "queues", "retention")
 }
 
 // Wake spares a committed message the wait for the next poll.

@@ -37,13 +37,18 @@ func (v *Variant) UnmarshalText(typed []byte) error {
 	return nil
 }
 
-//go:embed migrations
+//go:embed migrations move/migrations
 var migrations embed.FS
+
+// Migrate creates or upgrades the tables in which a database remembers its variant. Adopt does that too.
+func Migrate(ctx context.Context, db *sql.DB) error {
+	return postgres.MigrateWith(ctx, db, "variant", migrations, "move")
+}
 
 // Adopt ties a database to the first variant that uses it, and refuses any
 // other: one variant's guard knows nothing of the grants that another made.
 func (v Variant) Adopt(ctx context.Context, db *sql.DB, log *slog.Logger) error {
-	if err := postgres.Migrate(ctx, db, "variant", migrations); err != nil {
+	if err := Migrate(ctx, db); err != nil {
 		return err
 	}
 	first, err := postgres.One[Variant](ctx, db, `

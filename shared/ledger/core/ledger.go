@@ -15,7 +15,6 @@ import (
 	"context"
 	"database/sql"
 	"embed"
-	"io/fs"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -58,7 +57,7 @@ type Ledger struct {
 	running   atomic.Bool
 }
 
-//go:embed migrations queue/migrations headers/migrations
+//go:embed migrations queue/migrations retention/migrations headers/migrations
 var migrations embed.FS
 
 // New creates or upgrades the ledger's tables, whose names start with ledger_.
@@ -73,19 +72,12 @@ func New(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
 		explorer.MakeCalls = l.makeDueCalls
 		return l, nil
 	}
-	if err := postgres.Migrate(ctx, db, "ledger", migrations); err != nil {
-		return nil, err
-	}
-	// Each later folder has a version table of its own, so that a program that does not know it still starts.
-	later := []string{"queue"}
+	later := []string{"queue", "retention"}
 	if config.Envelope != nil {
 		later = append(later, "headers")
 	}
-	for _, folder := range later {
-		files, _ := fs.Sub(migrations, folder) // the name is valid
-		if err := postgres.Migrate(ctx, db, "ledger_"+folder, files); err != nil {
-			return nil, err
-		}
+	if err := postgres.MigrateWith(ctx, db, "ledger", migrations, later...); err != nil {
+		return nil, err
 	}
 	if err := l.adoptProjections(ctx); err != nil {
 		return nil, err
@@ -97,6 +89,12 @@ func New(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
 		return nil, err
 	}
 	return l, nil
+}
+
+// Migrate creates or upgrades every table that a ledger may need. New does that
+// too, so call it only to migrate in a step of its own.
+func Migrate(ctx context.Context, db *sql.DB) error {
+	return postgres.MigrateWith(ctx, db, "ledger", migrations, "queue", "retention", "headers")
 }
 
 // Run does the ledger's background work. It tells other replicas which contracts

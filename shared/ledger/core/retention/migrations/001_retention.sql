@@ -1,0 +1,42 @@
+-- +goose Up
+-- Older programs may run on this: they never look at these tables, and delete nothing.
+-- Applied if: (SELECT prosrc LIKE '%ledger.removing%' FROM pg_proc WHERE oid = 'append_only'::regproc)
+
+-- What is left of a pruned message: enough to tell a repeat from another message with its id.
+CREATE TABLE IF NOT EXISTS ledger_pruned (
+    inbox   bigint PRIMARY KEY, -- as in ledger_receipts
+    content bytea NOT NULL,     -- a digest of its type, version, subject and data
+    subject text COLLATE "C"
+);
+
+-- How much of each topic cannot be replayed.
+CREATE TABLE IF NOT EXISTS ledger_gone (
+    topic      text COLLATE "C" PRIMARY KEY,
+    pruned     bigint NOT NULL DEFAULT 0, -- from the inbox
+    before     timestamptz,               -- all of those were received before then
+    never_read bigint NOT NULL DEFAULT 0  -- pruned from the bus before this service first read it
+);
+
+-- Messages of this topic about this subject are neither kept nor handled any more.
+CREATE TABLE IF NOT EXISTS ledger_forgotten (
+    subject text COLLATE "C",
+    topic   text COLLATE "C",
+    PRIMARY KEY (subject, topic)
+);
+
+-- Where a gap began: a rewind needs every message after this position.
+CREATE TABLE IF NOT EXISTS ledger_gaps (
+    topic text COLLATE "C" PRIMARY KEY,
+    after bigint NOT NULL
+);
+
+-- Prune and forget set ledger.removing. Receipts, operations and a service's own tables stay closed even to them.
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION append_only() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('ledger.removing', true) = 'on' AND TG_TABLE_NAME IN ('ledger_inbox', 'ledger_evidence') AND TG_OP <> 'TRUNCATE' THEN
+        RETURN NULL;
+    END IF;
+    RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;
+END $$;
+-- +goose StatementEnd
