@@ -55,11 +55,12 @@ type (
 	DeliveryKind = core.DeliveryKind
 )
 
-// The decisions. The first three leave or find a receipt, and the others park the message.
+// The decisions. The first three leave or find a receipt, the fourth is for Contract.Leaves, and the others park the message.
 const (
 	Recorded         = core.Recorded
 	Suppressed       = core.Suppressed
 	AlreadyPresent   = core.AlreadyPresent
+	LeftToAnother    = core.LeftToAnother
 	UpdateRequired   = core.UpdateRequired
 	EnvelopeRejected = core.EnvelopeRejected
 	PayloadRejected  = core.PayloadRejected

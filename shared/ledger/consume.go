@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/ThreeDotsLabs/watermill/message"
+	"golang.org/x/sync/errgroup"
 
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/ledger/core"
@@ -16,36 +17,43 @@ import (
 
 // consume routes each topic's batches to its consumers until ctx ends.
 func (l *Ledger) consume(ctx context.Context) error {
+	topics, ctx := errgroup.WithContext(ctx)
+	for _, topic := range l.core.Types() {
+		topics.Go(func() error { return l.consumeTopic(ctx, topic) })
+	}
+	return topics.Wait()
+}
+
+func (l *Ledger) consumeTopic(ctx context.Context, topic string) error {
 	router, err := message.NewRouter(message.RouterConfig{CloseTimeout: limits.ShutdownTime}, bus.WatermillLogger(l.s.Log))
 	if err != nil {
 		return err
 	}
-	for _, topic := range l.core.Types() {
-		batches, err := l.subscribe(ctx, topic)
-		if batches == nil {
-			return err
-		}
-		s := &subscription{Ledger: l, topic: topic, turn: make(chan struct{}, 1), late: core.Failures{}}
-		router.AddConsumerHandler(topic, topic, batches, func(msg *message.Message) error {
-			err := s.receive(ctx, msg)
-			if err != nil {
-				bus.Pause(msg.Context(), limits.Poll, nil) // the nack brings the batch straight back
-			}
-			return err
-		})
+	l.awaitRelease(ctx, topic)
+	batches, err := l.subscribe(ctx, topic)
+	if batches == nil {
+		return err
 	}
+	s := &subscription{Ledger: l, topic: topic, turn: make(chan struct{}, 1), late: core.Failures{}}
+	router.AddConsumerHandler(topic, topic, batches, func(msg *message.Message) error {
+		err := s.receive(ctx, msg)
+		if err != nil {
+			bus.Pause(msg.Context(), limits.Poll, nil) // the nack brings the batch straight back
+		}
+		return err
+	})
 	return router.Run(ctx)
 }
 
 // subscribe waits for a bus that is down, which a router would not. It returns nothing if ctx ends first.
 func (l *Ledger) subscribe(ctx context.Context, topic string) (subscribed, error) {
-	for ; ctx.Err() == nil; bus.Pause(ctx, limits.Poll, nil) {
+	for compared := l.compared; ctx.Err() == nil; bus.Pause(ctx, limits.Poll, nil) {
 		var batches subscribed
 		var err error
-		if !l.compared {
+		if !compared {
 			err = l.comparePositions(ctx)
 		}
-		if l.compared = err == nil; l.compared {
+		if compared = err == nil; compared {
 			batches, err = l.s.Bus.Subscribe(ctx, l.s.Name, topic)
 		}
 		switch {

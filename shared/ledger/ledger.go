@@ -10,6 +10,7 @@ package ledger
 import (
 	"context"
 	"strings"
+	"sync"
 
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
@@ -25,7 +26,8 @@ type Ledger struct {
 	s         *service.Service
 	core      *core.Ledger
 	decisions *prometheus.CounterVec
-	compared  bool // with the bus, at the start
+	compared  bool     // with the bus, at the start
+	holds     sync.Map // by topic
 }
 
 // Attach gives a service the ledger's tables, admin routes and metrics, and a

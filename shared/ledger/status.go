@@ -61,6 +61,9 @@ func (l *Ledger) overview(ctx context.Context, topics []string, found map[string
 		if o.Gap, o.Missing = o.Gap || s.gap, o.Missing+s.missing; s.warning != "" {
 			o.Warnings = append(o.Warnings, s.warning)
 		}
+		if h, held := l.holdOn(topic); held {
+			o.Warnings = append(o.Warnings, "messages of "+topic+" wait on the bus until "+h.until)
+		}
 	}
 	return o, err
 }

@@ -109,6 +109,9 @@ func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
 		key := evidenceKeyOf(o.consumer.name, o.identity(), o.inbox)
 		o.kind, known.seen[key] = deliveryKind(o.replayed, known.seen[key]), true
 	}
+	if err := b.ledger.leaveToOthers(ctx, tx, outcomes); err != nil {
+		return nil, fmt.Errorf("find the running contracts: %w", err)
+	}
 	if err := b.runHandlers(ctx, tx, now, accepted); err != nil {
 		return nil, err
 	}
@@ -120,7 +123,7 @@ func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
 	if err := recordEvidence(ctx, tx, b.deliveries, outcomes); err != nil {
 		return nil, afterHandler(fmt.Errorf("record the evidence: %w", err))
 	}
-	if err := park(ctx, tx, outcomes, known.seenBefore); err != nil {
+	if err := b.ledger.park(ctx, tx, outcomes, known.seenBefore); err != nil {
 		return nil, fmt.Errorf("park: %w", err)
 	}
 	return outcomes, nil

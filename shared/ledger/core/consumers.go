@@ -20,6 +20,7 @@ type consumer struct {
 	name, owner, eventType string
 	sources                []string
 	versions               []int
+	leaves                 map[int]string
 	resultVersion          int
 	unguarded, enabled     bool
 
@@ -30,6 +31,7 @@ type consumer struct {
 
 	read   func(version int, data []byte) (events.Data, error)
 	handle func(context.Context, *sql.Tx, []*outcome) (effective []*outcome, err error)
+	skip   func(events.Data) bool
 	call   func(context.Context, events.Data) error
 
 	hasQueue, hasCalls chan struct{} // wake its workers
@@ -40,10 +42,10 @@ type consumer struct {
 func (c Contract[T]) consumer() *consumer {
 	erased := &consumer{
 		name: c.Name, owner: c.Owner, eventType: c.Type, sources: c.Sources, versions: slices.Sorted(maps.Keys(c.Readers)),
-		resultVersion: c.ResultVersion, unguarded: c.Unguarded,
+		leaves: c.Leaves, resultVersion: c.ResultVersion, unguarded: c.Unguarded,
 		effect: c.Effect.kind, table: c.Effect.table, key: c.Effect.key,
 		idempotent: c.Effect.receiver.Idempotent, callTimeout: c.Effect.receiver.Timeout,
-		read: c.read, handle: c.handle, call: c.call,
+		read: c.read, handle: c.handle, skip: c.skip, call: c.call,
 		hasQueue: make(chan struct{}, 1), hasCalls: make(chan struct{}, 1), health: health{progressed: time.Now()},
 	}
 	if c.Effect.kind == ExternalEffect {

@@ -20,6 +20,10 @@ type Contract[T events.Data] struct {
 	ResultVersion int        // of what the effect writes, from 1; the evidence names it
 	Effect        Effect[T]  // from Handle, Project or External
 
+	// Leaves names, by schema version, another contract of this type that reads
+	// it. While that one runs, this one passes over the version and does not park it.
+	Leaves map[int]string
+
 	// Unguarded turns receipts off, so that every delivery reaches the handler.
 	// It exists to show what a handler does on its own.
 	Unguarded bool

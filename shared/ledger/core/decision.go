@@ -3,11 +3,12 @@ package core
 // Decision is what a consumer made of one delivery.
 type Decision string
 
-// The first three leave or find a receipt. The others park the message.
+// The first three leave or find a receipt. The fourth is for Contract.Leaves. The others park the message.
 const (
 	Recorded       Decision = "effect-recorded"
 	Suppressed     Decision = "duplicate-or-replay-suppressed"
 	AlreadyPresent Decision = "effect-already-present"
+	LeftToAnother  Decision = "left-to-another-contract"
 
 	UpdateRequired   Decision = "contract-update-required"
 	EnvelopeRejected Decision = "envelope-rejected"
@@ -24,7 +25,9 @@ var usualReasons = map[Decision]string{
 	AlreadyPresent: "no receipt, but the business key says that it is done",
 }
 
-func (d Decision) parks() bool { return d != Recorded && d != Suppressed && d != AlreadyPresent }
+func (d Decision) parks() bool {
+	return d != Recorded && d != Suppressed && d != AlreadyPresent && d != LeftToAnother
+}
 
 // DeliveryKind is how a message reached a consumer.
 type DeliveryKind string

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"example.com/bonuslab/internal/seam"
@@ -30,6 +31,9 @@ type Receiver[T events.Data] struct {
 
 	// Idempotent is the receiver's promise that a repeated call does no harm.
 	Idempotent bool
+
+	// Skip, unless nil, says which messages need no call.
+	Skip func(T) bool
 }
 
 // What a Receiver's Call can know about a failure.
@@ -43,8 +47,20 @@ func (c Contract[T]) call(ctx context.Context, data events.Data) (err error) {
 	return c.Effect.receiver.Call(ctx, data.(T))
 }
 
+func (c Contract[T]) skip(data events.Data) bool {
+	return c.Effect.receiver.Skip != nil && c.Effect.receiver.Skip(data.(T))
+}
+
 // queueCalls is the handler of an external effect. An intent's business key is the subject.
 func (c *consumer) queueCalls(ctx context.Context, tx *sql.Tx, accepted []*outcome) (effective []*outcome, err error) {
+	defer recoverPanic(&err)
+	accepted = slices.DeleteFunc(slices.Clone(accepted), func(o *outcome) bool {
+		skipped := c.skip(o.data)
+		if skipped {
+			o.reason = "the contract makes no call for this message"
+		}
+		return skipped
+	})
 	queued := map[int64]int{}
 	err = postgres.Each(ctx, tx, func(inbox int64) { queued[inbox]++ }, `
 		INSERT INTO ledger_intents (consumer, idempotent, inbox, business_key, state)

@@ -38,7 +38,7 @@ const parkedColumns = `p.number, consumer, source, id, decision, reason, state, 
 
 // park opens an item for each outcome that needs one, and settles the items
 // that have got a receipt. Only a message that was seen before can have an older item.
-func park(ctx context.Context, tx *sql.Tx, outcomes []*outcome, seenBefore bool) error {
+func (l *Ledger) park(ctx context.Context, tx *sql.Tx, outcomes []*outcome, seenBefore bool) error {
 	var parked []*outcome
 	for _, o := range outcomes {
 		if o.decision.parks() {
@@ -58,16 +58,16 @@ func park(ctx context.Context, tx *sql.Tx, outcomes []*outcome, seenBefore bool)
 	} else if !seenBefore {
 		return nil
 	}
-	// The receipt may be the consumer's own, that of a version that reads the
+	// The receipt may be the consumer's own, that of a version or a partner that reads the
 	// schema, or that of a contract for a type that the consumer does not read.
 	return postgres.Exec(ctx, tx, `
 		UPDATE ledger_parked p SET state = 'settled'
 		WHERE inbox = ANY ($1) AND state = 'open' AND intent IS NULL AND (
 			SELECT true FROM ledger_evidence e
 			WHERE e.inbox = p.inbox AND e.result_version IS NOT NULL AND (e.consumer = p.consumer
-			   OR p.decision = $2 AND split_part(e.consumer, '@', 1) = split_part(p.consumer, '@', 1)
+			   OR p.decision = $2 AND (split_part(e.consumer, '@', 1) = split_part(p.consumer, '@', 1) OR p.consumer || ' ' || e.consumer = ANY ($4))
 			   OR p.decision = $3 AND (SELECT type <> topic FROM ledger_inbox WHERE number = p.inbox))
-			LIMIT 1)`, inboxes(outcomes), UpdateRequired, EnvelopeRejected)
+			LIMIT 1)`, inboxes(outcomes), UpdateRequired, EnvelopeRejected, postgres.List(l.sharing()))
 }
 
 func (l *Ledger) parkedMessage(ctx context.Context, number int64) (ParkedMessage, error) {

@@ -24,13 +24,15 @@ const inHistory = ` FROM ledger_inbox i WHERE ` + selected + `
 	AND number > $7 AND number <= $8 `
 
 func (h history) query(ctx context.Context, columns, tail string, after int64) ([]sized, error) {
-	r, parked := h.request, `AND $9 <> ''`
+	r, parked := h.request, `AND $9 <> '' AND $10::text[] IS NOT NULL`
 	if r.Parked {
 		parked = `AND number IN (SELECT inbox FROM ledger_parked WHERE state = 'open')
-			AND (topic <> $4 OR (SELECT true FROM ledger_parked WHERE inbox = i.number AND state = 'open' AND split_part(consumer, '@', 1) = $9 LIMIT 1))`
+			AND (topic <> $4 OR (SELECT true FROM ledger_parked WHERE inbox = i.number AND state = 'open'
+				AND (split_part(consumer, '@', 1) = $9 OR decision = '` + string(UpdateRequired) + `' AND consumer = ANY ($10)) LIMIT 1))`
 	}
 	return postgres.Select[sized](pgtx.With(ctx, pgtx.ByIndex), h.db, `SELECT `+columns+inHistory+parked+tail,
-		r.Source, r.ID, r.User, h.consumer.eventType, r.Since.SQL(), r.Until.SQL(), after, h.end, h.consumer.family())
+		r.Source, r.ID, r.User, h.consumer.eventType, r.Since.SQL(), r.Until.SQL(), after, h.end, h.consumer.family(),
+		postgres.List(h.leavingTo(h.consumer)))
 }
 
 type sized struct{ Number, Size int64 }
