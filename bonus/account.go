@@ -2,7 +2,6 @@ package bonus
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"example.com/bonuslab/shared/events"
@@ -40,9 +39,14 @@ type Cause struct {
 	Type     string `json:"-"`
 	Source   string `json:"source,omitzero"`
 	ID       string `json:"id,omitzero"`
-	Key      string `json:"idempotency_key,omitzero"`
-	Reverses int64  `json:"reverses,omitzero"` // the version of a grant
+	Key      string `json:"idempotency_key,omitzero"` // of a spend, or of a keyed grant
+	Reverses int64  `json:"reverses,omitzero"`        // the version of a grant
 	Reason   string `json:"reason,omitzero"`
+}
+
+// isWelcome says whether a grant with this cause is the welcome bonus: all that registration's events and version 1 commands ask for.
+func (c Cause) isWelcome() bool {
+	return c.Type == events.UserRegisteredType || c.Source == events.RegistrationSource && c.Key == ""
 }
 
 func (a Account) apply(e AccountEvent) Account {
@@ -68,38 +72,4 @@ func (a Account) spend(amount int64, key string) (AccountEvent, error) {
 // reverse takes a grant back, even if it was spent: the balance then goes negative.
 func (a Account) reverse(grant AccountEvent, reason string) AccountEvent {
 	return AccountEvent{Version: a.Version + 1, Type: Reversed, Amount: grant.Amount, Cause: Cause{Reverses: grant.Version, Reason: reason}}
-}
-
-// review is the fold that an audit makes.
-type review struct {
-	Account
-	extra    []AccountEvent // grants that provably repeat an earlier one and still stand
-	commands int            // distinct commands; only a person knows if all were meant
-	granted  map[grantIdentity]bool
-}
-
-// grantIdentity is equal for grants that provably are the same grant.
-type grantIdentity struct {
-	source, id string
-	amount     int64
-}
-
-func (r *review) apply(e AccountEvent) {
-	r.Account = r.Account.apply(e)
-	switch e.Type {
-	case Granted:
-		var identity grantIdentity // a user registers once, whatever the message's id
-		if e.Cause.Type != events.UserRegisteredType {
-			identity = grantIdentity{e.Cause.Source, e.Cause.ID, e.Amount}
-		}
-		if r.granted[identity] {
-			r.extra = append(r.extra, e)
-		} else if identity != (grantIdentity{}) {
-			r.commands++
-		}
-		r.granted[identity] = true
-	case Reversed:
-		r.extra = slices.DeleteFunc(r.extra, func(grant AccountEvent) bool { return grant.Version == e.Cause.Reverses })
-	case Spent:
-	}
 }

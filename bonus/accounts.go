@@ -9,6 +9,7 @@ import (
 	"example.com/bonuslab/internal/turns"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/shared/web"
 )
 
@@ -16,6 +17,7 @@ import (
 type accounts struct {
 	db       *sql.DB
 	spenders *turns.Turns
+	move     variant.Move // as it was at the start
 }
 
 // eventColumns fill an AccountEvent.

@@ -22,6 +22,9 @@ type Config struct {
 	service.Config
 	Options
 
+	// SpendToken opens spending and an account's events, as the admin token does, and nothing else.
+	SpendToken string
+
 	// Contracts, if given, run in place of those that the options choose.
 	Contracts []ledger.Consumer
 }
@@ -41,31 +44,36 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	contracts, enabled := options.chosenContracts()
-	if config.Contracts != nil {
-		contracts, enabled = config.Contracts, nil
-	}
 	return service.Run(ctx, "bonus", config.Config, func(s *service.Service) error {
-		if err := options.Variant.Adopt(ctx, s.DB, s.Log); err != nil {
+		move, err := options.adopt(ctx, s)
+		if err != nil {
 			return err
 		}
 		if err := idempotency.Migrate(ctx, s.DB); err != nil {
 			return err
 		}
+		contracts, enabled := options.chosenContracts(move.From != "")
+		if config.Contracts != nil {
+			contracts, enabled = config.Contracts, nil
+		}
 		l, err := ledger.Attach(ctx, s, contracts, enabled...)
 		if err != nil {
 			return err
 		}
-		a := accounts{s.DB, &turns.Turns{}}
+		if move.From != "" && !move.Switched {
+			holdEvents(l, s.DB)
+		}
+		a, shop := accounts{s.DB, &turns.Turns{}, move}, web.RequireEither(config.SpendToken, s.AdminToken)
 		s.OpenAPI(openAPI)
 		s.Routes.GET("/accounts/:user_id", web.ForUser(a.get))
-		s.Routes.GET("/accounts/:user_id/events", web.Paged(func(e AccountEvent) int64 { return e.Version }, a.history), s.Token)
-		s.Routes.POST("/accounts/:user_id/spend", web.JSON(http.StatusOK, a.postSpend), s.Token)
+		s.Routes.GET("/accounts/:user_id/events", web.Paged(func(e AccountEvent) int64 { return e.Version }, a.history), shop)
+		s.Routes.POST("/accounts/:user_id/spend", web.JSON(http.StatusOK, a.postSpend), shop)
 		s.Routes.GET("/members/:user_id", web.ForUser(func(ctx context.Context, user string) (ledger.Row, error) {
 			return l.Read(ctx, "members", user)
 		}), s.Token)
 		s.Admin.POST("/audit", web.Job(s.Log, a.audit))
 		s.Admin.POST("/balances/rebuild", web.Job(s.Log, a.rebuild))
+		s.Admin.POST("/cutover", web.Job(s.Log, a.cutover))
 		return Migrate(ctx, s.DB)
 	})
 }

@@ -7,18 +7,28 @@ import (
 	"example.com/bonuslab/shared/variant"
 )
 
-const owner = "the bonus team"
+const (
+	owner = "the bonus team"
+
+	// Receipts belong to a contract's name, so the command's is the same in every variant.
+	commandContract = "grant-command@1"
+	keyedContract   = "keyed-grant@1"
+)
 
 // Ledger is the ledger that the service runs with these options, without the service around it, as shared/explore takes it.
 func (o Options) Ledger() (core.Config, error) {
 	o, err := o.complete()
-	all, enabled := o.chosenContracts()
+	all, enabled := o.chosenContracts(o.From != "")
 	return core.Config{Contracts: all, Enabled: enabled}, err
 }
 
-func (o Options) chosenContracts() (all []ledger.Consumer, enabled []string) {
+// chosenContracts always has the command contract for a database that has had commands: one can come late.
+func (o Options) chosenContracts(hadCommands bool) (all []ledger.Consumer, enabled []string) {
 	if all, enabled = o.contracts(); len(o.Consumers) > 0 {
 		enabled = o.Consumers
+	}
+	if hadCommands {
+		enabled = append(enabled, commandContract)
 	}
 	return all, enabled
 }
@@ -29,7 +39,8 @@ func (o Options) contracts() (all []ledger.Consumer, usual []string) {
 	if contracts, found := otherVariants[o.Variant]; found {
 		return contracts(o)
 	}
-	return o.eventContracts(orTwin(o, ledger.Handle(GrantWelcomeBonus), OnUserRegistered))
+	all, usual = o.eventContracts(orTwin(o, ledger.Handle(GrantWelcomeBonus), OnUserRegistered))
+	return append(all, o.grantContracts()...), usual
 }
 
 // otherVariants has the contracts of each variant but event.
@@ -59,4 +70,20 @@ func (o Options) eventContracts(welcome ledger.Effect[events.UserRegistered]) (a
 		all = append(all, c)
 	}
 	return all, usual
+}
+
+// grantContracts are the event variant's contracts for bonus.grant. Each reads one version.
+func (o Options) grantContracts() []ledger.Consumer {
+	return []ledger.Consumer{
+		ledger.Contract[events.BonusGrant]{
+			Name: commandContract, Owner: owner, Sources: o.Sources, Type: events.BonusGrantType,
+			Readers: ledger.Readers[events.BonusGrant]{1: events.BonusGrantV1}, Leaves: map[int]string{2: keyedContract},
+			ResultVersion: 1, Effect: ledger.Handle(grantUnlessHad), Unguarded: o.ReceiptsOff,
+		},
+		ledger.Contract[events.KeyedGrant]{
+			Name: keyedContract, Owner: owner, Sources: o.Sources, Type: events.BonusGrantType,
+			Readers: ledger.Readers[events.KeyedGrant]{2: events.BonusGrantV2}, Leaves: map[int]string{1: commandContract},
+			ResultVersion: 1, Effect: ledger.Handle(grantForKey), Unguarded: o.ReceiptsOff,
+		},
+	}
 }

@@ -15,10 +15,13 @@ const WelcomeBonus = 50
 // AddGrant adds an amount to the account of the message's user, and names the
 // message as its cause. It checks nothing: that is the handler's job.
 func AddGrant[T events.Data](ctx context.Context, tx *sql.Tx, m ledger.Message[T], amount int64) error {
-	account, err := openAccount(ctx, tx, m.Data.Subject())
+	return addGrant(ctx, tx, m.Data.Subject(), amount, Cause{Type: m.Type, Source: m.Source, ID: m.ID})
+}
+
+func addGrant(ctx context.Context, tx *sql.Tx, user string, amount int64, cause Cause) error {
+	account, err := openAccount(ctx, tx, user)
 	if err == nil {
-		granted := account.grant(amount, Cause{Type: m.Type, Source: m.Source, ID: m.ID})
-		_, err = appendEvent(ctx, tx, account, granted)
+		_, err = appendEvent(ctx, tx, account, account.grant(amount, cause))
 	}
 	if err != nil {
 		return fmt.Errorf("grant: %w", err)

@@ -24,7 +24,10 @@ var noticeClient = &http.Client{
 }
 
 func (o Options) noticeReceiver() ledger.Receiver[events.UserRegistered] {
-	return ledger.Receiver[events.UserRegistered]{Call: o.sendNotice, Timeout: o.NoticeTimeout, Idempotent: o.NoticeIdempotent}
+	return ledger.Receiver[events.UserRegistered]{
+		Call: o.sendNotice, Timeout: o.NoticeTimeout, Idempotent: o.NoticeIdempotent,
+		Skip: func(e events.UserRegistered) bool { return e.Announced }, // that user is not new
+	}
 }
 
 // sendNotice tells another system of a new user.

@@ -16,7 +16,8 @@ import (
 // Options are the choices that shape the contracts. The zero value is the default.
 type Options struct {
 	Variant          variant.Variant `default:"event" help:"One of: ${variants=event}. Only event is safe."`
-	Consumers        []string        `placeholder:"A,B" help:"The contracts to run (default: welcome-bonus@1,members@1, and welcome-notice@1 with --notice-url)."`
+	From             variant.Variant `json:",omitzero" placeholder:"VARIANT" help:"During a cutover to events: the command variant that the database has had."`
+	Consumers        []string        `placeholder:"A,B" help:"The contracts to run (default: welcome-bonus@1,members@1, and welcome-notice@1 with --notice-url). Add keyed-grant@1 to take keyed grants."`
 	Sources          []string        `default:"/registration" help:"The sources to accept messages from."`
 	NoticeURL        string          `placeholder:"URL" help:"Where welcome-notice@1 posts each new user."`
 	NoticeIdempotent bool            `help:"That receiver promises to honour Idempotency-Key, so calls may be repeated."`
@@ -34,6 +35,9 @@ func (o Options) complete() (Options, error) {
 	o.Sources, o.Consumers = tidy(o.Sources), tidy(o.Consumers)
 	if len(o.Sources) == 0 {
 		o.Sources = []string{events.RegistrationSource}
+	}
+	if err := o.Variant.CheckFrom(o.From); err != nil {
+		return o, problem.Invalid(err.Error())
 	}
 	u, err := url.Parse(o.NoticeURL)
 	switch {

@@ -26,7 +26,7 @@ func init() {
 
 func (o Options) commandContracts() (all []ledger.Consumer, usual []string) {
 	c := ledger.Contract[events.BonusGrant]{
-		Name: "grant-command@1", Owner: owner, Sources: o.Sources, Type: events.BonusGrantType,
+		Name: commandContract, Owner: owner, Sources: o.Sources, Type: events.BonusGrantType,
 		Readers:       ledger.Readers[events.BonusGrant]{1: events.BonusGrantV1},
 		ResultVersion: 1, Effect: orTwin(o, ledger.Handle(GrantAsTold), OnGrantCommand),
 		Unguarded: o.Variant.Unguarded() || o.ReceiptsOff,

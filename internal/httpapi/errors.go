@@ -47,16 +47,21 @@ func explain(log *slog.Logger, route string, err error) *problem.Problem {
 // TrimToken takes off what a file adds to a token: a byte order mark, spaces and a line's end.
 func TrimToken(token string) string { return strings.TrimSpace(strings.TrimPrefix(token, "\ufeff")) }
 
-// CheckToken admits only the bearer of the token, and nobody if it is empty.
-func CheckToken(w http.ResponseWriter, r *http.Request, token string) error {
+// Bears says whether a request has the token. None has an empty one.
+func Bears(r *http.Request, token string) bool {
 	token = TrimToken(token)
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	got, want := sha256.Sum256([]byte(strings.TrimSpace(given))), sha256.Sum256([]byte(token))
-	if token != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
+	return token != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
+}
+
+// CheckToken admits only the bearer of the admin token, and nobody if it is empty.
+func CheckToken(w http.ResponseWriter, r *http.Request, token string) error {
+	if Bears(r, token) {
 		return nil
 	}
 	w.Header().Set("WWW-Authenticate", "Bearer")
-	if token == "" {
+	if TrimToken(token) == "" {
 		return problem.New(http.StatusUnauthorized, "this route is closed, because the service was started without --admin-token")
 	}
 	return problem.New(http.StatusUnauthorized, "the admin token is missing or wrong; pass --admin-token, or the header Authorization: Bearer TOKEN")

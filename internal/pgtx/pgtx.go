@@ -6,8 +6,13 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
+	"time"
 
+	"example.com/bonuslab/internal/pgerr"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/problem"
 )
 
 // Beginner is a pool or a connection.
@@ -68,6 +73,21 @@ func Run(ctx context.Context, db Beginner, first string, work func(*sql.Tx) erro
 		return err
 	}
 	return tx.Commit()
+}
+
+// RunLocked is Run with a lock on a table, written as for LOCK. All who come
+// later wait behind a wait for a lock, so it waits only briefly, and then tries again.
+func RunLocked(ctx context.Context, db Beginner, lock string, work func(*sql.Tx) error) error {
+	first := fmt.Sprintf(`SET LOCAL lock_timeout = %d; LOCK %s;`, limits.TableLockWait.Milliseconds(), lock)
+	for began := time.Now(); ; wait.Pause(ctx, limits.TableLockWait, nil) {
+		err := Run(ctx, db, first, work)
+		if code := pgerr.Code(err); code != "55P03" && code != "40P01" { // a lock timeout, a deadlock
+			return err
+		}
+		if table, _, _ := strings.Cut(lock, " "); time.Since(began) > limits.TransactionTime {
+			return problem.Conflict("other transactions have kept " + table + " locked for " + limits.TransactionTime.String() + "; end them, and run this again")
+		}
+	}
 }
 
 // Writable fails unless the pool reaches a server that takes writes, which a standby does not.

@@ -1,5 +1,5 @@
 // Package events defines what travels on the bus: the CloudEvents envelope and
-// each version of each message. Messages are kept for good, so none has a field
+// each version of each message. Messages are copied and kept, so none has a field
 // for an email address or a name. The referral code is free text, though, and
 // holds whatever the user typed.
 package events

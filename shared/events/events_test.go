@@ -98,6 +98,10 @@ func TestReadersRefuseDataThatDoesNotFit(t *testing.T) {
 		_, err := events.UserRegisteredV2([]byte(data))
 		Refused(t, err, cause)
 	}
+	for key, cause := range map[string]string{``: "key is missing", `,"key":" "`: "key is missing", `,"key":812`: "key has the wrong type"} {
+		_, err := events.BonusGrantV2([]byte(`{"user_id":"` + user + `","amount":5` + key + `}`))
+		Refused(t, err, cause)
+	}
 	Equal(t, "an id in upper case", Must(events.UserID("id", strings.ToUpper(user)))(t), user)
 }
 
@@ -105,9 +109,10 @@ func TestWhatWeWriteAndEachExampleFitTheSDKAndTheSchema(t *testing.T) {
 	payloads := map[string][][]byte{
 		"user.registered.v2.json": {Must(Must(events.New("/r", events.UserRegisteredType, 2, events.UserRegistered{UserID: user}))(t).Marshal())(t)},
 		"bonus.grant.v1.json":     {Must(Must(events.New("/r", events.BonusGrantType, 1, events.BonusGrant{UserID: user, Amount: 50}))(t).Marshal())(t)},
+		"bonus.grant.v2.json":     {Must(Must(events.New("/r", events.BonusGrantType, 2, events.KeyedGrant{UserID: user, Amount: 5, Key: "k"}))(t).Marshal())(t)},
 	}
 	schemas := Must(filepath.Glob("schemas/*.json"))(t)
-	Equal(t, "schemas", len(schemas), 4)
+	Equal(t, "schemas, one for each example", len(schemas), len(Must(os.ReadDir("examples"))(t)))
 	for _, file := range schemas {
 		name, schema := filepath.Base(file), Must(jsonschema.NewCompiler().Compile(file))(t)
 		for _, payload := range append(payloads[name], Must(os.ReadFile("examples/"+name))(t)) {

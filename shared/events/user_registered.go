@@ -3,6 +3,7 @@ package events
 import (
 	"fmt"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 
 	"example.com/bonuslab/shared/limits"
@@ -20,6 +21,10 @@ const UserRegisteredType = "user.registered"
 type UserRegistered struct {
 	UserID       string  `json:"user_id"`
 	ReferralCode *string `json:"referral_code"`
+
+	// Announced marks a user who registered before registration sent events.
+	// The fact is as true as any, but it is no news.
+	Announced bool `json:"announced,omitzero"`
 }
 
 // Subject is the user.
@@ -44,13 +49,19 @@ func UserRegisteredV1(data []byte) (UserRegistered, error) {
 	return userRegistered("user_id", v1.UserID, nil)
 }
 
-// UserRegisteredV2 reads {"user_id", "referral_code"}.
+// UserRegisteredV2 reads {"user_id", "referral_code", "announced"}.
 func UserRegisteredV2(data []byte) (UserRegistered, error) {
-	v2, err := strictjson.Object[UserRegistered](data)
+	v2, err := strictjson.Object[struct {
+		UserID       string         `json:"user_id"`
+		ReferralCode *string        `json:"referral_code"`
+		Announced    jsontext.Value `json:"announced"` // a sender may have had a field of this name already
+	}](data)
 	if err != nil {
 		return UserRegistered{}, err
 	}
-	return userRegistered("user_id", v2.UserID, v2.ReferralCode)
+	e, err := userRegistered("user_id", v2.UserID, v2.ReferralCode)
+	e.Announced = v2.Announced.Kind() == 't'
+	return e, err
 }
 
 // UserRegisteredV3 reads {"member": {"id"}, "referral": {"code"}}.

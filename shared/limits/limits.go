@@ -41,6 +41,10 @@ const (
 	// IdleInTransaction is how long a frozen process can hold its locks. It is
 	// above AckDeadline, because a subscriber waits for its ack in a transaction.
 	IdleInTransaction = 20 * time.Second
+	// TableLockWait is how long an operation holds up traffic while it waits for a table's lock.
+	TableLockWait = 250 * time.Millisecond
+	// ForgetWait is how long forget waits for a user's messages to be handled.
+	ForgetWait = 10 * time.Second
 	// Poll is how often an idle worker looks for work that it was not woken for,
 	// and how long it waits after a failure.
 	Poll         = time.Second

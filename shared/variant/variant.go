@@ -48,19 +48,30 @@ func Migrate(ctx context.Context, db *sql.DB) error {
 // Adopt ties a database to the first variant that uses it, and refuses any
 // other: one variant's guard knows nothing of the grants that another made.
 func (v Variant) Adopt(ctx context.Context, db *sql.DB, log *slog.Logger) error {
-	if err := Migrate(ctx, db); err != nil {
-		return err
-	}
-	first, err := postgres.One[Variant](ctx, db, `
-		INSERT INTO variant (name) VALUES ($1)
-		ON CONFLICT (only_row) DO UPDATE SET name = variant.name RETURNING name`, v)
-	switch {
+	switch first, err := v.remember(ctx, db); {
 	case err != nil:
-		return fmt.Errorf("remember the variant: %w", err)
+		return err
+	case first.movable() && v == Event:
+		return fmt.Errorf("this database belongs to the variant %s, not %s; pass --variant %[1]s or, to move to events, "+
+			"--from %[1]s until the cutover is done: see docs/cutover.md", first, v)
 	case first != v:
 		return fmt.Errorf("this database belongs to the variant %s, not %s; pass --variant %[1]s, or use an empty database", first, v)
 	case v != Event:
 		log.Warn("this variant is unsafe: it can grant twice, and exists to show that", "variant", v)
 	}
 	return nil
+}
+
+// remember returns the database's variant, which is v if it had none.
+func (v Variant) remember(ctx context.Context, db *sql.DB) (Variant, error) {
+	if err := Migrate(ctx, db); err != nil {
+		return "", err
+	}
+	first, err := postgres.One[Variant](ctx, db, `
+		INSERT INTO variant (name) VALUES ($1)
+		ON CONFLICT (only_row) DO UPDATE SET name = variant.name RETURNING name`, v)
+	if err != nil {
+		return "", fmt.Errorf("remember the variant: %w", err)
+	}
+	return first, nil
 }

@@ -45,6 +45,22 @@ func RequireToken(token string) echo.MiddlewareFunc {
 	}
 }
 
+// RequireEither admits the bearer of a route's own token or of the admin token. An empty token admits nobody.
+func RequireEither(own, admin string) echo.MiddlewareFunc {
+	if httpapi.TrimToken(own) == "" {
+		return RequireToken(admin)
+	}
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			if httpapi.Bears(c.Request(), own) || httpapi.Bears(c.Request(), admin) {
+				return next(c)
+			}
+			c.Response().Header().Set("WWW-Authenticate", "Bearer")
+			return problem.New(http.StatusUnauthorized, "the token is missing or wrong; pass the header Authorization: Bearer TOKEN")
+		}
+	}
+}
+
 // Serve serves until ctx ends, and then lets requests finish. Jobs stop between their batches.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{

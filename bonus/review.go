@@ -1,0 +1,64 @@
+package bonus
+
+import (
+	"slices"
+
+	"example.com/bonuslab/shared/events"
+)
+
+// review is the fold that an audit makes. It does no I/O.
+type review struct {
+	Account
+	welcomes []AccountEvent // the welcome grants that still stand
+	extra    []AccountEvent // grants that provably repeat an earlier one and still stand
+	commands int            // distinct commands without a key; only a person knows if all were meant
+	granted  map[grantIdentity]bool
+}
+
+// grantIdentity is equal for grants that provably are the same grant.
+type grantIdentity struct {
+	source, id, key string
+	amount          int64
+}
+
+// welcomeEvent is the identity of every user.registered: a user registers once, whatever the message's id.
+var welcomeEvent grantIdentity
+
+func identityOf(grant AccountEvent) grantIdentity {
+	switch c := grant.Cause; {
+	case c.Type == events.UserRegisteredType:
+		return welcomeEvent
+	case c.Key != "":
+		return grantIdentity{source: c.Source, key: c.Key}
+	default:
+		return grantIdentity{source: c.Source, id: c.ID, amount: grant.Amount}
+	}
+}
+
+func (r *review) apply(e AccountEvent) {
+	r.Account = r.Account.apply(e)
+	switch e.Type {
+	case Granted:
+		r.noteGrant(e)
+	case Reversed:
+		reversed := func(grant AccountEvent) bool { return grant.Version == e.Cause.Reverses }
+		r.extra, r.welcomes = slices.DeleteFunc(r.extra, reversed), slices.DeleteFunc(r.welcomes, reversed)
+	case Spent:
+	}
+}
+
+func (r *review) noteGrant(e AccountEvent) {
+	identity := identityOf(e)
+	repeats := r.granted[identity]
+	if e.Cause.isWelcome() {
+		// Two commands may both be meant. An event and a command are about the same registration.
+		repeats = repeats || r.granted[welcomeEvent] || identity == welcomeEvent && len(r.welcomes) > 0
+		r.welcomes = append(r.welcomes, e)
+	}
+	if repeats {
+		r.extra = append(r.extra, e)
+	} else if identity.id != "" {
+		r.commands++
+	}
+	r.granted[identity] = true
+}
