@@ -20,7 +20,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /accounts/{user_id}/events:
     get:
-      summary: The account's events, oldest first.
+      summary: The account's events, oldest first. The spend token opens it too.
       parameters:
         - {name: user_id, in: path, required: true, schema: {type: string, format: uuid}}
         - {name: after, in: query, schema: {type: integer, minimum: 0}}
@@ -34,7 +34,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /accounts/{user_id}/spend:
     post:
-      summary: Spend. 409 if the balance is too low; 422 if the key was used with another body.
+      summary: Spend. 409 if the balance is too low; 422 if the key was used with another body; 410 if its answer was pruned. The spend token opens it too.
       parameters:
         - {name: user_id, in: path, required: true, schema: {type: string, format: uuid}}
         - {name: Idempotency-Key, in: header, required: true, schema: {type: string, maxLength: 512}}
@@ -322,6 +322,21 @@ paths:
             application/x-ndjson:
               schema: {type: object, properties: {result: {$ref: "#/components/schemas/Audited"}, error: {$ref: "#/components/schemas/Problem"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /admin/cutover:
+    post:
+      summary: Note who has been paid by a command, and start reading events.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [reason, by], properties: {reason: {type: string}, by: {type: string}, dry_run: {type: boolean}}}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {type: object, required: [paid, unpaid, paid_twice, dry_run], properties: {paid: {type: integer}, unpaid: {type: integer}, paid_twice: {type: integer}, dry_run: {type: boolean}}}, error: {$ref: "#/components/schemas/Problem"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /healthz:
     get:
       summary: The process is alive.
@@ -455,6 +470,7 @@ components:
         - effect-recorded
         - duplicate-or-replay-suppressed
         - effect-already-present
+        - left-to-another-contract
         - contract-update-required
         - envelope-rejected
         - payload-rejected

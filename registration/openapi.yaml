@@ -60,6 +60,34 @@ paths:
             application/x-ndjson:
               schema: {type: object, properties: {result: {type: object, required: [messages, dry_run], properties: {messages: {type: integer}, dry_run: {type: boolean}}}, error: {$ref: "#/components/schemas/Problem"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /admin/announce:
+    post:
+      summary: After a cutover, send user.registered for each user who has none.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [all, reason, by], properties: {all: {type: boolean}, reason: {type: string}, by: {type: string}, rate: {type: integer}, dry_run: {type: boolean}}}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {type: object, required: [users, announced, dry_run], properties: {users: {type: integer}, announced: {type: integer}, dry_run: {type: boolean}}}, error: {$ref: "#/components/schemas/Problem"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/operations:
+    get:
+      summary: What operators have done.
+      parameters:
+        - {name: after, in: query, schema: {type: integer, minimum: 0}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {type: object, required: [items, next], properties: {items: {type: array, items: {$ref: "#/components/schemas/Operation"}}, next: {type: integer, nullable: true}}}
+        default: {$ref: "#/components/responses/Problem"}
   /healthz:
     get:
       summary: The process is alive.
@@ -150,6 +178,18 @@ components:
         user: {type: string}
         since: {type: string, nullable: true}
         dry_run: {type: boolean}
+    Operation:
+      type: object
+      additionalProperties: false
+      required: [id, kind, detail, by, reason, at]
+      properties:
+        number: {type: integer}
+        id: {type: string, format: uuid}
+        kind: {type: string}
+        detail: {type: string}
+        by: {type: string}
+        reason: {type: string}
+        at: {type: string, format: date-time}
     Health:
       type: object
       additionalProperties: false

@@ -21,6 +21,7 @@ import (
 type Config struct {
 	service.Config
 	Variant variant.Variant // variant.Event if empty
+	From    variant.Variant // during a cutover to events: the command variant that the database has had
 }
 
 var (
@@ -34,7 +35,7 @@ var (
 func Run(ctx context.Context, config Config) error {
 	return service.Run(ctx, "registration", config.Config, func(s *service.Service) (err error) {
 		u := users{db: s.DB, variant: cmp.Or(config.Variant, variant.Event), turns: &turns.Turns{}}
-		if err := u.variant.Adopt(ctx, s.DB, s.Log); err != nil {
+		if err := adopt(ctx, s, u.variant, config.From); err != nil {
 			return err
 		}
 		if err := idempotency.Migrate(ctx, s.DB); err != nil {
@@ -46,8 +47,14 @@ func Run(ctx context.Context, config Config) error {
 		s.OpenAPI(openAPI)
 		s.Routes.POST("/users", web.JSON(http.StatusCreated, u.post))
 		s.Routes.GET("/users/:id", web.ForUser(u.get), s.Token)
+		s.Admin.POST("/announce", web.Job(s.Log, u.announce))
 		if err := migrateUsers(ctx, s.DB); err != nil {
 			return err
+		}
+		if config.From == "" {
+			if err := finishMove(ctx, s.DB); err != nil {
+				return err
+			}
 		}
 		return addMailboxes(ctx, s.DB)
 	})

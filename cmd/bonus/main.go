@@ -19,7 +19,8 @@ type commands struct {
 		operator.Projections `embed:""`
 		Rebuild              rebuild `cmd:"" help:"Recompute the balances from the accounts' events."`
 	} `cmd:"" help:"Compare, switch and rebuild what readers see."`
-	Audit audit `cmd:"" help:"Look for double grants and wrong balances. Exits 1 if any remain."`
+	Audit   audit   `cmd:"" help:"Look for double grants and wrong balances. Exits 1 if any remain."`
+	Cutover cutover `cmd:"" help:"Move from commands to events: note who has been paid, and start reading events."`
 }
 
 func main() {
@@ -31,11 +32,14 @@ func main() {
 type serve struct {
 	service.Flags `embed:""`
 	bonus.Options `embed:""`
+	SpendToken    string `placeholder:"TOKEN" help:"Opens spending and an account's events, and nothing else."`
 }
+
+func (c serve) Validate() error { return c.Variant.CheckFrom(c.From) }
 
 func (c serve) Run(ctx context.Context) error {
 	return c.Serve(ctx, "bonus", func(config service.Config) error {
-		return bonus.Run(ctx, bonus.Config{Config: config, Options: c.Options})
+		return bonus.Run(ctx, bonus.Config{Config: config, Options: c.Options, SpendToken: c.SpendToken})
 	})
 }
 

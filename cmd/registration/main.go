@@ -6,16 +6,19 @@ import (
 
 	"example.com/bonuslab/registration"
 	"example.com/bonuslab/shared/cli"
+	"example.com/bonuslab/shared/ledger/operator"
 	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/service"
 	"example.com/bonuslab/shared/variant"
 )
 
 type commands struct {
-	Serve   serve                `cmd:"" help:"Run the service."`
-	Migrate migrate              `cmd:"" help:"Create or upgrade the tables, as a step of its own."`
-	Resend  outbox.ResendCommand `cmd:"" help:"Send messages again: the original bytes, the same ids."`
-	Status  outbox.StatusCommand `cmd:"" help:"Show how many messages wait for the bus."`
+	Serve      serve                `cmd:"" help:"Run the service."`
+	Migrate    migrate              `cmd:"" help:"Create or upgrade the tables, as a step of its own."`
+	Resend     outbox.ResendCommand `cmd:"" help:"Send messages again: the original bytes, the same ids."`
+	Status     outbox.StatusCommand `cmd:"" help:"Show how many messages wait for the bus."`
+	Announce   announce             `cmd:"" help:"After a cutover, send user.registered for each user who has none."`
+	Operations operator.Operations  `cmd:"" help:"List what operators have done."`
 }
 
 func main() {
@@ -27,11 +30,14 @@ func main() {
 type serve struct {
 	service.Flags `embed:""`
 	Variant       variant.Variant `default:"event" help:"One of: ${variants=event}. Only event is safe."`
+	From          variant.Variant `placeholder:"VARIANT" help:"During a cutover to events: the command variant that the database has had."`
 }
+
+func (c serve) Validate() error { return c.Variant.CheckFrom(c.From) }
 
 func (c serve) Run(ctx context.Context) error {
 	return c.Serve(ctx, "registration", func(config service.Config) error {
-		return registration.Run(ctx, registration.Config{Config: config, Variant: c.Variant})
+		return registration.Run(ctx, registration.Config{Config: config, Variant: c.Variant, From: c.From})
 	})
 }
 

@@ -46,7 +46,7 @@ func Attach(ctx context.Context, s *service.Service, contracts []Consumer, enabl
 	starting, cancel := context.WithTimeout(ctx, limits.ConnectTime)
 	defer cancel()
 	l.compared = l.comparePositions(starting) == nil
-	s.NeedsBus = true
+	s.NeedsBus, s.Record = true, RecordOperation
 	s.Go(l.consume)
 	s.Go(l.watchPositions)
 	s.Go(l.core.Run)

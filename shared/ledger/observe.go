@@ -30,7 +30,7 @@ func (l *Ledger) observe(ctx context.Context, began time.Time, decided []core.De
 			span := tracing.Process(tracing.Under(ctx, d.TraceParent, d.TraceState), inspect.Of(l.s.Bus).System(), d.Topic, d.ID, l.s.Name, began)
 			span.SetAttributes(attribute.String("cloudevents.event_source", d.Source), attribute.String("cloudevents.event_id", d.ID),
 				attribute.String("ledger.consumer", d.Consumer), attribute.String("ledger.decision", string(d.Decision)))
-			if d.Decision != Recorded && d.Decision != Suppressed && d.Decision != AlreadyPresent {
+			if d.Decision != Recorded && d.Decision != Suppressed && d.Decision != AlreadyPresent && d.Decision != LeftToAnother {
 				span.SetAttributes(attribute.String("error.type", string(d.Decision)))
 				span.SetStatus(codes.Error, "parked")
 			}

@@ -54,6 +54,9 @@ func Attach(ctx context.Context, s *service.Service) (*Outbox, error) {
 	s.Go(o.forward)
 	s.Admin.GET("/outbox", web.Report(o.report))
 	s.Admin.POST("/outbox/resend", web.Job(s.Log, o.resend))
+	if s.Record == nil {
+		o.keepOperations()
+	}
 	s.Metrics.MustRegister(gauges.Read(o.gauges))
 	return o, Migrate(ctx, s.DB)
 }

@@ -58,8 +58,10 @@ func (o *Outbox) resend(ctx context.Context, r Resend, progress web.Progress) (R
 			) SELECT count(*), coalesce(max(number), $2) FROM chosen`,
 			after, end, user, r.Since.SQL(), limits.BatchMessages, metadata, r.DryRun)
 		after, result.Messages = page.Last, result.Messages+page.Count
-		o.resendAsked.Store(true)
-		o.Wake()
+		if err == nil && !r.DryRun && page.Count > 0 {
+			err = o.Record(ctx, o.DB, op)
+		}
+		o.sendResends()
 		progress(result.Messages, 0)
 	}
 	if err == nil && user != "" && result.Messages == 0 {

@@ -17,6 +17,7 @@ import (
 
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/web"
 )
@@ -44,6 +45,9 @@ type Service struct {
 	// NeedsBus makes /readyz fail without the bus. A service that only
 	// publishes through its outbox works without one.
 	NeedsBus bool
+
+	// Record adds to the list of what operators have done. The ledger sets it or, without one, the outbox.
+	Record func(context.Context, postgres.Querier, operation.Operation) error
 
 	probes  *sql.DB // for /readyz, which must answer while DB is busy
 	workers []func(context.Context) error

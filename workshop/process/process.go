@@ -107,7 +107,7 @@ func (c *child) run() error {
 	}
 	go c.obey(ctx, orders, config)
 	if c.Service == Registration {
-		err = registration.Run(ctx, registration.Config{Config: config, Variant: c.Variant})
+		err = registration.Run(ctx, registration.Config{Config: config, Variant: c.Variant, From: c.From})
 	} else {
 		err = bonus.Run(ctx, bonus.Config{Config: config, Options: c.Options, Contracts: c.plug.Contracts})
 	}

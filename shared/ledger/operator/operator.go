@@ -22,7 +22,7 @@ type Commands struct {
 	Rewind     rewind     `cmd:"" help:"Read the bus again from its start."`
 	Retire     retire     `cmd:"" help:"Stop keeping messages for a contract that no replica will run again."`
 	ClearHoles clearHoles `cmd:"" help:"Stop reporting the messages that the bus has lost, once they are made good."`
-	Operations operations `cmd:"" help:"List what operators have done."`
+	Operations Operations `cmd:"" help:"List what operators have done."`
 }
 
 type rewind struct {
@@ -52,11 +52,13 @@ func (c clearHoles) Run(ctx context.Context) error {
 	return act(ctx, c.Remote, "/admin/holes/clear", c.Request, "Cleared. Only new holes will be reported.")
 }
 
-type operations struct {
+// Operations is the command that lists what operators have done.
+type Operations struct {
 	cli.Remote `embed:""`
 }
 
-func (c operations) Run(ctx context.Context) error {
+// Run prints the list.
+func (c Operations) Run(ctx context.Context) error {
 	if c.JSON {
 		return streamJSON[ledger.PastOperation](ctx, c.Remote, "/admin/operations", nil)
 	}

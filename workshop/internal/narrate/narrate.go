@@ -127,7 +127,7 @@ func (w *written) takeGrants(d decision, later []decision) (sum int64) {
 }
 
 func parks(d ledger.Decision) bool {
-	return d != ledger.Recorded && d != ledger.Suppressed && d != ledger.AlreadyPresent
+	return d != ledger.Recorded && d != ledger.Suppressed && d != ledger.AlreadyPresent && d != ledger.LeftToAnother
 }
 
 // Why explains a decision. reason is the one in its evidence, which the usual decisions leave empty.
