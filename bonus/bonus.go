@@ -9,9 +9,11 @@ import (
 	"net/http"
 
 	"example.com/bonuslab/internal/turns"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/idempotency"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/retention"
 	"example.com/bonuslab/shared/service"
 	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/shared/web"
@@ -74,6 +76,10 @@ func Run(ctx context.Context, config Config) error {
 		s.Admin.POST("/audit", web.Job(s.Log, a.audit))
 		s.Admin.POST("/balances/rebuild", web.Job(s.Log, a.rebuild))
 		s.Admin.POST("/cutover", web.Job(s.Log, a.cutover))
+		s.Admin.POST("/forget", web.Job(s.Log, func(ctx context.Context, f retention.Forget, _ web.Progress) (retention.Forgotten, error) {
+			return l.Forget(ctx, f, events.UserRegisteredType, eraseMember)
+		}))
+		s.OnPrune(idempotency.Prune(s.DB))
 		return Migrate(ctx, s.DB)
 	})
 }

@@ -196,12 +196,12 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /admin/rewind:
     post:
-      summary: Read the bus again from its start.
+      summary: Read the bus again from its start; 409 if a gap needs messages that were pruned.
       requestBody:
         required: true
         content:
           application/json:
-            schema: {type: object, required: [reason, by], properties: {reason: {type: string}, by: {type: string}}}
+            schema: {type: object, required: [reason, by], properties: {reason: {type: string}, by: {type: string}, without_pruned: {type: boolean}}}
       responses:
         "200":
           description: The answer.
@@ -238,6 +238,36 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Operation"}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/prune:
+    post:
+      summary: Remove what is old and no longer needed.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Prune"}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {$ref: "#/components/schemas/Pruned"}, error: {$ref: "#/components/schemas/Problem"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/forget:
+    post:
+      summary: Remove a person's data; 404 for an unknown user, 409 while a message about them waits.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Forget"}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {$ref: "#/components/schemas/Forgotten"}, error: {$ref: "#/components/schemas/Problem"}}}
         default: {$ref: "#/components/responses/Problem"}
   /admin/operations:
     get:
@@ -447,6 +477,7 @@ components:
         missing_messages: {type: integer}
         contracts: {type: array, items: {$ref: "#/components/schemas/Contract"}}
         warnings: {type: array, items: {type: string}}
+        gone: {type: array, items: {type: string}}
     Contract:
       type: object
       additionalProperties: false
@@ -494,6 +525,37 @@ components:
         reason: {type: string}
         at: {type: string, format: date-time}
         operation: {nullable: true, allOf: [{$ref: "#/components/schemas/Operation"}]}
+    Prune:
+      type: object
+      required: [older_than, reason, by]
+      properties:
+        older_than: {type: string, example: 720h}
+        reason: {type: string}
+        by: {type: string}
+        dry_run: {type: boolean}
+    Pruned:
+      type: object
+      additionalProperties: false
+      required: [before, dry_run, parts]
+      properties:
+        before: {type: string, format: date-time}
+        dry_run: {type: boolean}
+        parts: {type: array, items: {type: object, required: [what, removed, kept], properties: {what: {type: string}, removed: {type: integer}, kept: {type: integer}, why: {type: string}}}}
+    Forget:
+      type: object
+      required: [user, reason, by]
+      properties:
+        user: {type: string, format: uuid}
+        reason: {type: string}
+        by: {type: string}
+    Forgotten:
+      type: object
+      additionalProperties: false
+      required: [user, rows, bus_messages]
+      properties:
+        user: {type: string, format: uuid}
+        rows: {type: integer}
+        bus_messages: {type: integer}
     Operation:
       type: object
       additionalProperties: false
@@ -506,6 +568,7 @@ components:
         by: {type: string}
         reason: {type: string}
         at: {type: string, format: date-time}
+        gone: {type: array, items: {type: string}, description: Only in the answer to a rewind.}
     Parked:
       type: object
       additionalProperties: false
@@ -582,6 +645,7 @@ components:
         effect: {type: string, enum: [local, projection, external]}
         dry_run: {type: boolean}
         decisions: {type: object, additionalProperties: {type: integer}}
+        gone: {type: array, items: {type: string}}
         would_take_effect: {type: array, items: {type: object, required: [source, id, user], properties: {source: {type: string}, id: {type: string}, user: {type: string}}}}
     Projection:
       type: object

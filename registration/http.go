@@ -23,6 +23,8 @@ type users struct {
 	turns   *turns.Turns // by mailbox
 }
 
+const registerScope = "register" // of an Idempotency-Key
+
 func (u users) post(ctx context.Context, c echo.Context) (User, error) {
 	form, err := web.Body[Form](c)
 	if err != nil {
@@ -32,7 +34,7 @@ func (u users) post(ctx context.Context, c echo.Context) (User, error) {
 	if form, err = form.clean(); err != nil {
 		return User{}, problem.Invalid(err.Error())
 	}
-	key, err := idempotency.FromHeader(c.Request().Header, "register")
+	key, err := idempotency.FromHeader(c.Request().Header, registerScope)
 	if err != nil {
 		return User{}, err
 	}

@@ -58,7 +58,7 @@ paths:
           description: JSON Lines of progress. The last line, described here, has the result or an error.
           content:
             application/x-ndjson:
-              schema: {type: object, properties: {result: {type: object, required: [messages, dry_run], properties: {messages: {type: integer}, dry_run: {type: boolean}}}, error: {$ref: "#/components/schemas/Problem"}}}
+              schema: {type: object, properties: {result: {type: object, required: [messages, dry_run], properties: {messages: {type: integer}, dry_run: {type: boolean}, gone: {type: array, items: {type: string}}}}, error: {$ref: "#/components/schemas/Problem"}}}
         default: {$ref: "#/components/responses/Problem"}
   /admin/announce:
     post:
@@ -74,6 +74,36 @@ paths:
           content:
             application/x-ndjson:
               schema: {type: object, properties: {result: {type: object, required: [users, announced, dry_run], properties: {users: {type: integer}, announced: {type: integer}, dry_run: {type: boolean}}}, error: {$ref: "#/components/schemas/Problem"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/prune:
+    post:
+      summary: Remove what is old and no longer needed.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Prune"}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {$ref: "#/components/schemas/Pruned"}, error: {$ref: "#/components/schemas/Problem"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/forget:
+    post:
+      summary: Remove a person's data; 404 for an unknown user, 409 while a message about them waits.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Forget"}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {$ref: "#/components/schemas/Forgotten"}, error: {$ref: "#/components/schemas/Problem"}}}
         default: {$ref: "#/components/responses/Problem"}
   /admin/operations:
     get:
@@ -178,6 +208,37 @@ components:
         user: {type: string}
         since: {type: string, nullable: true}
         dry_run: {type: boolean}
+    Prune:
+      type: object
+      required: [older_than, reason, by]
+      properties:
+        older_than: {type: string, example: 720h}
+        reason: {type: string}
+        by: {type: string}
+        dry_run: {type: boolean}
+    Pruned:
+      type: object
+      additionalProperties: false
+      required: [before, dry_run, parts]
+      properties:
+        before: {type: string, format: date-time}
+        dry_run: {type: boolean}
+        parts: {type: array, items: {type: object, required: [what, removed, kept], properties: {what: {type: string}, removed: {type: integer}, kept: {type: integer}, why: {type: string}}}}
+    Forget:
+      type: object
+      required: [user, reason, by]
+      properties:
+        user: {type: string, format: uuid}
+        reason: {type: string}
+        by: {type: string}
+    Forgotten:
+      type: object
+      additionalProperties: false
+      required: [user, rows, bus_messages]
+      properties:
+        user: {type: string, format: uuid}
+        rows: {type: integer}
+        bus_messages: {type: integer}
     Operation:
       type: object
       additionalProperties: false

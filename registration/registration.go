@@ -25,7 +25,7 @@ type Config struct {
 }
 
 var (
-	//go:embed migrations mailbox/migrations forget/migrations
+	//go:embed migrations mailbox/migrations
 	migrations embed.FS
 	//go:embed openapi.yaml
 	openAPI []byte
@@ -41,6 +41,7 @@ func Run(ctx context.Context, config Config) error {
 		if err := idempotency.Migrate(ctx, s.DB); err != nil {
 			return err
 		}
+		s.OnPrune(u.spareDuringMove, idempotency.Prune(s.DB))
 		if u.outbox, err = outbox.Attach(ctx, s); err != nil {
 			return err
 		}
@@ -48,6 +49,7 @@ func Run(ctx context.Context, config Config) error {
 		s.Routes.POST("/users", web.JSON(http.StatusCreated, u.post))
 		s.Routes.GET("/users/:id", web.ForUser(u.get), s.Token)
 		s.Admin.POST("/announce", web.Job(s.Log, u.announce))
+		s.Admin.POST("/forget", web.Job(s.Log, u.forget))
 		if err := migrateUsers(ctx, s.DB); err != nil {
 			return err
 		}
@@ -71,5 +73,5 @@ func MigrateAll(ctx context.Context, db *sql.DB) error {
 }
 
 func migrateUsers(ctx context.Context, db *sql.DB) error {
-	return postgres.MigrateWith(ctx, db, "registration", migrations, "mailbox", "forget")
+	return postgres.MigrateWith(ctx, db, "registration", migrations, "mailbox")
 }

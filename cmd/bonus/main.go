@@ -19,8 +19,9 @@ type commands struct {
 		operator.Projections `embed:""`
 		Rebuild              rebuild `cmd:"" help:"Recompute the balances from the accounts' events."`
 	} `cmd:"" help:"Compare, switch and rebuild what readers see."`
-	Audit   audit   `cmd:"" help:"Look for double grants and wrong balances. Exits 1 if any remain."`
-	Cutover cutover `cmd:"" help:"Move from commands to events: note who has been paid, and start reading events."`
+	Audit   audit           `cmd:"" help:"Look for double grants and wrong balances. Exits 1 if any remain."`
+	Forget  operator.Forget `cmd:"" help:"Remove a person's data, after registration has. The account stays, under the bare id."`
+	Cutover cutover         `cmd:"" help:"Move from commands to events: note who has been paid, and start reading events."`
 }
 
 func main() {

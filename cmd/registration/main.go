@@ -18,6 +18,8 @@ type commands struct {
 	Resend     outbox.ResendCommand `cmd:"" help:"Send messages again: the original bytes, the same ids."`
 	Status     outbox.StatusCommand `cmd:"" help:"Show how many messages wait for the bus."`
 	Announce   announce             `cmd:"" help:"After a cutover, send user.registered for each user who has none."`
+	Prune      operator.Prune       `cmd:"" help:"Remove old sent messages and stored answers."`
+	Forget     operator.Forget      `cmd:"" help:"Remove a person's address, name and referral code. Then run bonus forget."`
 	Operations operator.Operations  `cmd:"" help:"List what operators have done."`
 }
 

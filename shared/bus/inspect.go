@@ -2,6 +2,8 @@ package bus
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/lib/pq"
 	"github.com/nats-io/nats.go/jetstream"
@@ -11,7 +13,7 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// This file makes both buses an inspect.Bus, which says what the methods mean.
+// This file and the two *_removal.go make both buses an inspect.Bus, which says what the methods mean.
 
 func (*postgresBus) System() string { return "postgresql" }
 
@@ -20,13 +22,18 @@ func (b *postgresBus) Groups(ctx context.Context, topic string) ([]string, error
 }
 
 func (b *postgresBus) Holes(ctx context.Context, topic string, after, until int64) ([]inspect.Hole, error) {
-	return postgres.Select[inspect.Hole](pgtx.With(ctx, pgtx.ByIndex), b.db, `
+	holes, err := postgres.Select[inspect.Hole](pgtx.With(ctx, pgtx.ByIndex), b.db, `
 		SELECT before + 1, position - 1 FROM (
 			SELECT position, lag(position, 1, $2::bigint) OVER (ORDER BY position) AS before FROM (
 				SELECT position FROM bus_messages WHERE topic = $1 AND position > $2 AND position <= $3
 				UNION ALL SELECT coalesce((SELECT min(position) FROM bus_messages WHERE topic = $1 AND position > $3), head + 1)
 				FROM bus_topics WHERE topic = $1) there
 		) steps WHERE position > before + 1`, topic, after, max(after, until))
+	if len(holes) == 0 {
+		return nil, err
+	}
+	onPurpose, err := b.removed(ctx, topic)
+	return onPurpose.cutFrom(holes), err
 }
 
 func (b *postgresBus) StrayTable(ctx context.Context, topic string) (string, error) {
@@ -40,16 +47,9 @@ func (b *postgresBus) StrayTable(ctx context.Context, topic string) (string, err
 
 func (*natsBus) System() string { return "nats" }
 
-func (b *natsBus) Groups(ctx context.Context, topic string) (groups []string, _ error) {
-	stream, err := b.stream(ctx, topic)
-	if err != nil {
-		return nil, err
-	}
-	names := stream.ConsumerNames(ctx)
-	for name := range names.Name() {
-		groups = append(groups, name)
-	}
-	return groups, names.Err()
+func (b *natsBus) Groups(ctx context.Context, topic string) ([]string, error) {
+	acked, err := b.Acked(ctx, topic)
+	return slices.Sorted(maps.Keys(acked)), err
 }
 
 func (b *natsBus) Holes(ctx context.Context, topic string, after, _ int64) (holes []inspect.Hole, _ error) {
@@ -74,7 +74,34 @@ func (b *natsBus) Holes(ctx context.Context, topic string, after, _ int64) (hole
 			holes = append(holes, inspect.Hole{First: position, Last: position})
 		}
 	}
-	return holes, nil
+	if len(holes) == 0 {
+		return nil, nil
+	}
+	onPurpose, err := b.removed(ctx, topic, info.State)
+	return onPurpose.cutFrom(holes), err
 }
 
 func (*natsBus) StrayTable(context.Context, string) (string, error) { return "", nil }
+
+// removed is the positions of a topic whose messages were removed on purpose.
+type removed struct {
+	Pruned int64   `json:"pruned"` // all up to here
+	Erased []int64 `json:"erased"` // single ones after that, in order
+}
+
+// cutFrom returns what is left of some holes without those positions.
+func (r removed) cutFrom(holes []inspect.Hole) (left []inspect.Hole) {
+	for _, h := range holes {
+		h.First = max(h.First, r.Pruned+1)
+		for i, _ := slices.BinarySearch(r.Erased, h.First); i < len(r.Erased) && r.Erased[i] <= h.Last; i++ {
+			if r.Erased[i] > h.First {
+				left = append(left, inspect.Hole{First: h.First, Last: r.Erased[i] - 1})
+			}
+			h.First = r.Erased[i] + 1
+		}
+		if h.First <= h.Last {
+			left = append(left, h)
+		}
+	}
+	return left
+}

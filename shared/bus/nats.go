@@ -119,8 +119,11 @@ func (b *natsBus) Progress(ctx context.Context, group, topic string) (Progress, 
 	}
 	info := consumer.CachedInfo()
 	p := Progress{
-		Head: int64(stream.CachedInfo().State.LastSeq), Read: int64(info.Delivered.Stream), Acked: int64(info.AckFloor.Stream),
+		Head: int64(stream.CachedInfo().State.LastSeq), Read: int64(info.Delivered.Stream),
 		Backlog: int64(info.NumPending) + int64(info.NumAckPending),
+	}
+	if p.Acked, err = b.lastAcked(ctx, topic, stream, consumer); err != nil {
+		return p, err
 	}
 	if p.Backlog > 0 {
 		oldest, err := stream.GetMsg(ctx, uint64(p.Acked)+1, jetstream.WithGetMsgSubject(topic))

@@ -29,11 +29,17 @@ func (b *natsBus) readMessages(ctx context.Context, group, topic string, done fu
 func (b *natsBus) subscribe(
 	ctx context.Context, group, topic string, deliver func(*natsSubscription, context.Context) error, done func(),
 ) (<-chan *message.Message, error) {
-	_, consumer, err := b.consumer(ctx, group, topic)
-	if err != nil {
+	s := &natsSubscription{deadline: b.config.AckDeadline, out: make(chan *message.Message)}
+	join := func() error {
+		stream, consumer, err := b.consumer(ctx, group, topic)
+		if s.consumer = consumer; err == nil {
+			s.acked, err = b.lastAcked(ctx, topic, stream, consumer)
+		}
+		return err
+	}
+	if err := join(); err != nil {
 		return nil, err
 	}
-	s := &natsSubscription{consumer: consumer, deadline: b.config.AckDeadline, out: make(chan *message.Message)}
 	go func() {
 		defer done()
 		defer close(s.out)
@@ -42,8 +48,7 @@ func (b *natsBus) subscribe(
 			for err != nil && ctx.Err() == nil { // a rewind, a new leader or an outage
 				b.config.Logger.Warn("cannot read the bus; trying again", "error", err)
 				Pause(ctx, limits.Poll, nil)
-				s.acked = 0 // it may be another stream now
-				_, s.consumer, err = b.consumer(ctx, group, topic)
+				err = join() // it may be another stream now
 			}
 		}
 	}()
@@ -53,7 +58,7 @@ func (b *natsBus) subscribe(
 type natsSubscription struct {
 	consumer jetstream.Consumer
 	deadline time.Duration
-	acked    uint64
+	acked    int64
 	out      chan *message.Message
 }
 
@@ -91,8 +96,7 @@ func (s *natsSubscription) deliverBatch(ctx context.Context) error {
 }
 
 func (s *natsSubscription) deliverFrame(ctx context.Context, msgs []jetstream.Msg) (acked bool, err error) {
-	s.acked = max(s.acked, s.consumer.CachedInfo().AckFloor.Stream)
-	frame := binary.BigEndian.AppendUint64(nil, s.acked)
+	frame := binary.BigEndian.AppendUint64(nil, uint64(s.acked))
 	var last uint64
 	for _, msg := range msgs {
 		about, err := msg.Metadata()
@@ -103,7 +107,7 @@ func (s *natsSubscription) deliverFrame(ctx context.Context, msgs []jetstream.Ms
 		frame = appendDelivery(frame, int64(about.Sequence.Stream), []byte(msg.Headers().Get(metadataHeader)), msg.Data())
 	}
 	if acked, err = s.deliver(ctx, message.NewMessage(strconv.FormatUint(last, 10), frame), msgs); acked {
-		s.acked = max(s.acked, last)
+		s.acked = max(s.acked, int64(last))
 	}
 	return acked, err
 }

@@ -153,9 +153,11 @@ func (b *postgresBus) Progress(ctx context.Context, group, topic string) (Progre
 		group, topic)
 }
 
+// Rewind keeps the acks of pruned messages, which are how a later restore is noticed.
 func (b *postgresBus) Rewind(ctx context.Context, group, topic string) error {
-	rewind := setAcked(group, topic, 0)
-	return postgres.Exec(ctx, b.db, rewind.Query+` RETURNING pg_notify('`+channel+`', topic)`, rewind.Args...)
+	return postgres.Exec(ctx, b.db, `
+		UPDATE bus_offsets SET acked = least(acked, coalesce((SELECT pruned FROM bus_removed WHERE topic = $2), 0))
+		WHERE consumer_group = $1 AND topic = $2 RETURNING pg_notify('`+channel+`', topic)`, group, topic)
 }
 
 func (b *postgresBus) Ping(ctx context.Context) error {

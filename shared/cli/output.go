@@ -79,6 +79,16 @@ func More(rows int64) {
 	}
 }
 
+// Gone prints what prune and forget have put out of a command's reach, if anything.
+func Gone(sentences []string) {
+	for i, sentence := range sentences {
+		if i == 0 {
+			fmt.Println()
+		}
+		fmt.Printf("Gone: %s.\n", text.Printable(sentence))
+	}
+}
+
 func row(cells []string) (r table.Row) {
 	for _, cell := range cells {
 		r = append(r, text.Printable(cell))

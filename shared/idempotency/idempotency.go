@@ -90,17 +90,22 @@ func once[In, Out any](ctx context.Context, db *sql.DB, key Key, request In, wor
 // claim returns the stored answer, or nil to the first request. It waits for
 // a request with the same key that is still running.
 func claim[In any](ctx context.Context, tx *sql.Tx, key Key, request In) ([]byte, error) {
-	encoded, err := json.Marshal(request)
+	digest, err := digestOf(request)
 	if err != nil {
 		return nil, err
 	}
-	digest := sha256.Sum256(encoded)
 	first, err := postgres.One[struct{ Request, Answer []byte }](ctx, tx, `
 		INSERT INTO idempotency_keys AS k (key, scope, request) VALUES ($1, $2, $3)
 		ON CONFLICT (key, scope) DO UPDATE SET request = k.request
-		RETURNING request, answer`, key.Value, key.Scope, digest[:])
-	if err == nil && !bytes.Equal(first.Request, digest[:]) {
+		RETURNING request, answer`, key.Value, key.Scope, digest)
+	if forgotten := len(first.Request) == 0; err == nil && !forgotten && !bytes.Equal(first.Request, digest) {
 		err = problem.New(http.StatusUnprocessableEntity, "this Idempotency-Key was used with another body; a new request needs a new key")
 	}
 	return first.Answer, err
+}
+
+func digestOf[In any](request In) ([]byte, error) {
+	encoded, err := json.Marshal(request)
+	digest := sha256.Sum256(encoded)
+	return digest[:], err
 }

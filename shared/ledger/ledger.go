@@ -50,6 +50,7 @@ func Attach(ctx context.Context, s *service.Service, contracts []Consumer, enabl
 	s.Go(l.consume)
 	s.Go(l.watchPositions)
 	s.Go(l.core.Run)
+	s.OnPrune(l.core.Prune, l.pruneBus)
 	l.addRoutes()
 	l.addMetrics()
 	return l, nil

@@ -57,6 +57,11 @@ func (l *Ledger) catchUp(ctx context.Context, tx *sql.Tx, topic string, acked in
 			err = postgres.Exec(ctx, tx, doubt+gap, topic, acked)
 		}
 	}
+	if err == nil {
+		err = postgres.Exec(ctx, tx, `
+			INSERT INTO ledger_gaps SELECT $1, coalesce(position, 0) FROM (SELECT) one LEFT JOIN ledger_positions ON topic = $1
+			WHERE gap IS NOT TRUE AND `+gap+` ON CONFLICT (topic) DO UPDATE SET after = excluded.after`, topic, acked)
+	}
 	if err != nil {
 		return err
 	}
@@ -123,6 +128,8 @@ func (l *Ledger) comparePosition(ctx context.Context, topic string) error {
 			UPDATE ledger_positions SET position = $2, rewind_until = 0 WHERE topic = $1`, topic, theirs.Read)
 	case theirs.Acked > ours.Position: // or a batch has just committed, which catchUp sees
 		err = postgres.InTx(ctx, l.s.DB, func(tx *sql.Tx) error { return l.catchUp(ctx, tx, topic, theirs.Acked) })
+	case ours.Position == 0:
+		err = l.noteNeverRead(ctx, topic)
 	case ours.RewindUntil > 0 && theirs.Acked >= ours.RewindUntil: // a rewind is done, unless it is only just starting
 		err = postgres.Exec(ctx, l.s.DB, `
 			UPDATE ledger_positions SET rewind_until = 0 FROM ledger_operations o

@@ -3,6 +3,7 @@ package operation
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/text"
 )
@@ -35,6 +37,9 @@ type Operation struct {
 	Reason string    `json:"reason"`
 	At     time.Time `json:"at"`
 }
+
+// Recorder adds an operation to a service's list of what operators have done, once.
+type Recorder = func(context.Context, postgres.Querier, Operation) error
 
 // Begin checks a request and makes it an operation.
 func (r Request) Begin(kind, detail string) (Operation, error) {

@@ -27,6 +27,7 @@ func (c ResendCommand) Run(ctx context.Context) error {
 		} else {
 			fmt.Printf("Sending %s again, with the original bytes and ids.\n", text.Count(result.Messages, "message"))
 		}
+		cli.Gone(result.Gone)
 	})
 }
 

@@ -57,6 +57,7 @@ func Attach(ctx context.Context, s *service.Service) (*Outbox, error) {
 	if s.Record == nil {
 		o.keepOperations()
 	}
+	s.OnPrune(o.prune, o.pruneBus)
 	s.Metrics.MustRegister(gauges.Read(o.gauges))
 	return o, Migrate(ctx, s.DB)
 }

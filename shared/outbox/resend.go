@@ -26,6 +26,8 @@ type Resend struct {
 type Resent struct {
 	Messages int64 `json:"messages"`
 	DryRun   bool  `json:"dry_run"`
+
+	Gone []string `json:"gone,omitempty"` // what was pruned, and so cannot be sent again
 }
 
 // resend queues the rows, and leaves the sending to the forwarder. One that has not been sent yet goes once.
@@ -64,8 +66,11 @@ func (o *Outbox) resend(ctx context.Context, r Resend, progress web.Progress) (R
 		o.sendResends()
 		progress(result.Messages, 0)
 	}
+	if err == nil {
+		result.Gone, err = o.gone(ctx, user, r.Since)
+	}
 	if err == nil && user != "" && result.Messages == 0 {
-		err = problem.NotFound("the outbox has no message about " + text.Quote(user))
+		err = problem.NotFound(strings.Join(append([]string{"the outbox has no message about " + text.Quote(user)}, result.Gone...), "; "))
 	}
 	return result, err
 }

@@ -19,6 +19,7 @@ import (
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/retention"
 	"example.com/bonuslab/shared/web"
 )
 
@@ -47,10 +48,11 @@ type Service struct {
 	NeedsBus bool
 
 	// Record adds to the list of what operators have done. The ledger sets it or, without one, the outbox.
-	Record func(context.Context, postgres.Querier, operation.Operation) error
+	Record operation.Recorder
 
 	probes  *sql.DB // for /readyz, which must answer while DB is busy
 	workers []func(context.Context) error
+	prunes  []retention.Step
 }
 
 // Run connects, lets build add tables, routes and workers, and serves until
@@ -69,6 +71,9 @@ func Run(ctx context.Context, name string, config Config, build func(*Service) e
 	s.addRoutes()
 	if err := build(s); err != nil {
 		return err
+	}
+	if len(s.prunes) > 0 && s.Record != nil {
+		s.Admin.POST("/prune", web.Job(s.Log, retention.Job(s.DB, s.Record, s.prunes...)))
 	}
 	s.Go(func(ctx context.Context) error { return web.Serve(ctx, s.Listener, s.Routes) })
 
@@ -106,3 +111,6 @@ func Run(ctx context.Context, name string, config Config, build func(*Service) e
 
 // Go adds a worker, which runs until its context ends.
 func (s *Service) Go(work func(context.Context) error) { s.workers = append(s.workers, work) }
+
+// OnPrune adds steps to the prune command. The ledger and the outbox add their own.
+func (s *Service) OnPrune(steps ...retention.Step) { s.prunes = append(s.prunes, steps...) }

@@ -8,6 +8,7 @@ import (
 
 	"example.com/bonuslab/internal/httpapi"
 	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/retention"
 )
 
 // Admin serves /admin/…, which is what the operator's commands call, to the
@@ -16,6 +17,7 @@ func (l *Ledger) Admin(token string) http.Handler {
 	mux := http.NewServeMux()
 	for _, route := range append(l.Routes(),
 		l.route("GET", "/status", httpapi.Report(func(ctx context.Context) (Overview, error) { return l.Overview(ctx, nil) })),
+		l.route("POST", "/prune", httpapi.Job(l.config.Log, retention.Job(l.db, RecordOperation, l.Prune))),
 		l.route("POST", "/holes/clear", refuse(problem.Conflict("this ledger cannot see its broker, and so knows of no holes"))),
 		l.route("POST", "/rewind", refuse(problem.Conflict(
 			"this ledger does not control its broker; rewind with the broker's own tools, or replay the messages that the ledger has kept"))),
@@ -39,7 +41,7 @@ type Route struct {
 }
 
 // Routes is Admin in parts, for a service with its own HTTP router. They check
-// no token, and leave out /status, /rewind and /holes/clear, which are about the broker too.
+// no token, and leave out /status, /prune, /rewind and /holes/clear, which are about the broker too.
 func (l *Ledger) Routes() []Route {
 	log := l.config.Log
 	return []Route{

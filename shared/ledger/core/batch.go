@@ -100,7 +100,7 @@ func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
 	if err != nil {
 		return nil, fmt.Errorf("keep the messages: %w", err)
 	}
-	now, later, err := b.route(ctx, tx)
+	now, later, tombstones, err := b.route(ctx, tx)
 	if err != nil {
 		return nil, fmt.Errorf("find the running contracts: %w", err)
 	}
@@ -108,6 +108,11 @@ func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
 	for _, o := range outcomes {
 		key := evidenceKeyOf(o.consumer.name, o.identity(), o.inbox)
 		o.kind, known.seen[key] = deliveryKind(o.replayed, known.seen[key]), true
+	}
+	if tombstones {
+		if err := b.skipForgotten(ctx, tx, outcomes, accepted); err != nil {
+			return nil, fmt.Errorf("look for forgotten subjects: %w", err)
+		}
 	}
 	if err := b.ledger.leaveToOthers(ctx, tx, outcomes); err != nil {
 		return nil, fmt.Errorf("find the running contracts: %w", err)

@@ -23,6 +23,8 @@ type delivery struct {
 	about    string // the subject, in lower case
 	replayed bool
 
+	forgotten bool // its subject has a tombstone
+
 	// Its row in the inbox.
 	inbox    int64
 	digest   digest

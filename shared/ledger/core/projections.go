@@ -185,6 +185,9 @@ func (l *Ledger) switchTo(ctx context.Context, s Switch, progress httpapi.Progre
 		err = problem.Conflict(fmt.Sprintf("switch refused: %s has not processed %s that it can read; first run: %s --consumer %[1]s --all",
 			c.name, text.Count(unseen, "kept message"), strings.TrimSpace(l.config.Program+" replay")))
 	}
+	if err == nil {
+		err = l.lacksPruned(ctx, c)
+	}
 	if err != nil {
 		return result, err
 	}

@@ -20,6 +20,7 @@ type waiter struct {
 	Name           string
 	Effect         EffectKind
 	Live, HasQueue bool
+	Tombstones     bool // the same in every row
 }
 
 // lockContracts makes a contract that is being entered wait for the transaction.
@@ -27,12 +28,15 @@ const lockContracts = `LOCK ledger_contracts IN ROW SHARE MODE;`
 
 // route says which contracts get the batch now, and which through their queue.
 // A batch from the queue or from a replay is for its own consumer alone.
-func (b batch) route(ctx context.Context, tx *sql.Tx) (now []*consumer, later []waiter, err error) {
+// To spare a round trip, it also says whether any subject has been forgotten.
+func (b batch) route(ctx context.Context, tx *sql.Tx) (now []*consumer, later []waiter, tombstones bool, err error) {
 	all, err := postgres.Select[waiter](ctx, tx, `
 		WITH settings AS MATERIALIZED (`+forHandlers+`)
-		SELECT coalesce(name, ''), coalesce(effect, ''), `+isLive+`, (SELECT true FROM ledger_queue WHERE consumer = c.name LIMIT 1) IS NOT NULL
+		SELECT coalesce(name, ''), coalesce(effect, ''), `+isLive+`, (SELECT true FROM ledger_queue WHERE consumer = c.name LIMIT 1) IS NOT NULL,
+		       EXISTS (SELECT FROM ledger_forgotten)
 		FROM settings LEFT JOIN ledger_contracts c ON $2 AND topic = $3 AND retired_at IS NULL`,
 		fmt.Sprint(b.lockWait(ctx).Milliseconds()), b.fromBroker, b.deliveries[0].topic)
+	tombstones = len(all) > 0 && all[0].Tombstones
 	all = slices.DeleteFunc(all, func(w waiter) bool { return w.Name == "" })
 	for _, c := range b.consumers {
 		behind := slices.ContainsFunc(all, func(w waiter) bool { return w.Name == c.name && w.HasQueue })
@@ -43,7 +47,7 @@ func (b batch) route(ctx context.Context, tx *sql.Tx) (now []*consumer, later []
 			now = append(now, c)
 		}
 	}
-	return now, all, err
+	return now, all, tombstones, err
 }
 
 // enqueue adds the batch to a contract's queue. A stopped contract does not get
@@ -58,7 +62,7 @@ func (b batch) enqueue(ctx context.Context, tx *sql.Tx, w waiter, accepted map[*
 			}
 		}
 	}
-	owed := slices.DeleteFunc(slices.Clone(b.deliveries), func(d *delivery) bool { return taken[d] })
+	owed := slices.DeleteFunc(slices.Clone(b.deliveries), func(d *delivery) bool { return taken[d] || d.forgotten })
 	if len(owed) == 0 {
 		return nil
 	}

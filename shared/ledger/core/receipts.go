@@ -47,7 +47,8 @@ func (l *Ledger) takeReceipts(ctx context.Context, tx *sql.Tx, c *consumer, acce
 }
 
 // compareWithReceipts suppresses a repeat, and parks a different message that
-// reuses an identity. Only bytes that differ from the first ones are compared.
+// reuses an identity. Only bytes that differ from the first ones are compared. Of
+// a pruned message a digest is compared, and of a forgotten one nothing.
 func (l *Ledger) compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consumer, lost []*outcome) error {
 	if len(lost) == 0 {
 		return nil
@@ -56,20 +57,28 @@ func (l *Ledger) compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consume
 		Index, SchemaVersion, ResultVersion int
 		OtherBytes                          []byte
 		OtherHeaders                        string
-		Differs                             bool
+		OtherContent                        []byte
+		Gone                                bool
 	}
 	return postgres.Each(ctx, tx, func(r receipt) {
-		o := lost[r.Index]
-		if r.Differs {
-			if differs := difference(o.Envelope, l.parse(restore(r.OtherBytes, 0, r.OtherHeaders)).Envelope); differs != "" {
-				o.set(IdentityConflict, "a receipt for this source and id exists, but for a message with other "+differs)
-				return
-			}
+		o, differs := lost[r.Index], ""
+		if r.Gone { // and its evidence with it
+			o.kind = deliveryKind(o.replayed, true)
+		}
+		if len(r.OtherBytes) > 0 || r.OtherHeaders != "" {
+			differs = difference(o.Envelope, l.parse(restore(r.OtherBytes, 0, r.OtherHeaders)).Envelope)
+		} else if len(r.OtherContent) > 0 && !bytes.Equal(r.OtherContent, contentDigest(o.Envelope)) {
+			differs = "content, which has been pruned"
+		}
+		if differs != "" {
+			o.set(IdentityConflict, "a receipt for this source and id exists, but for a message with other "+differs)
+			return
 		}
 		o.set(Suppressed, "")
 		o.schemaVersion, o.resultVersion = r.SchemaVersion, r.ResultVersion
 	}, `
-		SELECT k.n - 1, schema_version, result_version, first.payload, coalesce(first.headers, ''), r.inbox <> k.inbox
+		SELECT k.n - 1, schema_version, result_version, first.payload, coalesce(first.headers, ''),
+		       (SELECT content FROM ledger_pruned WHERE r.inbox <> k.inbox AND inbox = r.inbox), r.inbox <> k.inbox AND first.payload IS NULL
 		FROM unnest($2::text[], $3::text[], $4::bigint[]) WITH ORDINALITY AS k (id, source, inbox, n)
 		CROSS JOIN LATERAL (SELECT * FROM ledger_receipts WHERE id = k.id AND source = k.source AND consumer = $1 LIMIT 1) r
 		LEFT JOIN LATERAL (

@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"example.com/bonuslab/internal/httpapi"
@@ -35,6 +36,8 @@ type Replayed struct {
 	Decisions map[Decision]int64 `json:"decisions"`
 	// Effective names, in a dry run, the first limits.Listed messages that would have an effect.
 	Effective []Selection `json:"would_take_effect,omitzero"`
+	// Gone says what prune and forget have put out of a replay's reach.
+	Gone []string `json:"gone,omitempty"`
 }
 
 func (l *Ledger) replay(ctx context.Context, r Replay, progress httpapi.Progress) (result Replayed, err error) {
@@ -54,10 +57,14 @@ func (l *Ledger) replay(ctx context.Context, r Replay, progress httpapi.Progress
 	if err != nil {
 		return result, err
 	}
-	if history.total == 0 && r.Selection != (Selection{}) {
-		return result, problem.NotFound("the inbox has no " + c.eventType + " message for " + which)
+	gone, err := l.goneFor(ctx, c.eventType, r.Selection)
+	if err != nil {
+		return result, err
 	}
-	result = Replayed{Consumer: c.name, Effect: c.effect, DryRun: r.DryRun, Decisions: map[Decision]int64{}}
+	if history.total == 0 && r.Selection != (Selection{}) {
+		return result, problem.NotFound(strings.Join(append([]string{"the inbox has no " + c.eventType + " message for " + which}, gone...), "; "))
+	}
+	result = Replayed{Consumer: c.name, Effect: c.effect, DryRun: r.DryRun, Decisions: map[Decision]int64{}, Gone: gone}
 	process := func(ctx context.Context, b batch) ([]*outcome, error) { return b.process(ctx) }
 	if r.DryRun {
 		dryRun := dryRun{l, op.ID}

@@ -21,7 +21,7 @@ type history struct {
 // A message that came before its type had a contract was parked for others, and has their topic.
 const inHistory = ` FROM ledger_inbox i WHERE ` + selected + `
 	AND $4 IN (topic, type) AND received_at >= coalesce($5::timestamptz, '-infinity') AND received_at < coalesce($6::timestamptz, 'infinity')
-	AND number > $7 AND number <= $8 `
+	AND number > $7 AND number <= $8 AND NOT ` + isErased + ` `
 
 func (h history) query(ctx context.Context, columns, tail string, after int64) ([]sized, error) {
 	r, parked := h.request, `AND $9 <> '' AND $10::text[] IS NOT NULL`

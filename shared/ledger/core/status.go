@@ -28,6 +28,7 @@ type Overview struct {
 	Status
 	Contracts []ContractStatus `json:"contracts"`
 	Warnings  []string         `json:"warnings,omitempty"`
+	Gone      []string         `json:"gone,omitempty"` // what was pruned, and so cannot be replayed
 }
 
 // ContractStatus is one contract that has run on this database, in any replica.
@@ -83,6 +84,9 @@ func (l *Ledger) Overview(ctx context.Context, onBroker map[string]Waiting) (o O
 	// These also count what was left by contracts that ran before the database kept a list of them.
 	totals, err := postgres.One[struct{ Parked, CallsOwed int64 }](ctx, l.db, `
 		SELECT (SELECT count(*) FROM ledger_parked WHERE state = 'open'), (SELECT count(*) FROM ledger_intents WHERE state IN ('pending', 'calling'))`)
+	if err == nil {
+		o.Gone, err = l.gone(ctx, "")
+	}
 	o.Parked, o.CallsOwed, o.BacklogUnknown = totals.Parked, totals.CallsOwed, onBroker == nil
 	furthest := map[string]int64{} // by topic
 	for i := range o.Contracts {

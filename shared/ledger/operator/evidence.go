@@ -28,6 +28,8 @@ func (c evidence) Run(ctx context.Context) error {
 	return web.EachPage(ctx, c.Client(), "/admin/evidence", query, func(all []ledger.Evidence) error {
 		if len(all) == 0 {
 			sayNoMatch(c.Selection)
+			o, _ := web.Get[ledger.Overview](ctx, c.Client(), "/admin/status") // only for a hint
+			cli.Gone(o.Gone)
 		}
 		var order []string
 		rows := map[string][]ledger.Evidence{}

@@ -22,16 +22,24 @@ type Commands struct {
 	Rewind     rewind     `cmd:"" help:"Read the bus again from its start."`
 	Retire     retire     `cmd:"" help:"Stop keeping messages for a contract that no replica will run again."`
 	ClearHoles clearHoles `cmd:"" help:"Stop reporting the messages that the bus has lost, once they are made good."`
+	Prune      Prune      `cmd:"" help:"Remove old messages, evidence and stored answers. Receipts stay."`
 	Operations Operations `cmd:"" help:"List what operators have done."`
 }
 
 type rewind struct {
-	operation.Request `embed:""`
-	cli.Remote        `embed:""`
+	ledger.Rewind `embed:""`
+	cli.Remote    `embed:""`
 }
 
 func (c rewind) Run(ctx context.Context) error {
-	return act(ctx, c.Remote, "/admin/rewind", c.Request, "Reading the bus again from its start. The status command shows the backlog.")
+	r, err := web.Post[ledger.Rewound](ctx, c.Client(), "/admin/rewind", c.Rewind)
+	if err != nil {
+		return err
+	}
+	return cli.Print(c.Output, r, func() {
+		fmt.Println("Reading the bus again from its start. The status command shows the backlog.")
+		cli.Gone(r.Gone)
+	})
 }
 
 type retire struct {

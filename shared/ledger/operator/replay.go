@@ -27,6 +27,7 @@ func (c replay) Run(ctx context.Context) error {
 		return err
 	}
 	return cli.Print(c.Output, r, func() {
+		defer cli.Gone(r.Gone)
 		if r.DryRun {
 			fmt.Printf("Dry run: nothing was changed. %s has %s.\n\n", r.Consumer, effects[r.Effect])
 		}

@@ -60,6 +60,7 @@ func printOverview(o ledger.Overview) {
 			fmt.Printf("\nNo replica runs %[1]s, and its messages wait for one.\nIf it is gone for good, run: retire %[1]s --reason TEXT\n", text.Printable(c.Consumer))
 		}
 	}
+	cli.Gone(o.Gone)
 	if o.BacklogUnknown {
 		fmt.Println("\nOnly the broker knows what it has yet to deliver.")
 	}

@@ -8,6 +8,11 @@ CREATE TABLE outbox_pruned (
     before   timestamptz NOT NULL -- all of them were added before then
 );
 
+-- The subjects whose messages were erased.
+CREATE TABLE outbox_forgotten (
+    subject text COLLATE "C" PRIMARY KEY
+);
+
 -- What operators have done in this service.
 CREATE TABLE outbox_operations (
     number bigserial PRIMARY KEY,

@@ -30,6 +30,10 @@ CREATE TABLE IF NOT EXISTS ledger_gaps (
     after bigint NOT NULL
 );
 
+-- Prune and forget ask of a message whether anybody still needs it.
+CREATE INDEX IF NOT EXISTS ledger_queue_inbox ON ledger_queue (inbox);
+CREATE INDEX IF NOT EXISTS ledger_intents_owed ON ledger_intents (inbox) WHERE state IN ('pending', 'calling');
+
 -- Prune and forget set ledger.removing. Receipts, operations and a service's own tables stay closed even to them.
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION append_only() RETURNS trigger LANGUAGE plpgsql AS $$

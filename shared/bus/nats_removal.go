@@ -1,0 +1,205 @@
+package bus
+
+import (
+	"bytes"
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/bonuslab/internal/inspect"
+	"example.com/bonuslab/shared/limits"
+)
+
+// Acked counts only durable consumers: others are somebody's passing look at the stream.
+func (b *natsBus) Acked(ctx context.Context, topic string) (map[string]int64, error) {
+	stream, err := b.stream(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	acked, consumers := map[string]int64{}, stream.ListConsumers(ctx)
+	for c := range consumers.Info() {
+		if c.Config.Durable != "" {
+			acked[c.Name] = int64(c.AckFloor.Stream)
+		}
+	}
+	return acked, consumers.Err()
+}
+
+// lastAcked is a group's ack floor, without the removed messages that the server
+// has moved it past. The group never got those, and their acks would look like a gap.
+func (b *natsBus) lastAcked(ctx context.Context, topic string, stream jetstream.Stream, group jetstream.Consumer) (int64, error) {
+	floor, state := group.CachedInfo().AckFloor, stream.CachedInfo().State
+	if floor.Consumer == 0 {
+		return 0, nil
+	}
+	acked := int64(floor.Stream)
+	if state.NumDeleted == 0 && floor.Stream >= state.FirstSeq {
+		return acked, nil
+	}
+	onPurpose, err := b.removed(ctx, topic, state)
+	for slices.Contains(onPurpose.Erased, acked) {
+		acked--
+	}
+	return acked, err
+}
+
+// Oldest bisects the stream, whose times only rise.
+func (b *natsBus) Oldest(ctx context.Context, topic string, before time.Time, until int64) (inspect.Span, error) {
+	stream, err := b.stream(ctx, topic)
+	if err != nil {
+		return inspect.Span{}, err
+	}
+	info, err := stream.Info(ctx, jetstream.WithDeletedDetails(true))
+	if err != nil || info.State.Msgs == 0 {
+		return inspect.Span{}, err
+	}
+	span := inspect.Span{First: int64(info.State.FirstSeq)}
+	for low, high := span.First, min(until, int64(info.State.LastSeq)); low <= high; {
+		middle := (low + high) / 2
+		next, err := stream.GetMsg(ctx, uint64(middle), jetstream.WithGetMsgSubject(topic)) // the first from there on
+		switch {
+		case err != nil && !errors.Is(err, jetstream.ErrMsgNotFound):
+			return inspect.Span{}, err
+		case err == nil && next.Time.Before(before):
+			span.Last, low = middle, middle+1
+		default:
+			high = middle - 1
+		}
+	}
+	deleted, _ := slices.BinarySearch(info.State.Deleted, uint64(span.Last+1))
+	span.Messages = max(0, span.Last-span.First+1-int64(deleted))
+	return span, nil
+}
+
+// Find reads the stream, since JetStream cannot search.
+func (b *natsBus) Find(ctx context.Context, topic string, after int64, lowerCase string, visit func(int64, []byte)) (int64, error) {
+	stream, err := b.stream(ctx, topic)
+	if err != nil {
+		return 0, err
+	}
+	head := stream.CachedInfo().State.LastSeq
+	reader, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: uint64(after) + 1,
+		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: limits.RequestTime,
+	})
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = stream.DeleteConsumer(ctx, reader.CachedInfo().Name) }() // or else it expires
+	msgs, err := reader.Messages(jetstream.PullMaxBytes(limits.BatchBytes))
+	if err != nil {
+		return 0, err
+	}
+	defer msgs.Stop()
+	for read, more := uint64(0), reader.CachedInfo().NumPending > 0; more && ctx.Err() == nil; {
+		msg, err := msgs.Next(jetstream.NextMaxWait(limits.ConnectTime))
+		if err != nil {
+			return 0, err
+		}
+		about, err := msg.Metadata()
+		if read++; err != nil || about.Sequence.Consumer != read {
+			return 0, errors.Join(err, errors.New("a message was lost on its way from JetStream"))
+		}
+		if bytes.Contains(bytes.ToLower(msg.Data()), []byte(lowerCase)) && about.Sequence.Stream <= head {
+			visit(int64(about.Sequence.Stream), msg.Data())
+		}
+		more = about.NumPending > 0 && about.Sequence.Stream < head
+	}
+	return int64(head), ctx.Err()
+}
+
+func (b *natsBus) Prune(ctx context.Context, topic string, until int64) error {
+	stream, err := b.noteRemoval(ctx, topic, func(r *removed) {
+		r.Pruned, r.Erased = max(r.Pruned, until), slices.DeleteFunc(r.Erased, func(position int64) bool { return position <= until })
+	})
+	if err != nil {
+		return err
+	}
+	return stream.Purge(ctx, jetstream.WithPurgeSequence(uint64(until)+1))
+}
+
+// Erase has the server overwrite the messages in its files.
+func (b *natsBus) Erase(ctx context.Context, topic string, positions []int64) error {
+	stream, err := b.noteRemoval(ctx, topic, func(r *removed) {
+		r.Erased = slices.Compact(slices.Sorted(slices.Values(append(r.Erased, positions...))))
+	})
+	for i := 0; i < len(positions) && err == nil; i++ {
+		if err = stream.SecureDeleteMsg(ctx, uint64(positions[i])); err != nil {
+			if _, lookUp := stream.GetMsg(ctx, uint64(positions[i])); errors.Is(lookUp, jetstream.ErrMsgNotFound) {
+				err = nil // somebody was faster
+			}
+		}
+	}
+	return err
+}
+
+func (b *natsBus) Pruned(ctx context.Context, topic string) (int64, error) {
+	stream, err := b.stream(ctx, topic)
+	if err != nil || stream.CachedInfo().State.FirstSeq <= 1 {
+		return 0, err
+	}
+	r, err := b.removed(ctx, topic, stream.CachedInfo().State)
+	return r.Pruned, err
+}
+
+// removedBucket is a key-value bucket with a removed for each topic. Not every topic can be a key, so the keys are in hex.
+const removedBucket = "bus_removed"
+
+// removed believes the stream over the bucket: the stream may have been replaced, or a purge cut short.
+func (b *natsBus) removed(ctx context.Context, topic string, state jetstream.StreamState) (r removed, _ error) {
+	js, err := b.connect()
+	if err != nil {
+		return r, err
+	}
+	bucket, err := js.KeyValue(ctx, removedBucket)
+	if err == nil {
+		r, _, err = readRemoved(ctx, bucket, topic)
+	}
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		err = nil
+	}
+	r.Pruned = min(r.Pruned, max(0, int64(state.FirstSeq)-1))
+	return r, err
+}
+
+func readRemoved(ctx context.Context, bucket jetstream.KeyValue, topic string) (r removed, revision uint64, _ error) {
+	entry, err := bucket.Get(ctx, hex.EncodeToString([]byte(topic)))
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return r, 0, nil
+	}
+	if err != nil {
+		return r, 0, err
+	}
+	err = json.Unmarshal(entry.Value(), &r)
+	return r, entry.Revision(), err
+}
+
+// noteRemoval comes before the removal, so that no reader sees a hole in between.
+func (b *natsBus) noteRemoval(ctx context.Context, topic string, change func(*removed)) (jetstream.Stream, error) {
+	js, err := b.connect()
+	if err != nil {
+		return nil, err
+	}
+	bucket, err := js.KeyValue(ctx, removedBucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		bucket, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: removedBucket, Replicas: b.config.Replicas})
+	}
+	for again := err == nil; again; again = errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+		r, revision, unreadable := readRemoved(ctx, bucket, topic)
+		if unreadable != nil {
+			return nil, unreadable
+		}
+		change(&r)
+		encoded, _ := json.Marshal(r) // numbers always encode
+		_, err = bucket.Update(ctx, hex.EncodeToString([]byte(topic)), encoded, revision)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.stream(ctx, topic)
+}

@@ -1,0 +1,31 @@
+package retention
+
+import (
+	"strings"
+
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/problem"
+)
+
+// Forget asks a service to remove what it holds about a person, but for the bare id.
+type Forget struct {
+	User              string `json:"user" required:"" placeholder:"ID" help:"The user's id."`
+	operation.Request `embed:""`
+}
+
+// Forgotten is the result of a Forget. It counts what this run has erased.
+type Forgotten struct {
+	User        string `json:"user"`
+	Rows        int64  `json:"rows"` // in the service's own database
+	BusMessages int64  `json:"bus_messages"`
+}
+
+// Begin checks the request, and returns the user's id in lower case with the operation.
+func (f Forget) Begin() (user string, op operation.Operation, err error) {
+	if user, err = events.UserID("user", strings.TrimSpace(f.User)); err != nil {
+		return "", op, problem.Invalid(err.Error())
+	}
+	op, err = f.Request.Begin("forget", "user "+user)
+	return user, op, err
+}
