@@ -15,6 +15,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"example.com/bonuslab/internal/migrate"
 	"example.com/bonuslab/internal/pgurl"
 	"example.com/bonuslab/shared/limits"
 )
@@ -83,6 +84,9 @@ type connector struct {
 	schemaChanges atomic.Int64
 	// unusual is set once a connection has met a pooler, a timeout or another isolation level than PostgreSQL's own.
 	unusual atomic.Bool
+	// pooled is set once a connection has met a pooler.
+	pooled     atomic.Bool
+	migrations migrate.Policy
 }
 
 // ownDriver leads from a pool to its connector, also through one that wraps it.
@@ -137,6 +141,7 @@ func (c *conn) askWhoAnswers(ctx context.Context) error {
 	}
 	greeted := reflect.ValueOf(c.Conn).Elem().FieldByName("pid")
 	c.pooled, c.standby = !greeted.CanInt() || row[0] != greeted.Int(), row[1] == true
+	c.connector.pooled.CompareAndSwap(false, c.pooled)
 	c.connector.unusual.CompareAndSwap(false, c.pooled || row[2] != true)
 	return nil
 }
