@@ -63,6 +63,9 @@ type Config struct {
 
 	// Patient lets Open succeed while the bus is down. Calls fail until it is up.
 	Patient bool
+
+	// NoMigrate makes Open fail if a bus on PostgreSQL lacks a migration, instead of applying it. See Migrate.
+	NoMigrate bool
 }
 
 // Open connects to a bus and prepares it. The caller closes it.

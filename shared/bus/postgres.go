@@ -13,6 +13,7 @@ import (
 	wsql "github.com/ThreeDotsLabs/watermill-sql/v3/pkg/sql"
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"example.com/bonuslab/internal/migrate"
 	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
@@ -36,6 +37,11 @@ func newPostgres(config Config) (Bus, error) {
 	if err != nil {
 		return nil, err
 	}
+	policy := migrate.Policy{Log: config.Logger}
+	if config.NoMigrate {
+		policy.Mode = migrate.Require
+	}
+	migrate.SetPolicy(connector, policy)
 	b := &postgresBus{db: postgres.Pool(connector), config: config}
 	if b.publisher, err = wsql.NewPublisher(pool{b.db, ""}, wsql.PublisherConfig{SchemaAdapter: logSchema{}}, nil); err != nil {
 		return nil, errors.Join(err, b.db.Close())
@@ -63,6 +69,12 @@ func (b *postgresBus) reading() string {
 		(b.config.AckDeadline+limits.IdleInTransaction-limits.AckDeadline).Milliseconds())
 }
 
+// Migrate creates or upgrades the tables of a bus on PostgreSQL. Open does that
+// too, so call it only to migrate in a step of its own.
+func Migrate(ctx context.Context, db *sql.DB) error {
+	return postgres.MigrateWith(ctx, db, "bus", migrations, "retention")
+}
+
 // migrate makes the tables, the first time that the database can be reached.
 func (b *postgresBus) migrate(ctx context.Context) error {
 	if b.migrated.Load() {
@@ -70,7 +82,7 @@ func (b *postgresBus) migrate(ctx context.Context) error {
 	}
 	err := b.db.PingContext(ctx)
 	if err == nil {
-		err = postgres.MigrateWith(ctx, b.db, "bus", migrations, "retention")
+		err = Migrate(ctx, b.db)
 	}
 	b.migrated.CompareAndSwap(false, err == nil)
 	return err

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 
+	"example.com/bonuslab/internal/migrate"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
@@ -21,6 +22,7 @@ type Flags struct {
 	Listen      string     `default:"${address}" help:"The address to serve HTTP on."`
 	AdminToken  string     `placeholder:"TOKEN" help:"Opens /admin and the other closed routes. Without it they refuse everyone."`
 	LogLevel    slog.Level `default:"info" help:"debug, info, warn or error. debug logs every decision."`
+	NoMigrate   bool       `help:"Change no table's definition, and refuse to start if a migration is pending."`
 }
 
 // Serve opens what the flags name, and passes it to run.
@@ -30,12 +32,17 @@ func (f Flags) Serve(ctx context.Context, name string, run func(Config) error) e
 	if err != nil {
 		return fmt.Errorf("--database-url: %w", err)
 	}
+	policy := migrate.Policy{Log: log}
+	if f.NoMigrate {
+		policy.Mode = migrate.Require
+	}
+	migrate.SetPolicy(connector, policy)
 	listener, err := net.Listen("tcp", f.Listen)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	defer listener.Close()
-	b, err := bus.Open(ctx, bus.Config{URL: f.BusURL, Replicas: f.BusReplicas, Logger: log, Patient: true})
+	b, err := bus.Open(ctx, bus.Config{URL: f.BusURL, Replicas: f.BusReplicas, Logger: log, Patient: true, NoMigrate: f.NoMigrate})
 	if err != nil {
 		return err
 	}
