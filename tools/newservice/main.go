@@ -36,7 +36,7 @@ func main() {
 // taken are names that the generated files, or Go itself, need for something else.
 var taken = []string{
 	"main", "init", "internal", "vendor", "testdata", "context", "testing", "cli", "operator", "service",
-	"events", "ledger", "pgtest", "servicetest", "commands", "serve", "error", "string", "config", "ctx", "bus", "idempotency", "outbox", "variant",
+	"events", "ledger", "pgtest", "servicetest", "commands", "serve", "migrate", "error", "string", "config", "ctx", "bus", "idempotency", "outbox", "variant",
 }
 
 func (c *command) Validate() error {
