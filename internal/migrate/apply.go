@@ -24,12 +24,12 @@ func (r run) apply(ctx context.Context, f file, hasNames bool) error {
 	defer conn.Close()
 	if !s.inTransaction {
 		defer discard(conn)
-		if err := r.oneByOne(ctx, conn, f, s.statements); err != nil {
+		if err := r.oneByOne(ctx, conn, s.statements); err != nil {
 			return err
 		}
 		s.statements = nil
 	}
-	return r.patiently(ctx, conn, f, func(tx *sql.Tx) error {
+	return patiently(ctx, conn, func(tx *sql.Tx) error {
 		for _, statement := range s.statements {
 			if _, err := tx.ExecContext(ctx, statement); err != nil {
 				return err
@@ -51,9 +51,9 @@ var beginsTransaction = regexp.MustCompile(`(?i)^\s*(BEGIN|START\s+TRANSACTION)\
 
 // oneByOne gives each statement a transaction of its own, if it allows one. The others get no lock
 // timeout: CREATE INDEX CONCURRENTLY holds up no traffic, and giving up would leave an invalid index.
-func (r run) oneByOne(ctx context.Context, conn *sql.Conn, f file, statements []string) error {
+func (r run) oneByOne(ctx context.Context, conn *sql.Conn, statements []string) error {
 	if own, ours := r.db.Driver().(Driver); ours && !own.Pooled() { // a pooler would pass the settings on to other clients
-		if _, err := conn.ExecContext(ctx, `SET statement_timeout = 0; SET lock_timeout = 0`); err != nil {
+		if _, err := conn.ExecContext(ctx, `SET statement_timeout = 0; SET lock_timeout = 0; SET application_name = `+applicationName); err != nil {
 			return err
 		}
 	}
@@ -61,7 +61,7 @@ func (r run) oneByOne(ctx context.Context, conn *sql.Conn, f file, statements []
 	for _, statement := range statements {
 		var err error
 		if !asWritten {
-			err = r.patiently(ctx, conn, f, func(tx *sql.Tx) error {
+			err = patiently(ctx, conn, func(tx *sql.Tx) error {
 				_, err := tx.ExecContext(ctx, statement)
 				return err
 			})

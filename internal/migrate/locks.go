@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -15,60 +14,20 @@ import (
 	"example.com/bonuslab/shared/limits"
 )
 
-const (
-	// lockWait is how long a migration waits for a lock. All traffic that needs the table queues behind it meanwhile.
-	lockWait = 250 * time.Millisecond
-	// longestPause is where the pause between two tries stops doubling.
-	longestPause = 2 * time.Second
-)
+// longestPause is where the pause between two tries stops doubling.
+const longestPause = 2 * time.Second
 
-// patiently commits work. Whenever work waits too long for a lock, it rolls back, lets the traffic through, and tries again.
-func (r run) patiently(ctx context.Context, conn *sql.Conn, f file, work func(*sql.Tx) error) error {
-	var said string
-	for pause := lockWait; ; pause = min(2*pause, longestPause) {
-		var awaited string
-		again := pause > lockWait // only now is it worth a connection to find out who is in the way
-		err := pgtx.Run(ctx, conn, fmt.Sprint(`SET LOCAL lock_timeout = `, lockWait.Milliseconds()), func(tx *sql.Tx) (err error) {
-			if again {
-				awaited, err = r.watch(ctx, tx, work)
-				return err
-			}
-			return work(tx)
-		})
-		// The codes: lock timeout, deadlock.
-		if code := pgerr.Code(err); code != "55P03" && code != "40P01" && (err == nil || !again || ctx.Err() == nil) {
+// patiently commits work. All traffic that needs a table queues behind a wait for that table's
+// lock. So work waits only briefly. Then it rolls back, lets the traffic through, and tries again.
+func patiently(ctx context.Context, conn *sql.Conn, work func(*sql.Tx) error) error {
+	first := fmt.Sprintf(`SET LOCAL lock_timeout = %d; SET LOCAL application_name = '%s'`, limits.TableLockWait.Milliseconds(), applicationName)
+	for pause := limits.TableLockWait; ; pause = min(2*pause, longestPause) {
+		err := pgtx.Run(ctx, conn, first, work)
+		if code := pgerr.Code(err); code != "55P03" && code != "40P01" { // a lock timeout, a deadlock
 			return err
 		}
-		if awaited = cmp.Or(awaited, said, "a lock"); again && awaited != said {
-			r.Log.Warn("a migration waits for a lock; it lets traffic through, and tries again", "migration", f.name, "waits_for", awaited)
-			said = awaited
-		}
-		if wait.Pause(ctx, pause, nil); ctx.Err() != nil {
-			return fmt.Errorf("gave up waiting for %s; end the transaction that holds it, and migrate again: %w", awaited, ctx.Err())
-		}
+		wait.Pause(ctx, pause, nil)
 	}
-}
-
-// watch runs work, and names the latest lock that it was seen to wait for.
-func (r run) watch(ctx context.Context, tx *sql.Tx, work func(*sql.Tx) error) (string, error) {
-	var pid int
-	if err := tx.QueryRowContext(ctx, `SELECT pg_backend_pid()`).Scan(&pid); err != nil {
-		return "", err
-	}
-	watching, stop := context.WithCancel(ctx)
-	seen := make(chan string, 1)
-	go func() {
-		var awaited string
-		for ; watching.Err() == nil; wait.Pause(watching, lockWait/4, nil) {
-			_ = r.db.QueryRowContext(watching, `
-				SELECT format('a lock on %s, held by process %s', coalesce(relation::regclass::text, 'a row or another object'), array_to_string(pids, ', '))
-				FROM pg_locks, pg_blocking_pids($1) AS pids WHERE pid = $1 AND NOT granted AND pids <> '{}'`, pid).Scan(&awaited)
-		}
-		seen <- awaited
-	}()
-	err := work(tx)
-	stop()
-	return <-seen, err
 }
 
 // inTurn holds goose's lock while up runs. A transaction holds it, because

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"example.com/bonuslab/internal/pgerr"
 	"example.com/bonuslab/shared/limits"
 )
 
@@ -82,10 +83,18 @@ func (r run) applyPending(ctx context.Context) error {
 		return err
 	}
 	for _, f := range found.pending {
-		if err := r.apply(ctx, f, found.tables[f.table()].HasNames); err != nil {
+		stopWatching := r.watch(ctx, f)
+		err := r.apply(ctx, f, found.tables[f.table()].HasNames)
+		switch awaited := stopWatching(); {
+		case err == nil:
+			r.Report(Migration{f.name, Applied, f.additive})
+		case ctx.Err() != nil && awaited != "":
+			return fmt.Errorf("%s: gave up after waiting for %s; end that transaction, and migrate again: %w", f.name, awaited, ctx.Err())
+		case pgerr.Code(err) == "42501": // insufficient privilege
+			return fmt.Errorf("%s: %w; run the migrate command as the role that owns the tables", f.name, err)
+		default:
 			return fmt.Errorf("%s: %w", f.name, err)
 		}
-		r.Report(Migration{f.name, Applied, f.additive})
 	}
 	return nil
 }

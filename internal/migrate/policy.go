@@ -11,7 +11,7 @@ import (
 // each package of a service migrates its own tables, and is given only the pool.
 type Policy struct {
 	Mode   Mode
-	Log    *slog.Logger    // hears what a migration waits for; slog's default if nil
+	Log    *slog.Logger    // for migrations that are slow or wait; slog's default if nil
 	Report func(Migration) // may be nil
 }
 

@@ -30,8 +30,8 @@ type migration struct {
 	migrate.Migration
 }
 
-// Migrate migrates the bus, passes the service's database to all, and prints what was done. all
-// must do nothing but call postgres.Migrate, or functions that do: with --check, only those calls change nothing.
+// Migrate migrates the bus, passes the service's database to all, and prints what was done.
+// all must only call postgres.Migrate, directly or not: --check cannot hold back any other statement.
 func (f MigrateFlags) Migrate(ctx context.Context, all func(context.Context, *sql.DB) error) error {
 	report := []migration{}
 	db, err := f.open(ctx, f.DatabaseURL, "service", &report)
