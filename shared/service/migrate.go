@@ -52,8 +52,12 @@ func (f MigrateFlags) Migrate(ctx context.Context, all func(context.Context, *sq
 }
 
 func (f MigrateFlags) migrateBus(ctx context.Context, report *[]migration) error {
-	if scheme, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(f.BusURL)), "://"); scheme == "nats" || scheme == "tls" {
+	switch scheme, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(f.BusURL)), "://"); scheme {
+	case "postgres", "postgresql":
+	case "nats", "tls":
 		return nil
+	default:
+		return errors.New("--bus-url must start with postgres:// or nats://")
 	}
 	db, err := f.open(ctx, f.BusURL, "bus", report)
 	if err != nil {
