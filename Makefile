@@ -50,7 +50,7 @@ test-brokers: ## Run Watermill's suite on our bus, and the ledger on other broke
 
 test-release: ## Check that each release's programs and databases still work
 	go test -C tools/apicheck .
-	go test -count 1 -tags release -run NothingReleased ./cmd
+	go test -count 1 -tags release -skip '^TestPrograms$$' ./cmd
 
 FUZZTIME ?= 30s
 fuzz: ## Fuzz the envelope reader, a whole delivery and the file splitter

@@ -35,6 +35,7 @@ func TestNothingReleasedBreaks(t *testing.T) {
 		})
 		t.Run(release+"/programs written against it", func(t *testing.T) { compileAgainstToday(t, checkout) })
 		t.Run(release+"/side by side", func(t *testing.T) { sideBySide(&shell{T: t}, released, today) })
+		t.Run(release+"/rolling under load", func(t *testing.T) { rollUnderLoad(&shell{T: t}, released, today) })
 		for _, variant := range []string{"event", "command-dedup"} {
 			t.Run(release+"/databases of "+variant, func(t *testing.T) { upgradeAndRollBack(&shell{T: t}, released, today, variant) })
 		}
