@@ -31,20 +31,23 @@ func (o Options) adopt(ctx context.Context, s *service.Service) (move variant.Mo
 	return move, finishMove(ctx, s, move)
 }
 
-// finishMove is step 5. Only registration knows whether step 4 has reached
-// every user, but bonus can tell if that step has not even begun.
+// finishMove is step 5. Only registration knows whether step 4 has reached every user. But bonus can
+// tell that it has not if no announcement has been read, and fewer events wait than commands have paid users.
 func finishMove(ctx context.Context, s *service.Service, move variant.Move) error {
 	onBus, err := s.Bus.Progress(ctx, s.Name, events.UserRegisteredType)
 	if err != nil {
 		return fmt.Errorf("the first start without --from must ask the bus whether the cutover is finished: %w", err)
 	}
-	awaited, err := postgres.One[bool](ctx, s.DB, `
-		SELECT NOT EXISTS (SELECT FROM ledger_operations WHERE kind = 'announce')
-		   AND EXISTS (SELECT FROM account_events WHERE cause_type = $1 AND `+isWelcome+`)`, events.BonusGrantType)
+	// A prune can remove the events, and a resend or a rewind brings them without their operation.
+	awaited, err := postgres.One[int64](ctx, s.DB, `
+		WITH paid AS NOT MATERIALIZED (SELECT user_id FROM account_events WHERE cause_type = $1 AND `+isWelcome+`)
+		SELECT CASE WHEN EXISTS (SELECT FROM ledger_operations WHERE kind = 'announce')
+		              OR EXISTS (SELECT FROM paid JOIN ledger_inbox ON subject = user_id::text AND topic = $2) THEN 0
+		            ELSE (SELECT count(DISTINCT user_id) FROM paid) END`, events.BonusGrantType, events.UserRegisteredType)
 	switch {
 	case err != nil:
 		return err
-	case awaited && onBus.Backlog == 0:
+	case awaited > onBus.Backlog:
 		return errors.New("the cutover is unfinished: no user has been announced; start with --from " + string(move.From) +
 			" until registration announce --all has run")
 	}
