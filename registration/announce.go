@@ -33,10 +33,11 @@ type Announced struct {
 	DryRun    bool  `json:"dry_run"`
 }
 
-// lacksEvent is SQL about the row u of users. Once events have been pruned, only a command shows that a user had none.
+// lacksEvent is SQL about the row u of users. A user whose messages were all pruned may have had an
+// event. Until the move is finished, it counts as lacking: a second event is harmless, and a lost command is not.
 const lacksEvent = `coalesce(
 	(SELECT NOT bool_or(topic = '` + events.UserRegisteredType + `') FROM outbox WHERE subject = u.id::text),
-	NOT EXISTS (SELECT FROM outbox_pruned WHERE topic = '` + events.UserRegisteredType + `'))`
+	EXISTS (SELECT FROM variant_move WHERE NOT finished) OR NOT EXISTS (SELECT FROM outbox_pruned WHERE topic = '` + events.UserRegisteredType + `'))`
 
 // oneWriter keeps announce and forget from writing about the same user at once.
 const oneWriter = `SELECT pg_advisory_xact_lock(hashtext('registration: announce or forget'))`
@@ -73,11 +74,14 @@ func (u users) announce(ctx context.Context, a Announce, progress web.Progress) 
 			}
 			return outbox.Backfill(ctx, tx, op, missing)
 		})
+		if err == nil && !a.DryRun { // so that the progress is the bus's, and Ctrl-C stops the sending too
+			err = u.outbox.AwaitBackfill(ctx, 2*limits.BatchMessages)
+		}
 	}
 	if err != nil || a.DryRun {
 		return result, err
 	}
-	return result, u.outbox.AwaitBackfill(ctx, func(left int64) { progress(max(0, total-left), total) })
+	return result, u.outbox.AwaitBackfill(ctx, 0)
 }
 
 type storedUser struct {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"time"
 
+	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
@@ -35,19 +36,18 @@ func Backfill(ctx context.Context, tx *sql.Tx, op operation.Operation, all []eve
 		postgres.Array(all, func(e events.Envelope) string { return e.Subject }), postgres.List(payloads), metadata)
 }
 
-// AwaitBackfill returns once every backfill and resend is on the bus, and fails if they stop moving.
-// waiting is told how many are left.
-func (o *Outbox) AwaitBackfill(ctx context.Context, waiting func(left int64)) error {
-	for before, moved := int64(-1), time.Now(); ; bus.Pause(ctx, min(limits.Poll/20+time.Duration(before)*time.Microsecond, limits.Poll), nil) {
+// AwaitBackfill returns once at most so many backfilled or resent messages have yet to reach the bus. It fails if they stop moving.
+func (o *Outbox) AwaitBackfill(ctx context.Context, most int64) error {
+	for before, moved := int64(0), time.Now(); ; bus.Pause(ctx, min(limits.Poll/20+time.Duration(before)*time.Microsecond, limits.Poll), nil) {
 		o.sendResends()
-		left, err := postgres.One[int64](ctx, o.DB, `SELECT count(*) FROM outbox_resends`+inOutbox)
-		if left == 0 {
+		left, err := postgres.One[int64](pgtx.With(ctx, pgtx.ByIndex), o.DB, `SELECT count(*) FROM outbox_resends`+inOutbox)
+		switch {
+		case left <= most:
 			return err
-		}
-		if waiting(left); left != before {
+		case left != before:
 			before, moved = left, time.Now()
-		} else if time.Since(moved) > limits.Stalled {
-			return problem.Conflict("the bus is not taking the last " + text.Count(left, "message") + "; they are in the outbox, and go when it does")
+		case time.Since(moved) > limits.Stalled:
+			return problem.Conflict("the bus is not taking " + text.Count(left, "message") + " from the outbox; mend it, and run this again")
 		}
 	}
 }
