@@ -64,7 +64,7 @@ func TestAnUnsoundKeyedGrantIsParked(t *testing.T) {
 		{keyed("1", user, 5, " "), "key is missing"}, {withKey("null"), "key is missing"}, {withKey("7"), "key"},
 		{withKey(`"\u0000"`), "control character"}, {keyed("2", user, 5, strings.Repeat("k", limits.IDBytes+1)), "the limit is 512"},
 		{keyed("3", user, 0, "k"), "amount"}, {keyed("4", user, 1_000_001, "k"), "amount"}, {keyed("5", "ada", 5, "k"), "UUID"},
-		{strings.Replace(keyed("6", user, 5, "k"), support, "/stranger", 1), "/stranger"}, {command("7", user, 50), "version 1"},
+		{strings.Replace(keyed("6", user, 5, "k"), support, "/stranger", 1), "/stranger"}, {command("7", user, 50), "not 1"},
 	}
 	for i, c := range bad {
 		s.Deliver(commands, c.message)

@@ -134,7 +134,7 @@ func TestAPruneDuringTheMoveHidesNobodyFromAnnounce(t *testing.T) {
 	Equal(t, "after it", announceAll(t, s), 0)
 }
 
-func TestAnnounceKeepsToItsRateAndReachesEveryUser(t *testing.T) {
+func TestAnnounceKeepsToItsRateAndGoesOnAfterAnInterruption(t *testing.T) {
 	s := startWithCommands(t).Start(moving)
 	addUsers := func(count int) {
 		Exec(t, s.DB, fmt.Sprint(`INSERT INTO users SELECT id, id, NULL, NULL, now() FROM (SELECT gen_random_uuid() AS id FROM generate_series(1, `, count, `)) u`))
@@ -145,6 +145,16 @@ func TestAnnounceKeepsToItsRateAndReachesEveryUser(t *testing.T) {
 	Equal(t, "five users at ten a second take 0.4 s or more", time.Since(began) >= 400*time.Millisecond, true)
 
 	addUsers(2500)
-	Equal(t, "announced, in several pages", announceAll(t, s), 2500)
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	ended := make(chan error)
+	go func() {
+		_, err := web.RunJob[struct{}](ctx, s.Client, "/admin/announce", registration.Announce{All: true, Rate: 20, Request: servicetest.Why}, nil)
+		ended <- err
+	}()
+	Eventually(t, "some are announced", func() bool { return Number(t, s.DB, `SELECT count(*) FROM outbox`) > 5 })
+	interrupt()
+	Refused(t, <-ended, "canceled")
+	announceAll(t, s)
 	Equal(t, "on the bus", Must(s.Bus.Progress(t.Context(), "anyone", events.UserRegisteredType))(t).Head, 2505)
 }
