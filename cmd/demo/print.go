@@ -87,7 +87,9 @@ func tell(s scenario.Scenario, results []scenario.Result) {
 				}
 			}
 		}
-		fmt.Printf("Total: %s  (right: %d)\n", marked(r, 2), r.Meant)
+		if !s.OwnVerdict {
+			fmt.Printf("Total: %s  (right: %d)\n", marked(r, 2), r.Meant)
+		}
 	}
 	fmt.Printf("\n%s\n\n", wrap(s.Lesson, 0))
 }

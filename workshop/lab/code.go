@@ -8,6 +8,7 @@ import (
 	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/workshop/internal/listing"
 	"example.com/bonuslab/workshop/internal/plugs"
+	"example.com/bonuslab/workshop/stack"
 )
 
 // code is what a lane runs.
@@ -24,6 +25,9 @@ type function struct {
 var (
 	onEvent   = function{bonus.Handlers, "bonus/on_user_registered.go", "GrantWelcomeBonus"}
 	onCommand = function{bonus.Handlers, "bonus/on_grant_command.go", "GrantAsTold"}
+
+	onLateCommand = function{bonus.Handlers, "bonus/on_late_command.go", "grantUnlessHad"}
+
 	byVariant = map[variant.Variant]function{
 		variant.Command: onCommand, variant.CommandDedup: onCommand, variant.Event: onEvent,
 		variant.EventNaive: {bonus.UnsafeSource, "bonus/unsafe_variants.go", "grantNaively"},
@@ -38,11 +42,15 @@ func (l *lab) code(_ context.Context, of *lane) (code, error) {
 	if y := l.look().Yours; of.label == yourLabel {
 		return code{Listings: []listing.Listing{{File: y.File, Line: 1, Text: y.source}}}, nil
 	}
-	functions := []function{byVariant[of.Variant]}
+	now := of.VariantOf(stack.Bonus)
+	functions := []function{byVariant[now]}
+	if now != of.Variant { // after a cutover, a command can still come
+		functions = append(functions, onLateCommand)
+	}
 	if name, has := byPlug[of.Plug]; has {
 		functions = []function{{plugs.Source, "workshop/internal/plugs/stories.go", name}, functions[0]}
 	}
-	c := code{Receipts: !of.ReceiptsOff && !of.Variant.Unguarded()}
+	c := code{Receipts: !of.ReceiptsOff && !now.Unguarded()}
 	for _, f := range functions {
 		shown, err := listing.Func(f.files, f.file, f.name)
 		if err != nil {

@@ -194,6 +194,26 @@ func TestAScenarioAsksForAPredictionAndShowsItsLessonWithItsFigures(t *testing.T
 	p.onAPhone("story")
 }
 
+func TestTheLaneFollowsACutover(t *testing.T) {
+	t.Parallel()
+	p := open(t, lab.Options{})
+	p.choose("cutover")
+	p.click("#step")
+	p.sees(".note table", "Cy")
+	p.reads(".message", "“give this user 50”")
+	p.photograph("cutover-before")
+	p.click("#play")
+	p.reads(".outcome", "✗ 1 overpaid")
+	p.reads(".message", "“this user registered”")
+	p.inView(".note table", 18)
+	p.photograph("cutover")
+	p.onAPhone("cutover")
+	p.click("#show-handlers")
+	p.sees("#details", "func grantUnlessHad")
+	Contains(t, p.text("#details"), "Receipts are on", "func GrantWelcomeBonus")
+	p.photograph("cutover-handlers")
+}
+
 func TestOtherOriginsHostsAndAddressesAreRefused(t *testing.T) {
 	_, err := lab.Listen(":0")
 	Refused(t, err, "loopback")

@@ -99,7 +99,8 @@ func (l *lane) inTransit(ctx context.Context) (t transit, err error) {
 		return t, err
 	}
 	payloads, err := rows[[]byte](ctx, l, stack.BusDatabase, `
-		SELECT payload FROM bus_messages m LEFT JOIN bus_offsets USING (topic) WHERE position > coalesce(acked, 0) AND topic = '`+l.Topic()+`'`)
+		SELECT payload FROM bus_messages m LEFT JOIN bus_offsets USING (topic)
+		WHERE position > coalesce(acked, 0) AND topic IN ('`+events.BonusGrantType+`', '`+events.UserRegisteredType+`')`)
 	for _, payload := range payloads {
 		e, _ := events.Parse(payload) // one that cannot be read is on its way to nobody
 		t.bus = append(t.bus, e.Subject)

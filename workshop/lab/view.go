@@ -64,7 +64,7 @@ func (l *lab) view(ctx context.Context) (view, error) {
 }
 
 func (l *lane) view(ctx context.Context) (laneView, error) {
-	v := laneView{Label: l.label, Variant: l.Variant, Running: append([]string{}, l.Running()...), Standings: map[standing]int{}}
+	v := laneView{Label: l.label, Variant: l.VariantOf(stack.Registration), Running: append([]string{}, l.Running()...), Standings: map[standing]int{}}
 	users, moving, err := l.users(ctx)
 	if err != nil {
 		return v, err

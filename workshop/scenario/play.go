@@ -23,6 +23,8 @@ type Play struct {
 	Users    []string
 	receiver *receiver
 	extra    sync.Map // by user: what is meant beyond the welcome bonus
+
+	beforeMove map[string]int // by user: the welcome grants before a cutover
 }
 
 // Meant is the balance that a user has if nothing is lost or doubled.

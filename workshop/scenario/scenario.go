@@ -24,6 +24,8 @@ type Scenario struct {
 	Extra   int64  `json:"extra"` // meant beyond the welcome bonuses: a goodwill grant, or less a spend
 	Story   []Cast `json:"story"` // nil for a row of the table
 	Steps   []Step `json:"steps"`
+
+	OwnVerdict bool `json:"-"` // its last step judges each user, so no total is told
 }
 
 // Cast is a stack that a scenario is played on.
@@ -39,7 +41,9 @@ type Step struct {
 }
 
 // All returns the rows of the table, and then the stories.
-func All() []Scenario { return slices.Concat(Table(), losses(), arguments(), ledgerStories()) }
+func All() []Scenario {
+	return slices.Concat(Table(), losses(), arguments(), ledgerStories(), []Scenario{cutoverStory()})
+}
 
 // Find returns the scenario or story with that name.
 func Find(name string) (Scenario, error) {

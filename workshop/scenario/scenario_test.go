@@ -90,6 +90,11 @@ func TestEachStoryShowsWhatItClaims(t *testing.T) {
 		},
 		"unknown-schema": {"1 item parked", "balance: 50 and 0", "1 × effect-already-present", "0 items parked", "total 100"},
 		"new-projection": {"(no row)", "switch refused", "code SPRING", `the referral code "FRIEND", from members@2`, "no referral code, from members@1", "total 100"},
+		"cutover": {
+			"2 paid, 1 unpaid, 1 paid twice", "20 no]", "4 of 5 users had no event", "1 over-granted, 0 suspect, 0 repaired",
+			"50 ✓ paid once, by a command] [Ben", "70 ✓ paid once, by an event; keeps the 20] [Cy", "100 ✗ paid twice, before the move] [Dee",
+			"50 ✓ paid once, by a command] [Eve", "50 ✓ paid once, by an event]]", "total 320, wrong users 1",
+		},
 		"external-effect": {
 			"the outcome is unknown", "replay refused", "(none) sends the mail", "got 1 call, sent 1 mail", "ignores it: the same key]", "got 2 calls, sent 1 mail",
 		},

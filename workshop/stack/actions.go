@@ -37,8 +37,11 @@ func (s *Stack) Client(name string) web.Client {
 }
 
 // Register registers a new user and returns the id.
-func (s *Stack) Register(ctx context.Context) (string, error) {
-	s.Request(Person, Registration, "POST /users")
+func (s *Stack) Register(ctx context.Context) (string, error) { return s.RegisterAs(ctx, "") }
+
+// RegisterAs is Register for a user whom the journal calls by a name.
+func (s *Stack) RegisterAs(ctx context.Context, name string) (string, error) {
+	s.Request(Person, Registration, strings.TrimSuffix("POST /users, for "+name, ", for "))
 	user, err := web.Post[registration.User](ctx, s.Client(Registration), "/users", registration.Form{Email: events.NewID() + "@example.com"})
 	return user.ID, err
 }
@@ -51,13 +54,13 @@ func (s *Stack) Resend(ctx context.Context, user string) error {
 	return err
 }
 
-// Sent returns the message that registration wrote for a user.
+// Sent returns the first message that registration wrote for a user.
 func (s *Stack) Sent(ctx context.Context, user string) (events.Envelope, error) {
 	db, err := s.DB(ctx, Registration)
 	if err != nil {
 		return events.Envelope{}, err
 	}
-	payload, err := postgres.One[[]byte](ctx, db, `SELECT payload FROM outbox WHERE subject = $1`, user)
+	payload, err := postgres.One[[]byte](ctx, db, `SELECT payload FROM outbox WHERE subject = $1 ORDER BY number LIMIT 1`, user)
 	if err != nil {
 		return events.Envelope{}, fmt.Errorf("find the message about %s: %w", user, err)
 	}
@@ -102,9 +105,9 @@ func (s *Stack) Publish(topic string, payloads ...[]byte) error {
 	return s.Bus.Publish(topic, msgs...)
 }
 
-// Topic is the one that this stack's variant uses.
+// Topic is the one that registration sends on.
 func (s *Stack) Topic() string {
-	if s.Variant.SendsCommand() {
+	if s.VariantOf(Registration).SendsCommand() {
 		return events.BonusGrantType
 	}
 	return events.UserRegisteredType

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/workshop/process"
 )
 
@@ -45,6 +46,14 @@ func (s *Stack) child(name string) *child {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.processes[name]
+}
+
+// VariantOf is the variant that a process last ran. It differs from the stack's once a cutover has reached the process.
+func (s *Stack) VariantOf(name string) variant.Variant {
+	if c := s.child(name); c != nil {
+		return c.spec.Variant
+	}
+	return s.Variant
 }
 
 // Start runs a process as it last ran, changed by edits, and waits until it

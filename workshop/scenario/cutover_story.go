@@ -1,0 +1,108 @@
+package scenario
+
+import (
+	"context"
+	"fmt"
+
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/workshop/process"
+	"example.com/bonuslab/workshop/stack"
+)
+
+// The users of the story, in the order in which they register.
+var names = []string{"Ann", "Ben", "Cy", "Dee", "Eve"}
+
+const (
+	support = "/support" // the source of the apology
+	apology = 20
+)
+
+// cutoverStory starts on the variant with no receipts. Each later message is new,
+// so the receipts that come with the move stop nothing: the table does it all.
+func cutoverStory() Scenario {
+	lane := cast("from commands to events", variant.Command, "")
+	lane.Sources = []string{events.RegistrationSource, support}
+	return Scenario{
+		Name: "cutover", Users: int64(len(names)), Extra: apology, Story: []Cast{lane}, OwnVerdict: true,
+		Summary: "A shop moves from commands to events, in five steps. Each user is owed one welcome bonus of 50.",
+		Lesson: "The table is filled before any event is read, so an event for everyone pays only those who were missed. " +
+			"The move takes nothing back: Cy's extra 50 is left to audit --repair.",
+		Steps: []Step{
+			step("Ann is paid. Ben's command is lost, and support gives him 20. Cy's is delivered twice.",
+				registerNext, under(stack.Registration, process.Lose, registerNext), apologise,
+				under(stack.Bonus, process.LoseAck, registerNext), showWelcomes),
+			step("Move 1/5: bonus restarts, ready for events but still reading commands. Dee registers.",
+				noteWelcomes, serveEvents(stack.Bonus, variant.Command), registerNext),
+			step("Move 2/5: bonus enters all who have had the 50 in a table. An event pays nobody who is in it.",
+				cutover(true), cutover(false), showPaidUsers),
+			step("Move 3/5: registration restarts, and now sends events. Eve registers.",
+				serveEvents(stack.Registration, variant.Command), registerNext),
+			step("Move 4/5: each earlier user gets an event. Only Ben is not in the table, so only he is paid.",
+				announce, showPaidUsers),
+			step("Move 5/5: both services restart as plain event services.",
+				serveEvents(stack.Registration, ""), serveEvents(stack.Bonus, "")),
+			step("An audit looks for double grants, and each account is checked.", audit(false), showVerdicts),
+		},
+	}
+}
+
+func registerNext(p *Play, ctx context.Context) error {
+	user, err := p.RegisterAs(ctx, names[len(p.Users)])
+	if p.Users = append(p.Users, user); err != nil {
+		return err
+	}
+	return p.Settle(ctx)
+}
+
+// apologise has support send a command. It is a real grant, and no welcome bonus.
+func apologise(p *Play, ctx context.Context) error {
+	p.mean(p.lastUser(), apology)
+	command, err := events.New(support, events.BonusGrantType, 1, events.BonusGrant{UserID: p.lastUser(), Amount: apology})
+	if err == nil {
+		p.Note(stack.Person, fmt.Sprintf("as support, give %s %d as an apology", names[len(p.Users)-1], apology))
+		err = p.Send(command)
+	}
+	if err != nil {
+		return err
+	}
+	return p.Settle(ctx)
+}
+
+func serveEvents(service string, from variant.Variant) action {
+	return func(p *Play, ctx context.Context) error {
+		command := "restart: serve --variant event"
+		if from != "" {
+			command += " --from " + string(from)
+		}
+		p.Request(stack.Person, service, command)
+		return p.Start(ctx, service, stack.OnEvents(from), func(spec *process.Spec) { spec.Consumers = []string{welcome} })
+	}
+}
+
+func cutover(dryRun bool) action {
+	return func(p *Play, ctx context.Context) error {
+		p.Request(stack.Person, stack.Bonus, map[bool]string{false: "cutover", true: "cutover --dry-run"}[dryRun])
+		users, err := p.Cutover(ctx, dryRun)
+		switch {
+		case err != nil:
+		case dryRun: // a user of whom bonus has heard nothing is not counted: it knows Ben from the apology
+			p.answer(fmt.Sprintf("of the users it knows: %d paid, %d unpaid, %d paid twice", users.Paid, users.Unpaid, users.PaidTwice))
+		default:
+			p.answer(fmt.Sprintf("%d users are in the table; events are now read", users.Paid+users.PaidTwice))
+		}
+		return err
+	}
+}
+
+func announce(p *Play, ctx context.Context) error {
+	p.Request(stack.Person, stack.Registration, "announce --all")
+	result, err := p.Announce(ctx, 0, nil)
+	if err == nil {
+		err = p.Settle(ctx)
+	}
+	if err == nil {
+		p.Request(stack.Registration, stack.Person, fmt.Sprintf("%d of %d users had no event, and now have one", result.Announced, result.Users))
+	}
+	return err
+}
