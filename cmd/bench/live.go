@@ -196,10 +196,7 @@ func (b *bench) intake(ctx context.Context) error {
 			}
 			return unsent.Unsent+status.Backlog == 0, err
 		})
-		if b.report.add("backlog when that load ends", "messages", float64(left)); err == nil {
-			err = s.weigh(ctx, users, "registration")
-		}
-		if err != nil {
+		if b.report.add("backlog when that load ends", "messages", float64(left)); err != nil {
 			return err
 		}
 		return s.verify(ctx, users, true)

@@ -28,6 +28,10 @@ const (
 	replayInto           = "replay 100,000 into "
 	memory               = "peak memory after draining 1,000,000"
 
+	sizeBefore       = "size before a prune"
+	sizeAfter        = "size after a prune"
+	memoryAfterPrune = "peak memory after forget and prune"
+
 	latencyBonus     = "latency: bonus"
 	latencyStockFast = "latency: stock polling every 10 ms"
 	latencyStock     = "latency: stock"
@@ -114,6 +118,8 @@ func (r *report) judge() {
 	hold("schedules a second, with the ledger", of(exploreEvent), "at least", 300)
 	hold("several databases / one", of(exploreRight)/of(exploreOneDatabase), "at least", 1)
 	hold("slowest first failure, s", of(slowestFailure), "at most", 1)
+	hold("bytes a user after a prune", of(sizeAfter), "at most", 1500)
+	hold("peak memory after forget and prune, MB", of(memoryAfterPrune), "at most", 100)
 	for _, what := range lookUps {
 		hold(what+" look-up, 1,000,000 / 10,000", of(what+" look-up at "+large)/of(what+" look-up at "+small), "at most", 2)
 	}

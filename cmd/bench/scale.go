@@ -85,21 +85,6 @@ func (s *site) sweep(ctx context.Context, d drained, users int) error {
 		s.report.add(job[0]+" "+large, "accounts/s", float64(users)/time.Since(began).Seconds())
 	}
 	s.report.add("peak memory after audit and rebuild", "MB", d.peakMegabytes())
-	return s.weigh(ctx, users, "bonus", "bus")
-}
-
-func (s *site) weigh(ctx context.Context, users int, databases ...string) error {
-	for _, name := range databases {
-		db, err := s.open(ctx, name)
-		if err != nil {
-			return err
-		}
-		bytes, err := postgres.One[float64](ctx, db, `SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables`)
-		if err != nil {
-			return err
-		}
-		s.report.add("size of the "+name+" database", "bytes/user", bytes/float64(users))
-	}
 	return nil
 }
 
