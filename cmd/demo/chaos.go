@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,12 +20,19 @@ type chaosCommand struct {
 	Seed       *uint64         `placeholder:"N" help:"Repeats the schedule of faults, but not the timing (default: a new one)."`
 	Users      int             `default:"5000" help:"How many users register, at most 1,000,000. There is a fault for every 160."`
 	Variant    variant.Variant `default:"event" help:"command, command-dedup, event-naive or event."`
+	Cutover    bool            `help:"Start on commands, and move to events during the storm. Each step is killed, and run again."`
+	From       variant.Variant `placeholder:"VARIANT" help:"With --cutover, the variant to start on: command (the default) or command-dedup."`
 	cli.Output `embed:""`
 }
 
 func (c chaosCommand) Validate() error {
-	if c.Users < 1 || c.Users > 1_000_000 {
+	switch {
+	case c.Users < 1 || c.Users > 1_000_000:
 		return errors.New("--users must be from 1 to 1000000")
+	case c.From != "" && (!c.Cutover || !c.From.SendsCommand()):
+		return errors.New("--from needs --cutover, and is command or command-dedup")
+	case c.Cutover && c.Variant != variant.Event:
+		return errors.New("--cutover ends on the variant event; name the variant to start on with --from")
 	}
 	return nil
 }
@@ -35,6 +43,9 @@ func (c chaosCommand) Run(ctx context.Context) error {
 	}}
 	if c.Seed != nil {
 		config.Seed = *c.Seed
+	}
+	if c.Cutover {
+		config.From = cmp.Or(c.From, variant.Command)
 	}
 	var report chaos.Report
 	err := database{}.with(ctx, embeddedpg.Options{Durable: true}, func(server *embeddedpg.Server) (err error) {
@@ -57,6 +68,9 @@ func printChaos(r chaos.Report) {
 		fired += r.Faults[kind]
 		return []string{kind, fmt.Sprint(r.Faults[kind])}
 	})
+	if r.Cutover != nil {
+		printCutover(*r.Cutover)
+	}
 	const shown = 5
 	for _, v := range r.Violations[:min(shown, len(r.Violations))] {
 		fmt.Printf("\n%s: user %s\n  %s\n", v.Kind, v.User, text.Printable(v.What))
@@ -69,4 +83,12 @@ func printChaos(r chaos.Report) {
 	}
 	fmt.Printf("\nVariant %s, seed %d: %d users, %d spends, %d retries, %d faults.\n", r.Variant, r.Seed, r.Users, r.Spends, r.Retries, fired)
 	fmt.Printf("%d lost, %d doubled, %d other violations.\n", r.Lost, r.Doubled, r.Other)
+}
+
+func printCutover(c chaos.Cutover) {
+	fmt.Println()
+	cli.Table("step|killed|done", c.Steps, func(s chaos.Step) []string { return []string{s.Name, fmt.Sprint(s.Killed), fmt.Sprint(s.Done)} })
+	fmt.Printf("\nThe variant %s had paid %s twice; that is left to bonus audit.\n", c.From, text.Count(c.PaidTwice, "user"))
+	fmt.Printf("Step 4 paid %s whom no command had paid.\n", text.Count(c.MadeGood, "user"))
+	fmt.Println("Below, a welcome bonus counts as doubled only if the move paid it again.")
 }

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -25,6 +26,9 @@ type Config struct {
 	Users    int
 	Variant  variant.Variant
 	Progress func(users, faults int) // may be nil
+
+	// From, if set, is a command variant. The run starts on it, in place of Variant, and moves to events.
+	From variant.Variant
 }
 
 // Report is the result of a run.
@@ -39,6 +43,7 @@ type Report struct {
 	Doubled    int             `json:"doubled"`
 	Other      int             `json:"other_violations"`
 	Violations []Violation     `json:"violations"` // the first limits.Listed
+	Cutover    *Cutover        `json:"cutover,omitzero"`
 }
 
 var (
@@ -57,6 +62,9 @@ type run struct {
 	proxies map[string]*proxy.Proxy
 	users   []history
 	fired   map[string]int
+
+	move     move
+	deployed map[string][]func(*process.Spec) // by replica: the flags that it gets at its next start
 }
 
 // Run needs an embedded server of its own, because it crashes it.
@@ -66,7 +74,11 @@ func Run(ctx context.Context, server *embeddedpg.Server, config Config) (report 
 		return report, err
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
-	if err := r.storm(ctx, config, schedule(config.Seed, max(len(faults), config.Users/usersPerFault))); err != nil {
+	blows := schedule(config.Seed, max(len(faults), config.Users/usersPerFault))
+	if config.From != "" {
+		blows = withCutover(blows, config.From)
+	}
+	if err := r.storm(ctx, config, blows); err != nil {
 		return report, err
 	}
 	report, err = r.check(ctx)
@@ -75,11 +87,14 @@ func Run(ctx context.Context, server *embeddedpg.Server, config Config) (report 
 }
 
 func start(ctx context.Context, server *embeddedpg.Server, config Config) (*run, error) {
-	s, err := stack.Prepare(ctx, server, stack.Config{Options: bonus.Options{Variant: config.Variant}, Quiet: true})
+	s, err := stack.Prepare(ctx, server, stack.Config{Options: bonus.Options{Variant: cmp.Or(config.From, config.Variant)}, Quiet: true})
 	if err != nil {
 		return nil, err
 	}
-	r := &run{s, server, map[string]*proxy.Proxy{}, make([]history, config.Users), map[string]int{}}
+	r := &run{
+		Stack: s, server: server, proxies: map[string]*proxy.Proxy{}, users: make([]history, config.Users), fired: map[string]int{},
+		move: newMove(config.From), deployed: map[string][]func(*process.Spec){},
+	}
 	for _, name := range everyone {
 		p, err := proxy.To(s.BusURL)
 		if err == nil {
@@ -91,6 +106,10 @@ func start(ctx context.Context, server *embeddedpg.Server, config Config) (*run,
 		}
 	}
 	return r, nil
+}
+
+func (r *run) restart(ctx context.Context, name string) error {
+	return r.Start(ctx, name, r.deployed[name]...)
 }
 
 func (r *run) close() error {
@@ -111,8 +130,9 @@ func (r *run) storm(ctx context.Context, config Config, blows []blow) error {
 		defer close(waiting)
 		admitted := 0
 		for i, b := range blows {
+			b.users = len(r.users) * (i + 1) / len(blows)
 			b.admit = func() {
-				for ; admitted < len(r.users)*(i+1)/len(blows); admitted++ {
+				for ; admitted < b.users; admitted++ {
 					waiting <- admitted
 				}
 			}
@@ -148,7 +168,9 @@ func (r *run) awaitBonus(ctx context.Context) error {
 
 // blow is one entry in the schedule.
 type blow struct {
-	fault         int // index into faults
+	fault         int  // index into faults
+	part          part // of a cutover, in place of the fault
+	users         int  // how many have been let in after admit
 	replica       int
 	delay, length time.Duration
 	admit         func()

@@ -42,6 +42,23 @@ func TestTheCheckerFindsAMessageThatWasDroppedForGood(t *testing.T) {
 	Equal(t, "whose", report.Violations[0].User, *r.users[0].id.Load())
 }
 
+func TestACutoverPaysEveryoneAndNobodyAgain(t *testing.T) {
+	r := Must(Run(t.Context(), Server(t), Config{Seed: 1, Users: 1200, From: variant.Command}))(t)
+	Equal(t, "violations", r.Violations, []Violation{})
+	Equal(t, "kills of cutover and of announce", []int{r.Cutover.Steps[1].Killed, r.Cutover.Steps[3].Killed}, []int{1, 1})
+	Equal(t, "step 4 made a lost command good", r.Cutover.MadeGood > 0, true)
+	Equal(t, "a command came late", r.Faults["late-command"] > 0, true)
+}
+
+func TestACutoverWithoutAFaultOrAStepProvesNothing(t *testing.T) {
+	m := newMove(variant.Command)
+	for step := range m.steps {
+		Refused(t, m.check(&Report{Faults: map[string]int{"kill": 1}}, nil), m.steps[step].Name+" never ran")
+		Check(t, m.note(step+1, nil))
+	}
+	Refused(t, m.check(&Report{}, nil), "no fault fired")
+}
+
 func TestTheSeedRepeatsTheSchedule(t *testing.T) {
 	Equal(t, "the same seed", schedule(7, 100), schedule(7, 100))
 	Equal(t, "another seed starts alike", schedule(7, 100)[0].length == schedule(8, 100)[0].length, false)

@@ -65,7 +65,7 @@ func (r *run) read(ctx context.Context) (stored, error) {
 
 func (r *run) check(ctx context.Context) (Report, error) {
 	report := Report{Variant: r.Variant, Users: len(r.users), Faults: r.fired, Violations: []Violation{}}
-	for _, fault := range []process.Fault{process.LoseAck, process.Duplicate, process.Reorder} {
+	for _, fault := range []process.Fault{process.LoseAck, process.Duplicate, process.Reorder, process.Lose} {
 		if count := r.Fired(fault); count > 0 {
 			report.Faults[string(fault)] = count
 		}
@@ -73,6 +73,11 @@ func (r *run) check(ctx context.Context) (Report, error) {
 	s, err := r.read(ctx)
 	if err != nil {
 		return report, err
+	}
+	if r.move.from != "" {
+		if err := r.move.check(&report, s.streams); err != nil {
+			return report, err
+		}
 	}
 	for i := range r.users {
 		h := &r.users[i]
@@ -86,7 +91,7 @@ func (r *run) check(ctx context.Context) (Report, error) {
 		if s.users[email(i)] != *id {
 			report.add("lost", *id, "an accepted registration is not stored", h.told, nil)
 		}
-		report.checkAccount(*id, h, s.streams[*id], s.balances[*id])
+		report.checkAccount(*id, h, s.streams[*id], s.balances[*id], max(50, r.move.before[*id]))
 		delete(s.streams, *id)
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.streams)) {
@@ -98,7 +103,7 @@ func (r *run) check(ctx context.Context) (Report, error) {
 	return report, nil
 }
 
-func (r *Report) checkAccount(id string, h *history, stream []storedEvent, balance int64) {
+func (r *Report) checkAccount(id string, h *history, stream []storedEvent, balance, welcome int64) {
 	violation := func(kind, what string) { r.add(kind, id, what, h.told, stream) }
 	var granted, sum int64
 	spent := map[string]int64{}
@@ -114,7 +119,7 @@ func (r *Report) checkAccount(id string, h *history, stream []storedEvent, balan
 			violation(map[bool]string{true: "lost", false: "doubled"}[stored < told], fmt.Sprintf("%s: %d stored, %d promised", what, stored, told))
 		}
 	}
-	compare("the welcome bonus", granted, 50)
+	compare("the welcome bonus", granted, welcome)
 	for key, told := range h.spends {
 		compare(key, spent[key], told)
 		delete(spent, key)

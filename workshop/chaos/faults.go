@@ -45,6 +45,9 @@ var faults = []struct {
 }
 
 func (r *run) strike(ctx context.Context, b blow) error {
+	if b.part != nil {
+		return b.part(r, ctx, b)
+	}
 	f := faults[b.fault]
 	fired, err := f.strike(r, ctx, f.targets[b.replica%len(f.targets)], b)
 	if fired {
@@ -83,7 +86,7 @@ func kill(r *run, ctx context.Context, target string, _ blow) (bool, error) {
 	if !r.Kill(target) {
 		return false, r.died(target)
 	}
-	return true, r.Start(ctx, target)
+	return true, r.restart(ctx, target)
 }
 
 // killAt counts as a plain kill if the process does not reach the point in time.
@@ -152,7 +155,7 @@ func resendWithNewID(r *run, ctx context.Context, _ string, _ blow) (bool, error
 
 func replay(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
 	request := ledger.Replay{Consumer: "welcome-bonus@1", All: true, Since: lately()}
-	if r.Variant.SendsCommand() {
+	if r.VariantOf(stack.Registration).SendsCommand() {
 		request.Consumer = "grant-command@1"
 	}
 	replayed, err := r.Replay(ctx, request)
