@@ -171,6 +171,23 @@ func upgradeAndRollBack(s *shell, released, today, variant string) {
 	if variant == "event" {
 		Equal(s, "notices", notices.Load(), int64(len(users)))
 	}
+
+	// Nor after a forget and a prune, of which the release knows nothing.
+	Exec(s, Open(s, busURL), `DELETE FROM bus_offsets WHERE consumer_group = 'newcomer'`)
+	switchTo(today)
+	s.run(0, "registration forget --reason test --user "+users[1])
+	s.run(0, "bonus forget --reason test --user "+users[1])
+	s.run(0, "bonus prune --reason test --older-than 1ms")
+	Equal(s, "kept messages: the parked one", Number(s, bonusDB, `SELECT count(*) FROM ledger_inbox`), 1)
+	stop(registration, bonus)
+	switchTo(released)
+	s.run(0, "registration resend --all --reason test")
+	settle()
+	_, err := web.Post[struct{}](s.Context(), web.Client{URL: bonus.URL, Token: token, Key: "the same key"},
+		"/accounts/"+users[0]+"/spend", map[string]int{"amount": 20})
+	Refused(s, err, "its answer is gone")
+	s.says(0, "bonus audit --json", fmt.Sprintf(`"total_balance": %d,`, 50*len(users)-20))
+	s.says(0, "bonus status --json", `"gap": false`, `"parked": `+map[string]string{"event": "3", "command-dedup": "1"}[variant]) // the junk, for each contract
 }
 
 // sideBySide is a rolling upgrade, stopped half-way.
