@@ -31,6 +31,7 @@ const (
 	sizeBefore       = "size before a prune"
 	sizeAfter        = "size after a prune"
 	memoryAfterPrune = "peak memory after forget and prune"
+	memoryAfterMove  = "peak memory after cutover and announce"
 
 	latencyBonus     = "latency: bonus"
 	latencyStockFast = "latency: stock polling every 10 ms"
@@ -120,6 +121,7 @@ func (r *report) judge() {
 	hold("slowest first failure, s", of(slowestFailure), "at most", 1)
 	hold("bytes a user after a prune", of(sizeAfter), "at most", 1500)
 	hold("peak memory after forget and prune, MB", of(memoryAfterPrune), "at most", 100)
+	hold("peak memory after cutover and announce, MB", of(memoryAfterMove), "at most", 100)
 	for _, what := range lookUps {
 		hold(what+" look-up, 1,000,000 / 10,000", of(what+" look-up at "+large)/of(what+" look-up at "+small), "at most", 2)
 	}

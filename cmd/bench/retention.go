@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/bonuslab/shared/operation"
-	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/retention"
 	"example.com/bonuslab/shared/web"
@@ -16,7 +14,7 @@ import (
 func (b *bench) retention(ctx context.Context) error {
 	return b.withSite(ctx, func(s *site) error {
 		users := 1_000_000 / b.Shrink
-		front, back, user, err := s.populate(ctx, users)
+		front, back, user, err := s.populate(ctx, users, "event")
 		if err == nil {
 			err = s.verify(ctx, users, true)
 		}
@@ -26,7 +24,6 @@ func (b *bench) retention(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		why := operation.Request{Reason: "benchmark", By: "bench"}
 		for _, job := range []struct {
 			name string
 			run  func(web.Client) error
@@ -48,49 +45,6 @@ func (b *bench) retention(ctx context.Context) error {
 		b.report.add(memoryAfterPrune, "MB", max(front.peakMegabytes(), back.peakMegabytes()))
 		return s.weigh(ctx, users, sizeAfter)
 	})
-}
-
-// populate registers one user, copies that user's rows under new ids, and lets both services do the rest.
-func (s *site) populate(ctx context.Context, users int) (front, back *program, user string, err error) {
-	db, err := s.open(ctx, "registration")
-	if err != nil {
-		return nil, nil, "", err
-	}
-	if front, err = s.serve(ctx, "registration"); err == nil {
-		first := front.Client
-		first.Key = "first"
-		user, err = register(ctx, first)
-	}
-	if err == nil {
-		err = postgres.Exec(ctx, db, `SET statement_timeout = 0;
-			WITH copies AS (
-				SELECT id::text AS old, overlay(id::text PLACING lpad(to_hex(n), 12, '0') FROM 25) AS new FROM users, generate_series(2, `+fmt.Sprint(users)+`) n
-			), people AS (
-				INSERT INTO users (id, email, registered_at) SELECT new::uuid, new || '@example.com', now() FROM copies
-			), answers AS (
-				INSERT INTO idempotency_keys (key, scope, request, answer) SELECT new, scope, request, replace(answer, old, new) FROM copies, idempotency_keys
-			)
-			INSERT INTO outbox (topic, subject, traceparent, payload)
-			SELECT topic, new, traceparent, convert_to(replace(replace(message, old, new), message::json ->> 'id', overlay(new PLACING 'e' FROM 25)), 'UTF8')
-			FROM copies, outbox, convert_from(payload, 'UTF8') message`)
-	}
-	if err == nil {
-		back, err = s.serve(ctx, "bonus", "--batch")
-	}
-	if err != nil {
-		return nil, nil, "", err
-	}
-	b, err := s.openBus(ctx)
-	if err == nil {
-		_, err = rate(ctx, 0, func() (bool, error) {
-			time.Sleep(time.Second)
-			if status, err := web.Get[outbox.Status](ctx, front.Client, "/admin/outbox"); err != nil || status.Unsent > 0 {
-				return false, err
-			}
-			return emptied(ctx, b)()
-		})
-	}
-	return front, back, user, err
 }
 
 // weigh packs the tables first, since PostgreSQL keeps the space of deleted rows for new ones.

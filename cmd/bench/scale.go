@@ -7,7 +7,6 @@ import (
 
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/ledger"
-	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/web"
 )
@@ -63,7 +62,7 @@ func (s *site) again(ctx context.Context, first drained, users int) error {
 	}
 	for consumer, want := range map[string]ledger.Decision{"members@2": ledger.Recorded, "welcome-bonus@2": ledger.AlreadyPresent} {
 		began := time.Now()
-		request := ledger.Replay{Consumer: consumer, All: true, Request: operation.Request{Reason: "benchmark", By: "bench"}}
+		request := ledger.Replay{Consumer: consumer, All: true, Request: why}
 		replayed, err := web.RunJob[ledger.Replayed](ctx, d.Client, "/admin/replay", request, nil)
 		if err != nil || replayed.Decisions[want] != int64(users) {
 			return fmt.Errorf("replay into %s gave %v: %w", consumer, replayed.Decisions, err)

@@ -19,11 +19,14 @@ import (
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/web"
 )
 
 const topic = events.UserRegisteredType
+
+var why = operation.Request{Reason: "benchmark", By: "bench"}
 
 // site is three fresh databases for one contender.
 type site struct {
