@@ -104,7 +104,7 @@ func serveWithoutMigrating(s *shell) {
 		s.run(0, line+" --reason test")
 		s.settle()
 	}
-	s.run(0, "bonus projections rebuild")
+	s.run(0, "bonus projections rebuild balances")
 	s.says(0, "bonus audit --json", `"total_balance": 30,`)
 
 	for name, table := range map[string]string{"registration": "users", "bonus": "account_events", "bus": "bus_messages"} {
