@@ -59,10 +59,13 @@ func operationKinds(t *testing.T, s *servicetest.Service) (kinds []string) {
 func refusedStart(s *servicetest.Service, refused, other bonus.Options) error {
 	failure := make(chan error, 1)
 	s.Start(func(ctx context.Context, config service.Config) error {
-		if failure <- with(refused)(ctx, config); ctx.Err() != nil {
+		failure <- with(refused)(ctx, config)
+		select {
+		case <-ctx.Done(): // It was not refused, and ran until the test ended.
 			return nil
+		default:
+			return with(other)(ctx, config)
 		}
-		return with(other)(ctx, config)
 	})
 	if len(failure) == 0 {
 		return nil

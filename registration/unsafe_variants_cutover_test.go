@@ -39,10 +39,13 @@ func startWithCommands(t *testing.T) *servicetest.Service {
 func refusedStart(s *servicetest.Service, refused servicetest.Run) error {
 	failure := make(chan error, 1)
 	s.Start(func(ctx context.Context, config service.Config) error {
-		if failure <- refused(ctx, config); ctx.Err() != nil {
+		failure <- refused(ctx, config)
+		select {
+		case <-ctx.Done(): // It was not refused, and ran until the test ended.
 			return nil
+		default:
+			return moving(ctx, config)
 		}
-		return moving(ctx, config)
 	})
 	if len(failure) == 0 {
 		return nil
