@@ -16,7 +16,7 @@ import (
 // Rewind asks for the bus to be read again from its start. A message that has a receipt is skipped.
 type Rewind struct {
 	operation.Request `embed:""`
-	WithoutPruned     bool `json:"without_pruned,omitzero" help:"End a gap even though the bus has pruned some of its messages. First have their senders resend them."`
+	WithoutPruned     bool `json:"without_pruned,omitzero"` // end a gap even though the bus has pruned some of its messages
 }
 
 // Rewound is the result of a Rewind.

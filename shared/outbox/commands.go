@@ -17,7 +17,7 @@ type ResendCommand struct {
 
 // Run asks the service to resend.
 func (c ResendCommand) Run(ctx context.Context) error {
-	result, err := cli.RunJob[Resent](ctx, c.Remote, "/admin/outbox/resend", c.Resend, "messages")
+	result, err := cli.RunJob[ResendReport](ctx, c.Remote, "/admin/outbox/resend", c.Resend, "messages")
 	if err != nil {
 		return err
 	}

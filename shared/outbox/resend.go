@@ -26,13 +26,17 @@ type Resend struct {
 type Resent struct {
 	Messages int64 `json:"messages"`
 	DryRun   bool  `json:"dry_run"`
+}
 
-	Gone []string `json:"gone,omitempty"` // what was pruned, and so cannot be sent again
+// ResendReport is the whole answer to a Resend: what was sent again, and what could not be.
+type ResendReport struct {
+	Resent
+	Gone []string `json:"gone,omitempty"` // what prune and forget have removed
 }
 
 // resend queues the rows, and leaves the sending to the forwarder. One that has not been sent yet goes once.
-func (o *Outbox) resend(ctx context.Context, r Resend, progress web.Progress) (Resent, error) {
-	result, user := Resent{DryRun: r.DryRun}, strings.ToLower(strings.TrimSpace(r.User))
+func (o *Outbox) resend(ctx context.Context, r Resend, progress web.Progress) (ResendReport, error) {
+	result, user := ResendReport{Resent: Resent{DryRun: r.DryRun}}, strings.ToLower(strings.TrimSpace(r.User))
 	if r.All == (user != "" || r.Since != nil) || text.Check("user", user, limits.IDBytes) != nil {
 		return result, problem.Invalid("choose the messages with one of all, user and since")
 	}

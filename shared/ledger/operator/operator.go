@@ -27,12 +27,13 @@ type Commands struct {
 }
 
 type rewind struct {
-	ledger.Rewind `embed:""`
-	cli.Remote    `embed:""`
+	operation.Request `embed:""`
+	cli.Remote        `embed:""`
+	WithoutPruned     bool `help:"End a gap even though the bus has pruned some of its messages. First have their senders resend them."`
 }
 
 func (c rewind) Run(ctx context.Context) error {
-	r, err := web.Post[ledger.Rewound](ctx, c.Client(), "/admin/rewind", c.Rewind)
+	r, err := web.Post[ledger.Rewound](ctx, c.Client(), "/admin/rewind", ledger.Rewind{Request: c.Request, WithoutPruned: c.WithoutPruned})
 	if err != nil {
 		return err
 	}
