@@ -94,6 +94,8 @@ func forget(s *shell, busURL string, wholeBus func() string) {
 	}
 	s.says(0, "bonus evidence --user "+user, "prune has removed")
 	s.says(0, "bonus rewind --reason why", "the bus has pruned")
+	s.run(0, "bonus rewind --reason why --without-pruned")
+	s.says(0, "bonus operations --json", "without what was pruned")
 	register("third", ada)
 	s.settle()
 	s.says(0, "bonus audit --json", `"total_balance": 150`)

@@ -15,8 +15,8 @@ import (
 
 // Rewind asks for the bus to be read again from its start. A message that has a receipt is skipped.
 type Rewind struct {
-	operation.Request `embed:""`
-	WithoutPruned     bool `json:"without_pruned,omitzero"` // end a gap even though the bus has pruned some of its messages
+	operation.Request
+	WithoutPruned bool `json:"without_pruned,omitzero"` // end a gap even though the bus has pruned some of its messages
 }
 
 // Rewound is the result of a Rewind.
