@@ -16,7 +16,7 @@ import (
 )
 
 type flags struct {
-	Runs       int      `default:"3" help:"Runs of each measure."`
+	Runs       int      `default:"3" help:"Runs of each part. Retention and cutover run once."`
 	Shrink     int      `default:"1" help:"Divide every size and duration by this, for a quick look."`
 	Only       []string `enum:"drain,scale,latency,intake,idle,explore,retention,cutover" default:"drain,scale,latency,intake,idle,explore,retention,cutover" help:"The parts to run."`
 	Save       string   `type:"path" placeholder:"PATH" help:"Also write PATH.json, and PATH.svg drawn from it."`
