@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"flag"
+	"slices"
 	"testing"
 	"time"
 
@@ -100,15 +101,21 @@ func TestAMessageWithNoUUIDIsNamedByItsPlaceAndComesAgainAfterTheDeadline(t *tes
 	})
 }
 
+// A closing subscriber may have fetched the next message already. JetStream
+// delivers that one again behind later ones, so the order is left open.
 func TestAnAckJustBeforeCloseCounts(t *testing.T) {
 	onBoth(t, 0, func(f fixture) {
-		f.publish("a", "b", "c", "d", "e")
-		for _, want := range []string{"a", "b", "c", "d", "e"} {
+		sent := []string{"a", "b", "c", "d", "e"}
+		f.publish(sent...)
+		var acked []string
+		for range sent {
 			subscriber := bus.MessageSubscriber(f.Bus, "g")
 			msg := <-Must(subscriber.Subscribe(f.Context(), topic))(f)
 			msg.Ack()
 			Check(f, subscriber.Close())
-			Equal(f, "the next message", string(msg.Payload), want)
+			acked = append(acked, string(msg.Payload))
 		}
+		Equal(f, "the messages", slices.Sorted(slices.Values(acked)), sent)
+		Eventually(f, "the bus has every ack", func() bool { return Must(f.Progress(f.Context(), "g", topic))(f).Backlog == 0 })
 	})
 }
