@@ -42,11 +42,6 @@ func (s *Service) addRoutes() {
 // Load balancers and uptime monitors ask with either.
 var getOrHead = []string{http.MethodGet, http.MethodHead}
 
-// OpenAPI serves the description of the service's routes.
-func (s *Service) OpenAPI(yaml []byte) {
-	s.Routes.GET("/openapi.yaml", func(c echo.Context) error { return c.Blob(http.StatusOK, "application/yaml", yaml) })
-}
-
 func (s *Service) ready(ctx context.Context) (Health, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*limits.Poll)
 	defer cancel()

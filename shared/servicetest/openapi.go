@@ -92,11 +92,13 @@ func (s *Service) CheckRoutes(open ...string) {
 	doc := pgtest.Must(description(s.URL))(t)
 	routes := loggedRoute.FindAllStringSubmatch(s.Log(), -1)
 	routes = slices.DeleteFunc(routes, func(route []string) bool { return route[1] == http.MethodHead }) // their GET speaks for them
-	pgtest.Equal(t, "routes in openapi.yaml", doc.Paths.Len(), len(routes))
+	served := map[string]bool{}
 	for _, route := range routes {
 		method, path := route[1], route[2]
 		isOpen := slices.Contains(open, method+" "+path)
-		described := doc.Paths.Value(parameter.ReplaceAllString(path, "{$1}"))
+		template := parameter.ReplaceAllString(path, "{$1}")
+		served[method+" "+template] = true
+		described := doc.Paths.Value(template)
 		if described == nil || described.GetOperation(method) == nil {
 			t.Fatalf("openapi.yaml lacks %s %s", method, path)
 		}
@@ -104,6 +106,13 @@ func (s *Service) CheckRoutes(open ...string) {
 		for _, header := range []string{"Accept: */*", "Authorization: Bearer wrong", "Authorization: Bearer "} {
 			status, _ := s.Do(method, parameter.ReplaceAllString(path, "1"), "{}", header)
 			pgtest.Equal(t, path+" answers with "+header, status != http.StatusUnauthorized, isOpen)
+		}
+	}
+	for path, item := range doc.Paths.Map() {
+		for method := range item.Operations() {
+			if method != http.MethodHead && !served[method+" "+path] {
+				t.Fatalf("openapi.yaml has %s %s, and the service does not", method, path)
+			}
 		}
 	}
 }
