@@ -18,6 +18,7 @@ type comparison struct {
 	tables    []sandbox.Table
 	ignore    []string
 	hasLedger bool
+	hasOutbox bool      // its rows are compared as published messages
 	from, to  time.Time // a time between these counts as "now"
 
 	leftOut []string // the generated columns that it does not compare
@@ -83,7 +84,8 @@ func (c *comparison) value(column sandbox.Column, hops int) string {
 }
 
 func (c *comparison) skips(t sandbox.Table) bool {
-	return anyOf(c.ignore, t.Name, t.ShortName) || c.hasLedger && strings.HasPrefix(t.Name, "ledger_")
+	return anyOf(c.ignore, t.Name, t.ShortName) || c.hasLedger && strings.HasPrefix(t.Name, "ledger_") ||
+		c.hasOutbox && slices.Contains(outboxTables, t.Name)
 }
 
 // columns are those that are not ignored. Of a published message the data counts, and not the envelope around it.

@@ -32,7 +32,7 @@ type endState struct {
 func (s *search) newDefaultRule() (*defaultRule, error) {
 	const slack = time.Minute // for the migrations, the parallel rounds and another machine's clock
 	c := comparison{
-		tables: s.template.Tables, ignore: s.Rule.Ignore, hasLedger: s.Ledger != nil,
+		tables: s.template.Tables, ignore: s.Rule.Ignore, hasLedger: s.Ledger != nil, hasOutbox: s.forwardsOutbox(),
 		from: time.Now().Add(-slack), to: s.deadline.Add(slack),
 	}
 	query, err := c.query()
@@ -106,7 +106,7 @@ func (d *defaultRule) learnOrder(ctx context.Context, s *search, db *sandbox.DB,
 	if err := s.playOut(ctx, r, 0); err != nil || r.diagnosis != "" {
 		return false, err
 	}
-	if err := r.storeOutside(ctx); err != nil {
+	if _, err := r.storeOutside(ctx); err != nil {
 		return false, err
 	}
 	rows, err := d.read(ctx, db.Pool, nil)

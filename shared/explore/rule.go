@@ -24,6 +24,7 @@ type Rule struct {
 
 	// SQL is a query. Its rows are compared as lines, with ", " between the columns.
 	// It can also read explore.published (topic, id, payload, data) and explore.calls (call).
+	// What is committed to shared/outbox counts as published, unless the subject has a Background.
 	SQL string
 	Go  func(context.Context, State) (found string, err error)
 
@@ -77,13 +78,14 @@ func (r *run) judge(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := r.storeOutside(ctx); err != nil {
+	state, err := r.storeOutside(ctx)
+	if err != nil {
 		return err
 	}
 	if rule.isDefault() {
 		return r.search.usual.judge(ctx, r)
 	}
-	found, err := rule.find(ctx, State{r.db.Pool, r.outside.published, r.outside.calls})
+	found, err := rule.find(ctx, state)
 	faultless := r.schedule.token() == undisturbed
 	switch {
 	case err == nil:
@@ -124,10 +126,11 @@ func tidy(lines string) string {
 }
 
 // storeOutside lets SQL see the published messages and the calls.
-func (r *run) storeOutside(ctx context.Context) error {
-	published, calls := r.outside.published, r.outside.calls
-	if len(published)+len(calls) == 0 {
-		return nil
+func (r *run) storeOutside(ctx context.Context) (State, error) {
+	published, err := r.published(ctx)
+	state := State{r.db.Pool, published, r.outside.calls}
+	if err != nil || len(published)+len(state.Calls) == 0 {
+		return state, err
 	}
 	column := func(of func(Published) string) []string {
 		var all []string
@@ -136,10 +139,10 @@ func (r *run) storeOutside(ctx context.Context) error {
 		}
 		return all
 	}
-	return postgres.Exec(ctx, r.db.Pool, `
+	return state, postgres.Exec(ctx, r.db.Pool, `
 		WITH calls AS (INSERT INTO explore.calls SELECT unnest($1::text[]))
 		INSERT INTO explore.published SELECT * FROM unnest($2::text[], $3::text[], $4::text[], $5::text[])`,
-		postgres.Array(calls, asText),
+		postgres.Array(state.Calls, asText),
 		postgres.List(column(func(p Published) string { return p.Topic })),
 		postgres.List(column(func(p Published) string { return idOf(p.Message) })),
 		postgres.List(column(func(p Published) string { return string(p.Payload) })),

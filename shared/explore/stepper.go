@@ -145,7 +145,7 @@ func (r *run) position(ctx context.Context) (p Position, err error) {
 		}
 		p.Tables = append(p.Tables, shown)
 	}
-	stored := r.storeOutside(ctx)
-	p.Found, err = r.search.Rule.find(ctx, State{r.db.Pool, r.outside.published, r.outside.calls})
+	state, stored := r.storeOutside(ctx)
+	p.Found, err = r.search.Rule.find(ctx, state)
 	return p, cmp.Or(stored, err)
 }

@@ -36,7 +36,7 @@ func Plain[T events.Data](handle core.HandlerFunc[T]) func(*Process) message.NoP
 			if err != nil {
 				return fmt.Errorf("the message is no CloudEvent, such as explore.Event makes: %w", err)
 			}
-			m := core.Message[T]{Source: e.Source, ID: e.ID, Type: e.Type, Time: e.Time}
+			m := core.Message[T]{Source: e.Source, ID: e.ID, Type: e.Type, Time: e.Time, TraceParent: e.TraceParent, TraceState: e.TraceState}
 			if m.Data, err = core.ReadJSON[T](e.Data); err != nil {
 				return fmt.Errorf("read the message's data: %w", err)
 			}

@@ -24,6 +24,9 @@ type (
 	EffectKind                 = core.EffectKind
 )
 
+// ReadJSON is a reader for data that is a T, as a JSON object.
+func ReadJSON[T events.Data](data []byte) (T, error) { return core.ReadJSON[T](data) }
+
 // Handle is a business effect in the service's own database, such as a grant.
 func Handle[T events.Data](handle HandlerFunc[T]) Effect[T] { return core.Handle(handle) }
 
@@ -32,7 +35,7 @@ func Project[T events.Data](table, key string, handle HandlerFunc[T]) Effect[T] 
 	return core.Project(table, key, handle)
 }
 
-// External is a call to another system, made once for each subject, after the commit.
+// External is a call to another system, made once for each key, after the commit.
 func External[T events.Data](receiver Receiver[T]) Effect[T] { return core.External(receiver) }
 
 // The kinds of effect.

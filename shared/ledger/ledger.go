@@ -11,10 +11,12 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"example.com/bonuslab/internal/published"
 	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/service"
@@ -36,7 +38,7 @@ type Ledger struct {
 func Attach(ctx context.Context, s *service.Service, contracts []Consumer, enabled ...string) (_ *Ledger, err error) {
 	l := &Ledger{s: s}
 	l.core, err = core.New(ctx, s.DB, core.Config{
-		Contracts: contracts, Enabled: enabled, Log: s.Log, Program: s.Name, OnCommit: l.observe,
+		Contracts: contracts, Enabled: enabled, Log: s.Log, Program: s.Name, OnCommit: l.committed,
 		BeforeCalls: l.comparePosition, // the database may have been restored under this process
 	})
 	if err != nil {
@@ -59,6 +61,18 @@ func Attach(ctx context.Context, s *service.Service, contracts []Consumer, enabl
 // Read returns the row with the given key from the active version of a projection.
 func (l *Ledger) Read(ctx context.Context, projection, key string) (row Row, err error) {
 	return l.core.Read(ctx, projection, key)
+}
+
+// committed follows each transaction.
+func (l *Ledger) committed(ctx context.Context, began time.Time, decided []core.Decided) {
+	switch {
+	case !published.Any(ctx):
+	case l.s.WakeOutbox == nil:
+		l.s.Log.Error("a handler has published, but nothing forwards its messages; call outbox.Attach beside ledger.Attach")
+	default:
+		l.s.WakeOutbox()
+	}
+	l.observe(ctx, began, decided)
 }
 
 func (l *Ledger) addRoutes() {

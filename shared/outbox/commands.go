@@ -9,6 +9,12 @@ import (
 	"example.com/bonuslab/shared/web"
 )
 
+// Commands are the outbox's commands, for a program whose status command is the ledger's.
+type Commands struct {
+	Outbox StatusCommand `cmd:"" help:"Show how many of the service's own messages wait for the bus."`
+	Resend ResendCommand `cmd:"" help:"Send those messages again: the original bytes, the same ids."`
+}
+
 // ResendCommand is the operator's resend.
 type ResendCommand struct {
 	Resend     `embed:""`

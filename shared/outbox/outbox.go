@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"example.com/bonuslab/internal/gauges"
+	"example.com/bonuslab/internal/published"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/postgres"
@@ -22,6 +23,7 @@ import (
 
 // Add stores a message in the caller's transaction. Its topic is its type.
 // It refuses a message that is too large for the bus, or whose type cannot be a topic.
+// A handler calls Publish instead, which gives the message an id that a replay repeats.
 func Add(ctx context.Context, tx *sql.Tx, e events.Envelope) error {
 	e.TraceParent, e.TraceState = telemetry.TraceParent(ctx), trace.SpanContextFromContext(ctx).TraceState().String()
 	payload, err := e.Marshal()
@@ -35,6 +37,7 @@ func Add(ctx context.Context, tx *sql.Tx, e events.Envelope) error {
 	if err != nil {
 		return fmt.Errorf("add %s to the outbox: %w", text.Short(e.Type, 80), err)
 	}
+	published.Note(ctx)
 	return nil
 }
 
@@ -49,9 +52,11 @@ type Outbox struct {
 var migrations embed.FS
 
 // Attach gives a service the outbox table, its forwarder, its gauges and its admin routes.
+// A service that has a ledger attaches that first.
 func Attach(ctx context.Context, s *service.Service) (*Outbox, error) {
 	o := &Outbox{s, make(chan struct{}, 1), new(atomic.Bool)}
 	s.Go(o.forward)
+	s.WakeOutbox = o.Wake
 	s.Admin.GET("/outbox", web.Report(o.report))
 	s.Admin.POST("/outbox/resend", web.Job(s.Log, o.resend))
 	if s.Record == nil {
@@ -67,5 +72,5 @@ func Migrate(ctx context.Context, db *sql.DB) error {
 	return postgres.MigrateWith(ctx, db, "outbox", migrations, "queues", "retention")
 }
 
-// Wake spares a committed message the wait for the next poll.
+// Wake spares a committed message the wait for the next poll. After a handler's commit, the ledger does that.
 func (o *Outbox) Wake() { bus.Wake(o.wake) }

@@ -3,85 +3,46 @@ package outbox
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"time"
+	"fmt"
 
-	"github.com/ThreeDotsLabs/watermill/message"
-	"github.com/go-json-experiment/json"
+	"github.com/google/uuid"
 
-	"example.com/bonuslab/internal/inspect"
 	"example.com/bonuslab/internal/tracing"
-	"example.com/bonuslab/shared/bus"
-	"example.com/bonuslab/shared/operation"
-	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/text"
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/ledger/core"
 )
 
-type row struct {
-	Number, Size                  int64
-	Found                         int // how many rows were ready, this one among them
-	Topic, TraceParent, Operation string
-	Payload                       []byte
+// Message is what a handler sends onward. Its topic is its type.
+type Message struct {
+	Source  string // the sending service, such as /referrals
+	Type    string // such as bonus.grant
+	Version int    // the schema version of Data
+	Data    events.Data
 }
 
-// publish returns the rows that need another try, and those that the bus will never take.
-func (f *forwarder) publish(ctx context.Context, rows []row) (unsent []row, refused map[int64]error) {
-	refused = map[int64]error{}
-	topics := map[string][]row{}
-	for _, r := range rows {
-		if err := bus.Check(r.Topic, r.Size); err != nil {
-			refused[r.Number] = err
-		} else {
-			topics[r.Topic] = append(topics[r.Topic], r)
-		}
+// Publish sends a message from a handler, if and only if tx commits. cause is the
+// message that is being handled, and its trace goes on in the new one.
+//
+// The new message's id is derived from the cause, the key and its own source and type.
+// So a replay or a rewind sends the same id again, and receivers skip it. Messages of
+// one cause and type need different keys, and one key must always go with the same data.
+func Publish[T events.Data](ctx context.Context, tx *sql.Tx, cause core.Message[T], key string, m Message) error {
+	if m.Source == "" || m.Type == "" || m.Version < 1 || m.Data == nil {
+		return fmt.Errorf("publish %q: a message needs a source, a type, a version from 1 and data", m.Type)
 	}
-	for topic, rows := range topics {
-		err := f.send(ctx, rows)
-		oneByOne := errors.Is(err, bus.ErrRefused) // to find the row at fault
-		for i, r := range rows {
-			if oneByOne {
-				err = f.send(ctx, rows[i:i+1])
-			}
-			if errors.Is(err, bus.ErrRefused) {
-				refused[r.Number] = err
-			} else if err != nil {
-				f.Log.Warn("cannot forward the outbox; trying again", "topic", topic, "error", err)
-				f.failed[topic], unsent = time.Now(), append(unsent, rows[i:]...)
-				break
-			}
-		}
+	e, err := events.New(m.Source, m.Type, m.Version, m.Data)
+	if err != nil {
+		return err
 	}
-	return unsent, refused
+	e.ID = derivedID(cause.Source, cause.ID, key, m.Source, m.Type)
+	return Add(tracing.Under(ctx, cause.TraceParent, cause.TraceState), tx, e)
 }
 
-// send publishes rows of one topic.
-func (f *forwarder) send(ctx context.Context, rows []row) (err error) {
-	msgs := make([]*message.Message, len(rows))
-	for i, r := range rows {
-		var e struct {
-			ID         string `json:"id"`
-			TraceState string `json:"tracestate"`
-		}
-		_ = json.Unmarshal(r.Payload, &e) // without an id, the bus names the message
-		if msgs[i] = message.NewMessage(e.ID, r.Payload); r.Operation != "" {
-			msgs[i].Metadata.Set(operation.MetadataKey, r.Operation)
-		}
-		if r.TraceParent != "" {
-			span := tracing.Publish(tracing.Under(ctx, r.TraceParent, e.TraceState), inspect.Of(f.Bus).System(), r.Topic, e.ID)
-			defer func() { tracing.End(span, err) }()
-		}
+// derivedID must never change: receivers hold receipts for the ids that it has given.
+func derivedID(parts ...string) string {
+	var name []byte
+	for _, part := range parts {
+		name = fmt.Appendf(name, "%d:%s", len(part), part) // the length keeps "a", "bc" apart from "ab", "c"
 	}
-	return f.Bus.Publish(rows[0].Topic, msgs...)
-}
-
-func (f *forwarder) setAside(ctx context.Context, tx *sql.Tx, refused map[int64]error) error {
-	for number, cause := range refused {
-		f.Log.Error("an outbox message is set aside; see "+f.Name+" status", "number", number, "error", cause)
-		err := postgres.Exec(ctx, tx, `INSERT INTO outbox_set_aside VALUES ($1, $2) ON CONFLICT (number) DO UPDATE SET reason = $2`,
-			number, text.Short(cause.Error(), 300))
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return uuid.NewSHA1(uuid.NameSpaceURL, name).String()
 }

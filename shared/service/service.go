@@ -50,6 +50,9 @@ type Service struct {
 	// Record adds to the list of what operators have done. The ledger sets it or, without one, the outbox.
 	Record operation.Recorder
 
+	// WakeOutbox is set by the outbox. The ledger calls it after a handler has published.
+	WakeOutbox func()
+
 	probes  *sql.DB // for /readyz, which must answer while DB is busy
 	workers []func(context.Context) error
 	prunes  []retention.Step

@@ -50,7 +50,12 @@ var Why = operation.Request{Reason: "a test", By: "tester"}
 // New makes empty databases for a service.
 func New(t testing.TB) *Service {
 	t.Helper()
-	s := &Service{t: t, databaseURL: pgtest.URL(t), busURL: pgtest.URL(t), log: &logBuffer{}, stop: func() {}}
+	return onBus(t, pgtest.URL(t))
+}
+
+func onBus(t testing.TB, busURL string) *Service {
+	t.Helper()
+	s := &Service{t: t, databaseURL: pgtest.URL(t), busURL: busURL, log: &logBuffer{}, stop: func() {}}
 	s.DB = pgtest.Open(t, s.databaseURL)
 	s.Bus = pgtest.Must(bus.Open(t.Context(), bus.Config{URL: s.busURL}))(t)
 	t.Cleanup(func() {
@@ -160,6 +165,12 @@ func (s *Service) Replay(r ledger.Replay) map[ledger.Decision]int64 {
 	s.t.Helper()
 	r.Request = Why
 	return Job[ledger.Replayed](s, "/admin/replay", r).Decisions
+}
+
+// Rewind has the service read the bus again from its start.
+func (s *Service) Rewind() {
+	s.t.Helper()
+	pgtest.Must(web.Post[ledger.Rewound](s.t.Context(), s.Client, "/admin/rewind", Why))(s.t)
 }
 
 // Evidence is one consumer's evidence about a subject.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"example.com/bonuslab/internal/pgtx"
+	"example.com/bonuslab/internal/published"
 	"example.com/bonuslab/shared/limits"
 )
 
@@ -36,7 +37,7 @@ type batch struct {
 // process commits a batch, in as many transactions as retry.go finds necessary.
 func (b batch) process(ctx context.Context) ([]*outcome, error) {
 	outcomes, err := b.inParts(ctx, func(part batch) ([]*outcome, error) {
-		began := time.Now()
+		ctx, began := published.Watch(ctx), time.Now()
 		outcomes, err := part.retryHandlers(ctx)
 		if err == nil {
 			b.ledger.report(ctx, began, outcomes)

@@ -28,11 +28,13 @@ type consumer struct {
 	table, key  string
 	idempotent  bool
 	callTimeout time.Duration
+	oneCall     bool // the receiver has Call or CallWith, and not both
 
-	read   func(version int, data []byte) (events.Data, error)
-	handle func(context.Context, *sql.Tx, []*outcome) (effective []*outcome, err error)
-	skip   func(events.Data) bool
-	call   func(context.Context, events.Data) error
+	read    func(version int, data []byte) (events.Data, error)
+	handle  func(context.Context, *sql.Tx, []*outcome) (effective []*outcome, err error)
+	skip    func(events.Data) bool
+	callKey func(*outcome) string
+	call    func(ctx context.Context, o *outcome, key string) error
 
 	hasQueue, hasCalls chan struct{} // wake its workers
 	health             health
@@ -45,7 +47,8 @@ func (c Contract[T]) consumer() *consumer {
 		leaves: c.Leaves, resultVersion: c.ResultVersion, unguarded: c.Unguarded,
 		effect: c.Effect.kind, table: c.Effect.table, key: c.Effect.key,
 		idempotent: c.Effect.receiver.Idempotent, callTimeout: c.Effect.receiver.Timeout,
-		read: c.read, handle: c.handle, skip: c.skip, call: c.call,
+		oneCall: (c.Effect.receiver.Call == nil) != (c.Effect.receiver.CallWith == nil),
+		read:    c.read, handle: c.handle, skip: c.skip, callKey: c.callKey, call: c.call,
 		hasQueue: make(chan struct{}, 1), hasCalls: make(chan struct{}, 1), health: health{progressed: time.Now()},
 	}
 	if c.Effect.kind == ExternalEffect {
@@ -78,6 +81,9 @@ func (l *Ledger) declare(contracts []Consumer, enabled []string) error {
 		if c.owner == "" || c.eventType == "" || len(c.sources) == 0 || len(c.versions) == 0 || c.resultVersion < 1 ||
 			c.effect == "" || (c.effect == ExternalEffect && c.callTimeout <= 0) {
 			return fmt.Errorf("contract %s needs an owner, sources, a type, a reader, a result version and an effect, and a receiver needs a timeout", c.name)
+		}
+		if c.effect == ExternalEffect && !c.oneCall {
+			return fmt.Errorf("the receiver of contract %s needs either Call or CallWith", c.name)
 		}
 		c.enabled = len(enabled) == 0
 		l.consumers = append(l.consumers, c)

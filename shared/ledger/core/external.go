@@ -6,16 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/text"
 )
 
-// External is a call to another system, made once for each subject, after the
+// External is a call to another system, made once for each key, after the
 // commit. What commits with the receipt is an intent: a row that says that the
 // call is owed. Ledger.Run makes the calls.
 func External[T events.Data](receiver Receiver[T]) Effect[T] {
@@ -28,6 +31,14 @@ type Receiver[T events.Data] struct {
 	// it wraps ErrNotSent or ErrRefused.
 	Call    func(context.Context, T) error
 	Timeout time.Duration
+
+	// CallWith stands in place of Call. It also gets the whole message, with its
+	// id, and the key, which is the same on every try: pass it on as the idempotency key.
+	CallWith func(ctx context.Context, m Message[T], key string) error
+
+	// Key says what one call stands for, such as an invoice. Of the messages with one key, the
+	// first causes the call, in whichever version of the contract. If nil, the key is the subject in lower case.
+	Key func(Message[T]) string
 
 	// Idempotent is the receiver's promise that a repeated call does no harm.
 	Idempotent bool
@@ -42,16 +53,29 @@ var (
 	ErrRefused = errors.New("the receiver refused the call")      // it is parked
 )
 
-func (c Contract[T]) call(ctx context.Context, data events.Data) (err error) {
+func (c Contract[T]) call(ctx context.Context, o *outcome, key string) (err error) {
 	defer recoverPanic(&err)
-	return c.Effect.receiver.Call(ctx, data.(T))
+	if c.Effect.receiver.CallWith == nil {
+		return c.Effect.receiver.Call(ctx, o.data.(T))
+	}
+	if key == "" { // an unguarded contract stores none
+		key = c.callKey(o)
+	}
+	return c.Effect.receiver.CallWith(ctx, messageOf[T](o), key)
+}
+
+func (c Contract[T]) callKey(o *outcome) string {
+	if c.Effect.receiver.Key == nil {
+		return strings.ToLower(o.data.Subject())
+	}
+	return c.Effect.receiver.Key(messageOf[T](o))
 }
 
 func (c Contract[T]) skip(data events.Data) bool {
 	return c.Effect.receiver.Skip != nil && c.Effect.receiver.Skip(data.(T))
 }
 
-// queueCalls is the handler of an external effect. An intent's business key is the subject.
+// queueCalls is the handler of an external effect.
 func (c *consumer) queueCalls(ctx context.Context, tx *sql.Tx, accepted []*outcome) (effective []*outcome, err error) {
 	defer recoverPanic(&err)
 	accepted = slices.DeleteFunc(slices.Clone(accepted), func(o *outcome) bool {
@@ -61,15 +85,24 @@ func (c *consumer) queueCalls(ctx context.Context, tx *sql.Tx, accepted []*outco
 		}
 		return skipped
 	})
+	keys := make([]string, len(accepted))
+	for i, o := range accepted {
+		if keys[i] = c.callKey(o); keys[i] == "" {
+			return nil, errors.New("the key of its call is empty")
+		}
+		if err := text.Check("the key of its call", keys[i], limits.IDBytes); err != nil {
+			return nil, err
+		}
+	}
 	queued := map[int64]int{}
 	err = postgres.Each(ctx, tx, func(inbox int64) { queued[inbox]++ }, `
 		INSERT INTO ledger_intents (consumer, idempotent, inbox, business_key, state)
-		SELECT $1, $2, inbox, CASE WHEN NOT $3 THEN $4 || ' ' || subject END, CASE WHEN in_doubt THEN 'calling' ELSE 'pending' END
-		FROM unnest($5::bigint[], $6::text[], $7::boolean[]) WITH ORDINALITY AS i (inbox, subject, in_doubt, n)
-		ORDER BY subject, n
+		SELECT $1, $2, inbox, CASE WHEN NOT $3 THEN $4 || ' ' || key END, CASE WHEN in_doubt THEN 'calling' ELSE 'pending' END
+		FROM unnest($5::bigint[], $6::text[], $7::boolean[]) WITH ORDINALITY AS i (inbox, key, in_doubt, n)
+		ORDER BY key, n
 		ON CONFLICT (business_key) DO NOTHING
 		RETURNING inbox`,
-		c.name, c.idempotent, c.unguarded, c.family(), inboxes(accepted), subjects(accepted),
+		c.name, c.idempotent, c.unguarded, c.family(), inboxes(accepted), postgres.List(keys),
 		postgres.Array(accepted, func(o *outcome) bool { return o.InDoubt }))
 	for _, o := range accepted {
 		if queued[o.inbox] > 0 {

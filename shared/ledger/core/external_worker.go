@@ -18,7 +18,8 @@ import (
 type lease struct {
 	Number, Inbox int64
 	Attempts      int
-	Unsafe        bool // an earlier call may have gone out, and repeating it could do harm
+	Unsafe        bool   // an earlier call may have gone out, and repeating it could do harm
+	Key           string // as it was stored, without the contract's name in front
 }
 
 // makeCalls works off one consumer's intents, outside any transaction.
@@ -90,7 +91,7 @@ func (l *Ledger) lease(ctx context.Context, c *consumer, most int) ([]lease, err
 		UPDATE ledger_intents i
 		SET state = 'calling', idempotent = $2 AND NOT unsafe, attempts = attempts + 1, due_at = now() + make_interval(secs => $4)
 		FROM due WHERE i.number = due.number
-		RETURNING i.number, inbox, attempts, unsafe`, c.name, c.idempotent, most, (c.callTimeout * 3 / 2).Seconds())
+		RETURNING i.number, inbox, attempts, unsafe, coalesce(substr(business_key, strpos(business_key, ' ') + 1), '')`, c.name, c.idempotent, most, (c.callTimeout * 3 / 2).Seconds())
 }
 
 // retryOutage rides out a short outage, which must not turn a known outcome into an unknown one.
@@ -114,16 +115,15 @@ func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline
 	data, unreadable := c.read(kept[0].SchemaVersion, kept[0].Data)
 	calling, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	failure := ErrNotSent
+	o, failure := &outcome{delivery: kept[0], consumer: c, data: data}, ErrNotSent
 	if held.Unsafe {
 		failure = errors.New("an earlier call may have gone out: its lease ran out, or the database was restored")
 	} else if unreadable != nil { // its reader has changed since
 		failure = fmt.Errorf("%w: the message can no longer be read: %w", ErrRefused, unreadable)
 	} else if calling.Err() == nil {
-		failure = c.call(calling, data)
+		failure = c.call(calling, o, held.Key)
 		c.noteCall(failure)
 	}
-	o := &outcome{delivery: kept[0], consumer: c}
 	switch {
 	case failure == nil:
 		o.set(Recorded, "the receiver took the call")

@@ -27,6 +27,9 @@ type Message[T events.Data] struct {
 	Time             time.Time // zero if the message has none
 	Data             T
 
+	// The W3C trace context that it came with, or empty.
+	TraceParent, TraceState string
+
 	outcome *outcome
 }
 
@@ -87,11 +90,15 @@ func (handle HandlerFunc[T]) oneByOne(ctx context.Context, tx *sql.Tx, batch []M
 	return effective, nil
 }
 
+func messageOf[T events.Data](o *outcome) Message[T] {
+	return Message[T]{o.Source, o.ID, o.Type, o.Time, o.data.(T), o.TraceParent, o.TraceState, o}
+}
+
 func (c Contract[T]) handle(ctx context.Context, tx *sql.Tx, accepted []*outcome) (effective []*outcome, err error) {
 	defer recoverPanic(&err)
 	batch := make([]Message[T], len(accepted))
 	for i, o := range accepted {
-		batch[i] = Message[T]{o.Source, o.ID, o.Type, o.Time, o.data.(T), o}
+		batch[i] = messageOf[T](o)
 	}
 	done, err := c.Effect.handle(ctx, tx, batch)
 	for _, m := range done {

@@ -1,0 +1,38 @@
+package explore
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/shared/explore/internal/sandbox"
+	"example.com/bonuslab/shared/postgres"
+)
+
+// outboxTables are those of shared/outbox that hold messages.
+var outboxTables = []string{"outbox", "outbox_set_aside"}
+
+// forwardsOutbox says whether the explorer stands in for the forwarder of
+// shared/outbox: the subject has its tables, and no Background of its own.
+func (s *search) forwardsOutbox() bool {
+	return s.Background == nil && slices.ContainsFunc(s.template.Tables, func(t sandbox.Table) bool { return t.Name == outboxTables[1] })
+}
+
+// published is what a schedule has published, or has committed to such an outbox.
+func (r *run) published(ctx context.Context) ([]Published, error) {
+	all := slices.Clone(r.outside.published)
+	if !r.search.forwardsOutbox() {
+		return all, nil
+	}
+	type row struct {
+		Topic   string
+		Payload []byte
+	}
+	err := postgres.Each(ctx, r.db.Pool, func(sent row) {
+		m := message.NewMessage("", sent.Payload)
+		m.UUID = idOf(m)
+		all = append(all, Published{sent.Topic, m})
+	}, `SELECT topic, payload FROM outbox WHERE unsent ORDER BY number`)
+	return all, err
+}
