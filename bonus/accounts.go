@@ -7,6 +7,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"example.com/bonuslab/internal/turns"
+	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/variant"
@@ -16,6 +17,7 @@ import (
 // accounts reads and writes the streams and their balances.
 type accounts struct {
 	db       *sql.DB
+	outbox   *outbox.Outbox
 	spenders *turns.Turns
 	move     variant.Move // as it was at the start
 }

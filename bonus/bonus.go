@@ -12,6 +12,7 @@ import (
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/idempotency"
 	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/retention"
 	"example.com/bonuslab/shared/service"
@@ -62,10 +63,14 @@ func Run(ctx context.Context, config Config) error {
 		if err != nil {
 			return err
 		}
+		out, err := outbox.Attach(ctx, s)
+		if err != nil {
+			return err
+		}
 		if move.From != "" && !move.Switched {
 			holdEvents(l, s.DB)
 		}
-		a, shop := accounts{s.DB, &turns.Turns{}, move}, web.RequireEither(config.SpendToken, s.AdminToken)
+		a, shop := accounts{s.DB, out, &turns.Turns{}, move}, web.RequireEither(config.SpendToken, s.AdminToken)
 		s.OpenAPI(openAPI)
 		s.Routes.GET("/accounts/:user_id", web.ForUser(a.get))
 		s.Routes.GET("/accounts/:user_id/events", web.Paged(func(e AccountEvent) int64 { return e.Version }, a.history), shop)
@@ -91,7 +96,7 @@ func Migrate(ctx context.Context, db *sql.DB) error {
 
 // MigrateAll creates or upgrades every table in the service's database. Run does that too.
 func MigrateAll(ctx context.Context, db *sql.DB) error {
-	for _, migrate := range []func(context.Context, *sql.DB) error{variant.Migrate, idempotency.Migrate, ledger.Migrate, Migrate} {
+	for _, migrate := range []func(context.Context, *sql.DB) error{variant.Migrate, idempotency.Migrate, ledger.Migrate, outbox.Migrate, Migrate} {
 		if err := migrate(ctx, db); err != nil {
 			return err
 		}

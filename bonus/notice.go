@@ -25,22 +25,22 @@ var noticeClient = &http.Client{
 
 func (o Options) noticeReceiver() ledger.Receiver[events.UserRegistered] {
 	return ledger.Receiver[events.UserRegistered]{
-		Call: o.sendNotice, Timeout: o.NoticeTimeout, Idempotent: o.NoticeIdempotent,
+		CallWith: o.sendNotice, Timeout: o.NoticeTimeout, Idempotent: o.NoticeIdempotent,
 		Skip: func(e events.UserRegistered) bool { return e.Announced }, // that user is not new
 	}
 }
 
-// sendNotice tells another system of a new user.
-func (o Options) sendNotice(ctx context.Context, e events.UserRegistered) error {
+// sendNotice tells another system of a new user. The key is the user's id.
+func (o Options) sendNotice(ctx context.Context, m Event, key string) error {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, o.NoticeURL, strings.NewReader(`{"user_id":"`+e.UserID+`"}`))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, o.NoticeURL, strings.NewReader(`{"user_id":"`+m.Data.UserID+`"}`))
 	if err != nil {
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	if o.NoticeIdempotent {
-		request.Header.Set("Idempotency-Key", "welcome-notice-"+e.UserID)
+		request.Header.Set("Idempotency-Key", "welcome-notice-"+key)
 	}
 	response, err := noticeClient.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {

@@ -9,6 +9,7 @@ import (
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
 	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/retention"
 	"example.com/bonuslab/shared/servicetest"
 	"example.com/bonuslab/shared/web"
@@ -38,6 +39,7 @@ func TestAfterAPruneEveryGuardStillHolds(t *testing.T) {
 	s.Deliver(topic, registered("1", user))
 	status, _ := spendTen()
 	Equal(t, "the first spend", status, 200)
+	servicetest.Settle(s)
 
 	recent, dry := everything, everything
 	recent.OlderThan, dry.DryRun = retention.Age(time.Hour), true
@@ -48,7 +50,9 @@ func TestAfterAPruneEveryGuardStillHolds(t *testing.T) {
 	Equal(t, "the dry run", foretold, parts)
 	Equal(t, "removed", []int64{parts[keptMessages].Removed, parts[storedAnswers].Removed, parts[onTheBus].Removed}, []int64{1, 1, 1})
 	Equal(t, "rows left", Number(t, s.DB, `SELECT (SELECT count(*) FROM ledger_inbox) + count(*) FROM ledger_evidence`), 0)
-	Equal(t, "left on the bus", Number(t, s.BusDB(), `SELECT count(*) FROM bus_messages`), 0)
+	Equal(t, "left on the bus, since nobody reads it yet", Must(postgres.Select[string](t.Context(), s.BusDB(), `SELECT topic FROM bus_messages`))(t),
+		[]string{events.BonusSpentType})
+	Equal(t, "left in the outbox", Number(t, s.DB, `SELECT count(*) FROM outbox`), 0)
 	Equal(t, "recorded, but for the dry run", Number(t, s.DB, `SELECT count(*) FROM ledger_operations WHERE kind = 'prune'`), 2)
 
 	replayed := servicetest.Job[ledger.Replayed](s, "/admin/replay", ledger.Replay{Consumer: welcome, All: true, Request: servicetest.Why})

@@ -9,7 +9,9 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"example.com/bonuslab/internal/turns"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/idempotency"
+	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/strictjson"
@@ -23,8 +25,8 @@ const maxSpend = 1<<53 - 1
 const fold = `SELECT user_id, sum(CASE type WHEN 'granted' THEN amount ELSE -amount END), max(version)
 	FROM account_events WHERE user_id = $1 GROUP BY user_id`
 
-// spend takes an amount from an account, one spender at a time. The stream
-// decides: the stored balance is only a copy, and may be wrong.
+// spend takes an amount from an account, one spender at a time, and tells the bus.
+// The stream decides: the stored balance is only a copy, and may be wrong.
 func spend(ctx context.Context, tx *sql.Tx, user string, amount int64, key string) (Account, error) {
 	// This locks the account's row, and makes it anew if it was lost.
 	exists, err := postgres.Changed(ctx, tx, `
@@ -41,7 +43,15 @@ func spend(ctx context.Context, tx *sql.Tx, user string, amount int64, key strin
 	if err != nil {
 		return Account{}, err
 	}
-	return appendEvent(ctx, tx, account, spent)
+	if account, err = appendEvent(ctx, tx, account, spent); err != nil {
+		return Account{}, err
+	}
+	event, err := events.New(events.BonusSource, events.BonusSpentType, 1,
+		events.BonusSpent{UserID: user, Amount: amount, Version: account.Version})
+	if err != nil {
+		return Account{}, err
+	}
+	return account, outbox.Add(ctx, tx, event)
 }
 
 func (a accounts) postSpend(ctx context.Context, c echo.Context) (Account, error) {
@@ -66,6 +76,7 @@ func (a accounts) postSpend(ctx context.Context, c echo.Context) (Account, error
 	if err != nil {
 		return Account{}, problem.Invalid(err.Error())
 	}
+	defer a.outbox.Wake()
 	return turns.Take(ctx, a.spenders, user, func(ctx context.Context) (Account, error) {
 		return idempotency.Once(ctx, a.db, key, amount, func(tx *sql.Tx) (Account, error) { return spend(ctx, tx, user, amount, key.Value) })
 	})

@@ -1,4 +1,5 @@
 # Example Prometheus rules. docs/operations.md says what to do about each, and alerts_test.yaml tests them.
+# Scrape each service as a job of its own, so that a healthy one cannot hide another.
 groups:
   - name: bonuslab
     rules:
@@ -26,15 +27,15 @@ groups:
         expr: min(ledger_bus_up) == 0
         for: 2m
       - alert: LedgerCannotBeRead
-        expr: absent(ledger_parked)
+        expr: group by (job) (last_over_time(ledger_parked[1d])) unless group by (job) (ledger_parked) or absent(last_over_time(ledger_parked[1d]))
         for: 2m
       - alert: OutboxIsStuck
-        expr: max(outbox_unsent_age_seconds) > 60 or min(outbox_unsent) > 0 unless sum(changes(outbox_unsent[5m])) > 0
+        expr: max by (job) (outbox_unsent_age_seconds) > 60 or min by (job) (outbox_unsent) > 0 unless sum by (job) (changes(outbox_unsent[5m])) > 0
         for: 2m
       - alert: OutboxHasSetMessagesAside
         expr: max(outbox_set_aside) > 0
       - alert: OutboxCannotBeRead
-        expr: absent(outbox_unsent)
+        expr: group by (job) (last_over_time(outbox_unsent[1d])) unless group by (job) (outbox_unsent) or absent(last_over_time(outbox_unsent[1d]))
         for: 2m
       - alert: RequestsFail
         expr: sum(rate(http_request_duration_seconds_count{status=~"5.."}[5m])) > 0.1

@@ -69,3 +69,16 @@ tests:
     alert_rule_test:
       - { eval_time: 10m, alertname: LedgerCannotBeRead, exp_alerts: [{}] }
       - { eval_time: 10m, alertname: OutboxCannotBeRead, exp_alerts: [{}] }
+
+  - name: a healthy service hides no other
+    interval: 1m
+    input_series:
+      - { series: 'outbox_unsent{job="bonus"}', values: 0x30 }
+      - { series: 'outbox_unsent{job="registration"}', values: 0x5 stale }
+      - { series: 'outbox_unsent{job="referrals"}', values: 500x30 }
+      - { series: 'ledger_parked{job="bonus"}', values: 0x5 stale }
+      - { series: 'ledger_parked{job="referrals"}', values: 0x30 }
+    alert_rule_test:
+      - { eval_time: 25m, alertname: OutboxCannotBeRead, exp_alerts: [{ exp_labels: { job: registration } }] }
+      - { eval_time: 25m, alertname: OutboxIsStuck, exp_alerts: [{ exp_labels: { job: referrals } }] }
+      - { eval_time: 25m, alertname: LedgerCannotBeRead, exp_alerts: [{ exp_labels: { job: bonus } }] }

@@ -7,6 +7,7 @@ import (
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/cli"
 	"example.com/bonuslab/shared/ledger/operator"
+	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/service"
 	"example.com/bonuslab/shared/variant"
 )
@@ -15,6 +16,7 @@ type commands struct {
 	Serve             serve   `cmd:"" help:"Run the service."`
 	Migrate           migrate `cmd:"" help:"Create or upgrade the tables, as a step of its own."`
 	operator.Commands `embed:""`
+	Outgoing          outbox.Commands `embed:""`
 	Projections       struct {
 		operator.Projections `embed:""`
 		Rebuild              rebuild `cmd:"" help:"Recompute the balances from the accounts' events."`

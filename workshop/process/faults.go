@@ -9,6 +9,7 @@ import (
 	"example.com/bonuslab/internal/inspect"
 	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/workshop/tap"
 )
@@ -76,6 +77,9 @@ type faultyBus struct {
 type inspected = inspect.Bus
 
 func (b faultyBus) Publish(topic string, msgs ...*message.Message) error {
+	if topic == events.BonusSpentType { // the stories and their faults are about grants
+		return b.Bus.Publish(topic, msgs...)
+	}
 	msgs = slices.DeleteFunc(slices.Clone(msgs), func(*message.Message) bool { return b.fires(Lose) })
 	if len(msgs) == 0 {
 		return nil
