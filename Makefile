@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 LDFLAGS := -X $(shell go list -m)/shared/cli.version=$(VERSION)
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: help demo explore up lab chaos exercise prepare test test-race test-faults test-exercises test-brokers test-release fuzz lint bench new-service install dist
+.PHONY: help demo explore up run lab chaos exercise prepare test test-race test-faults test-exercises test-brokers test-release fuzz lint bench new-service install dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -16,6 +16,9 @@ explore: ## Search each variant for the schedule that breaks it
 
 up: ## Keep both services running, for curl
 	@trap 'exit 0' INT; go run ./cmd/demo up $(ARGS)
+
+run: ## Run your service beside make up: make run NAME=referrals
+	@trap 'exit 0' INT; go run ./cmd/demo run "$(NAME)" $(ARGS)
 
 lab: ## Serve the workshop page
 	@trap 'exit 0' INT; go run ./cmd/demo lab $(ARGS)

@@ -145,7 +145,7 @@ func deployGenerated(s *shell) {
 	user := s.register(registration)
 
 	s.folder = buildGenerated(s, "newcomer")
-	s.says(1, "newcomer migrate --check", "newcomer/001_referred_users.sql")
+	s.says(1, "newcomer migrate --check", "newcomer/001_users.sql")
 	s.run(0, "newcomer migrate")
 	s.connectAs(d.app)
 	s.says(1, "newcomer serve --no-migrate --consumers nobody@1", "nobody@1")

@@ -35,7 +35,11 @@ func (c up) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(serve(ctx, s), s.Close())
+		removeNote, err := c.leaveNote(server, s)
+		if err != nil {
+			return errors.Join(err, s.Close())
+		}
+		return errors.Join(serve(ctx, s), removeNote(), s.Close())
 	})
 }
 

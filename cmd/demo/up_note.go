@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"example.com/bonuslab/shared/embeddedpg"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/workshop/stack"
+)
+
+const upNoteFile = ".up.json"
+
+// upNote is how run finds up. It lies in the checkout while up runs there.
+type upNote struct {
+	PostgresURL, BusURL, Token string
+	DatabasePrefix             string // for the databases that run creates
+}
+
+// leaveNote writes nothing away from a checkout, where run has nothing to build.
+// remove also drops the databases that run has made on a server of the user's.
+func (c up) leaveNote(server *embeddedpg.Server, s *stack.Stack) (remove func() error, _ error) {
+	if _, missing := os.Stat("go.mod"); missing != nil {
+		return func() error { return nil }, nil //nolint:nilerr // that is no fault
+	}
+	note := upNote{PostgresURL: server.AdminURL(), BusURL: s.BusURL, Token: s.Token}
+	if c.PostgresURL != "" {
+		note.DatabasePrefix = "bonuslab_" + strings.ToLower(rand.Text()[:10]) + "_"
+	}
+	content, err := json.Marshal(note)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(upNoteFile, content, 0o600); err != nil {
+		fmt.Fprintln(os.Stderr, "Warning: make run will not find these services:", err)
+	}
+	return func() error {
+		if now, _ := os.ReadFile(upNoteFile); string(now) == string(content) { // or else a later up has replaced it
+			_ = os.Remove(upNoteFile) // run takes one that stays for an up that has stopped
+		}
+		made, err := postgres.Select[string](context.Background(), server.Admin, `
+			SELECT datname FROM pg_database WHERE $1 <> '' AND starts_with(datname, $1)`, note.DatabasePrefix)
+		for _, database := range made {
+			err = errors.Join(err, server.Drop(database))
+		}
+		return err
+	}, nil
+}
