@@ -123,7 +123,10 @@ type upAndRunning struct {
 }
 
 func demoUp(t *testing.T, args ...string) upAndRunning {
-	cmd := demo(t, append([]string{"up"}, args...)...)
+	return awaitUp(t, demo(t, append([]string{"up"}, args...)...))
+}
+
+func awaitUp(t *testing.T, cmd *exec.Cmd) upAndRunning {
 	stdout := Must(cmd.StdoutPipe())(t)
 	Check(t, cmd.Start())
 	said := map[string]string{}
