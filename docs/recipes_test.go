@@ -55,6 +55,18 @@ func announceLeaving(ctx context.Context, tx *sql.Tx, user string) error {
 	return outbox.Add(ctx, tx, event)
 }
 
+type UserBanned = UserLeft // the same data will do
+
+func onUserBanned(ctx context.Context, tx *sql.Tx, m ledger.Message[UserBanned]) (bool, error) {
+	first, err := postgres.Changed(ctx, tx, `INSERT INTO banned VALUES ($1) ON CONFLICT DO NOTHING`, m.Data.UserID)
+	if err != nil || !first {
+		return false, err
+	}
+	return true, outbox.Publish(ctx, tx, m, "left", outbox.Message{
+		Source: "/registration", Type: UserLeftType, Version: 1, Data: UserLeft{m.Data.UserID},
+	})
+}
+
 func onUserLeft(ctx context.Context, tx *sql.Tx, m ledger.Message[UserLeft]) (bool, error) {
 	return postgres.Changed(ctx, tx, `INSERT INTO gone VALUES ($1) ON CONFLICT DO NOTHING`, m.Data.UserID)
 }
@@ -64,13 +76,13 @@ var farewellV1 = ledger.Contract[UserLeft]{
 	Readers: ledger.Readers[UserLeft]{1: UserLeftV1}, ResultVersion: 1, Effect: ledger.Handle(onUserLeft),
 }
 
-func farewell(contract ledger.Consumer) servicetest.Run {
+func farewell(contracts ...ledger.Consumer) servicetest.Run {
 	return func(ctx context.Context, config service.Config) error {
 		return service.Run(ctx, "farewell", config, func(s *service.Service) error {
-			if _, err := outbox.Attach(ctx, s); err != nil {
+			if _, err := ledger.Attach(ctx, s, contracts); err != nil {
 				return err
 			}
-			_, err := ledger.Attach(ctx, s, []ledger.Consumer{contract})
+			_, err := outbox.Attach(ctx, s)
 			return err
 		})
 	}
@@ -92,10 +104,19 @@ func TestANewEventIsPublishedConsumedAndGivenANewVersion(t *testing.T) {
 	pgtest.Equal(t, "parked, gone", []int64{int64(len(s.Parked())), pgtest.Number(t, s.DB, `SELECT count(*) FROM gone`)}, []int64{0, 2})
 }
 
+func TestAHandlerPublishesForAnother(t *testing.T) {
+	s, user, bans := servicetest.New(t), events.NewID(), farewellV1
+	bans.Name, bans.Type, bans.Effect = "bans@1", "user.banned", ledger.Handle(onUserBanned)
+	pgtest.Exec(t, s.DB, `CREATE TABLE gone (id uuid PRIMARY KEY); CREATE TABLE banned (id uuid PRIMARY KEY)`)
+	s.Start(farewell(farewellV1, bans)).Publish(bans.Type, servicetest.NewEvent("/registration", bans.Type, 1, UserBanned{user}))
+	servicetest.Settle(s)
+	pgtest.Equal(t, "decisions", s.Decisions("farewell@1", user), []ledger.Decision{ledger.Recorded})
+}
+
 func TestThePageShowsThisCode(t *testing.T) {
 	page, code := pgtest.Must(os.ReadFile("new-service.md"))(t), pgtest.Must(os.ReadFile("recipes_test.go"))(t)
 	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllSubmatch(page, -1)
-	pgtest.Equal(t, "recipes", len(blocks), 4)
+	pgtest.Equal(t, "recipes", len(blocks), 5)
 	for _, block := range blocks {
 		pgtest.Contains(t, string(code), strings.TrimSpace(string(block[1])))
 	}

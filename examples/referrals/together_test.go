@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/examples/referrals/referrals"
+	"example.com/bonuslab/registration"
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/service"
+	"example.com/bonuslab/shared/servicetest"
+	"example.com/bonuslab/shared/web"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+// shop is the three services on one bus.
+type shop struct {
+	*testing.T
+	registration, bonus, referrals *servicetest.Service
+}
+
+func openShop(t *testing.T) shop {
+	t.Parallel()
+	first := servicetest.New(t).Start(func(ctx context.Context, config service.Config) error {
+		return registration.Run(ctx, registration.Config{Config: config})
+	})
+	return shop{t, first, first.Beside().Start(func(ctx context.Context, config service.Config) error {
+		return bonus.Run(ctx, bonus.Config{Config: config, Options: bonus.Options{
+			Consumers: []string{"welcome-bonus@1", "keyed-grant@1"}, Sources: []string{"/registration", "/referrals"},
+		}})
+	}), first.Beside().Start(referrals.Run)}
+}
+
+func (s shop) settle() { servicetest.Settle(s.registration, s.bonus, s.referrals) }
+
+func (s shop) register(code string) string {
+	form := map[string]string{"email": events.NewID() + "@example.com", "referral_code": code}
+	user := pgtest.Must(web.Post[registration.User](s.Context(), s.registration.Client, "/users", form))(s)
+	s.settle()
+	return user.ID
+}
+
+func (s shop) spend(user string) {
+	status, answer := s.bonus.Do(http.MethodPost, "/accounts/"+user+"/spend", `{"amount":1}`,
+		"Authorization: Bearer "+s.bonus.Token, "Idempotency-Key: "+events.NewID())
+	pgtest.Equal(s, answer, status, http.StatusOK)
+	s.settle()
+}
+
+func (s shop) balance(user string) int64 {
+	return servicetest.Get[bonus.Account](s.bonus, "/accounts/"+user).Balance
+}
+
+// isSound wants nothing parked, and an audit with no finding of any kind.
+func (s shop) isSound(accounts, total int64) {
+	s.Helper()
+	pgtest.Equal(s, "parked", len(s.bonus.Parked())+len(s.referrals.Parked()), 0)
+	pgtest.Equal(s, "the audit", servicetest.Job[bonus.Audited](s.bonus, "/admin/audit", bonus.Audit{}), bonus.Audited{Accounts: accounts, TotalBalance: total})
+}
+
+func TestAReferrerGets25ForEachOfFiveFriendsWhoSpend(t *testing.T) {
+	s := openShop(t)
+	ada := s.register("")
+	for friend := range int64(6) {
+		user := s.register(strings.ToUpper(ada))
+		pgtest.Equal(t, "before the friend spends", s.balance(ada), 50+25*friend)
+		s.spend(user)
+		s.spend(user)
+	}
+	pgtest.Equal(t, "after six friends", s.balance(ada), 175)
+	s.isSound(7, 175+6*48)
+}
+
+func TestACodeThatIsNobodyElsesIDEarnsNothing(t *testing.T) {
+	s, self := openShop(t), events.NewID()
+	s.spend(s.register("SPRING"))
+	s.spend(s.register(events.NewID()))
+	s.bonus.Deliver(events.UserRegisteredType, // registration chooses the id, so no form can name its own
+		servicetest.NewEvent(events.RegistrationSource, events.UserRegisteredType, 2, events.UserRegistered{UserID: self, ReferralCode: &self}))
+	s.spend(self)
+	pgtest.Equal(t, "grants", len(s.referrals.Sent(events.BonusGrantType)), 0)
+	s.isSound(3, 3*49)
+}
+
+// The friends spend in the reverse order of their registration, and the second pass
+// reads all spends first. So it fills the slots for other causes, under other ids.
+func TestARestoreAndARewindPayNobodyTwice(t *testing.T) {
+	s := openShop(t)
+	ada := s.register("")
+	restore := s.referrals.Backup()
+	s.referrals.Start(referrals.Run)
+	var friends []string
+	for range 7 {
+		friends = append(friends, s.register(ada))
+	}
+	for _, friend := range slices.Backward(friends) {
+		s.spend(friend)
+	}
+
+	restore()
+	s.referrals.Start(func(ctx context.Context, config service.Config) error {
+		return referrals.RunOnly(ctx, config, []string{"first-spend@1"})
+	}).Rewind()
+	s.settle()
+	s.referrals.Start(referrals.Run)
+	s.settle()
+
+	pgtest.Equal(t, "the balance", s.balance(ada), 175)
+	pgtest.Equal(t, "what bonus made of the grants", s.bonus.Decisions("keyed-grant@1", ada),
+		slices.Concat(slices.Repeat([]ledger.Decision{ledger.Recorded}, 5), slices.Repeat([]ledger.Decision{ledger.AlreadyPresent}, 5)))
+	pgtest.Equal(t, "what referrals knows again", servicetest.Get[referrals.User](s.referrals, "/users/"+ada).Rewards, 5)
+	s.isSound(8, 175+7*49)
+}
