@@ -18,7 +18,7 @@ up: ## Keep both services running, for curl
 	@trap 'exit 0' INT; go run ./cmd/demo up $(ARGS)
 
 run: ## Run your service beside make up: make run NAME=referrals
-	@trap 'exit 0' INT; go run ./cmd/demo run "$(NAME)" $(ARGS)
+	@trap 'exit 0' INT; go run ./cmd/demo run "$(NAME)" -- $(ARGS)
 
 lab: ## Serve the workshop page
 	@trap 'exit 0' INT; go run ./cmd/demo lab $(ARGS)

@@ -59,6 +59,9 @@ func (c *runCommand) Run(ctx context.Context) error {
 	if cli.Status(""); err != nil {
 		return interrupted(ctx, fmt.Errorf("build %s: %w\n%s", folder, err, strings.TrimSpace(strings.ReplaceAll(string(output), "\t", "  "))))
 	}
+	if len(c.Args) > 0 && c.Args[0] == "--" { // it keeps --help for the service
+		c.Args = c.Args[1:]
+	}
 	if len(c.Args) == 0 {
 		c.Args = []string{"serve"}
 	}

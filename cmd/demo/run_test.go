@@ -43,6 +43,7 @@ func TestRunStartsAServiceBesideUpAndItsDatabaseGoesWithUps(t *testing.T) {
 		_, err := web.Get[struct{}](t.Context(), client, "/users/"+user)
 		return err == nil
 	})
+	Contains(t, string(Must(there("run", "referrals", "--", "--help").Output())(t)), "The referrals service.", "projections")
 	const databases = `SELECT count(*) FROM pg_database WHERE datname LIKE '%referrals'`
 	Equal(t, "its databases", Number(t, Server(t).Admin, databases), 1)
 
