@@ -8,9 +8,14 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/postgres"
@@ -76,6 +81,32 @@ var farewellV1 = ledger.Contract[UserLeft]{
 	Readers: ledger.Readers[UserLeft]{1: UserLeftV1}, ResultVersion: 1, Effect: ledger.Handle(onUserLeft),
 }
 
+func farewellMail(send func(ctx context.Context, user, key string) error) ledger.Consumer {
+	return ledger.Contract[UserLeft]{
+		Name: "farewell-mail@1", Owner: "the farewell team", Sources: []string{"/registration"}, Type: UserLeftType,
+		Readers: ledger.Readers[UserLeft]{1: UserLeftV1}, ResultVersion: 1,
+		Effect: ledger.External(ledger.Receiver[UserLeft]{
+			Timeout: 10 * time.Second, Idempotent: true, // the mailer sends one mail for each key
+			CallWith: func(ctx context.Context, m ledger.Message[UserLeft], key string) error {
+				return send(ctx, m.Data.UserID, "farewell:"+key)
+			},
+		}),
+	}
+}
+
+func TestTheMailGoesOutUnderOneKey(t *testing.T) {
+	explore.Test(t, explore.Subject{
+		Migrate: ledger.Migrate,
+		Ledger: func(p *explore.Process) core.Config { // from shared/ledger/core
+			fake := func(_ context.Context, _, key string) error { return p.Call(key) }
+			return core.Config{Contracts: []ledger.Consumer{farewellMail(fake)}}
+		},
+		Messages: []*message.Message{explore.Event("/registration", UserLeftType, 1, UserLeft{events.NewID()})},
+		Rule:     explore.Rule{SQL: `SELECT count(DISTINCT call) FROM explore.calls`, Want: "1"},
+		Bounds:   explore.Bounds{Faults: 1},
+	})
+}
+
 func farewell(contracts ...ledger.Consumer) servicetest.Run {
 	return func(ctx context.Context, config service.Config) error {
 		return service.Run(ctx, "farewell", config, func(s *service.Service) error {
@@ -116,7 +147,7 @@ func TestAHandlerPublishesForAnother(t *testing.T) {
 func TestThePageShowsThisCode(t *testing.T) {
 	page, code := pgtest.Must(os.ReadFile("new-service.md"))(t), pgtest.Must(os.ReadFile("recipes_test.go"))(t)
 	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllSubmatch(page, -1)
-	pgtest.Equal(t, "recipes", len(blocks), 5)
+	pgtest.Equal(t, "recipes", len(blocks), 7)
 	for _, block := range blocks {
 		pgtest.Contains(t, string(code), strings.TrimSpace(string(block[1])))
 	}

@@ -59,13 +59,19 @@ func (c *runCommand) Run(ctx context.Context) error {
 	if cli.Status(""); err != nil {
 		return interrupted(ctx, fmt.Errorf("build %s: %w\n%s", folder, err, strings.TrimSpace(strings.ReplaceAll(string(output), "\t", "  "))))
 	}
-	if len(c.Args) > 0 && c.Args[0] == "--" { // it keeps --help for the service
-		c.Args = c.Args[1:]
+	return runUntilStopped(ctx, env, program, c.arguments())
+}
+
+// arguments are for serve, unless they name a command or ask for help.
+func (c *runCommand) arguments() []string {
+	args := c.Args
+	if len(args) > 0 && args[0] == "--" { // it keeps --help for the service
+		args = args[1:]
 	}
-	if len(c.Args) == 0 {
-		c.Args = []string{"serve"}
+	if len(args) == 0 || strings.HasPrefix(args[0], "-") && args[0] != "--help" && args[0] != "-h" {
+		return append([]string{"serve"}, args...)
 	}
-	return runUntilStopped(ctx, env, program, c.Args)
+	return args
 }
 
 var errNotUp = errors.New("first start make up in this folder, in another terminal")

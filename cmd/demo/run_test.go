@@ -34,7 +34,7 @@ func TestRunStartsAServiceBesideUpAndItsDatabaseGoesWithUps(t *testing.T) {
 	u := awaitUp(t, there("up", "--postgres-url", Server(t).AdminURL()))
 	listener := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	Check(t, listener.Close())
-	referrals := there("run", "referrals", "serve", "--listen", listener.Addr().String())
+	referrals := there("run", "referrals", "--", "--listen", listener.Addr().String())
 	referrals.Stderr = t.Output()
 	Check(t, referrals.Start())
 	user := Must(web.Post[struct{ ID string }](t.Context(), u.registration, "/users", map[string]string{"email": "ada@example.com"}))(t).ID

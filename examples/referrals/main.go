@@ -25,11 +25,11 @@ func main() {
 
 type serve struct {
 	service.Flags `embed:""`
-	Consumers     []string `placeholder:"A,B" help:"The contracts to run (default: all)."`
+	Options       referrals.Options `embed:""`
 }
 
 func (c serve) Run(ctx context.Context) error {
-	return c.Serve(ctx, "referrals", func(config service.Config) error { return referrals.RunOnly(ctx, config, c.Consumers) })
+	return c.Serve(ctx, "referrals", func(config service.Config) error { return c.Options.Run(ctx, config) })
 }
 
 type migrate struct {

@@ -105,9 +105,7 @@ func TestARestoreAndARewindPayNobodyTwice(t *testing.T) {
 	}
 
 	restore()
-	s.referrals.Start(func(ctx context.Context, config service.Config) error {
-		return referrals.RunOnly(ctx, config, []string{"first-spend@1"})
-	}).Rewind()
+	s.referrals.Start(referrals.Options{Consumers: []string{"first-spend@1"}}.Run).Rewind()
 	s.settle()
 	s.referrals.Start(referrals.Run)
 	s.settle()

@@ -15,16 +15,21 @@ import (
 //go:embed migrations
 var migrations embed.FS
 
-// Run migrates the database and serves until ctx ends.
-func Run(ctx context.Context, config service.Config) error { return RunOnly(ctx, config, nil) }
+// Options are the service's own settings. Each field is a flag of serve, and has a variable.
+type Options struct {
+	Consumers []string `placeholder:"A,B" help:"The contracts to run (default: all)."`
+}
 
-// RunOnly is Run with only the named contracts, or with all if none is named.
-func RunOnly(ctx context.Context, config service.Config, consumers []string) error {
+// Run is Options.Run with no option set.
+func Run(ctx context.Context, config service.Config) error { return Options{}.Run(ctx, config) }
+
+// Run migrates the database and serves until ctx ends.
+func (o Options) Run(ctx context.Context, config service.Config) error {
 	return service.Run(ctx, "referrals", config, func(s *service.Service) error {
 		if err := Migrate(ctx, s.DB); err != nil {
 			return err
 		}
-		if _, err := ledger.Attach(ctx, s, contracts, consumers...); err != nil {
+		if _, err := ledger.Attach(ctx, s, o.contracts(), o.Consumers...); err != nil {
 			return err
 		}
 		addRoutes(s)

@@ -51,7 +51,7 @@ func explored(t *testing.T, rows, slots string, messages ...*message.Message) {
 		Migrate: func(ctx context.Context, db *sql.DB) error {
 			return errors.Join(Migrate(ctx, db), postgres.Exec(ctx, db, `INSERT INTO users (user_id, registered, referrer, has_spent, rewards) `+rows))
 		},
-		Ledger:   explore.Contracts(contracts...),
+		Ledger:   explore.Contracts(Options{}.contracts()...),
 		Messages: messages,
 		Rule:     explore.Rule{SQL: `SELECT right(data::json->>'key', 1) FROM explore.published ORDER BY 1`, Want: slots},
 		Bounds:   explore.Bounds{Faults: 2, Without: []explore.Fault{explore.Error, explore.LostReply}, Time: 5 * time.Minute},
