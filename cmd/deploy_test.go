@@ -170,7 +170,7 @@ func buildGenerated(s *shell, name string) (folder string) {
 	run(scratch, filepath.Join(folder, "newservice"), name)
 
 	overlay := map[string]string{}
-	for _, pattern := range []string{"*/*.go", "*/*/*"} {
+	for _, pattern := range []string{"*/*.*", "*/*/*"} {
 		for _, file := range Must(filepath.Glob(filepath.Join(scratch, pattern)))(s) {
 			overlay[root+strings.TrimPrefix(file, scratch)] = file
 		}
