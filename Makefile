@@ -26,9 +26,13 @@ lab: ## Serve the workshop page
 chaos: ## Register and spend under a storm of faults
 	@go run ./cmd/demo chaos $(ARGS)
 
-exercise: ## Check your answer: make exercise N=1
+exercise: ## Check your answer: make exercise N=1 [ROOM=address/code NICK=name]
 	@test -f "workshop/exercises/$(N)/main.go" || { echo "Choose an exercise from 1 to 6: make exercise N=1" >&2; exit 2; }
+ifeq ($(strip $(ROOM)),)
 	@go run -tags exercise ./workshop/exercises/$(N)
+else
+	@go run ./workshop/exercises/toroom --room="$$ROOM" --nick="$$NICK" $(N)
+endif
 
 prepare: ## Fetch and build all that a workshop needs offline
 	go mod download
@@ -82,5 +86,5 @@ new-service: ## Create a service: make new-service NAME=referrals
 install: ## Install the programs into GOBIN
 	go install -ldflags "$(LDFLAGS)" ./cmd/... tool
 
-dist: ## Build archives for Linux, macOS and Windows into dist/
+dist: ## Build archives for Linux, macOS and Windows, and the recorded lab, into dist/
 	sh tools/dist.sh "$(VERSION)" "$(LDFLAGS)"

@@ -31,6 +31,7 @@ func TestFurtherAnswers(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, answerer){
 		"right ones pass": rightAnswersPass, "wrong ones fail": wrongAnswersFail, "broken ones show their line": brokenAnswersShowTheirLine,
 		"the report is JSON alone": reportIsJSONAlone, "no database is left": noDatabaseIsLeft,
+		"mistakes have kinds": mistakesHaveKinds,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -128,9 +129,25 @@ func reportIsJSONAlone(t *testing.T, answer answerer) {
 	var got report.Report
 	Check(t, json.Unmarshal(Must(cmd.Output())(t), &got))
 	Equal(t, "passed", got.Passed, false)
+	Equal(t, "the kind of mistake", got.Mistake, "a balance is too high")
 	Equal(t, "the problem", got.Problem, "ann: expected balance 50, actual 100")
 	Equal(t, "the prints of this story alone", got.Prints, []string{"printed before main", "granting to ann", "granting to ann"})
 	Equal(t, "the last step", got.Story[len(got.Story)-1].Kind, "ack")
+}
+
+func mistakesHaveKinds(t *testing.T, answer answerer) {
+	for name, kind := range map[string]string{
+		"never grants": "a balance is too low", "error": "the code returns an error", "bad SQL": "an SQL statement fails",
+		"commits": "the code commits or rolls back", "hangs": "the code hangs", "keeps the old name": "another mistake",
+		"exits": "the code panics or exits", "a contract that panics": "the code panics or exits",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var got report.Report
+			Check(t, json.Unmarshal(Must(answer(t, name, report.Flag).Output())(t), &got))
+			Equal(t, "the kind of "+got.Problem, got.Mistake, kind)
+		})
+	}
 }
 
 // It has a server of its own, on which no other test makes databases.

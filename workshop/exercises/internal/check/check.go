@@ -61,7 +61,7 @@ func (e Exercise) Main() {
 	fmt.Fprintf(r.progress, "%s\n\n", e.Title)
 	err := r.all()
 	if err == nil {
-		err = r.print()
+		err = errors.Join(r.print(), r.save())
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "The checks could not be finished:", err)
@@ -126,6 +126,7 @@ func (r *run) record(name string, found finding) bool {
 	if found.problem != "" {
 		fmt.Fprintln(r.progress, "  ✗", name)
 		r.Check, r.Problem, r.Story, r.Prints = name, withNames(found.problem), retell(found.story), firstPrints(found.prints)
+		r.Mistake = kindOfMistake(found)
 		return false
 	}
 	fmt.Fprintln(r.progress, "  ✓", name)

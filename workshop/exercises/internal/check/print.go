@@ -54,6 +54,16 @@ func (r *run) print() error {
 	return err
 }
 
+// save writes the report to a file too, if the program that started this one has asked for that.
+func (r *run) save() error {
+	file := os.Getenv(report.FileVariable)
+	if file == "" {
+		return nil
+	}
+	encoded, _ := json.Marshal(r.Report) // it has only strings and numbers
+	return os.WriteFile(file, encoded, 0o600)
+}
+
 // table is the story as the explorer draws it, without the lines above and below.
 func table(story []explore.Step) string {
 	return strings.Split(explore.Result{Verdict: explore.Failed, Story: story}.String(), "\n\n")[1]
