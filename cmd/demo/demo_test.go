@@ -116,6 +116,28 @@ func TestExploreBreaksTheUnsafeVariantsAndItsTokensPlayAgain(t *testing.T) {
 	Refused(t, demo(t, "explore", "--variant", "event", "--schedule", "what").Run(), "exit status 2")
 }
 
+func TestExportAndTheRoomRefuseBadArgumentsAtOnce(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	for cause, arguments := range map[string][]string{
+		"is not a file":              {"export", folder},
+		"cannot write in the folder": {"export", filepath.Join(folder, "missing", "lab.html")},
+		"needs --room":               {"lab", "--room-listen", "127.0.0.1:0"},
+		"must have a port":           {"lab", "--room", "--room-listen", "8081"},
+		"must be a loopback address": {"lab", "--room", "--listen", ":0"},
+	} {
+		output, err := demo(t, arguments...).CombinedOutput()
+		Refused(t, err, "exit status")
+		Contains(t, string(output), cause)
+	}
+
+	old := filepath.Join(folder, "lab.html")
+	Check(t, os.WriteFile(old, []byte("old"), 0o600))
+	Refused(t, demo(t, "export", old, "--postgres-url", "not a URL").Run(), "exit status")
+	Equal(t, "the file after a failed export", string(Must(os.ReadFile(old))(t)), "old")
+	Equal(t, "files in its folder", len(Must(os.ReadDir(folder))(t)), 1)
+}
+
 type upAndRunning struct {
 	*exec.Cmd
 	registration, bonus web.Client

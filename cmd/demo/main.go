@@ -18,6 +18,7 @@ type commands struct {
 	Up      up             `cmd:"" help:"Keep both services running, to try them with curl."`
 	Run     runCommand     `cmd:"" help:"Run a service of your own beside up, with a database of its own."`
 	Lab     labCommand     `cmd:"" help:"Serve the workshop page."`
+	Export  export         `cmd:"" help:"Record the lab into one HTML file, which needs no server."`
 	Chaos   chaosCommand   `cmd:"" help:"Register and spend under a storm of faults, then check every account."`
 	Publish publish        `cmd:"" help:"Put the messages of a file on a bus, good or bad."`
 }

@@ -41,7 +41,7 @@ func Main[Commands any](p Program) {
 	}
 	parser := kong.Must(&grammar, kong.Name(p.Name), kong.Description(p.Description),
 		kong.DefaultEnvars(strings.ToUpper(p.Name)), kong.BindFor(ctx), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.Vars{"address": p.Address, "variants": p.Variants, "user": userName(), "version": p.Name + " " + release()})
+		kong.Vars{"address": p.Address, "variants": p.Variants, "user": userName(), "version": p.Name + " " + Version()})
 	command, err := parser.Parse(os.Args[1:])
 	if err != nil {
 		about := p.Name
@@ -69,7 +69,8 @@ func fail(p Program, status int, err error) {
 	os.Exit(status)
 }
 
-func release() string {
+// Version is the program's: the linker's, or else the module's, which under "go run" is "(devel)".
+func Version() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		return cmp.Or(version, info.Main.Version)
 	}

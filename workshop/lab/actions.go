@@ -10,6 +10,7 @@ import (
 
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/text"
+	"example.com/bonuslab/workshop/internal/room"
 	"example.com/bonuslab/workshop/process"
 	"example.com/bonuslab/workshop/scenario"
 	"example.com/bonuslab/workshop/stack"
@@ -20,18 +21,27 @@ type request struct {
 	Action     string            `json:"action"`
 	Argument   string            `json:"argument"`
 	Prediction map[string]string `json:"prediction"`
+	AllLanes   bool              `json:"all_lanes"` // the page shows all four variants, so the room predicts all four
+	Question   room.Vote         `json:"question"`  // the page has the questions, since it shows them also where there is no room
 }
 
 func (l *lab) do(ctx context.Context, r request) error {
 	switch r.Action {
 	case "reset":
+		l.room.ClearVote()
 		return l.replaceLanes(ctx, scenario.Scenario{})
 	case "choose":
 		s, err := scenario.Find(r.Argument)
 		if err != nil {
 			return err
 		}
-		return l.replaceLanes(ctx, s)
+		l.room.ClearVote()
+		if err := l.replaceLanes(ctx, s); err != nil {
+			return err
+		}
+		return l.askForPredictions(r.AllLanes)
+	case "predict", "show-lanes", "question", "answer", "no-vote", "attack", "fire":
+		return l.doWithRoom(ctx, r)
 	case "step", "play":
 		return l.advance(ctx, r)
 	case "yours":
@@ -43,6 +53,7 @@ func (l *lab) do(ctx context.Context, r request) error {
 	if l.look().Scenario != "" {
 		return errors.New("a scenario has the lanes; leave it to play freely")
 	}
+	l.change(func(b *board) { b.Clicks = append(b.Clicks, r.Action) })
 	return l.apply(ctx, func(ctx context.Context, lane *lane) error { return lane.do(ctx, r) })
 }
 

@@ -108,7 +108,7 @@ func (p page) waits(selector, want string, check func(got, want string) bool) {
 	defer func() {
 		if p.Failed() {
 			p.Logf("%s last showed %q", selector, got)
-			p.photograph("failed-" + p.Name())
+			p.photograph("failed-" + filepath.Base(p.Name()))
 		}
 	}()
 	Eventually(p, fmt.Sprintf("%s shows %q", selector, want), func() bool {

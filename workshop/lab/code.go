@@ -50,13 +50,20 @@ func (l *lab) code(_ context.Context, of *lane) (code, error) {
 	if name, has := byPlug[of.Plug]; has {
 		functions = []function{{plugs.Source, "workshop/internal/plugs/stories.go", name}, functions[0]}
 	}
-	c := code{Receipts: !of.ReceiptsOff && !now.Unguarded()}
+	listings, err := list(functions...)
+	return code{Receipts: !of.ReceiptsOff && !now.Unguarded(), Listings: listings}, err
+}
+
+// taught are the two handlers whose difference is the lesson.
+func taught(context.Context) ([]listing.Listing, error) { return list(onCommand, onEvent) }
+
+func list(functions ...function) (listings []listing.Listing, _ error) {
 	for _, f := range functions {
 		shown, err := listing.Func(f.files, f.file, f.name)
 		if err != nil {
-			return c, err
+			return nil, err
 		}
-		c.Listings = append(c.Listings, shown)
+		listings = append(listings, shown)
 	}
-	return c, nil
+	return listings, nil
 }

@@ -21,7 +21,7 @@ func (p page) move(consumer string, actions ...string) {
 func TestAPlayerWinsALevelAndALinkReplaysTheWin(t *testing.T) {
 	t.Parallel()
 	p := open(t, lab.Options{})
-	p.click("#to-game", `#levels a[href="#game=look-then-insert"]`)
+	p.click("#show-more", "#to-game", `#levels a[href="#game=look-then-insert"]`)
 	p.sees("#brief", "asks the database")
 	p.move("A", "deliver", "step", "step")
 	p.sees(`[data-consumer="A"] [aria-current="true"]`, "INSERT INTO grants")

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/bonuslab/shared/embeddedpg"
+	"example.com/bonuslab/workshop/internal/room"
 	"example.com/bonuslab/workshop/scenario"
 	"example.com/bonuslab/workshop/stack"
 )
@@ -21,6 +23,9 @@ import (
 type lab struct {
 	server *embeddedpg.Server
 	queue  chan request // one worker takes requests in turn
+
+	room         *room.Room
+	roomListener net.Listener // nil unless people may join; the room then stays empty
 
 	mu sync.Mutex
 	board
@@ -33,6 +38,7 @@ type board struct {
 	Error      string            `json:"error"`
 	Scenario   string            `json:"scenario"` // empty in free play
 	StepsDone  int               `json:"steps_done"`
+	Clicks     []string          `json:"clicks"`     // the actions of free play so far
 	Prediction map[string]string `json:"prediction"` // by lane
 	Yours      yours             `json:"yours"`
 	lanes      []*lane
@@ -55,6 +61,10 @@ type past struct {
 	failed bool
 }
 
+func newLab(server *embeddedpg.Server) *lab {
+	return &lab{server: server, queue: make(chan request, queuedClicks), room: room.New()}
+}
+
 func (l *lab) look() board {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -71,7 +81,7 @@ func (l *lab) work(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
-			return l.replaceLanes(ctx, scenario.Scenario{Story: []scenario.Cast{}})
+			return l.closeLanes(ctx)
 		case r := <-l.queue:
 			err := l.do(ctx, r)
 			l.change(func(b *board) {
@@ -110,6 +120,10 @@ func (l *lab) replaceLanes(ctx context.Context, s scenario.Scenario) error {
 	return errors.Join(closed, err)
 }
 
+func (l *lab) closeLanes(ctx context.Context) error {
+	return l.replaceLanes(ctx, scenario.Scenario{Story: []scenario.Cast{}})
+}
+
 // apply does one thing in every lane. Your lane follows at its own pace.
 func (l *lab) apply(ctx context.Context, do action) error {
 	err := inAll(ctx, l.look().lanes, do)
@@ -135,6 +149,7 @@ func (l *lab) advance(ctx context.Context, r request) error {
 	}
 	if b.StepsDone == 0 {
 		l.change(func(b *board) { b.Prediction = r.Prediction })
+		l.room.CloseVote()
 	}
 	for _, step := range s.Steps[b.StepsDone:] {
 		if err := l.apply(ctx, func(ctx context.Context, lane *lane) error { return step.Do(lane.Play, ctx) }); err != nil {
@@ -144,6 +159,9 @@ func (l *lab) advance(ctx context.Context, r request) error {
 		if l.change(func(b *board) { b.StepsDone++ }); r.Action == "step" {
 			break
 		}
+	}
+	if b.StepsDone < len(s.Steps) && l.look().StepsDone == len(s.Steps) {
+		return l.tellResult(ctx, s)
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ func TestTwoClicksShowTheDoubleGrantAndAThirdShowsWhy(t *testing.T) {
 	tab, cancel := chromedp.NewContext(p.ctx)
 	defer cancel()
 	second := page{t, tab}
-	second.run(chromedp.Navigate(p.eval("location.href")))
+	second.run(chromedp.Navigate(p.eval("location.origin")))
 	second.balances("150 50")
 }
 

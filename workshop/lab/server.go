@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/labstack/echo/v4"
 	"golang.org/x/sync/errgroup"
@@ -17,13 +18,16 @@ import (
 	"example.com/bonuslab/shared/embeddedpg"
 	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/shared/web"
 	"example.com/bonuslab/workshop/internal/game"
 	"example.com/bonuslab/workshop/scenario"
 )
 
 //go:embed page
-var page embed.FS
+var embedded embed.FS
+
+var page = echo.MustSubFS(embedded, "page")
 
 const queuedClicks = 8
 
@@ -42,6 +46,13 @@ type Options struct {
 	// Handler is the file that your lane runs, from the start. Without one,
 	// the lane waits to be switched on, and then runs the file of exercise 1.
 	Handler string
+
+	// Room, if set, is where phones and exercises reach the room. It may be on any
+	// address, because it can only join, vote, report and show results.
+	Room net.Listener
+
+	// Invited, if set, is told the links into the room, the likeliest first.
+	Invited func(links []string)
 }
 
 // Serve runs the lanes and the page until ctx ends.
@@ -51,7 +62,8 @@ func Serve(ctx context.Context, server *embeddedpg.Server, listener net.Listener
 
 // Serve runs the lanes and the page until ctx ends.
 func (o Options) Serve(ctx context.Context, server *embeddedpg.Server, listener net.Listener) error {
-	l := &lab{server: server, queue: make(chan request, queuedClicks)}
+	l := newLab(server)
+	l.roomListener = o.Room
 	if _, err := l.enqueue(ctx, request{Action: "reset"}); err != nil {
 		return err
 	}
@@ -66,6 +78,12 @@ func (o Options) Serve(ctx context.Context, server *embeddedpg.Server, listener 
 	} else {
 		group.Go(func() error { return l.runYours(ctx, file) })
 	}
+	if o.Room != nil {
+		group.Go(func() error { return l.room.Serve(ctx, o.Room, page) })
+		if o.Invited != nil {
+			o.Invited(l.links())
+		}
+	}
 	group.Go(func() error { return l.work(ctx) })
 	group.Go(func() error { return web.Serve(ctx, listener, l.routes(ctx, scheduler)) })
 	return errors.Join(group.Wait(), scheduler.Close())
@@ -74,13 +92,17 @@ func (o Options) Serve(ctx context.Context, server *embeddedpg.Server, listener 
 func (l *lab) routes(serving context.Context, scheduler *game.Game) *echo.Echo {
 	routes := web.New(slog.Default())
 	routes.Use(onlyThisPage)
-	routes.StaticFS("/", echo.MustSubFS(page, "page"))
+	routes.StaticFS("/", page)
 	routes.StaticFS("/handlers/", bonus.Handlers)
 	routes.GET("/scenarios", func(c echo.Context) error { return c.JSON(http.StatusOK, scenario.All()) })
 	routes.GET("/state", web.Report(l.view))
 	routes.GET("/why", ofLane(l, explain))
 	routes.GET("/code", ofLane(l, l.code))
+	routes.GET("/taught", web.Report(taught))
 	routes.POST("/do", web.Action(l.enqueue))
+	if l.roomListener != nil {
+		l.teachersRoutes(routes.Group("/room"))
+	}
 
 	type position struct {
 		Level string `json:"level"`
@@ -92,8 +114,22 @@ func (l *lab) routes(serving context.Context, scheduler *game.Game) *echo.Echo {
 	}))
 	routes.POST("/game/search", web.Action(func(_ context.Context, p position) (explore.Result, error) {
 		return scheduler.Search(serving, p.Level) // it outlives a request that gives up, so that the next one finds the result
-	}))
+	}), patient)
+	searches := variantSearches(serving, l.server.AdminURL())
+	routes.GET("/explore", web.JSON(http.StatusOK, func(_ context.Context, c echo.Context) (explore.Result, error) {
+		if search := searches[variant.Variant(c.QueryParam("variant"))]; search != nil {
+			return search()
+		}
+		return explore.Result{}, problem.NotFound("there is no such variant; choose from " + variant.Names())
+	}), patient)
 	return routes
+}
+
+// patient gives a search as long to answer as the page waits for it.
+func patient(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		return errors.Join(http.NewResponseController(c.Response().Writer).SetWriteDeadline(time.Now().Add(2*time.Minute)), next(c))
+	}
 }
 
 // ofLane serves a function of the lane that the query names.

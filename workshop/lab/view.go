@@ -9,6 +9,7 @@ import (
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/workshop/internal/narrate"
+	"example.com/bonuslab/workshop/internal/room"
 	"example.com/bonuslab/workshop/stack"
 )
 
@@ -16,8 +17,9 @@ import (
 // figures are never older than the step that it says is done.
 type view struct {
 	board
-	Lanes    []laneView `json:"lanes"`
-	YourLane *laneView  `json:"your_lane"` // null unless it runs
+	Lanes    []laneView   `json:"lanes"`
+	YourLane *laneView    `json:"your_lane"` // null unless it runs
+	Room     *room.Status `json:"room"`      // null unless people may join
 }
 
 type laneView struct {
@@ -28,6 +30,7 @@ type laneView struct {
 	Behind    bool             `json:"behind"` // it has yet to repeat what the other lanes have done
 	Users     int              `json:"users"`
 	Standings map[standing]int `json:"standings"` // how many users have each
+	Mark      mark             `json:"mark"`
 	Unsent    int              `json:"unsent"`
 	Backlog   int              `json:"backlog"`
 	Total     int64            `json:"total"`
@@ -37,10 +40,31 @@ type laneView struct {
 	Journal   []stack.Entry    `json:"journal"`
 }
 
+// mark is a lane's verdict. It is empty while there is no user, or a message is on its way.
+type mark string
+
+const (
+	markRight mark = "right"
+	markWrong mark = "wrong"
+)
+
+func (v laneView) mark() mark {
+	switch {
+	case v.Failures > 0 || v.Standings[right]+v.Standings[onTheWay] < v.Users:
+		return markWrong
+	case v.Users > 0 && v.Standings[right] == v.Users:
+		return markRight
+	}
+	return ""
+}
+
 const shownEntries = 400
 
 func (l *lab) view(ctx context.Context) (view, error) {
 	v := view{board: l.look(), Lanes: []laneView{}}
+	if l.roomListener != nil {
+		v.Room = new(l.room.Status())
+	}
 	for _, lane := range v.lanes {
 		lv, err := lane.view(ctx)
 		if err != nil && l.look().Generation != v.Generation {
@@ -79,6 +103,7 @@ func (l *lane) view(ctx context.Context) (laneView, error) {
 		return v, err
 	}
 	v.Failures = failures[0]
+	v.Mark = v.mark()
 	v.Parked, err = l.parked(ctx)
 	journal, _ := l.Since(0)
 	v.Journal = journal[max(0, len(journal)-shownEntries):]

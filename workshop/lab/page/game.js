@@ -1,5 +1,6 @@
+import { address } from "./address.js";
 import { $, count, draw, el, listing, sentence, showDialog, table, write } from "./dom.js";
-import { ask, pause } from "./server.js";
+import { ask, pause, recording } from "./server.js";
 import { story, tell } from "./story.js";
 
 // The game is its level and its moves. Both are in the address, as in #game=ack-first&moves=ad-as-ac.
@@ -21,20 +22,17 @@ function inTurn(work) {
 
 // openGame shows the game if the address names one, and replays its moves.
 export function openGame() {
-  const address = new URLSearchParams(location.hash.slice(1));
+  const linked = address();
   const mine = ++visit;
-  $("#game").hidden = !address.has("game");
-  $("#lab").hidden = $("#lab-views").hidden = address.has("game");
-  $("#to-game").hidden = address.has("game");
-  $("#to-lab").hidden = !address.has("game");
-  if (!address.has("game")) return;
+  if (!linked.has("game")) return;
   inTurn(async () => {
     levels ??= await ask("game");
-    const name = address.get("game").trim().toLowerCase();
+    const name = linked.get("game").trim().toLowerCase();
     level = levels.find((l) => l.name === name) ?? levels[0];
     showLevel();
-    const wanted = address.get("moves")?.split("-").filter(Boolean) ?? [];
+    const wanted = linked.get("moves")?.split("-").filter(Boolean) ?? [];
     await play([]);
+    if (recording) $("#so-far").replaceChildren(...await explorersGame(level)); // in the place of the player's
     if (name && name !== level.name) throw new Error(`There is no level “${name}”, so this is the first.`);
     for (let made = 1; made <= wanted.length && visit === mine; made++) {
       await Promise.all([play(wanted.slice(0, made)), made < wanted.length && pause(700)]);
@@ -114,14 +112,16 @@ async function countSchedules(of) {
   if (level === of) write($("#searched"), said);
 }
 
+const explorersGame = (of) => search(of).then(
+  (found) => (found.holds
+    ? [el("p", { class: "found right" }, `No win in ${count(found.schedules, "schedule")}. Its bounds: ${found.bounds}`)]
+    : [el("p", { class: "found wrong" }, found.diagnosis || `Ann has ${found.found}, found after ${count(found.schedules, "schedule")}. ${of.lesson}`), story(found.story ?? [])]),
+  (error) => [error.message]);
+
 $("#undo").onclick = move($("#undo"), () => moves.slice(0, -1));
 $("#restart").onclick = move($("#restart"), () => []);
 $("#give-up").onclick = async () => {
   const body = el("div", {}, "The explorer is trying schedules…");
   showDialog(`The explorer plays “${level.title}”`, body);
-  body.replaceChildren(...await search(level).then(
-    (found) => (found.holds
-      ? [el("p", { class: "found right" }, `No win in ${count(found.schedules, "schedule")}. Its bounds: ${found.bounds}`)]
-      : [el("p", { class: "found wrong" }, found.diagnosis || `Ann has ${found.found}, found after ${count(found.schedules, "schedule")}.`), story(found.story ?? [])]),
-    (error) => [error.message]));
+  body.replaceChildren(...await explorersGame(level));
 };

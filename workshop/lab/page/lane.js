@@ -1,10 +1,8 @@
 import { $, count, draw, el, write } from "./dom.js";
 import { showWhy } from "./details.js";
 import { Diagram } from "./diagram.js";
-
-const guards = {
-  command: "no guard", "command-dedup": "guard: message id", "event-naive": "no guard", event: "guard: user id", yours: "guard: up to you",
-};
+import { guards } from "./guards.js";
+import { bar } from "./tally.js";
 
 // A Lane shows one stack: its balance, what is waiting or down, and what has happened.
 export class Lane {
@@ -17,19 +15,21 @@ export class Lane {
     $(".balance", this.node).onclick = () => showWhy(label);
   }
 
-  // A lane is final unless a scenario has steps left. predicted is "right", "wrong" or nothing.
-  update(data, { final, predicted, story }) {
+  // A lane is final unless a scenario has steps left. predicted is "right", "wrong" or nothing. votes are the room's predictions.
+  update(data, { final, predicted, story, votes }) {
     const message = data.variant.startsWith("command") ? "“give this user 50”" : "“this user registered”";
     write($(".message", this.node), message);
     write($(".guard", this.node), story ? "" : guards[data.label]);
 
-    const [mark, ...said] = data.behind ? ["", "catching up…"] : final ? outcome(data) : [""];
+    const [mark, ...said] = data.behind ? ["", "catching up…"] : final ? [data.mark, ...outcome(data)] : [""];
     const balance = $(".balance", this.node);
     balance.dataset.mark = mark;
     write($("strong", balance), String(data.total));
     draw($(".outcome", balance), said, () => said.map((line) => el("span", {}, line)));
     const users = data.users > 1 ? `${data.users} users · ` : "";
     write($(".hint", balance), predicted && mark ? `${predicted === mark ? "as" : "not as"} predicted · why?` : `${users}why?`);
+    draw($(".votes", this.node), [votes, mark], () => (votes
+      ? [el("span", {}, "The room:"), ...votes.choices.map((choice) => bar(votes, choice, { "data-true": choice.name === mark }, choice.text))] : []));
 
     const states = [
       ...["registration", "bonus"].filter((name) => !data.running.includes(name)).map((name) => `${name} is down`),
@@ -43,16 +43,15 @@ export class Lane {
   }
 }
 
-// outcome counts users, not bonuses. It returns the lane's mark, and then the lines that explain it.
-function outcome({ users, failures, standings: { overpaid = 0, lost = 0, parked = 0, unpaid = 0, "on-the-way": coming = 0 } }) {
-  const wrong = [
+// outcome explains a lane's mark. It counts users, not bonuses.
+function outcome({ mark, failures, standings: { overpaid = 0, lost = 0, parked = 0, unpaid = 0, "on-the-way": coming = 0 } }) {
+  return [
+    mark === "right" && "✓ right",
     overpaid && `✗ ${overpaid} overpaid`,
     lost && `✗ ${lost} unpaid: lost`,
     parked && `✗ ${parked} unpaid: parked`,
     unpaid && `✗ ${unpaid} underpaid`,
     failures && `✗ ${count(failures, "error")}`,
+    coming && `${coming} on the way`,
   ].filter(Boolean);
-  const waiting = coming ? [`${coming} on the way`] : [];
-  if (wrong.length) return ["wrong", ...wrong, ...waiting];
-  return coming || !users ? ["", ...waiting] : ["right", "✓ right"];
 }

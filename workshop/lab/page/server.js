@@ -1,5 +1,8 @@
 // All that the page asks of the lab goes through here.
 
+// An exported file has recorded.js in the place of this file, and there this is set.
+export const recording = null;
+
 const silence = "The lab does not answer. Is it still running in your terminal?";
 
 export async function ask(path, body, seconds = 12) {

@@ -1,12 +1,12 @@
 import { el } from "./dom.js";
 
-// story draws a schedule of the explorer: a column for each consumer, and a row for each step.
-export function story(steps) {
+// story draws a schedule of the explorer: a column for each consumer, and a row for each step. label may turn a step's number into a link.
+export function story(steps, label = (number) => number) {
   const shown = steps.filter((step) => !step.ledger || step.fault || step.waits_for || step.kind !== "sql");
   const consumers = [...new Set(shown.map((step) => step.consumer))].sort();
   return el("table", { class: "story" },
     el("tr", {}, el("th", {}), ...consumers.map((name) => el("th", {}, `consumer ${name}`))),
-    ...shown.map((step) => el("tr", {}, el("td", {}, step.number), ...consumers.map((name) =>
+    ...shown.map((step) => el("tr", { "data-row": step.number }, el("td", {}, label(step.number)), ...consumers.map((name) =>
       (name === step.consumer ? el("td", { class: step.fault && step.fault !== "switch" ? "fault" : "" }, ...tell(step)) : el("td", {}))))));
 }
 

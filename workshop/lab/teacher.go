@@ -1,0 +1,53 @@
+package lab
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+	"rsc.io/qr"
+
+	"example.com/bonuslab/shared/web"
+	"example.com/bonuslab/workshop/internal/room"
+)
+
+// teachersRoutes run the room. They are on the lab's own listener, which the network cannot reach.
+// They act at once. What opens a vote is a click in the lab's queue instead, so that votes open in the order of the clicks.
+func (l *lab) teachersRoutes(routes *echo.Group) {
+	routes.GET("/invitations", web.Report(l.invitations))
+	routes.GET("/progress", func(c echo.Context) error { return c.JSON(http.StatusOK, l.room.Progress()) })
+	routes.POST("/close", button(l.room.CloseVote))
+	routes.POST("/reset-score", button(l.room.ResetScore))
+}
+
+func button(press func()) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		press()
+		return c.JSON(http.StatusOK, struct{}{})
+	}
+}
+
+// invitation is one way into the room.
+type invitation struct {
+	room.Link
+	QR []byte `json:"qr"` // a PNG image of the link
+}
+
+// invitations are made anew each time, because the laptop may have moved to another network.
+func (l *lab) invitations(context.Context) (all []invitation, _ error) {
+	for _, link := range l.room.Links(l.roomListener) {
+		code, err := qr.Encode(link.String(), qr.M)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, invitation{link, code.PNG()})
+	}
+	return all, nil
+}
+
+func (l *lab) links() (all []string) {
+	for _, link := range l.room.Links(l.roomListener) {
+		all = append(all, link.String())
+	}
+	return all
+}
