@@ -18,7 +18,7 @@ import (
 type flags struct {
 	Runs       int      `default:"3" help:"Runs of each part. Retention and cutover run once."`
 	Shrink     int      `default:"1" help:"Divide every size and duration by this, for a quick look."`
-	Only       []string `enum:"drain,scale,latency,intake,idle,explore,retention,cutover" default:"drain,scale,latency,intake,idle,explore,retention,cutover" help:"The parts to run."`
+	Only       []string `enum:"drain,scale,latency,intake,idle,explore,room,retention,cutover" default:"drain,scale,latency,intake,idle,explore,room,retention,cutover" help:"The parts to run."`
 	Save       string   `type:"path" placeholder:"PATH" help:"Also write PATH.json, and PATH.svg drawn from it."`
 	cli.Output `embed:""`
 }
@@ -65,7 +65,7 @@ func (f flags) Run(ctx context.Context) (err error) {
 	b.report = report{Shrink: f.Shrink, Machine: fmt.Sprintf("%s/%s, %d cores, %s; %s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), settings)}
 	parts := map[string]func(context.Context) error{
 		"drain": b.drain, "scale": b.scale, "latency": b.latency, "intake": b.intake, "idle": b.idle, "explore": b.explore,
-		"retention": b.retention, "cutover": b.cutover,
+		"room": b.room, "retention": b.retention, "cutover": b.cutover,
 	}
 	for run := range f.Runs { // the contenders take turns, so that a slow minute hits them all
 		for _, name := range f.Only {
