@@ -67,6 +67,7 @@ func (o Options) eventContracts(welcome ledger.Effect[events.UserRegistered]) (a
 	}
 	for _, c := range contracts {
 		c.Owner, c.Sources, c.Type, c.Unguarded = owner, o.Sources, events.UserRegisteredType, o.ReceiptsOff
+		c.Concurrent = true // each handler reads and writes one user's rows
 		all = append(all, c)
 	}
 	return all, usual

@@ -149,7 +149,10 @@ func (s *site) recordSQL(ctx context.Context, count int) (transactions [][]tap.S
 	if err != nil {
 		return nil, err
 	}
+	var mu sync.Mutex
 	config.Connector = tap.Connector{Connector: connector, Commit: func(statements []tap.Statement, commit func() error) error {
+		mu.Lock()
+		defer mu.Unlock()
 		transactions = append(transactions, statements)
 		return commit()
 	}}

@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"slices"
+
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger/core"
 )
@@ -34,6 +36,7 @@ func FirstFor[T events.Data](subjects []string, batch []Message[T]) (first []Mes
 	for _, subject := range subjects {
 		wanted[subject] = true
 	}
+	first = slices.Grow(first, len(subjects))
 	for _, m := range batch {
 		if subject := m.Data.Subject(); wanted[subject] {
 			first, wanted[subject] = append(first, m), false

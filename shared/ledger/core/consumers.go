@@ -23,6 +23,7 @@ type consumer struct {
 	leaves                 map[int]string
 	resultVersion          int
 	unguarded, enabled     bool
+	concurrent             bool
 
 	effect      EffectKind
 	table, key  string
@@ -44,7 +45,7 @@ type consumer struct {
 func (c Contract[T]) consumer() *consumer {
 	erased := &consumer{
 		name: c.Name, owner: c.Owner, eventType: c.Type, sources: c.Sources, versions: slices.Sorted(maps.Keys(c.Readers)),
-		leaves: c.Leaves, resultVersion: c.ResultVersion, unguarded: c.Unguarded,
+		leaves: c.Leaves, resultVersion: c.ResultVersion, unguarded: c.Unguarded, concurrent: c.Concurrent,
 		effect: c.Effect.kind, table: c.Effect.table, key: c.Effect.key,
 		idempotent: c.Effect.receiver.Idempotent, callTimeout: c.Effect.receiver.Timeout,
 		oneCall: (c.Effect.receiver.Call == nil) != (c.Effect.receiver.CallWith == nil),

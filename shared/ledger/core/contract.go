@@ -24,6 +24,11 @@ type Contract[T events.Data] struct {
 	// it. While that one runs, this one passes over the version and does not park it.
 	Leaves map[int]string
 
+	// Concurrent says that the order of messages matters only within one subject.
+	// If all contracts of a type say so, a large batch of messages with a subject
+	// attribute runs as several transactions at once, and so does the handler.
+	Concurrent bool
+
 	// Unguarded turns receipts off, so that every delivery reaches the handler.
 	// It exists to show what a handler does on its own.
 	Unguarded bool

@@ -16,7 +16,8 @@ import (
 // again; a message that keeps failing is parked.
 //
 // Messages that arrive together may share tx. They come in the order of
-// arrival, and each sees the writes of those before it. A handler may take its
+// arrival, and each sees the writes of those before it; in a Concurrent contract
+// that holds only among the messages about one subject. A handler may take its
 // locks in any order: after a deadlock the ledger uses smaller transactions.
 // A message that waits for a lock is tried later, and those about other subjects go ahead.
 type HandlerFunc[T events.Data] func(ctx context.Context, tx *sql.Tx, m Message[T]) (done bool, err error)

@@ -20,7 +20,8 @@ type Batch struct {
 	Messages []Incoming
 
 	// Before and After, unless nil, run first and last in each transaction,
-	// which holds Messages[from:to]. Before may set Operation and InDoubt.
+	// which holds Messages[from:to]. Before may set Operation and InDoubt. If
+	// Concurrent contracts split the batch, each runs once, in a transaction of its own.
 	Before, After func(ctx context.Context, tx *sql.Tx, from, to int) error
 
 	// Failed, unless nil, gets the messages that a handler keeps failing on.
@@ -55,6 +56,9 @@ func (l *Ledger) ReceiveBatch(ctx context.Context, in Batch) error {
 		return fmt.Errorf("no enabled contract reads %s", text.Quote(in.Type))
 	}
 	inParallel(len(in.Messages), func(i int) { b.deliveries[i] = l.address(l.parse(&in.Messages[i]), in.Type) })
+	if groups := b.groups(); groups != nil {
+		return b.processGroups(ctx, groups)
+	}
 	_, err := b.process(ctx)
 	return err
 }

@@ -1,0 +1,97 @@
+package core_test
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"testing"
+
+	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/limits"
+	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/postgres"
+)
+
+// noting writes down which transaction handled each message, and in which order.
+func noting(name string, concurrent bool) core.Contract[order] {
+	c := contract(name, placed, core.Handle(func(ctx context.Context, tx *sql.Tx, m core.Message[order]) (bool, error) {
+		return postgres.Changed(ctx, tx, `INSERT INTO handled (message, subject) VALUES ($1::int, $2)`, m.ID, m.Data.ID)
+	}))
+	c.Concurrent = concurrent
+	return c
+}
+
+func openNoting(t *testing.T, contracts ...core.Consumer) shop {
+	s := open(t, running(contracts...))
+	Exec(t, s.db, `CREATE TABLE handled (turn serial, tx xid8 DEFAULT pg_current_xact_id(), message int, subject text)`)
+	return s
+}
+
+// largeBatch has five messages about each of its orders.
+func largeBatch(size int) core.Batch {
+	b := core.Batch{Type: placed}
+	for i := range size {
+		b.Messages = append(b.Messages, withSubject(i, fmt.Sprint("order-", i%(size/5))))
+	}
+	return b
+}
+
+func withSubject(id int, orderID string) core.Incoming {
+	return core.Incoming{Payload: fmt.Appendf(nil, `{"subject":%q,%s`, orderID, event(fmt.Sprint(id), orderID).Payload[1:])}
+}
+
+func TestALargeBatchRunsInSeveralTransactionsAndKeepsEachSubjectsOrder(t *testing.T) {
+	s, b := openNoting(t, noting("noting@1", true)), largeBatch(limits.ConcurrentFrom)
+	var handledBeforeAfter []int64
+	b.After = func(context.Context, *sql.Tx, int, int) error {
+		handledBeforeAfter = append(handledBeforeAfter, Number(t, s.db, `SELECT count(*) FROM handled`))
+		return nil
+	}
+	// No transaction gets past its first message until all of them have reached theirs.
+	Exec(t, s.db, `ALTER TABLE handled ADD CHECK (pg_advisory_xact_lock_shared(1) IS NOT NULL)`)
+	gate := Must(s.db.BeginTx(t.Context(), nil))(t)
+	Check(t, postgres.Exec(t.Context(), gate, `SELECT pg_advisory_xact_lock(1)`))
+	done := make(chan error)
+	go func() { done <- s.ReceiveBatch(t.Context(), b) }()
+	Eventually(t, "all transactions are under way", func() bool {
+		return Number(t, s.db, `SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = current_database()`) == limits.ConcurrentTransactions
+	})
+	Check(t, gate.Rollback())
+	Check(t, <-done)
+	Equal(t, "what After found committed", handledBeforeAfter, []int64{limits.ConcurrentFrom})
+	Equal(t, "messages out of order", Number(t, s.db, `
+		SELECT count(*) FROM handled a JOIN handled b USING (subject) WHERE a.message < b.message AND a.turn > b.turn`), 0)
+}
+
+func TestAFailedGroupFailsItsBatchAndTheOthersAreNotHandledAgain(t *testing.T) {
+	s, b := openNoting(t, noting("noting@1", true)), largeBatch(limits.ConcurrentFrom)
+	ranAfter := 0
+	b.After = func(context.Context, *sql.Tx, int, int) error { ranAfter++; return nil }
+	Exec(t, s.db, `ALTER TABLE ledger_inbox ADD CONSTRAINT outage CHECK (subject <> 'order-7')`)
+	Refused(t, s.ReceiveBatch(t.Context(), b), "outage")
+	Equal(t, "runs of After", ranAfter, 0)
+	Exec(t, s.db, `ALTER TABLE ledger_inbox DROP CONSTRAINT outage`)
+	Check(t, s.ReceiveBatch(t.Context(), b))
+	Equal(t, "rows", Number(t, s.db, `SELECT count(*) FROM handled`), limits.ConcurrentFrom)
+}
+
+func TestABatchStaysWhole(t *testing.T) {
+	reusedID, noSubject := largeBatch(limits.ConcurrentFrom), largeBatch(limits.ConcurrentFrom)
+	reusedID.Messages = append(reusedID.Messages, withSubject(0, "another"))
+	noSubject.Messages[7].Payload = event("7", "order-7").Payload
+	for reason, c := range map[string]struct {
+		batch     core.Batch
+		contracts []core.Consumer
+	}{
+		"it is small":                    {largeBatch(limits.ConcurrentFrom - 5), []core.Consumer{noting("a@1", true)}},
+		"one contract is not concurrent": {largeBatch(limits.ConcurrentFrom), []core.Consumer{noting("a@1", true), noting("b@1", false)}},
+		"a message names no subject":     {noSubject, []core.Consumer{noting("a@1", true)}},
+		"two subjects share an id":       {reusedID, []core.Consumer{noting("a@1", true)}},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			s := openNoting(t, c.contracts...)
+			Check(t, s.ReceiveBatch(t.Context(), c.batch))
+			Equal(t, "transactions", Number(t, s.db, `SELECT count(DISTINCT tx::text) FROM handled`), 1)
+		})
+	}
+}
