@@ -13,7 +13,7 @@ import (
 
 type compare struct {
 	Scenario   []string `placeholder:"NAME" help:"Tell this scenario or story step by step. May be repeated."`
-	Bus        string   `enum:"postgres,nats" default:"postgres" help:"The bus: postgres, or nats for an embedded JetStream."`
+	busChoice  `embed:""`
 	database   `embed:""`
 	cli.Output `embed:""`
 }
@@ -34,7 +34,9 @@ func (c compare) Run(ctx context.Context) error {
 	}
 	var results []scenario.Result
 	err := c.with(ctx, embeddedpg.Options{}, func(server *embeddedpg.Server) (err error) {
-		cli.Status("Starting the services…")
+		if cli.Status("Starting the services…"); c.Bus == "nats" {
+			cli.Status(startingNATS)
+		}
 		results, err = scenario.Comparison{Server: server, NATS: c.Bus == "nats", Progress: showProgress}.Run(ctx, chosen)
 		return err
 	})

@@ -28,6 +28,13 @@ func main() {
 	cli.Main[commands](cli.Program{Name: "demo", Description: "Shows a command granting twice, and an event granting once.", Variants: variant.Names()})
 }
 
+// busChoice is the flag of every command that runs on both buses.
+type busChoice struct {
+	Bus string `enum:"postgres,nats" default:"postgres" help:"The bus: postgres, or nats for a JetStream of the demo's own."`
+}
+
+const startingNATS = "Starting NATS (from a clone, the first start compiles it)…"
+
 // database is the flag of every command that needs a PostgreSQL.
 type database struct {
 	PostgresURL string `placeholder:"URL" help:"Use this server instead of an embedded one. The demo's own databases are dropped afterwards."`

@@ -6,12 +6,11 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"example.com/bonuslab/shared/embeddedpg"
-	"example.com/bonuslab/workshop/natsserver"
+	"example.com/bonuslab/workshop/internal/natschild"
 	"example.com/bonuslab/workshop/stack"
 )
 
@@ -66,13 +65,12 @@ func (c Comparison) Run(ctx context.Context, scenarios []Scenario) ([]Result, er
 
 func (c Comparison) withStack(ctx context.Context, config stack.Config, use func(*stack.Stack) error) error {
 	if c.NATS {
-		url, stop, err := natsserver.Start()
+		url, stop, err := natschild.Start(ctx)
 		if err != nil {
 			return err
 		}
 		defer stop()
-		// JetStream notices a dead consumer only at the ack deadline.
-		config.BusURL, config.AckDeadline = url, 3*time.Second
+		config.BusURL, config.AckDeadline = url, natschild.AckDeadline
 	}
 	s, err := stack.New(ctx, c.Server, config)
 	if err != nil {

@@ -1,0 +1,35 @@
+// Demo-nats is the NATS server of "demo --bus nats". It is a program of its
+// own so that the usual demo does not have to compile it. It prints its URL,
+// and runs until its standard input closes.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"example.com/bonuslab/workshop/natsserver"
+)
+
+func main() {
+	if len(os.Args) > 1 {
+		fmt.Fprintln(os.Stderr, `demo-nats takes no arguments: "demo --bus nats" starts it`)
+		os.Exit(2)
+	}
+	ctx, end := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	url, stop, err := natsserver.Start()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	fmt.Println(url)
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin) // an error, too, means that the demo is gone
+		end()
+	}()
+	<-ctx.Done()
+	stop()
+}
