@@ -3,10 +3,14 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unkn
 LDFLAGS := -X $(shell go list -m)/shared/cli.version=$(VERSION)
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: help demo explore up run lab chaos exercise prepare test test-race test-faults test-exercises test-brokers test-release fuzz lint bench new-service install dist
+.PHONY: help compile demo explore up run lab chaos exercise prepare test test-race test-faults test-exercises test-brokers test-release fuzz lint bench new-service install dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
+
+demo explore up run lab chaos prepare: compile
+compile:
+	@sh tools/compile.sh ./cmd/demo tool
 
 demo: ## Play every fault against every variant
 	@go run ./cmd/demo $(ARGS)
@@ -37,6 +41,7 @@ endif
 prepare: ## Fetch and build all that a workshop needs offline
 	go mod download
 	go run ./cmd/demo
+	go build ./cmd/demo/...
 	go run -tags exercise,solution ./workshop/exercises/1
 
 test: ## Run the tests, on real PostgreSQL
