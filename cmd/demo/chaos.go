@@ -18,10 +18,12 @@ import (
 
 type chaosCommand struct {
 	Seed       *uint64         `placeholder:"N" help:"Repeats the schedule of faults, but not the timing (default: a new one)."`
-	Users      int             `default:"5000" help:"How many users register, at most 1,000,000. There is a fault for every 160."`
+	Users      int             `default:"5000" help:"How many users register, at most 1,000,000."`
+	Faults     int             `placeholder:"N" help:"How many faults to schedule, at most 100,000; each kind comes at least once (default: one for every 160 users)."`
 	Variant    variant.Variant `default:"event" help:"command, command-dedup, event-naive or event."`
 	Cutover    bool            `help:"Start on commands, and move to events during the storm. Each step is killed, and run again."`
 	From       variant.Variant `placeholder:"VARIANT" help:"With --cutover, the variant to start on: command (the default) or command-dedup."`
+	busChoice  `embed:""`
 	cli.Output `embed:""`
 }
 
@@ -29,6 +31,8 @@ func (c chaosCommand) Validate() error {
 	switch {
 	case c.Users < 1 || c.Users > 1_000_000:
 		return errors.New("--users must be from 1 to 1000000")
+	case c.Faults < 0 || c.Faults > 100_000:
+		return errors.New("--faults must be from 1 to 100000")
 	case c.From != "" && (!c.Cutover || !c.From.SendsCommand()):
 		return errors.New("--from needs --cutover, and is command or command-dedup")
 	case c.Cutover && c.Variant != variant.Event:
@@ -38,9 +42,10 @@ func (c chaosCommand) Validate() error {
 }
 
 func (c chaosCommand) Run(ctx context.Context) error {
-	config := chaos.Config{Seed: rand.Uint64N(1_000_000), Users: c.Users, Variant: c.Variant, Progress: func(users, faults int) {
+	config := chaos.Config{Seed: rand.Uint64N(1_000_000), Users: c.Users, Faults: c.Faults, Variant: c.Variant, NATS: c.Bus == "nats"}
+	config.Progress = func(users, faults int) {
 		cli.Status(fmt.Sprintf("%d of %d users, %d faults scheduled so far", users, c.Users, faults))
-	}}
+	}
 	if c.Seed != nil {
 		config.Seed = *c.Seed
 	}
@@ -49,6 +54,9 @@ func (c chaosCommand) Run(ctx context.Context) error {
 	}
 	var report chaos.Report
 	err := database{}.with(ctx, embeddedpg.Options{Durable: true}, func(server *embeddedpg.Server) (err error) {
+		if config.NATS {
+			cli.Status(startingNATS)
+		}
 		report, err = chaos.Run(ctx, server, config)
 		return err
 	})

@@ -6,12 +6,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/embeddedpg"
 	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/workshop/process"
@@ -24,6 +22,8 @@ import (
 type Config struct {
 	Seed     uint64
 	Users    int
+	Faults   int  // how many to schedule; 0 is one for every 160 users
+	NATS     bool // JetStream as the bus
 	Variant  variant.Variant
 	Progress func(users, faults int) // may be nil
 
@@ -35,6 +35,8 @@ type Config struct {
 type Report struct {
 	Seed       uint64          `json:"seed"`
 	Variant    variant.Variant `json:"variant"`
+	Bus        string          `json:"bus"`
+	Seconds    int             `json:"seconds"`
 	Users      int             `json:"users"`
 	Spends     int             `json:"spends"`
 	Retries    int             `json:"retries"`
@@ -58,10 +60,17 @@ const (
 
 type run struct {
 	*stack.Stack
-	server  *embeddedpg.Server
-	proxies map[string]*proxy.Proxy
 	users   []history
 	fired   map[string]int
+	closers []func() error
+
+	primary      *embeddedpg.Server // a failover replaces it
+	closePrimary func() error
+	toPrimary    []*proxy.Proxy            // every connection to it passes one of these
+	links        map[string][]*proxy.Proxy // by replica: its way to PostgreSQL, and to NATS
+
+	mixed, upgraded bool            // one replica runs other contracts; all run welcome-bonus@2
+	unused          map[string]bool // contracts that are yet to be retired
 
 	move     move
 	deployed map[string][]func(*process.Spec) // by replica: the flags that it gets at its next start
@@ -69,12 +78,13 @@ type run struct {
 
 // Run needs an embedded server of its own, because it crashes it.
 func Run(ctx context.Context, server *embeddedpg.Server, config Config) (report Report, err error) {
+	began := time.Now()
 	r, err := start(ctx, server, config)
 	if err != nil {
 		return report, err
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
-	blows := schedule(config.Seed, max(len(faults), config.Users/usersPerFault))
+	blows := schedule(config.Seed, cmp.Or(config.Faults, config.Users/usersPerFault), r.Variant == variant.Event)
 	if config.From != "" {
 		blows = withCutover(blows, config.From)
 	}
@@ -82,41 +92,15 @@ func Run(ctx context.Context, server *embeddedpg.Server, config Config) (report 
 		return report, err
 	}
 	report, err = r.check(ctx)
-	report.Seed = config.Seed
+	report.Seed, report.Seconds, report.Bus = config.Seed, int(time.Since(began).Seconds()), "postgres"
+	if config.NATS {
+		report.Bus = "nats"
+	}
 	return report, err
-}
-
-func start(ctx context.Context, server *embeddedpg.Server, config Config) (*run, error) {
-	s, err := stack.Prepare(ctx, server, stack.Config{Options: bonus.Options{Variant: cmp.Or(config.From, config.Variant)}, Quiet: true})
-	if err != nil {
-		return nil, err
-	}
-	r := &run{
-		Stack: s, server: server, proxies: map[string]*proxy.Proxy{}, users: make([]history, config.Users), fired: map[string]int{},
-		move: newMove(config.From), deployed: map[string][]func(*process.Spec){},
-	}
-	for _, name := range everyone {
-		p, err := proxy.To(s.BusURL)
-		if err == nil {
-			r.proxies[name] = p
-			err = s.Start(ctx, name, func(spec *process.Spec) { spec.DatabaseURL, spec.BusURL = p.Via(spec.DatabaseURL), p.Via(spec.BusURL) })
-		}
-		if err != nil {
-			return nil, errors.Join(err, r.close())
-		}
-	}
-	return r, nil
 }
 
 func (r *run) restart(ctx context.Context, name string) error {
 	return r.Start(ctx, name, r.deployed[name]...)
-}
-
-func (r *run) close() error {
-	for _, p := range r.proxies {
-		defer p.Close()
-	}
-	return r.Close()
 }
 
 // storm lets a share of the users in with each fault, so that every fault meets traffic.
@@ -164,36 +148,4 @@ func (r *run) awaitBonus(ctx context.Context) error {
 		status, err := r.Status(ctx) // the bus alone does not know what the ledger has queued
 		return status.Backlog <= usersPerFault, err
 	})
-}
-
-// blow is one entry in the schedule.
-type blow struct {
-	fault         int  // index into faults
-	part          part // of a cutover, in place of the fault
-	users         int  // how many have been let in after admit
-	replica       int
-	delay, length time.Duration
-	admit         func()
-}
-
-// schedule holds every kind of fault once, and then draws them by weight.
-func schedule(seed uint64, count int) (blows []blow) {
-	random := rand.New(rand.NewPCG(seed, 0))
-	var urn []int
-	for i, f := range faults {
-		for range f.weight {
-			urn = append(urn, i)
-		}
-	}
-	for i := range count {
-		if i >= len(faults) {
-			i = urn[random.IntN(len(urn))]
-		}
-		blows = append(blows, blow{
-			fault: i, replica: random.IntN(30),
-			delay: time.Duration(random.IntN(60)) * time.Millisecond, length: time.Duration(50+random.IntN(350)) * time.Millisecond,
-		})
-	}
-	random.Shuffle(count, func(i, j int) { blows[i], blows[j] = blows[j], blows[i] })
-	return blows
 }

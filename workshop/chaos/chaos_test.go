@@ -20,6 +20,9 @@ func TestEventsLoseNothingAndDoubleNothing(t *testing.T) {
 	r := Must(Run(t.Context(), Server(t), Config{Seed: 1, Users: 2400}))(t)
 	Equal(t, "violations", r.Violations, []Violation{})
 	Equal(t, "most kinds of fault fired", len(r.Faults) > len(faults)/2, true)
+	for _, kind := range []string{"failover", "other-contracts", "rolling-upgrade", "prune", "slow-handler"} {
+		Equal(t, kind+" fired", r.Faults[kind], 1)
+	}
 }
 
 func TestCommandsAreCaughtDoubling(t *testing.T) {
@@ -60,6 +63,6 @@ func TestACutoverWithoutAFaultOrAStepProvesNothing(t *testing.T) {
 }
 
 func TestTheSeedRepeatsTheSchedule(t *testing.T) {
-	Equal(t, "the same seed", schedule(7, 100), schedule(7, 100))
-	Equal(t, "another seed starts alike", schedule(7, 100)[0].length == schedule(8, 100)[0].length, false)
+	Equal(t, "the same seed", schedule(7, 100, true), schedule(7, 100, true))
+	Equal(t, "another seed starts alike", schedule(7, 100, true)[0].length == schedule(8, 100, true)[0].length, false)
 }

@@ -8,6 +8,7 @@ import (
 
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/workshop/process"
 	"example.com/bonuslab/workshop/stack"
 )
@@ -33,6 +34,7 @@ type stored struct {
 	streams  map[string][]storedEvent
 	balances map[string]int64
 	parked   []string
+	members  map[string]bool // only in the event variant
 }
 
 func (r *run) read(ctx context.Context) (stored, error) {
@@ -56,6 +58,10 @@ func (r *run) read(ctx context.Context) (stored, error) {
 			Amount int64
 		}
 		err = postgres.Each(ctx, bonus, func(b balance) { s.balances[b.User] = b.Amount }, `SELECT user_id, balance FROM balances`)
+	}
+	if err == nil && r.Variant == variant.Event {
+		s.members = map[string]bool{}
+		err = postgres.Each(ctx, bonus, func(user string) { s.members[user] = true }, `SELECT user_id FROM members_v1`)
 	}
 	if err == nil {
 		s.parked, err = postgres.Select[string](ctx, bonus, `SELECT consumer || ': ' || reason FROM ledger_parked`)
@@ -90,6 +96,9 @@ func (r *run) check(ctx context.Context) (Report, error) {
 		}
 		if s.users[email(i)] != *id {
 			report.add("lost", *id, "an accepted registration is not stored", h.told, nil)
+		}
+		if s.members != nil && !s.members[*id] && len(s.streams[*id]) > 0 {
+			report.add("lost", *id, "the user has an account, but members@1 has no row", h.told, nil)
 		}
 		report.checkAccount(*id, h, s.streams[*id], s.balances[*id], max(50, r.move.before[*id]))
 		delete(s.streams, *id)

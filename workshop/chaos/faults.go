@@ -13,6 +13,7 @@ import (
 	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/web"
 	"example.com/bonuslab/workshop/process"
+	"example.com/bonuslab/workshop/proxy"
 	"example.com/bonuslab/workshop/stack"
 )
 
@@ -23,25 +24,31 @@ var everyone = slices.Concat(registrations, bonuses)
 
 var faults = []struct {
 	kind    string
-	weight  int
+	weight  int // of a short fault, among the others
+	oneIn   int // a long fault takes one of so many places, and only in the event variant
 	targets []string
 	strike  strike
 }{
-	{"kill", 8, everyone, amidTraffic(kill)},
-	{"kill-before-commit", 4, everyone, killAt(process.BeforeCommit)},
-	{"kill-after-commit", 3, registrations, killAt(process.AfterCommit)},
-	{"kill-after-publish", 4, registrations, killAt(process.AfterPublish)},
-	{"kill-before-ack", 4, bonuses, killAt(process.BeforeAck)},
-	{"freeze-process", 5, everyone, amidTraffic(freezeProcess)},
-	{"cut-connections", 5, everyone, amidTraffic(cutConnections)},
-	{"freeze-connections", 5, everyone, amidTraffic(freezeConnections)},
-	{"crash-postgres", 1, everyone, amidTraffic(crashPostgres)},
-	{string(process.LoseAck), 4, bonuses, armed(process.LoseAck)},
-	{string(process.Duplicate), 4, registrations, armed(process.Duplicate)},
-	{string(process.Reorder), 4, registrations, armed(process.Reorder)},
-	{"resend", 3, registrations, amidTraffic(resend)},
-	{"resend-with-new-id", 3, registrations, amidTraffic(resendWithNewID)},
-	{"replay", 3, bonuses, amidTraffic(replay)},
+	{"kill", 8, 0, everyone, amidTraffic(kill)},
+	{"kill-before-commit", 4, 0, everyone, killAt(process.BeforeCommit)},
+	{"kill-after-commit", 3, 0, registrations, killAt(process.AfterCommit)},
+	{"kill-after-publish", 4, 0, registrations, killAt(process.AfterPublish)},
+	{"kill-before-ack", 4, 0, bonuses, killAt(process.BeforeAck)},
+	{"freeze-process", 5, 0, everyone, amidTraffic(freezeProcess)},
+	{"cut-connections", 5, 0, everyone, amidTraffic(cutConnections)},
+	{"freeze-connections", 5, 0, everyone, amidTraffic(freezeConnections)},
+	{"crash-postgres", 1, 0, everyone, amidTraffic(crashPostgres)},
+	{string(process.LoseAck), 4, 0, bonuses, armed(process.LoseAck)},
+	{string(process.Duplicate), 4, 0, registrations, armed(process.Duplicate)},
+	{string(process.Reorder), 4, 0, registrations, armed(process.Reorder)},
+	{"resend", 3, 0, registrations, amidTraffic(resend)},
+	{"resend-with-new-id", 3, 0, registrations, amidTraffic(resendWithNewID)},
+	{"replay", 3, 0, bonuses, amidTraffic(replay)},
+	{"other-contracts", 0, 50, bonuses, amidTraffic(otherContracts)},
+	{"rolling-upgrade", 0, 100, everyone, amidTraffic(rollingUpgrade)},
+	{"prune", 0, 100, everyone, amidTraffic(prune)},
+	{"slow-handler", 0, 250, bonuses, slowHandler},
+	{"failover", 0, 500, everyone, failover},
 }
 
 func (r *run) strike(ctx context.Context, b blow) error {
@@ -53,6 +60,7 @@ func (r *run) strike(ctx context.Context, b blow) error {
 	if fired {
 		r.fired[f.kind]++
 	}
+	r.retireUnused(ctx)
 	for _, name := range everyone {
 		if !r.Up(name) && ctx.Err() == nil {
 			return r.died(name)
@@ -118,21 +126,26 @@ func freezeProcess(r *run, ctx context.Context, target string, b blow) (bool, er
 	return true, r.Signal(target, stack.Thaw)
 }
 
+// link is the replica's way to its database or to the bus.
+func (r *run) link(replica string, b blow) *proxy.Proxy {
+	return r.links[replica][b.delay.Milliseconds()%2]
+}
+
 func cutConnections(r *run, ctx context.Context, target string, b blow) (bool, error) {
-	open := r.proxies[target].Open()
-	defer r.proxies[target].Cut()()
+	open := r.link(target, b).Open()
+	defer r.link(target, b).Cut()()
 	bus.Pause(ctx, b.length/4, nil)
 	return open > 0, nil
 }
 
 func freezeConnections(r *run, ctx context.Context, target string, b blow) (bool, error) {
-	defer r.proxies[target].Freeze()()
+	defer r.link(target, b).Freeze()()
 	bus.Pause(ctx, b.length, nil)
-	return r.proxies[target].Open() > 0, nil
+	return r.link(target, b).Open() > 0, nil
 }
 
 func crashPostgres(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
-	err := stack.CrashPostgres(ctx, r.server)
+	err := stack.CrashPostgres(ctx, r.primary)
 	return err == nil, err
 }
 
@@ -145,16 +158,21 @@ func resend(r *run, ctx context.Context, target string, _ blow) (bool, error) {
 }
 
 func resendWithNewID(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
+	return r.ResendWithNewID(ctx, r.latestUser()) == nil, nil
+}
+
+// latestUser is the id of the last one who has registered, or empty.
+func (r *run) latestUser() string {
 	for i := len(r.users) - 1; i >= 0; i-- { // ranging would copy a history that a client is writing
 		if user := r.users[i].id.Load(); user != nil {
-			return r.ResendWithNewID(ctx, *user) == nil, nil
+			return *user
 		}
 	}
-	return false, nil
+	return ""
 }
 
 func replay(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
-	request := ledger.Replay{Consumer: "welcome-bonus@1", All: true, Since: lately()}
+	request := ledger.Replay{Consumer: r.welcome(), All: true, Since: lately()}
 	if r.VariantOf(stack.Registration).SendsCommand() {
 		request.Consumer = "grant-command@1"
 	}

@@ -1,0 +1,120 @@
+package chaos
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/retention"
+	"example.com/bonuslab/shared/web"
+	"example.com/bonuslab/workshop/process"
+	"example.com/bonuslab/workshop/stack"
+)
+
+// These faults are what a team does to its own services: deploys, a prune, and a handler that got slow.
+
+// mixedReplica is the one that otherContracts restarts.
+const mixedReplica = "bonus-3"
+
+// otherContracts leaves one replica with the projections alone, and the next time
+// puts it back. Meanwhile it takes events for a contract that it does not run.
+func otherContracts(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
+	r.mixed = !r.mixed
+	r.unused["members@2"] = !r.mixed
+	return true, r.deploy(ctx, mixedReplica)
+}
+
+// deploy stops a replica gracefully, and starts it with the flags of the moment.
+func (r *run) deploy(ctx context.Context, name string) error {
+	return r.Start(ctx, name, func(spec *process.Spec) {
+		if spec.Consumers, spec.Batch = []string{r.welcome(), "members@1"}, r.upgraded; r.mixed && name == mixedReplica {
+			spec.Consumers = []string{"members@1", "members@2"}
+		}
+	})
+}
+
+// welcome is the contract that grants.
+func (r *run) welcome() string {
+	if r.upgraded {
+		return "welcome-bonus@2"
+	}
+	return "welcome-bonus@1"
+}
+
+// rollingUpgrade moves one replica after another to welcome-bonus@2 with --batch, and the next time back.
+func rollingUpgrade(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
+	old := r.welcome()
+	r.upgraded = !r.upgraded
+	if err := r.deploy(ctx, bonuses[0]); err != nil {
+		return false, err
+	}
+	// The new contract gets what arrives from now on. What came before is the old one's to finish.
+	err := stack.Until(ctx, old+" had emptied its queue", func() (bool, error) {
+		status, err := web.Get[ledger.Overview](ctx, r.Client(stack.Bonus), "/admin/status")
+		return !slices.ContainsFunc(status.Contracts, func(c ledger.ContractStatus) bool { return c.Consumer == old && c.Queued > 0 }), err
+	})
+	for _, name := range slices.Concat(bonuses[1:], registrations) {
+		if err == nil {
+			err = r.deploy(ctx, name)
+		}
+	}
+	r.unused[old], r.unused[r.welcome()] = true, false
+	return err == nil, err
+}
+
+// retireUnused stops the queues of the contracts that no replica runs any more. A refusal leaves
+// that to a later call: a replica that was killed counts as live for some seconds.
+func (r *run) retireUnused(ctx context.Context) {
+	for contract, unused := range r.unused {
+		if unused {
+			_, err := web.Post[struct{}](ctx, r.Client(stack.Bonus), "/admin/retire", ledger.Retire{Consumer: contract, Request: stack.Because("chaos")})
+			r.unused[contract] = err != nil
+		}
+	}
+}
+
+// prune removes all that both services may, and then sends a message again that was there before.
+func prune(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
+	before, err := r.Sent(ctx, r.latestUser())
+	if err != nil { // nobody has registered since the last prune
+		return false, nil //nolint:nilerr // so the fault does not fire
+	}
+	const age = 100 * time.Millisecond
+	bus.Pause(ctx, age, nil)
+	removed := false
+	for _, service := range []string{stack.Registration, stack.Bonus} {
+		request := retention.Prune{OlderThan: retention.Age(age), Request: stack.Because("chaos")}
+		pruned, err := web.RunJob[retention.Pruned](ctx, r.Client(service), "/admin/prune", request, nil)
+		if err != nil {
+			return false, unlessBusy(err)
+		}
+		removed = removed || slices.ContainsFunc(pruned.Parts, func(p retention.Part) bool { return p.Removed > 0 })
+	}
+	return removed, stack.Until(ctx, "a pruned message was sent again", func() (bool, error) { return true, r.Send(before) })
+}
+
+// slowHandler makes each welcome bonus take 70 ms, for one to eight seconds.
+func slowHandler(r *run, ctx context.Context, _ string, b blow) (slowed bool, _ error) {
+	db, err := r.DB(ctx, stack.Bonus)
+	if err != nil {
+		return false, err
+	}
+	err = stack.Until(ctx, "the handler was slowed", func() (bool, error) {
+		return true, postgres.Exec(ctx, db, `
+			CREATE SEQUENCE IF NOT EXISTS crawled;
+			CREATE OR REPLACE FUNCTION crawl() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM nextval('crawled'), pg_sleep(0.07); RETURN NEW; END $$;
+			CREATE OR REPLACE TRIGGER crawl BEFORE INSERT ON users_who_received_bonus FOR EACH ROW EXECUTE FUNCTION crawl()`)
+	})
+	if err != nil {
+		return false, err
+	}
+	b.admit()
+	bus.Pause(ctx, 20*b.length, nil)
+	if slowed, err = postgres.One[bool](ctx, db, `SELECT is_called FROM crawled`); err != nil {
+		return false, err
+	}
+	return slowed, postgres.Exec(ctx, db, `DROP FUNCTION crawl CASCADE; DROP SEQUENCE crawled`)
+}
