@@ -52,22 +52,22 @@ func (o Options) eventContracts(welcome ledger.Effect[events.UserRegistered]) (a
 	upTo3 := ledger.Readers[events.UserRegistered]{1: events.UserRegisteredV1, 2: events.UserRegisteredV2, 3: events.UserRegisteredV3}
 	membersV1 := orTwin(o, ledger.Project("members_v1", "user_id", addMemberV1), addMembersV1)
 	membersV2 := orTwin(o, ledger.Project("members_v2", "user_id", addMemberV2), addMembersV2)
+	// These are Concurrent because each handler reads and writes one user's rows.
 	contracts := []ledger.Contract[events.UserRegistered]{
-		{Name: "welcome-bonus@1", Readers: upTo2, ResultVersion: 1, Effect: welcome},
-		{Name: "welcome-bonus@2", Readers: upTo3, ResultVersion: 2, Effect: welcome},
-		{Name: "members@1", Readers: upTo2, ResultVersion: 1, Effect: membersV1},
-		{Name: "members@2", Readers: upTo3, ResultVersion: 2, Effect: membersV2},
+		{Name: "welcome-bonus@1", Readers: upTo2, ResultVersion: 1, Effect: welcome, Concurrent: true},
+		{Name: "welcome-bonus@2", Readers: upTo3, ResultVersion: 2, Effect: welcome, Concurrent: true},
+		{Name: "members@1", Readers: upTo2, ResultVersion: 1, Effect: membersV1, Concurrent: true},
+		{Name: "members@2", Readers: upTo3, ResultVersion: 2, Effect: membersV2, Concurrent: true},
 	}
 	usual = []string{"welcome-bonus@1", "members@1"}
 	if o.NoticeURL != "" {
 		usual = append(usual, noticeContract)
 		contracts = append(contracts, ledger.Contract[events.UserRegistered]{
-			Name: noticeContract, Readers: upTo2, ResultVersion: 1, Effect: ledger.External(o.noticeReceiver()),
+			Name: noticeContract, Readers: upTo2, ResultVersion: 1, Effect: ledger.External(o.noticeReceiver()), Concurrent: true,
 		})
 	}
 	for _, c := range contracts {
 		c.Owner, c.Sources, c.Type, c.Unguarded = owner, o.Sources, events.UserRegisteredType, o.ReceiptsOff
-		c.Concurrent = true // each handler reads and writes one user's rows
 		all = append(all, c)
 	}
 	return all, usual

@@ -13,9 +13,9 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// guard makes a COMMIT fail until it is closed, since a commit runs such a cursor
+// forbidCommit makes a COMMIT fail until it is closed, since a commit runs such a cursor
 // to its end. A handler that committed would leave receipts without their effects.
-const guard = `DECLARE ledger_guard CURSOR WITH HOLD FOR SELECT current_setting('a handler must not commit');`
+const forbidCommit = `DECLARE ledger_guard CURSOR WITH HOLD FOR SELECT current_setting('a handler must not commit');`
 
 // forHandlers gives them the server's own planner settings, and $1 ms to wait for a lock.
 // It is a part of route's statement, because each round trip shows in a lone message's latency.

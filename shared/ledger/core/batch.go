@@ -13,7 +13,11 @@ import (
 	"example.com/bonuslab/shared/limits"
 )
 
-// batch is the deliveries that share a transaction, and the consumers that get them.
+// batch is some deliveries, and the consumers that get them. Usually it is one
+// transaction. It can be cut in three ways, and the first two make smaller batches:
+//   - shards run at the same time, each with its own subjects (concurrent.go);
+//   - parts run one after another, if the whole meets a lock or is too slow (retry.go);
+//   - pieces share a transaction, and find the message that a handler fails on (failures.go).
 type batch struct {
 	ledger     *Ledger
 	deliveries []*delivery
@@ -46,11 +50,15 @@ func (b batch) process(ctx context.Context) ([]*outcome, error) {
 		return outcomes, err
 	})
 	if err != nil && (b.fromBroker || b.fromQueue) && !errors.Is(err, errTaken) {
-		for _, c := range b.consumers {
-			c.health.noteTrouble(err)
-		}
+		b.noteTrouble(err)
 	}
 	return outcomes, err
+}
+
+func (b batch) noteTrouble(err error) {
+	for _, c := range b.consumers {
+		c.health.noteTrouble(err)
+	}
 }
 
 // planOnce is for the look-up in the inbox, which takes longer to plan than to run.
@@ -68,7 +76,7 @@ func (b batch) transact(ctx context.Context) (outcomes []*outcome, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, most, errTooSlow)
 	defer cancel()
 	committing := false
-	err = pgtx.Run(ctx, b.ledger.db, pgtx.ByIndex+planOnce+lockContracts+guard, func(tx *sql.Tx) (err error) {
+	err = pgtx.Run(ctx, b.ledger.db, pgtx.ByIndex+planOnce+lockContracts+forbidCommit, func(tx *sql.Tx) (err error) {
 		if b.before != nil {
 			err = b.before(ctx, tx, b.from, b.from+len(b.deliveries))
 		}

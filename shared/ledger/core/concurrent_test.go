@@ -1,11 +1,16 @@
 package core_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	"example.com/bonuslab/shared/embeddedpg"
 	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/shared/limits"
 	. "example.com/bonuslab/shared/pgtest"
@@ -63,16 +68,64 @@ func TestALargeBatchRunsInSeveralTransactionsAndKeepsEachSubjectsOrder(t *testin
 		SELECT count(*) FROM handled a JOIN handled b USING (subject) WHERE a.message < b.message AND a.turn > b.turn`), 0)
 }
 
-func TestAFailedGroupFailsItsBatchAndTheOthersAreNotHandledAgain(t *testing.T) {
+func TestAFailedShardFailsItsBatchAndTheOthersAreNotHandledAgain(t *testing.T) {
 	s, b := openNoting(t, noting("noting@1", true)), largeBatch(limits.ConcurrentFrom)
 	ranAfter := 0
 	b.After = func(context.Context, *sql.Tx, int, int) error { ranAfter++; return nil }
 	Exec(t, s.db, `ALTER TABLE ledger_inbox ADD CONSTRAINT outage CHECK (subject <> 'order-7')`)
 	Refused(t, s.ReceiveBatch(t.Context(), b), "outage")
 	Equal(t, "runs of After", ranAfter, 0)
+	evidence := Number(t, s.db, `SELECT count(*) FROM ledger_evidence`)
+	Refused(t, s.ReceiveBatch(t.Context(), b), "outage")
+	Equal(t, "evidence after another try", Number(t, s.db, `SELECT count(*) FROM ledger_evidence`), evidence)
 	Exec(t, s.db, `ALTER TABLE ledger_inbox DROP CONSTRAINT outage`)
 	Check(t, s.ReceiveBatch(t.Context(), b))
 	Equal(t, "rows", Number(t, s.db, `SELECT count(*) FROM handled`), limits.ConcurrentFrom)
+}
+
+func TestAPanicInAShardFailsItsBatch(t *testing.T) {
+	config := running(noting("noting@1", true))
+	config.OnCommit = func(context.Context, time.Time, []core.Decided) { panic("no metrics") }
+	s := openNoting(t, config.Contracts...).restart(config)
+	Refused(t, s.ReceiveBatch(t.Context(), largeBatch(limits.ConcurrentFrom)), "panic: no metrics")
+}
+
+// switched leads to the server that it was last given, as a load balancer does.
+type switched struct {
+	driver.Connector
+	to atomic.Pointer[driver.Connector]
+}
+
+func (s *switched) Connect(ctx context.Context) (driver.Conn, error) {
+	return (*cmp.Or(s.to.Load(), &s.Connector)).Connect(ctx)
+}
+
+func TestAfterDoesNotVouchForShardsThatAnotherServerCommitted(t *testing.T) {
+	t.Parallel()
+	other := Must(embeddedpg.Start(t.Context(), embeddedpg.Options{}))(t)
+	t.Cleanup(func() { Check(t, other.Close()) })
+	toOther, balancer := Must(postgres.Connector(other.AdminURL()))(t), &switched{Connector: Must(postgres.Connector(URL(t)))(t)}
+	db := sql.OpenDB(balancer)
+	t.Cleanup(func() { Check(t, db.Close()) })
+	db.SetMaxIdleConns(0)
+	Exec(t, db, `CREATE TABLE handled (message int, subject text)`)
+	var commits atomic.Int32
+	config := running(noting("noting@1", true))
+	config.OnCommit = func(context.Context, time.Time, []core.Decided) {
+		if commits.Add(1) == limits.ConcurrentTransactions {
+			balancer.to.Store(&toOther)
+		}
+	}
+	b := largeBatch(limits.ConcurrentFrom)
+	b.After = func(context.Context, *sql.Tx, int, int) error { return nil }
+	Refused(t, shop{T: t, db: db}.restart(config).ReceiveBatch(t.Context(), b), "restarted or replaced")
+}
+
+func TestAContractThatRunsElsewhereKeepsABatchWhole(t *testing.T) {
+	here := noting("here@1", true)
+	s := openNoting(t, here).restart(core.Config{Contracts: []core.Consumer{here, noting("elsewhere@1", false)}, Enabled: []string{here.Name}})
+	Check(t, s.ReceiveBatch(t.Context(), largeBatch(limits.ConcurrentFrom)))
+	Equal(t, "transactions", Number(t, s.db, `SELECT count(DISTINCT tx::text) FROM handled`), 1)
 }
 
 func TestABatchStaysWhole(t *testing.T) {

@@ -25,8 +25,9 @@ type Contract[T events.Data] struct {
 	Leaves map[int]string
 
 	// Concurrent says that the order of messages matters only within one subject.
-	// If all contracts of a type say so, a large batch of messages with a subject
-	// attribute runs as several transactions at once, and so does the handler.
+	// If all of a type's contracts in the Config say so, a large batch of messages
+	// with a subject attribute runs as several transactions at once, and so does the
+	// handler. The inbox, and so a replay, then keeps the order only within a subject.
 	Concurrent bool
 
 	// Unguarded turns receipts off, so that every delivery reaches the handler.

@@ -107,7 +107,7 @@ func (state *inboxState) lookUp(ctx context.Context, tx *sql.Tx, deliveries []*d
 		postgres.Array(learned, func(d *delivery) string { return d.about }))
 }
 
-// store numbers the messages in the order of arrival, and locks them in key order.
+// store numbers a transaction's messages in the order of arrival, and locks them in key order.
 func (l *Ledger) store(ctx context.Context, tx *sql.Tx, fresh []*delivery, numbers map[digest]int64) error {
 	if len(fresh) == 0 {
 		return nil

@@ -6,8 +6,8 @@
 // [Ledger.Receive] to your router. examples/router is a whole program, and
 // docs/glossary.md defines the words.
 //
-// To read the code, start with batch.go: it is the one transaction that every
-// delivery and every replay goes through.
+// To read the code, start with batch.go: every delivery and every replay goes
+// through its transact.
 package core
 
 import (
@@ -104,7 +104,7 @@ func (l *Ledger) Run(ctx context.Context) error {
 	l.running.Store(true)
 	var workers sync.WaitGroup
 	workers.Go(func() { l.stayAlive(ctx) })
-	workers.Go(func() { l.retireForgotten(ctx) })
+	workers.Go(func() { l.retireAbandoned(ctx) })
 	for _, c := range l.enabled() {
 		workers.Go(func() { l.workOffQueue(ctx, c) })
 		if c.effect == ExternalEffect {

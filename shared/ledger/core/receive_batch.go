@@ -45,8 +45,9 @@ type Incoming struct {
 	InDoubt   bool                 // its external calls may have been made before the database was restored
 }
 
-// ReceiveBatch is Receive for many messages, which share a transaction: nil
-// means that all may be acked. When ctx ends, that transaction still finishes.
+// ReceiveBatch is Receive for many messages, in as few transactions as it can: nil
+// means that all may be acked. After an error some may have committed, and
+// are repeats when they come again. When ctx ends, a transaction still finishes.
 func (l *Ledger) ReceiveBatch(ctx context.Context, in Batch) error {
 	b := batch{
 		ledger: l, deliveries: make([]*delivery, len(in.Messages)), consumers: l.consumersOf(in.Type),
@@ -56,8 +57,8 @@ func (l *Ledger) ReceiveBatch(ctx context.Context, in Batch) error {
 		return fmt.Errorf("no enabled contract reads %s", text.Quote(in.Type))
 	}
 	inParallel(len(in.Messages), func(i int) { b.deliveries[i] = l.address(l.parse(&in.Messages[i]), in.Type) })
-	if groups := b.groups(); groups != nil {
-		return b.processGroups(ctx, groups)
+	if shards := b.shards(); shards != nil {
+		return b.processShards(ctx, shards)
 	}
 	_, err := b.process(ctx)
 	return err

@@ -43,6 +43,11 @@ func (h *health) noteProgress() {
 	h.update(func(h *health) { h.progressed, h.trouble = time.Now(), "" })
 }
 
+func (h *health) isInTrouble() (troubled bool) {
+	h.update(func(h *health) { troubled = h.trouble != "" })
+	return troubled
+}
+
 func (h *health) noteTrouble(err error) {
 	h.update(func(h *health) { h.trouble = text.Short(err.Error(), 300) })
 }
@@ -128,8 +133,8 @@ func (l *Ledger) stayAlive(ctx context.Context) {
 	_, _ = l.sayAlive(leaving, 0) // or else the lease runs out
 }
 
-// retireForgotten retires the contracts that have had messages waiting, and no replica, for limits.RetireAfter.
-func (l *Ledger) retireForgotten(ctx context.Context) {
+// retireAbandoned retires the contracts that have had messages waiting, and no replica, for limits.RetireAfter.
+func (l *Ledger) retireAbandoned(ctx context.Context) {
 	for ; ctx.Err() == nil; wait.Pause(ctx, time.Hour, nil) {
 		err := postgres.Each(ctx, l.db, func(name string) {
 			l.config.Log.Warn("a contract that no replica runs is retired", "consumer", name)
@@ -174,7 +179,7 @@ func (l *Ledger) retire(ctx context.Context, r Retire) (operation.Operation, err
 		return problem.IfNoRows(err, "no contract "+text.Quote(name)+" has run on this database")
 	})
 	if err == nil {
-		_ = l.dropRetiredQueues(ctx) // retireForgotten finishes a long one
+		_ = l.dropRetiredQueues(ctx) // retireAbandoned finishes a long one
 	}
 	return op, err
 }
