@@ -38,14 +38,17 @@ func grantToAnyAccount(ctx context.Context, tx *sql.Tx, user string, amount int6
 	return err
 }
 
-// grantToNewAccount is the usual case in one statement. It does nothing if the user has an account.
+// grantToNewAccount is the usual case in one statement. It does nothing if the
+// user has a balance, or has events whose balance is missing.
 func grantToNewAccount(ctx context.Context, tx *sql.Tx, user string, amount int64, cause Cause) (bool, error) {
+	e := Account{}.grant(amount, cause)
+	account := Account{}.apply(e)
 	return postgres.Changed(ctx, tx, `
 		WITH opened AS (
-			INSERT INTO balances SELECT $1::uuid, $2::bigint, 1 WHERE (`+latestVersion+`) = 0
-			ON CONFLICT DO NOTHING RETURNING user_id
+			INSERT INTO balances SELECT $1::uuid, $2::bigint, $3::bigint WHERE (`+latestVersion+`) = 0
+			ON CONFLICT DO NOTHING RETURNING user_id, version
 		)
 		INSERT INTO account_events (user_id, version, type, amount, cause_type, cause_source, cause_id, cause_key)
-		SELECT user_id, 1, 'granted', $2, nullif($3, ''), nullif($4, ''), nullif($5, ''), nullif($6, '') FROM opened`,
-		user, amount, cause.Type, cause.Source, cause.ID, cause.Key)
+		SELECT user_id, version, $4, $5, nullif($6, ''), nullif($7, ''), nullif($8, ''), nullif($9, '') FROM opened`,
+		user, account.Balance, account.Version, e.Type, e.Amount, e.Cause.Type, e.Cause.Source, e.Cause.ID, e.Cause.Key)
 }
