@@ -22,6 +22,9 @@ var (
 	// plumbing is the code that runs a statement for someone else.
 	plumbing = []string{"database/sql.", "runtime.", "sync.", here + ".", shared + "/postgres.", path.Dir(shared) + "/internal/pgtx.", path.Dir(shared) + "/internal/wait."}
 
+	// A closure of this package that is inlined takes its caller's name, so only its file tells.
+	_, thisFile, _, _ = runtime.Caller(0)
+
 	// The standard library's files are in the folder that holds its package path.
 	standardLibrary = func() string {
 		function := runtime.FuncForPC(reflect.ValueOf(path.Dir).Pointer())
@@ -41,7 +44,8 @@ func placeOf(function, file string, line int) place {
 	within := func(prefix string) bool { return strings.HasPrefix(function, prefix) }
 	ledger := within(shared+"/ledger/core.") || within(here+".(*Process).makeLedgersCalls")
 	library := strings.Contains(file, "@v") || standardLibrary != "" && strings.HasPrefix(file, standardLibrary)
-	if !ledger && (library || slices.ContainsFunc(plumbing, within)) {
+	own := path.Dir(file) == path.Dir(thisFile) && !strings.HasSuffix(file, "_test.go")
+	if !ledger && (library || own || slices.ContainsFunc(plumbing, within)) {
 		return place{}
 	}
 	return place{path.Base(path.Dir(file)) + "/" + path.Base(file), line, ledger}
