@@ -23,7 +23,7 @@ func TestStarterAndWrongAnswerFailForTheirReasonsAndTheSolutionPasses(t *testing
 	const lastPlace = "two consumers handle two users at the same time, for one place"
 	for tags, failures := range map[string][]failure{
 		"exercise": {
-			{"an event comes again", "ann: expected balance 50, actual 100", "AddGrant locks ann's account AddGrant: +50 for ann, balance 100"},
+			{"an event comes again", "ann: expected balance 50, actual 100", "BEGIN AddGrant: +50 for ann, balance 50 COMMIT"},
 			{lastPlace, "expected balance 0, actual 50", "SET places = 0"},
 			{"registration crashes", "ann: expected balance 50, actual 0", "SaveUser inserts ann"},
 			{"the sender restarts", "ann: expected balance 50, actual 100", "4/exercise.go:"},

@@ -10,14 +10,16 @@ import (
 // helpers are the functions that an answer calls. A story names them in place of their SQL.
 var helpers = []struct {
 	file string
-	text *regexp.Regexp
+	text *regexp.Regexp // matches the start of "text → result"
 	says string
 }{
+	{"bonus/grant.go", regexp.MustCompile(`^WITH opened .*?'(\w+)'::uuid, (\d+).* → 1 row$`), "AddGrant: +$2 for $1, balance $2"},
+	{"bonus/grant.go", regexp.MustCompile(`^WITH opened .*?'(\w+)'.*`), "AddGrant looks for $1's account"},
 	{"bonus/accounts.go", regexp.MustCompile(`^INSERT INTO balances .*?'(\w+)'.*`), "AddGrant locks $1's account"},
 	{"bonus/accounts.go", regexp.MustCompile(`^SELECT .*'(\w+)'`), "AddGrant reads $1's account again"},
 	{"bonus/accounts.go", regexp.MustCompile(`.*'granted', (\d+),.* balance = (-?\d+) WHERE user_id = '(\w+)'`), "AddGrant: +$1 for $3, balance $2"},
 	{"plugs/plugs.go", regexp.MustCompile(`^INSERT INTO users .*?'(\w+)'.*`), "SaveUser inserts $1"},
-	{"plugs/plugs.go", regexp.MustCompile(`^(publishes .*)`), "$1"},
+	{"plugs/plugs.go", regexp.MustCompile(`^(publishes .*) → `), "$1"},
 	{"outbox/outbox.go", regexp.MustCompile(`^INSERT INTO outbox .*`), "outbox.Add stores the event"},
 }
 
@@ -32,8 +34,9 @@ func retell(story []explore.Step) (steps []explore.Step) {
 		}
 		s.Number, s.Text, s.Result = len(steps)+1, plainer.Replace(withNames(s.Text)), withNames(s.Result)
 		for _, h := range helpers {
-			if s.File == h.file && h.text.MatchString(s.Text) && !strings.HasPrefix(s.Result, "error") {
-				s.Text, s.Result, s.File, s.Line = h.text.ReplaceAllString(s.Text, h.says), "", "", 0
+			whole := s.Text + " → " + s.Result
+			if match := h.text.FindStringSubmatchIndex(whole); s.File == h.file && match != nil && !strings.HasPrefix(s.Result, "error") {
+				s.Text, s.Result, s.File, s.Line = string(h.text.ExpandString(nil, h.says, whole, match)), "", "", 0
 			}
 		}
 		if strings.HasPrefix(s.File, "exercises/") { // the line of a check, and not of the answer
