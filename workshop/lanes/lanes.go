@@ -32,7 +32,5 @@ func Subject(v variant.Variant) (explore.Subject, error) {
 			Says: "the new user ends with a balance of 50", Want: fmt.Sprint(bonus.WelcomeBonus),
 			SQL: `SELECT coalesce((SELECT balance FROM balances WHERE user_id = '` + user + `'), 0)`,
 		},
-		// A broken connection is the ledger's business, whatever the variant, and would nearly double the time.
-		Bounds: explore.Bounds{Without: []explore.Fault{explore.Error}},
 	}, err
 }
