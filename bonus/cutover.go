@@ -21,28 +21,28 @@ type Cutover struct {
 	DryRun            bool `json:"dry_run" help:"Only count the users."`
 }
 
-// CutOver counts each user that bonus knows of once, by the welcome grants that stand.
-type CutOver struct {
+// CutoverResult counts each user that bonus knows of once, by the welcome grants that stand.
+type CutoverResult struct {
 	Paid      int64 `json:"paid"`
 	Unpaid    int64 `json:"unpaid"`
 	PaidTwice int64 `json:"paid_twice"` // or more often
 	DryRun    bool  `json:"dry_run"`
 }
 
-func (a accounts) cutover(ctx context.Context, request Cutover, progress web.Progress) (CutOver, error) {
+func (a accounts) cutover(ctx context.Context, request Cutover, progress web.Progress) (CutoverResult, error) {
 	op, err := request.Begin("cutover", "from commands to events")
 	if err != nil {
-		return CutOver{}, err
+		return CutoverResult{}, err
 	}
 	if request.DryRun {
 		return a.countWelcomes(ctx, progress, func([]string) error { return nil })
 	}
 	if a.move.From == "" {
-		return CutOver{}, problem.Conflict("cutover refused: this replica was not started for it; " +
+		return CutoverResult{}, problem.Conflict("cutover refused: this replica was not started for it; " +
 			"if the database has had commands, first run bonus serve --variant event --from VARIANT")
 	}
 	if err := a.raiseFence(ctx, op); err != nil {
-		return CutOver{}, err
+		return CutoverResult{}, err
 	}
 	result, err := a.countWelcomes(ctx, progress, func(paid []string) error {
 		return a.inTx(ctx, func(tx *sql.Tx) error {
@@ -67,8 +67,8 @@ func (a accounts) raiseFence(ctx context.Context, op operation.Operation) error 
 }
 
 // countWelcomes passes on, a page at a time, the users who have had a welcome grant, whether or not they have spent it.
-func (a accounts) countWelcomes(ctx context.Context, progress web.Progress, enter func(paid []string) error) (CutOver, error) {
-	result := CutOver{DryRun: true}
+func (a accounts) countWelcomes(ctx context.Context, progress web.Progress, enter func(paid []string) error) (CutoverResult, error) {
+	result := CutoverResult{DryRun: true}
 	err := a.scan(ctx, progress, func(page []reviewed) error {
 		var paid []string
 		for _, r := range page {

@@ -44,8 +44,8 @@ func announcements(users ...string) (all []string) {
 	return all
 }
 
-func cutOver(s *servicetest.Service, dryRun bool) bonus.CutOver {
-	return servicetest.Job[bonus.CutOver](s, "/admin/cutover", bonus.Cutover{Request: servicetest.Why, DryRun: dryRun})
+func cutOver(s *servicetest.Service, dryRun bool) bonus.CutoverResult {
+	return servicetest.Job[bonus.CutoverResult](s, "/admin/cutover", bonus.Cutover{Request: servicetest.Why, DryRun: dryRun})
 }
 
 func operationKinds(t *testing.T, s *servicetest.Service) (kinds []string) {
@@ -86,11 +86,11 @@ func TestAfterACutoverEveryoneHasHadTheWelcomeBonusAndNothingRepaysIt(t *testing
 		s.Deliver(commands, strings.Replace(command("unsound", parked, 0), `"data"`, `"subject":"`+parked+`","data"`, 1))
 		status, _ := spend(s, spent, "all of it", "50")
 		Equal(t, "the spend", status, 200)
-		Equal(t, "a dry run before step 1", cutOver(s, true), bonus.CutOver{Paid: 2, Unpaid: 2, PaidTwice: 1, DryRun: true})
+		Equal(t, "a dry run before step 1", cutOver(s, true), bonus.CutoverResult{Paid: 2, Unpaid: 2, PaidTwice: 1, DryRun: true})
 
 		s.Start(with(movingFrom(from)))
 		s.Deliver(commands, append(history, welcomeCommand(during))...)
-		Equal(t, "step 2", cutOver(s, false), bonus.CutOver{Paid: 3, Unpaid: 2, PaidTwice: 1})
+		Equal(t, "step 2", cutOver(s, false), bonus.CutoverResult{Paid: 3, Unpaid: 2, PaidTwice: 1})
 		s.Deliver(topic, announcements(everyone...)...)
 		s.Start(with(running(variant.Event)))
 		want := []int64{57, 0, 100, 100, 50, 50, 50}
@@ -118,10 +118,10 @@ func TestACutoverLeavesAnOldDoubleGrantToTheAudit(t *testing.T) {
 	s, user := start(t, running(variant.Command)), events.NewID()
 	s.Deliver(commands, welcomeCommand(user), welcomeCommand(user))
 	s.Start(with(movingFrom(variant.Command)))
-	Equal(t, "step 2", cutOver(s, false), bonus.CutOver{PaidTwice: 1})
+	Equal(t, "step 2", cutOver(s, false), bonus.CutoverResult{PaidTwice: 1})
 	Equal(t, "the balance", balance(s, user), 100)
 	Equal(t, "repaired", audit(s, true).Repaired, 1)
-	Equal(t, "step 2 again", cutOver(s, false), bonus.CutOver{Paid: 1})
+	Equal(t, "step 2 again", cutOver(s, false), bonus.CutoverResult{Paid: 1})
 	s.Deliver(topic, announcements(user)...)
 	Equal(t, "the balance", balance(s, user), 50)
 }
@@ -129,7 +129,7 @@ func TestACutoverLeavesAnOldDoubleGrantToTheAudit(t *testing.T) {
 func TestEventsWaitOnTheBusUntilTheCutoverInEveryReplica(t *testing.T) {
 	s, old, other := start(t, running(variant.Command)), events.NewID(), events.NewID()
 	s.Deliver(commands, welcomeCommand(old))
-	_, err := web.RunJob[bonus.CutOver](t.Context(), s.Client, "/admin/cutover", bonus.Cutover{Request: servicetest.Why}, nil)
+	_, err := web.RunJob[bonus.CutoverResult](t.Context(), s.Client, "/admin/cutover", bonus.Cutover{Request: servicetest.Why}, nil)
 	Refused(t, err, "first run bonus serve --variant event --from")
 
 	s.Publish(topic, announcements(old)...)
@@ -228,7 +228,7 @@ func TestACutoverWaitsForAGrantThatIsUnderWay(t *testing.T) {
 	}))(t)
 	done := make(chan error, 1)
 	go func() {
-		_, err := web.RunJob[bonus.CutOver](t.Context(), s.Client, "/admin/cutover", bonus.Cutover{Request: servicetest.Why}, nil)
+		_, err := web.RunJob[bonus.CutoverResult](t.Context(), s.Client, "/admin/cutover", bonus.Cutover{Request: servicetest.Why}, nil)
 		done <- err
 	}()
 	Eventually(t, "the cutover waits, or has ended", func() bool {
@@ -248,5 +248,5 @@ func TestAKeyedGrantThatAnOldReplicaParkedIsReplayed(t *testing.T) {
 	s.Start(with(moving))
 	Equal(t, "the replay", s.Replay(ledger.Replay{Consumer: keyedGrants, Parked: true}), counts{ledger.Recorded: 1})
 	Equal(t, "parked", len(s.Parked()), 0)
-	Equal(t, "it is no welcome bonus", cutOver(s, false), bonus.CutOver{Unpaid: 1})
+	Equal(t, "it is no welcome bonus", cutOver(s, false), bonus.CutoverResult{Unpaid: 1})
 }

@@ -3,8 +3,11 @@ package registration
 import (
 	"context"
 	"database/sql"
+	"errors"
+	"time"
 
 	"example.com/bonuslab/internal/pgtx"
+	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 )
@@ -12,7 +15,24 @@ import (
 // withoutMailbox is the users whom a program that lacks the column has stored.
 const withoutMailbox = `users WHERE mailbox IS NULL AND email ~ '[^ -~]'`
 
-// addMailboxes gives each of them a key.
+// save inserts a user, and returns sql.ErrNoRows if the mailbox is taken. It can tell only once every stored user has a key.
+func save(ctx context.Context, tx *sql.Tx, user User, mailbox string, at time.Time) (time.Time, error) {
+	for filled := true; ; {
+		stored, err := postgres.One[time.Time](seam.At(ctx, seam.SaveUser), tx, `
+			INSERT INTO users (id, email, name, referral_code, registered_at, mailbox)
+			SELECT $1, $2, $3, $4, $5, CASE WHEN $2::text ~ '[^ -~]' THEN $6 END WHERE (SELECT id FROM `+withoutMailbox+` ORDER BY id LIMIT 1) IS NULL
+			ON CONFLICT DO NOTHING RETURNING registered_at`,
+			user.ID, user.Email, user.Name, user.ReferralCode, at, mailbox)
+		if !errors.Is(err, sql.ErrNoRows) || !filled {
+			return stored, err
+		}
+		if filled, err = fillMailboxes(ctx, tx); err != nil {
+			return stored, err
+		}
+	}
+}
+
+// addMailboxes gives each of those users a key.
 func addMailboxes(ctx context.Context, db *sql.DB) (err error) {
 	for more := true; more; {
 		err = pgtx.Run(ctx, db, pgtx.ByIndex, func(tx *sql.Tx) (err error) {

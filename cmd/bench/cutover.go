@@ -34,7 +34,7 @@ func (b *bench) cutover(ctx context.Context) error {
 		}{
 			{"", func() error { return restart(back, "bonus", "--from", "command-dedup", "--batch") }},
 			{"bonus cutover", func() error {
-				_, err := web.RunJob[bonus.CutOver](ctx, back.Client, "/admin/cutover", bonus.Cutover{Request: why}, nil)
+				_, err := web.RunJob[bonus.CutoverResult](ctx, back.Client, "/admin/cutover", bonus.Cutover{Request: why}, nil)
 				return err
 			}},
 			{"", func() error { return restart(front, "registration", "--from", "command-dedup") }},

@@ -15,7 +15,7 @@ type cutover struct {
 }
 
 func (c cutover) Run(ctx context.Context) error {
-	r, err := cli.RunJob[bonus.CutOver](ctx, c.Remote, "/admin/cutover", c.Cutover, "accounts")
+	r, err := cli.RunJob[bonus.CutoverResult](ctx, c.Remote, "/admin/cutover", c.Cutover, "accounts")
 	if err != nil {
 		return err
 	}

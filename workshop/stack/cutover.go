@@ -19,9 +19,9 @@ func OnEvents(from variant.Variant) func(*process.Spec) {
 }
 
 // Cutover is step 2.
-func (s *Stack) Cutover(ctx context.Context, dryRun bool) (bonus.CutOver, error) {
+func (s *Stack) Cutover(ctx context.Context, dryRun bool) (bonus.CutoverResult, error) {
 	request := bonus.Cutover{Request: Because("move to events"), DryRun: dryRun}
-	return web.RunJob[bonus.CutOver](ctx, s.Client(Bonus), "/admin/cutover", request, nil)
+	return web.RunJob[bonus.CutoverResult](ctx, s.Client(Bonus), "/admin/cutover", request, nil)
 }
 
 // Announce is step 4. rate is in users a second, and 0 is no limit. progress may be nil.
