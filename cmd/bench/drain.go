@@ -24,7 +24,7 @@ func (b *bench) drain(ctx context.Context) error {
 		name  string
 		drain func(*site, context.Context, int) (float64, error)
 	}{
-		{drainLimit, (*site).drainLimit}, {drainBonus, (*site).drainBonus}, {drainPlain, (*site).drainPlain}, {drainNaive, (*site).drainNaive},
+		{drainSQL, (*site).drainSQL}, {drainBonus, (*site).drainBonus}, {drainPlain, (*site).drainPlain}, {drainNaive, (*site).drainNaive},
 		{drainNATS, (*site).drainNATS}, {drainRiver, (*site).drainRiver}, {drainStock, (*site).drainStock},
 	} {
 		err := b.withSite(ctx, func(s *site) error {
@@ -103,8 +103,8 @@ func (s *site) drainNATS(ctx context.Context, count int) (float64, error) {
 	return s.drainBonus(ctx, count)
 }
 
-// drainLimit sends the very statements that the service sent, already encoded.
-func (s *site) drainLimit(ctx context.Context, count int) (float64, error) {
+// drainSQL sends the very statements that the service sent, already encoded, on one connection.
+func (s *site) drainSQL(ctx context.Context, count int) (float64, error) {
 	var transactions [][]tap.Statement
 	err := s.withSite(ctx, func(other *site) (err error) {
 		transactions, err = other.recordSQL(ctx, count)

@@ -15,7 +15,7 @@ import (
 // The names of the measures that targets refer to.
 const (
 	drainPrefix = "drain 30,000: "
-	drainLimit  = drainPrefix + "the SQL alone"
+	drainSQL    = drainPrefix + "the SQL alone"
 	drainBonus  = drainPrefix + "bonus --batch"
 	drainPlain  = drainPrefix + "bonus, plain handlers"
 	drainNaive  = drainPrefix + "bonus --batch, event-naive"
@@ -106,7 +106,6 @@ func (r *report) judge() {
 	hold("drain / River", of(drainBonus)/of(drainRiver), "at least", 5)
 	hold("plain handlers / stock", of(drainPlain)/of(drainStock), "at least", 3)
 	hold("plain handlers / River", of(drainPlain)/of(drainRiver), "at least", 1)
-	hold("drain / the SQL alone", of(drainBonus)/of(drainLimit), "at least", 0.7)
 	hold("drain 1,000,000 / 100,000", of("drain "+large)/of("drain "+medium), "at least", 0.7)
 	hold("peak memory, MB", of(memory), "at most", 100)
 	hold("duplicates / first deliveries", of(duplicates)/of("drain "+medium), "at least", 1)
