@@ -19,7 +19,7 @@ import (
 type chaosCommand struct {
 	Seed       *uint64         `placeholder:"N" help:"Repeats the schedule of faults, but not the timing (default: a new one)."`
 	Users      int             `default:"5000" help:"How many users register, at most 1,000,000."`
-	Faults     int             `placeholder:"N" help:"How many faults to schedule, at most 100,000; each kind comes at least once (default: one for every 160 users)."`
+	Faults     int             `placeholder:"N" help:"How many faults to schedule, at most 100,000 (default: one for every 160 users). Each kind comes at least once; failovers, deploys, prunes and slow handlers only on event, without --cutover."`
 	Variant    variant.Variant `default:"event" help:"command, command-dedup, event-naive or event."`
 	Cutover    bool            `help:"Start on commands, and move to events during the storm. Each step is killed, and run again."`
 	From       variant.Variant `placeholder:"VARIANT" help:"With --cutover, the variant to start on: command (the default) or command-dedup."`
