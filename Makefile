@@ -1,9 +1,10 @@
 .DEFAULT_GOAL := help
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
-LDFLAGS := -X $(shell go list -m)/shared/cli.version=$(VERSION)
+MODULE := $(shell go list -m)
+LDFLAGS := -X $(MODULE)/shared/cli.version=$(VERSION)
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: help compile demo explore up run lab chaos exercise prepare test test-race test-faults test-exercises test-brokers test-release fuzz lint bench new-service install dist
+.PHONY: help compile demo explore up run lab chaos exercise prepare test test-programs test-race test-faults test-exercises test-brokers test-release fuzz lint bench new-service install dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -32,6 +33,7 @@ chaos: ## Register and spend under a storm of faults
 
 exercise: ## Check your answer: make exercise N=1 [ROOM=address/code NICK=name]
 	@test -f "workshop/exercises/$(N)/main.go" || { echo "Choose an exercise from 1 to 6: make exercise N=1" >&2; exit 2; }
+	@sh tools/compile.sh -tags exercise ./workshop/exercises/$(N)
 ifeq ($(strip $(ROOM)),)
 	@go run -tags exercise ./workshop/exercises/$(N)
 else
@@ -44,11 +46,15 @@ prepare: ## Fetch and build all that a workshop needs offline
 	go build ./cmd/demo/...
 	go run -tags exercise,solution ./workshop/exercises/1
 
-test: ## Run the tests, on real PostgreSQL
-	go test ./...
+PROGRAMS := ^$(MODULE)/(cmd|docs|examples|workshop)(/|$$)
+test: ## Test the services and libraries, on real PostgreSQL
+	@go test $$(go list ./... | grep -Ev '$(PROGRAMS)')
 
-test-race: ## Run them with the race detector, which needs a C compiler
-	GORACE=halt_on_error=1 go test -race -timeout 30m ./...
+test-programs: ## Test the programs, the examples and the lab, as processes and in a browser
+	@go test -timeout 20m $$(go list ./... | grep -E '$(PROGRAMS)')
+
+test-race: ## Test the services, libraries and room with the race detector, which needs a C compiler
+	@GORACE=halt_on_error=1 go test -race -timeout 30m $$(go list ./... | grep -Ev '$(PROGRAMS)') $(wildcard ./workshop/internal/room)
 
 test-faults: ## Run the slow tests that break processes and servers
 	go test -tags faults -parallel 4 ./workshop/faults
