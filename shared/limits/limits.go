@@ -54,7 +54,8 @@ const (
 // The ledger.
 const (
 	// A batch of ConcurrentFrom messages or more is split among so many transactions, if its contracts allow that.
-	ConcurrentFrom, ConcurrentTransactions = 100, 4
+	ConcurrentFrom         = 100
+	ConcurrentTransactions = 4
 	// HandlerTime is how long handlers get before their transaction takes on no further message.
 	HandlerTime = 5 * time.Second
 	// LockWait is how long a handler waits for a lock before its message is put off.
