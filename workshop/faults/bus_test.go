@@ -3,7 +3,6 @@
 package faults
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -63,21 +62,26 @@ func TestMessagesAreDeletedFromJetStreamJustAheadOfTheReader(t *testing.T) {
 
 func TestNATSRefusesTheCredentialsForAWhile(t *testing.T) {
 	t.Parallel()
-	options := server.Options{Host: "127.0.0.1", Port: freePort(t), JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true, Username: "app"}
+	// Each start has a new port, behind one address. The old port may still be taken:
+	// a process that another test is starting holds our sockets until its program begins.
+	address, dir := Must(proxy.To(""))(t), t.TempDir()
+	t.Cleanup(address.Close)
 	var running *server.Server
 	stop := func() {
 		running.Shutdown()
 		running.WaitForShutdown()
 	}
 	startWith := func(password string) {
-		options.Password = password
-		running = Must(server.NewServer(options.Clone()))(t)
+		running = Must(server.NewServer(&server.Options{
+			Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoSigs: true, NoLog: true, Username: "app", Password: password,
+		}))(t)
 		running.Start()
 		Equal(t, "NATS is ready", running.ReadyForConnections(time.Minute), true)
+		address.Redirect(running.Addr().String())
 	}
 	startWith("right")
 	t.Cleanup(stop)
-	w := prepare(t, Server(t), stack.Config{BusURL: strings.Replace(running.ClientURL(), "//", "//app:right@", 1)})
+	w := prepare(t, Server(t), stack.Config{BusURL: address.Via("nats://app:right@nats")})
 	w.start(registration, bonus)
 	w.register(3)
 	w.settled()

@@ -48,6 +48,8 @@ func unprivileged(program string, args ...string) *exec.Cmd {
 }
 
 func freePort(t *testing.T) int {
+	syscall.ForkLock.RLock() // a process started now would keep the port open for a moment
+	defer syscall.ForkLock.RUnlock()
 	listener := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	defer listener.Close()
 	return listener.Addr().(*net.TCPAddr).Port

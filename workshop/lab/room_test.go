@@ -167,8 +167,15 @@ func TestARoomPredictsAnswersAndAttacks(t *testing.T) {
 func TestPagesThatStayOpenFollowALabThatIsStartedAgain(t *testing.T) {
 	t.Parallel()
 	p, labAddress, roomAddress := browse(t), "127.0.0.1:0", "127.0.0.1:0"
+	listen := func(address string) (listener net.Listener) {
+		Eventually(t, address+" is free", func() bool { // a process that is being started holds our sockets for a moment
+			listener, _ = net.Listen("tcp", address)
+			return listener != nil
+		})
+		return listener
+	}
 	start := func() (stop func()) {
-		listener, forRoom := Must(lab.Listen(labAddress))(t), Must(net.Listen("tcp", roomAddress))(t)
+		listener, forRoom := listen(labAddress), listen(roomAddress)
 		labAddress, roomAddress = listener.Addr().String(), forRoom.Addr().String()
 		ctx, cancel := context.WithCancel(t.Context())
 		server, ended := Server(t), make(chan error)
