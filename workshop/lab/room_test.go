@@ -131,6 +131,10 @@ func TestARoomPredictsAnswersAndAttacks(t *testing.T) {
 	bob.answers("answer", "B")
 	ann.fitsItsScreen("phone-question")
 	p.sees("#question .voting", "2 of 2 have voted")
+	p.click("#to-lab") // the teacher leaves in the middle of the vote, and comes back
+	ann.sees("#screen", "You are in")
+	p.click("#show-more", "#to-questions", "#question .voting button")
+	p.sees("#question .voting", "2 of 2 have voted")
 	p.click("#question .voting button")
 	p.reads("#choices .bar > b", "1 1 0")
 	Equal(t, "the answer, before it is shown", ann.text("#lesson")+p.text("#answer"), "")

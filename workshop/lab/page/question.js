@@ -23,6 +23,12 @@ export async function showAnswer() {
   if (state.room) await act("answer", "", { subject: number(), result: { choices: { answer: question().right }, lesson: question().answer } });
 }
 
+// A question that leaves the projector leaves the phones too. Its answers are kept, in case it is asked again.
+function withdraw() {
+  const vote = state?.room?.vote;
+  if (vote?.kind === "question" && vote.open) act("no-vote");
+}
+
 export function showQuestion() {
   const vote = questionVote(), answered = address().has("answer");
   const counted = vote && !vote.open && state.room.voted > 0 ? vote.parts[0] : undefined;
@@ -38,5 +44,10 @@ export function showQuestion() {
 }
 
 $("#which-question").append(...questions.map(({ title }, i) => el("option", { value: i + 1 }, `${i + 1}. ${title}`)));
-$("#which-question").onchange = ({ target }) => go(toView("question", target.value));
+$("#which-question").onchange = ({ target }) => {
+  withdraw();
+  go(toView("question", target.value));
+};
+// Showing the room's address keeps the vote open, for whoever comes late.
+for (const a of document.querySelectorAll('a[data-view]:not([data-view="room"])')) a.addEventListener("click", withdraw);
 $("#show-answer").onclick = showAnswer;
