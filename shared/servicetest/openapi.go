@@ -74,7 +74,21 @@ func validatingProxy(t testing.TB, address string) (*httptest.Server, error) {
 		}
 		return nil
 	}
-	return httptest.NewServer(proxy), nil
+	return httptest.NewServer(withWholeBody(proxy)), nil
+}
+
+// withWholeBody reads a request before a proxy does. net/http closes the request's body when the
+// answer begins, and a proxy that has yet to read its end then cuts a streamed answer short.
+func withWholeBody(proxy http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		proxy.ServeHTTP(w, r)
+	}
 }
 
 var (
