@@ -16,7 +16,7 @@ import (
 type Resend struct {
 	operation.Request `embed:""`
 
-	All    bool            `json:"all" xor:"which" required:"" help:"Every message."`
+	All    bool            `json:"all" xor:"which" required:"" help:"Every message. Give just one of --all, --user and --since."`
 	User   string          `json:"user" xor:"which" required:"" placeholder:"ID" help:"The messages about one user."`
 	Since  *operation.Time `json:"since" xor:"which" required:"" placeholder:"TIME" help:"The messages since then: 2026-01-05, 2026-01-05T10:00:00Z or 2h."`
 	DryRun bool            `json:"dry_run" help:"Only count them."`
