@@ -133,7 +133,9 @@ func TestARoomPredictsAnswersAndAttacks(t *testing.T) {
 	p.sees("#question .voting", "2 of 2 have voted")
 	p.click("#to-lab") // the teacher leaves in the middle of the vote, and comes back
 	ann.sees("#screen", "You are in")
-	p.click("#show-more", "#to-questions", "#question .voting button")
+	p.click("#show-more", "#to-questions")
+	p.reads("#question .voting", "Ask the room")
+	p.click("#question .voting button")
 	p.sees("#question .voting", "2 of 2 have voted")
 	p.click("#question .voting button")
 	p.reads("#choices .bar > b", "1 1 0")
