@@ -70,11 +70,11 @@ test-release: ## Check that each release's programs and databases still work
 	go test -C tools/apicheck .
 	go test -count 1 -tags release -skip '^TestPrograms$$' ./cmd
 
-FUZZTIME ?= 30s
+# Each tries a number of inputs. FUZZTIME=10m sets a time instead, at whose end Go 1.26 can report a false "context deadline exceeded".
 fuzz: ## Fuzz the envelope reader, a whole delivery and the file splitter
-	go test -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME) ./shared/events
-	go test -run '^$$' -fuzz FuzzDelivery -fuzztime $(FUZZTIME) -fuzzminimizetime 0 ./bonus
-	go test -run '^$$' -fuzz FuzzSplit -fuzztime $(FUZZTIME) ./workshop/msgfile
+	go test -run '^$$' -fuzz FuzzParse -fuzztime $(or $(FUZZTIME),150000x) ./shared/events
+	go test -run '^$$' -fuzz FuzzDelivery -fuzztime $(or $(FUZZTIME),400x) -fuzzminimizetime 0 ./bonus
+	go test -run '^$$' -fuzz FuzzSplit -fuzztime $(or $(FUZZTIME),100000x) ./workshop/msgfile
 
 lint: ## Build, vet and lint all code
 	go build ./...
