@@ -40,7 +40,7 @@ func (l *lab) do(ctx context.Context, r request) error {
 			return err
 		}
 		return l.askForPredictions(r.AllLanes)
-	case "predict", "show-lanes", "question", "answer", "no-vote", "attack", "fire":
+	case "predict", "show-lanes", "question", "answer", "leave-question", "no-vote", "attack", "fire":
 		return l.doWithRoom(ctx, r)
 	case "step", "play":
 		return l.advance(ctx, r)

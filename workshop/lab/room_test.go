@@ -131,12 +131,19 @@ func TestARoomPredictsAnswersAndAttacks(t *testing.T) {
 	bob.answers("answer", "B")
 	ann.fitsItsScreen("phone-question")
 	p.sees("#question .voting", "2 of 2 have voted")
-	p.click("#to-lab") // the teacher leaves in the middle of the vote, and comes back
-	ann.sees("#screen", "You are in")
-	p.click("#show-more", "#to-questions")
-	p.reads("#question .voting", "Ask the room")
-	p.click("#question .voting button")
-	p.sees("#question .voting", "2 of 2 have voted")
+	for _, leave := range []func(){ // the teacher leaves in the middle of the vote, and comes back
+		func() { p.click("#to-lab") },
+		func() { p.eval("history.go(-2)") }, // asking the room was a step of its own
+		func() { p.click("#show-more", "#to-game") },
+	} {
+		leave()
+		ann.sees("#screen", "You are in")
+		p.click("#show-more", "#to-questions")
+		p.reads("#question .voting", "Ask the room")
+		p.click("#question .voting button")
+		p.sees("#question .voting", "2 of 2 have voted")
+		ann.sees("#status", "Counted")
+	}
 	p.click("#question .voting button")
 	p.reads("#choices .bar > b", "1 1 0")
 	Equal(t, "the answer, before it is shown", ann.text("#lesson")+p.text("#answer"), "")

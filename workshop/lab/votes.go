@@ -23,7 +23,8 @@ func (l *lab) doWithRoom(ctx context.Context, r request) error {
 		l.room.OpenVote(r.Question)
 	case r.Action == "answer" && r.Question.Result != nil:
 		l.room.Decide(room.Question, r.Question.Subject, *r.Question.Result)
-	case r.Action == "no-vote":
+	case r.Action == "no-vote",
+		r.Action == "leave-question" && present.Kind == room.Question && present.Subject == r.Argument && present.Open: // another vote may have begun
 		l.room.ClearVote()
 	case r.Action == "attack":
 		if l.askForAnAttack(); present.Kind != room.Attack { // what the lanes show would pass for the first round

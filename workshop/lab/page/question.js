@@ -1,4 +1,4 @@
-import { address, go, toView } from "./address.js";
+import { address, go, toView, view } from "./address.js";
 import { $, draw, el, write } from "./dom.js";
 import { questions } from "./questions.js";
 import { showVoting } from "./room.js";
@@ -23,12 +23,6 @@ export async function showAnswer() {
   if (state.room) await act("answer", "", { subject: number(), result: { choices: { answer: question().right }, lesson: question().answer } });
 }
 
-// A question that leaves the projector leaves the phones too. Its answers are kept, in case it is asked again.
-function withdraw() {
-  const vote = state?.room?.vote;
-  if (vote?.kind === "question" && vote.open) act("no-vote");
-}
-
 export function showQuestion() {
   const vote = questionVote(), answered = address().has("answer");
   const counted = vote && !vote.open && state.room.voted > 0 ? vote.parts[0] : undefined;
@@ -44,10 +38,14 @@ export function showQuestion() {
 }
 
 $("#which-question").append(...questions.map(({ title }, i) => el("option", { value: i + 1 }, `${i + 1}. ${title}`)));
-$("#which-question").onchange = ({ target }) => {
-  withdraw();
-  go(toView("question", target.value));
-};
-// Showing the room's address keeps the vote open, for whoever comes late.
-for (const a of document.querySelectorAll('a[data-view]:not([data-view="room"])')) a.addEventListener("click", withdraw);
+$("#which-question").onchange = ({ target }) => go(toView("question", target.value));
 $("#show-answer").onclick = showAnswer;
+
+// A question that leaves this window leaves the phones too, unless the window shows a latecomer how to join.
+const inView = () => view() === "question" && number();
+let shown = inView();
+addEventListener("hashchange", () => {
+  if (view() === "room" || inView() === shown) return;
+  if (shown && state?.room) act("leave-question", shown);
+  shown = inView();
+});
