@@ -61,7 +61,7 @@ type attributes struct {
 	Data            jsontext.Value `json:"data"`
 	DataBase64      jsontext.Value `json:"data_base64"`
 
-	Others map[string]jsontext.Value `json:",inline"`
+	Others map[string]jsontext.Value `json:",embed"`
 }
 
 func required(name string, raw jsontext.Value, into *string) error {
