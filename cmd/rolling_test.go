@@ -4,73 +4,141 @@ package cmd_test
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"testing"
 
-	"example.com/bonuslab/shared/events"
 	. "example.com/bonuslab/shared/pgtest"
-	"example.com/bonuslab/shared/web"
 )
 
-// rollUnderLoad follows docs/deploy.md to today's programs and back, while users register and spend. No request may fail.
-func rollUnderLoad(s *shell, released, today string) {
-	d := newDeployment(s, "registration", "bonus")
-	s.folder = released
-	front := &balancer{replicas: map[string][]running{}}
-	for _, name := range []string{"registration", "bonus"} {
-		front.add(name, s.serve(name, "serve"))
-	}
-	users := startShoppers(s, front)
-	users.goOn("on the release")
+// busyTables are written by every registration and every spend.
+var busyTables = map[string]string{"registration": "users", "bonus": "account_events"}
 
-	// Each migration that needs a busy table meets a long transaction.
-	s.folder = today
-	for name, table := range map[string]string{"registration": "users", "bonus": "account_events"} {
-		s.says(1, name+" migrate --check", "pending")
-		db := Open(s, d.owner[name])
-		long := Must(db.BeginTx(s.Context(), nil))(s)
-		Must(long.Exec(`LOCK ` + table + ` IN ROW EXCLUSIVE MODE`))(s)
-		migrate := s.command(s.Context(), name, "migrate")
-		migrate.Stderr = s.Output()
-		Check(s, migrate.Start())
-		Eventually(s, "the migration waits", func() bool {
-			return Number(s, db, `SELECT count(*) FROM pg_locks WHERE relation = '`+table+`'::regclass AND NOT granted AND mode <> 'RowExclusiveLock'`) > 0
-		})
-		users.goOn("past a migration that waits for " + table)
-		Check(s, long.Commit())
-		Check(s, migrate.Wait())
+// A real upgrade may have no migration that needs a busy table, so this test makes one up.
+func TestAMigrationThatWaitsForALockStopsNobody(t *testing.T) {
+	today := build(t, "..")
+	next := buildWithNewColumns(t)
+	waited := rollUnderLoad(&shell{T: t}, today, next)
+	Equal(t, "migrations that waited", waited, len(busyTables))
+}
+
+// buildWithNewColumns lays a migration for each service over the checkout, which stays as it is.
+func buildWithNewColumns(t *testing.T) (folder string) {
+	const migration = `-- +goose Up
+-- Older programs may run on this: they never look at the column.
+ALTER TABLE %s ADD COLUMN added_by_a_test text;
+`
+	folder = t.TempDir()
+	overlay := map[string]string{}
+	for service, table := range busyTables {
+		migrations := Must(filepath.Abs(filepath.Join("..", service, "migrations")))(t)
+		number := len(Must(os.ReadDir(migrations))(t)) + 1
+		file := filepath.Join(folder, service+".sql")
+		Check(t, os.WriteFile(file, fmt.Appendf(nil, migration, table), 0o644))
+		overlay[filepath.Join(migrations, fmt.Sprintf("%03d_column.sql", number))] = file
+	}
+	list := filepath.Join(folder, "overlay.json")
+	Check(t, os.WriteFile(list, Must(json.Marshal(struct{ Replace map[string]string }{overlay}))(t), 0o644))
+	in(t, "..", "go", "build", "-overlay", list, "-o", folder, "./cmd/registration", "./cmd/bonus")
+	return folder
+}
+
+// rollUnderLoad follows docs/deploy.md to the newer programs and back, while users register and spend.
+// No request may fail. It returns how many migrations had to wait for a lock.
+func rollUnderLoad(s *shell, older, newer string) (waited int) {
+	d := newDeployment(s, "registration", "bonus")
+	notices := receiveNotices(s)
+	s.env = append(s.env, "BONUS_NOTICE_URL="+notices.url)
+	s.folder = older
+	front := &balancer{replicas: map[string][]running{}}
+	front.add("registration", s.serve("registration", "serve"))
+	front.add("bonus", s.serve("bonus", "serve"))
+	users := startShoppers(s, front)
+	users.goOn("on the older programs")
+
+	s.folder = newer
+	for service := range busyTables {
+		if migrateBehindLongTransaction(users, service, d.owner[service]) {
+			waited++
+		}
 	}
 	users.goOn("on the new tables")
 
-	s.connectAs(d.app)
-	roll := func(name string, flags ...string) {
-		front.add(name, s.serve(append([]string{name, "serve"}, flags...)...))
-		users.goOn("with two releases of " + name)
-		old := front.removeOldest(name)
-		process := Must(os.FindProcess(old.pid))(s)
-		Check(s, process.Signal(syscall.SIGTERM))
-		Equal(s, "its exit status", Must(process.Wait())(s).ExitCode(), 0)
-		users.goOn("with one release of " + name)
-		Equal(s, "errors in:\n"+old.log(), strings.Contains(old.log(), `"level":"ERROR"`), false)
-	}
-	roll("bonus", "--no-migrate")
-	roll("registration", "--no-migrate")
+	s.connectAs(d.app) // a role that cannot change the schema
+	replaceReplica(users, "bonus")
+	replaceReplica(users, "registration")
+	sendEverythingAgain(users)
 
-	s.folder = released // under the same role, which cannot change the schema
-	roll("registration")
-	roll("bonus")
-	if Number(s, Open(s, d.owner["bonus"]), `SELECT count(*) FROM ledger_queue`) > 0 { // the release does not see the queues
-		s.run(0, "bonus rewind --reason rollback")
-	}
+	s.folder = older
+	replaceReplica(users, "registration")
+	replaceReplica(users, "bonus")
+	sendEverythingAgain(users)
 
 	users.stop()
-	s.settle()
-	s.says(0, "bonus audit --json", fmt.Sprintf(`"accounts": %d,`, users.registered.Load()),
-		fmt.Sprintf(`"total_balance": %d,`, 50*users.registered.Load()-users.spent.Load()))
+	s.waitForAllWork(front.replicas["registration"][0], front.replicas["bonus"][0])
+	registered := users.registered.Load()
+	s.says(0, "bonus audit --json",
+		fmt.Sprintf(`"accounts": %d,`, registered),
+		fmt.Sprintf(`"total_balance": %d,`, 50*registered-users.spent.Load()))
+	everyone := s.selectColumn(Open(s, d.owner["registration"]), `SELECT id FROM users ORDER BY id`)
+	Equal(s, "users", int64(len(everyone)), registered)
+	Equal(s, "users without a notice", without(everyone, notices.users()), nil)
+	Equal(s, "notices", len(notices.users()), len(everyone))
+	return waited
+}
+
+// migrateBehindLongTransaction holds the service's busy table until migrate has ended, or has waited for a while.
+func migrateBehindLongTransaction(users *shoppers, service, ownerURL string) (waited bool) {
+	s := users.shell
+	db := Open(s, ownerURL)
+	table := busyTables[service]
+	long := Must(db.BeginTx(s.Context(), nil))(s)
+	Must(long.Exec(`LOCK ` + table + ` IN ROW EXCLUSIVE MODE`))(s)
+
+	migrate := s.command(s.Context(), service, "migrate")
+	migrate.Stderr = s.Output()
+	ended := make(chan error, 1)
+	go func() { ended <- migrate.Run() }()
+	Eventually(s, "the migration waits or ends", func() bool {
+		waited = Number(s, db, `
+			SELECT count(*) FROM pg_locks
+			WHERE relation = '`+table+`'::regclass AND NOT granted AND mode <> 'RowExclusiveLock'`) > 0
+		return waited || len(ended) > 0
+	})
+	users.goOn("past a migration of " + service)
+	Check(s, long.Commit())
+	Check(s, <-ended)
+	s.run(0, service+" migrate --check")
+	return waited
+}
+
+// replaceReplica starts one from the shell's folder, and stops the other after they have run side by side.
+func replaceReplica(users *shoppers, service string) {
+	s := users.shell
+	users.front.add(service, s.serve(service, "serve", "--no-migrate"))
+	users.goOn("with two releases of " + service)
+
+	old := users.front.removeOldest(service)
+	process := Must(os.FindProcess(old.pid))(s)
+	Check(s, process.Signal(syscall.SIGTERM))
+	Equal(s, "its exit status", Must(process.Wait())(s).ExitCode(), 0)
+	users.goOn("with one release of " + service)
+	Equal(s, "errors in:\n"+old.log(), strings.Contains(old.log(), `"level":"ERROR"`), false)
+}
+
+// sendEverythingAgain makes the running programs meet the messages that the other release has handled.
+func sendEverythingAgain(users *shoppers) {
+	users.run(0, "registration resend --all --reason test")
+	users.goOn("after a resend")
 }
 
 // balancer spreads requests over each service's replicas. It takes one out only between requests.
@@ -86,61 +154,75 @@ func (b *balancer) add(service string, replica running) {
 	b.replicas[service] = append(b.replicas[service], replica)
 }
 
-func (b *balancer) removeOldest(service string) (oldest running) {
+func (b *balancer) removeOldest(service string) running {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	oldest, b.replicas[service] = b.replicas[service][0], b.replicas[service][1:]
+	oldest := b.replicas[service][0]
+	b.replicas[service] = slices.Delete(b.replicas[service], 0, 1)
 	return oldest
 }
 
-func postThrough[In any](ctx context.Context, b *balancer, service, path string, in In) (id string, err error) {
+func (b *balancer) send(ctx context.Context, service string, r request) (response, error) {
 	b.mutex.RLock()
 	defer b.mutex.RUnlock()
-	replica := b.replicas[service][int(b.turn.Add(1))%len(b.replicas[service])]
-	answer, err := web.Post[struct{ ID string }](ctx, web.Client{URL: replica.URL, Token: token, Key: events.NewID()}, path, in)
-	return answer.ID, err
+	replicas := b.replicas[service]
+	return r.sendTo(ctx, replicas[int(b.turn.Add(1))%len(replicas)])
 }
 
 // shoppers each register a user, spend 1 as soon as the bonus is there, and begin again.
 type shoppers struct {
 	*shell
+	front             *balancer
 	registered, spent atomic.Int64
-	stop              func()
+	stopped           atomic.Bool
+	all               sync.WaitGroup
 }
 
 func startShoppers(s *shell, front *balancer) *shoppers {
-	var all sync.WaitGroup
-	var stopped atomic.Bool
-	users := &shoppers{shell: s, stop: func() {
-		stopped.Store(true)
-		all.Wait()
-	}}
+	users := &shoppers{shell: s, front: front}
 	s.Cleanup(users.stop)
 	for range 4 {
-		all.Go(func() {
-			for !stopped.Load() {
-				if err := users.shop(front, &stopped); err != nil {
-					s.Error("a request failed:", err)
-					return
-				}
-			}
-		})
+		users.all.Go(users.shopUntilStopped)
 	}
 	return users
 }
 
-func (u *shoppers) shop(front *balancer, stopped *atomic.Bool) error {
-	user, err := postThrough(u.Context(), front, "registration", "/users", map[string]string{"email": events.NewID() + "@example.com"})
+func (u *shoppers) stop() {
+	u.stopped.Store(true)
+	u.all.Wait()
+}
+
+func (u *shoppers) shopUntilStopped() {
+	for !u.stopped.Load() {
+		if err := u.shop(); err != nil {
+			u.Error("a request failed:", err)
+			return
+		}
+	}
+}
+
+func (u *shoppers) shop() error {
+	answer, err := u.front.send(u.Context(), "registration", registrationOf(rand.Text()+"@example.com"))
 	if err != nil {
 		return err
 	}
-	for u.registered.Add(1); !stopped.Load(); {
-		_, err := postThrough(u.Context(), front, "bonus", "/accounts/"+user+"/spend", map[string]int{"amount": 1})
-		if err == nil {
-			u.spent.Add(1)
-		}
-		if !web.HasStatus(err, 404) {
+	user, err := answer.userID()
+	if err != nil {
+		return err
+	}
+	u.registered.Add(1)
+
+	for !u.stopped.Load() {
+		answer, err := u.front.send(u.Context(), "bonus", spendOf(user, 1))
+		if err != nil {
 			return err
+		}
+		if answer.Status == http.StatusOK {
+			u.spent.Add(1)
+			return nil
+		}
+		if answer.Status != http.StatusNotFound {
+			return fmt.Errorf("a spend got %d: %s", answer.Status, answer.Answer)
 		}
 	}
 	return nil
