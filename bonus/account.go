@@ -1,11 +1,11 @@
 package bonus
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
 	"example.com/bonuslab/shared/events"
-	"example.com/bonuslab/shared/problem"
 )
 
 // Account is the fold of a user's events. Nothing in this file does I/O.
@@ -44,15 +44,26 @@ type Cause struct {
 	Reason   string `json:"reason,omitzero"`
 }
 
-// isWelcome says whether a grant with this cause is the welcome bonus: all that registration's events and version 1 commands ask for.
+// isWelcome says whether a grant with this cause is the welcome bonus, which is
+// all that registration's events and its version 1 commands ask for.
 func (c Cause) isWelcome() bool {
-	return c.Type == events.UserRegisteredType || c.Source == events.RegistrationSource && c.Key == ""
+	return c.Type == events.UserRegisteredType || (c.Source == events.RegistrationSource && c.Key == "")
 }
 
+// Why an account refuses something.
+var (
+	errNoAccount = errors.New("has no account yet")
+	errTooLow    = errors.New("too low to spend")
+)
+
+func noAccount(user string) error { return fmt.Errorf("user %s %w", user, errNoAccount) }
+
 func (a Account) apply(e AccountEvent) Account {
-	if a.Version = e.Version; e.Type == Granted {
+	a.Version = e.Version
+	switch e.Type {
+	case Granted:
 		a.Balance += e.Amount
-	} else {
+	case Spent, Reversed:
 		a.Balance -= e.Amount
 	}
 	return a
@@ -64,12 +75,13 @@ func (a Account) grant(amount int64, cause Cause) AccountEvent {
 
 func (a Account) spend(amount int64, key string) (AccountEvent, error) {
 	if amount > a.Balance {
-		return AccountEvent{}, problem.Conflict(fmt.Sprintf("the balance is %d, too low to spend %d", a.Balance, amount))
+		return AccountEvent{}, fmt.Errorf("the balance is %d, %w %d", a.Balance, errTooLow, amount)
 	}
 	return AccountEvent{Version: a.Version + 1, Type: Spent, Amount: amount, Cause: Cause{Key: key}}, nil
 }
 
 // reverse takes a grant back, even if it was spent: the balance then goes negative.
 func (a Account) reverse(grant AccountEvent, reason string) AccountEvent {
-	return AccountEvent{Version: a.Version + 1, Type: Reversed, Amount: grant.Amount, Cause: Cause{Reverses: grant.Version, Reason: reason}}
+	cause := Cause{Reverses: grant.Version, Reason: reason}
+	return AccountEvent{Version: a.Version + 1, Type: Reversed, Amount: grant.Amount, Cause: cause}
 }

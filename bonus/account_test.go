@@ -20,7 +20,6 @@ import (
 	"example.com/bonuslab/shared/limits"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/service"
 	"example.com/bonuslab/shared/servicetest"
 	"example.com/bonuslab/shared/web"
 )
@@ -29,12 +28,13 @@ import (
 // any amount for any delivery, to make accounts that are worth auditing.
 func startGranting(t *testing.T) *servicetest.Service {
 	t.Parallel()
-	return servicetest.New(t).Start(func(ctx context.Context, config service.Config) error {
-		return bonus.Run(ctx, bonus.Config{Config: config, Contracts: []ledger.Consumer{
-			grantAlways(commands, events.BonusGrantV1, func(c events.BonusGrant) int64 { return c.Amount }),
-			grantAlways(topic, events.UserRegisteredV1, func(events.UserRegistered) int64 { return bonus.WelcomeBonus }),
-		}})
-	})
+	granting := bonus.Options{}.Service()
+	granting.Enabled = nil
+	granting.Contracts = []ledger.Consumer{
+		grantAlways(commands, events.BonusGrantV1, func(c events.BonusGrant) int64 { return c.Amount }),
+		grantAlways(topic, events.UserRegisteredV1, func(events.UserRegistered) int64 { return bonus.WelcomeBonus }),
+	}
+	return servicetest.New(t).Start(granting)
 }
 
 func grantAlways[T events.Data](eventType string, read func([]byte) (T, error), amount func(T) int64) ledger.Consumer {

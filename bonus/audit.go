@@ -36,71 +36,80 @@ type Finding struct {
 	Detail string `json:"detail"`
 }
 
-func (a accounts) audit(ctx context.Context, request Audit, progress web.Progress) (report Audited, err error) {
+func (a accounts) audit(ctx context.Context, request Audit, progress web.Progress) (Audited, error) {
 	var op operation.Operation
 	if request.Repair {
-		if op, err = request.Begin("repair", "extra grants and mismatched balances"); err != nil {
-			return report, err
+		var err error
+		op, err = request.Begin("repair", "extra grants and mismatched balances")
+		if err != nil {
+			return Audited{}, err
 		}
 	}
-	err = a.scan(ctx, progress, func(page []reviewed) error {
-		var provable []string
+	var report Audited
+	err := a.scan(ctx, progress, func(page []reviewed) error {
 		for _, r := range page {
-			if report.add(r) && request.Repair {
-				provable = append(provable, r.UserID)
-			}
+			report.add(r)
 		}
-		if len(provable) == 0 {
+		faulty := usersWhere(page, reviewed.hasProvenFault)
+		if !request.Repair || len(faulty) == 0 {
 			return nil
 		}
-		var changed []Account
-		err := a.inTx(ctx, func(tx *sql.Tx) (err error) {
-			if changed, err = repair(ctx, tx, provable, op.Reason); err != nil || len(changed) == 0 {
-				return err
-			}
-			return ledger.RecordOperation(ctx, tx, op)
-		})
-		report.repaired(page, changed)
-		return err
+		changed, err := a.repairAndRecord(ctx, faulty, op)
+		if err != nil {
+			return err
+		}
+		report.addRepairs(page, changed)
+		return nil
 	})
 	return report, err
 }
 
-// add counts an account, and reports whether it has a fault that is proven.
-func (a *Audited) add(r reviewed) bool {
-	found := func(count *int64, kind, detail string) {
-		if *count++; len(a.Findings) < limits.Listed {
-			a.Findings = append(a.Findings, Finding{r.UserID, kind, detail})
+func (a accounts) repairAndRecord(ctx context.Context, users []string, op operation.Operation) ([]Account, error) {
+	var changed []Account
+	err := a.inTx(ctx, func(tx *sql.Tx) (err error) {
+		changed, err = repair(ctx, tx, users, op.Reason)
+		if err != nil || len(changed) == 0 {
+			return err
 		}
-	}
+		return ledger.RecordOperation(ctx, tx, op)
+	})
+	return changed, err
+}
+
+// add counts an account, and what is wrong with it.
+func (a *Audited) add(r reviewed) {
 	a.Accounts++
 	a.TotalBalance += r.storedBalance()
 	if r.mismatched() {
-		found(&a.Mismatched, "mismatched", fmt.Sprintf("the stream gives %d at version %d, which is not what is stored", r.Balance, r.Version))
+		a.Mismatched++
+		a.list(r, "mismatched",
+			fmt.Sprintf("the stream gives %d at version %d, which is not what is stored", r.Balance, r.Version))
 	}
 	if len(r.extra) > 0 {
-		found(&a.OverGranted, "over_granted", fmt.Sprintf("%s, the first at version %d", text.Count(len(r.extra), "extra grant"), r.extra[0].Version))
+		a.OverGranted++
+		a.list(r, "over_granted",
+			fmt.Sprintf("%s, the first at version %d", text.Count(len(r.extra), "extra grant"), r.extra[0].Version))
 	}
 	if r.commands > 1 {
-		found(&a.Suspect, "suspect", fmt.Sprintf("%d different commands; were all of them meant?", r.commands))
+		a.Suspect++
+		a.list(r, "suspect", fmt.Sprintf("%d different commands; were all of them meant?", r.commands))
 	}
-	return r.mismatched() || len(r.extra) > 0
 }
 
-// repaired takes changes into the totals. Both lists are in the order of their ids.
-func (a *Audited) repaired(page []reviewed, changed []Account) {
+func (a *Audited) list(r reviewed, kind, detail string) {
+	if len(a.Findings) < limits.Listed {
+		a.Findings = append(a.Findings, Finding{UserID: r.UserID, Kind: kind, Detail: detail})
+	}
+}
+
+// addRepairs takes the changes to a page's accounts into the totals.
+func (a *Audited) addRepairs(page []reviewed, changed []Account) {
+	before := map[string]int64{}
 	for _, r := range page {
-		if len(changed) > 0 && changed[0].UserID == r.UserID {
-			a.Repaired++
-			a.TotalBalance += changed[0].Balance - r.storedBalance()
-			changed = changed[1:]
-		}
+		before[r.UserID] = r.storedBalance()
 	}
-}
-
-func (r reviewed) storedBalance() int64 {
-	if r.stored == nil {
-		return 0
+	for _, account := range changed {
+		a.Repaired++
+		a.TotalBalance += account.Balance - before[account.UserID]
 	}
-	return r.stored.Balance
 }

@@ -1,7 +1,6 @@
 package bonus_test
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -40,11 +39,7 @@ type (
 	counts    = map[ledger.Decision]int64
 )
 
-func with(options bonus.Options) servicetest.Run {
-	return func(ctx context.Context, config service.Config) error {
-		return bonus.Run(ctx, bonus.Config{Config: config, Options: options})
-	}
-}
+func with(options bonus.Options) service.Definition { return options.Service() }
 
 func start(t *testing.T, options bonus.Options) *servicetest.Service {
 	t.Parallel()

@@ -1,97 +1,46 @@
 package bonus
 
 import (
-	"context"
-	"database/sql"
+	_ "embed"
 
-	"example.com/bonuslab/internal/pgtx"
-	"example.com/bonuslab/shared/events"
-	"example.com/bonuslab/shared/ledger"
-	"example.com/bonuslab/shared/operation"
-	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/cli"
+	"example.com/bonuslab/shared/service"
 	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/shared/web"
 )
 
-// Cutover asks for step 2 of the move from commands to events: everyone whom a
-// command has paid is entered in the table that the event handler checks.
-type Cutover struct {
-	operation.Request `embed:""`
-	DryRun            bool `json:"dry_run" help:"Only count the users."`
+// The cutover moves a running system from commands to events, as docs/cutover.md tells.
+// Nothing else in the service refers to the files with cutover in their names, so a team can delete them.
+
+// CutoverOptions are the flags of a bonus service that can make the move.
+type CutoverOptions struct {
+	Options Options         `embed:""`
+	From    variant.Variant `placeholder:"VARIANT" help:"During a cutover to events: the command variant that the database has had."`
 }
 
-// CutoverResult counts each user that bonus knows of once, by the welcome grants that stand.
-type CutoverResult struct {
-	Paid      int64 `json:"paid"`
-	Unpaid    int64 `json:"unpaid"`
-	PaidTwice int64 `json:"paid_twice"` // or more often
-	DryRun    bool  `json:"dry_run"`
+//go:embed cutover_openapi.yaml
+var cutoverOpenAPI []byte
+
+// Service is Options.Service, with the steps of the move added.
+func (c CutoverOptions) Service() service.Definition {
+	c.Options = c.Options.withDefaults()
+	d := c.Options.Service()
+	d.Prepare = c.prepare
+	d.Routes = c.addRoutes
+	d.Commands = append(d.Commands, cli.NewCommand[cutoverCommand]("cutover",
+		"Move from commands to events: note who has been paid, and start reading events."))
+	if c.Options.Variant == variant.Event {
+		d.Contracts = append(d.Contracts, c.Options.lateCommandContract())
+	}
+	return d
 }
 
-func (a accounts) cutover(ctx context.Context, request Cutover, progress web.Progress) (CutoverResult, error) {
-	op, err := request.Begin("cutover", "from commands to events")
-	if err != nil {
-		return CutoverResult{}, err
-	}
-	if request.DryRun {
-		return a.countWelcomes(ctx, progress, func([]string) error { return nil })
-	}
-	if a.move.From == "" {
-		return CutoverResult{}, problem.Conflict("cutover refused: this replica was not started for it; " +
-			"if the database has had commands, first run bonus serve --variant event --from VARIANT")
-	}
-	if err := a.raiseFence(ctx, op); err != nil {
-		return CutoverResult{}, err
-	}
-	result, err := a.countWelcomes(ctx, progress, func(paid []string) error {
-		return a.inTx(ctx, func(tx *sql.Tx) error {
-			return postgres.Exec(ctx, tx, `INSERT INTO users_who_received_bonus SELECT unnest($1::uuid[]) ON CONFLICT DO NOTHING`, postgres.List(paid))
-		})
-	})
-	if result.DryRun = false; err != nil {
-		return result, err
-	}
-	return result, variant.Switch(ctx, a.db)
-}
+// Validate refuses a --from that does not fit the variant.
+func (c CutoverOptions) Validate() error { return c.Options.Variant.CheckFrom(c.From) }
 
-// raiseFence turns on the trigger cutover_fence. The lock waits for the grants that
-// have passed it already. So each grant is either there for the scan, or seen by the trigger.
-func (a accounts) raiseFence(ctx context.Context, op operation.Operation) error {
-	return pgtx.RunLocked(ctx, a.db, `account_events IN SHARE MODE`, func(tx *sql.Tx) error {
-		if err := postgres.Exec(ctx, tx, `INSERT INTO cutover_begun DEFAULT VALUES ON CONFLICT DO NOTHING`); err != nil {
-			return err
-		}
-		return ledger.RecordOperation(ctx, tx, op)
-	})
-}
-
-// countWelcomes passes on, a page at a time, the users who have had a welcome grant, whether or not they have spent it.
-func (a accounts) countWelcomes(ctx context.Context, progress web.Progress, enter func(paid []string) error) (CutoverResult, error) {
-	result := CutoverResult{DryRun: true}
-	err := a.scan(ctx, progress, func(page []reviewed) error {
-		var paid []string
-		for _, r := range page {
-			switch len(r.welcomes) {
-			case 0:
-				result.Unpaid++
-				continue
-			case 1:
-				result.Paid++
-			default:
-				result.PaidTwice++
-			}
-			paid = append(paid, r.UserID)
-		}
-		return enter(paid)
-	})
-	if err != nil {
-		return result, err
-	}
-	parked, err := postgres.One[int64](ctx, a.db, `
-		SELECT count(DISTINCT subject) FROM ledger_parked p JOIN ledger_inbox i ON i.number = p.inbox
-		WHERE state = 'open' AND source = $1 AND subject NOT IN (SELECT user_id::text FROM balances WHERE user_id = CASE
-			WHEN subject ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' THEN subject::uuid END)`, events.RegistrationSource)
-	result.Unpaid += parked // they have no account yet
-	return result, err
+func (c CutoverOptions) addRoutes(s *service.Service) {
+	c.Options.addRoutes(s)
+	step := cutoverStep{accounts: accounts{db: s.DB}, variant: c.Options.Variant}
+	s.Admin.POST("/cutover", web.Job(s.Log, step.run))
+	s.Describe(cutoverOpenAPI)
 }

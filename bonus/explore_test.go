@@ -8,8 +8,7 @@ import (
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/explore"
-	"example.com/bonuslab/shared/ledger/core"
-	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/ledger"
 )
 
 // Both versions of both contracts run side by side, as they do half-way through an upgrade.
@@ -21,10 +20,11 @@ func TestNoScheduleBreaksTheContracts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			options.Consumers = []string{"welcome-bonus@1", "welcome-bonus@2", "members@1", "members@2"}
-			config := Must(options.Ledger())(t)
+			d := options.Service()
+			config := ledger.Config{Contracts: d.Contracts, Enabled: d.Enabled}
 			explore.Test(t, explore.Subject{
-				Migrate:  bonus.Migrate,
-				Ledger:   func(*explore.Process) core.Config { return config },
+				Migrate:  d.Migrate,
+				Ledger:   func(*explore.Process) ledger.Config { return config },
 				Messages: []*message.Message{registered},
 				Rule: explore.Rule{Want: "50, 1, 1, 1", SQL: `
 					SELECT (SELECT sum(balance) FROM balances), (SELECT count(*) FROM account_events),

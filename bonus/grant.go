@@ -21,21 +21,20 @@ func AddGrant[T events.Data](ctx context.Context, tx *sql.Tx, m ledger.Message[T
 
 func addGrant(ctx context.Context, tx *sql.Tx, user string, amount int64, cause Cause) error {
 	done, err := grantToNewAccount(ctx, tx, user, amount, cause)
-	if err == nil && !done {
-		err = grantToAnyAccount(ctx, tx, user, amount, cause)
-	}
 	if err != nil {
 		return fmt.Errorf("grant: %w", err)
 	}
-	return nil
-}
-
-func grantToAnyAccount(ctx context.Context, tx *sql.Tx, user string, amount int64, cause Cause) error {
-	account, err := openAccount(ctx, tx, user)
-	if err == nil {
-		_, err = appendEvent(ctx, tx, account, account.grant(amount, cause))
+	if done {
+		return nil
 	}
-	return err
+	account, err := openAccount(ctx, tx, user)
+	if err != nil {
+		return fmt.Errorf("grant: %w", err)
+	}
+	if _, err := appendEvent(ctx, tx, account, account.grant(amount, cause)); err != nil {
+		return fmt.Errorf("grant: %w", err)
+	}
+	return nil
 }
 
 // grantToNewAccount is the usual case in one statement. It does nothing if the

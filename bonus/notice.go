@@ -25,16 +25,21 @@ var noticeClient = &http.Client{
 
 func (o Options) noticeReceiver() ledger.Receiver[events.UserRegistered] {
 	return ledger.Receiver[events.UserRegistered]{
-		CallWith: o.sendNotice, Timeout: o.NoticeTimeout, Idempotent: o.NoticeIdempotent,
-		Skip: func(e events.UserRegistered) bool { return e.Announced }, // that user is not new
+		Call:       o.sendNotice,
+		Timeout:    o.NoticeTimeout,
+		Idempotent: o.NoticeIdempotent,
+		Skip:       func(e events.UserRegistered) bool { return e.Announced }, // that user is not new
 	}
 }
 
 // sendNotice tells another system of a new user. The key is the user's id.
 func (o Options) sendNotice(ctx context.Context, m Event, key string) error {
 	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, o.NoticeURL, strings.NewReader(`{"user_id":"`+m.Data.UserID+`"}`))
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
+	body := strings.NewReader(`{"user_id":"` + m.Data.UserID + `"}`)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, o.NoticeURL, body)
 	if err != nil {
 		return err
 	}
@@ -42,18 +47,28 @@ func (o Options) sendNotice(ctx context.Context, m Event, key string) error {
 	if o.NoticeIdempotent {
 		request.Header.Set("Idempotency-Key", "welcome-notice-"+key)
 	}
+
 	response, err := noticeClient.Do(request)
+	if err != nil {
+		return outcomeOfFailure(err, connected.Load())
+	}
+	defer response.Body.Close()
+	return outcomeOfStatus(response.StatusCode)
+}
+
+// outcomeOfFailure knows that nothing was sent only if there was no connection.
+func outcomeOfFailure(err error, connected bool) error {
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		err = failure.Err // the URL may hold a secret
 	}
-	if err != nil && !connected.Load() {
+	if !connected {
 		return fmt.Errorf("%w: %w", ledger.ErrNotSent, err)
 	}
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	switch status := response.StatusCode; {
+	return err
+}
+
+func outcomeOfStatus(status int) error {
+	switch {
 	case status/100 == 2:
 		return nil
 	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:

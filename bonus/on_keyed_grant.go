@@ -23,15 +23,20 @@ func grantForKey(ctx context.Context, tx *sql.Tx, m ledger.Message[events.KeyedG
 	if !first {
 		return false, checkRepeat(ctx, tx, m.Source, m.Data)
 	}
-	return true, addGrant(ctx, tx, m.Data.UserID, m.Data.Amount, Cause{Type: m.Type, Source: m.Source, ID: m.ID, Key: m.Data.Key})
+	cause := Cause{Type: m.Type, Source: m.Source, ID: m.ID, Key: m.Data.Key}
+	return true, addGrant(ctx, tx, m.Data.UserID, m.Data.Amount, cause)
 }
 
 // checkRepeat fails, which parks the message, if its key has paid for something else.
 func checkRepeat(ctx context.Context, tx *sql.Tx, source string, grant events.KeyedGrant) error {
 	paid, err := postgres.One[events.KeyedGrant](ctx, tx, `
 		SELECT user_id, amount, key FROM grant_keys WHERE source = $1 AND key = $2`, source, grant.Key)
-	if err == nil && paid != grant {
-		err = fmt.Errorf("the key %s has granted %d to user %s; another grant needs another key", text.Quote(paid.Key), paid.Amount, paid.UserID)
+	if err != nil {
+		return err
 	}
-	return err
+	if paid != grant {
+		return fmt.Errorf("the key %s has granted %d to user %s; another grant needs another key",
+			text.Quote(paid.Key), paid.Amount, paid.UserID)
+	}
+	return nil
 }

@@ -14,15 +14,11 @@ type Rebuilt struct {
 }
 
 // rebuild recomputes every balance from its stream, beside live traffic.
-func (a accounts) rebuild(ctx context.Context, _ struct{}, progress web.Progress) (result Rebuilt, err error) {
-	err = a.scan(ctx, progress, func(page []reviewed) error {
+func (a accounts) rebuild(ctx context.Context, _ struct{}, progress web.Progress) (Rebuilt, error) {
+	var result Rebuilt
+	err := a.scan(ctx, progress, func(page []reviewed) error {
 		result.Accounts += int64(len(page))
-		var wrong []string
-		for _, r := range page {
-			if r.mismatched() {
-				wrong = append(wrong, r.UserID)
-			}
-		}
+		wrong := usersWhere(page, reviewed.mismatched)
 		if len(wrong) == 0 {
 			return nil
 		}

@@ -11,7 +11,8 @@ import (
 // in the order of their messages, so the two can deadlock, and work runs again.
 func (a accounts) inTx(ctx context.Context, work func(*sql.Tx) error) error {
 	for {
-		if err := postgres.InTx(ctx, a.db, work); !postgres.Deadlocked(err) {
+		err := postgres.InTx(ctx, a.db, work)
+		if !postgres.Deadlocked(err) {
 			return err
 		}
 	}
@@ -36,7 +37,8 @@ func repair(ctx context.Context, tx *sql.Tx, users []string, reason string) (cha
 			r.extra = nil
 		}
 		for _, grant := range r.extra {
-			if r.Account, err = appendEvent(ctx, tx, r.Account, r.reverse(grant, reason)); err != nil {
+			r.Account, err = appendEvent(ctx, tx, r.Account, r.reverse(grant, reason))
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -44,10 +46,14 @@ func repair(ctx context.Context, tx *sql.Tx, users []string, reason string) (cha
 			changed = append(changed, r.Account)
 		}
 	}
-	return changed, postgres.Exec(ctx, tx, `
+	return changed, storeBalances(ctx, tx, changed)
+}
+
+func storeBalances(ctx context.Context, tx *sql.Tx, all []Account) error {
+	return postgres.Exec(ctx, tx, `
 		INSERT INTO balances SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::bigint[])
 		ON CONFLICT (user_id) DO UPDATE SET balance = excluded.balance, version = excluded.version`,
-		postgres.Array(changed, func(a Account) string { return a.UserID }),
-		postgres.Array(changed, func(a Account) int64 { return a.Balance }),
-		postgres.Array(changed, func(a Account) int64 { return a.Version }))
+		postgres.Array(all, func(a Account) string { return a.UserID }),
+		postgres.Array(all, func(a Account) int64 { return a.Balance }),
+		postgres.Array(all, func(a Account) int64 { return a.Version }))
 }

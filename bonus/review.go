@@ -15,6 +15,10 @@ type review struct {
 	granted  map[grantIdentity]bool
 }
 
+func newReview(user string) review {
+	return review{Account: Account{UserID: user}, granted: map[grantIdentity]bool{}}
+}
+
 // grantIdentity is equal for grants that provably are the same grant.
 type grantIdentity struct {
 	source, id, key string
@@ -25,7 +29,8 @@ type grantIdentity struct {
 var welcomeEvent grantIdentity
 
 func identityOf(grant AccountEvent) grantIdentity {
-	switch c := grant.Cause; {
+	c := grant.Cause
+	switch {
 	case c.Type == events.UserRegisteredType:
 		return welcomeEvent
 	case c.Key != "":
@@ -42,7 +47,8 @@ func (r *review) apply(e AccountEvent) {
 		r.noteGrant(e)
 	case Reversed:
 		reversed := func(grant AccountEvent) bool { return grant.Version == e.Cause.Reverses }
-		r.extra, r.welcomes = slices.DeleteFunc(r.extra, reversed), slices.DeleteFunc(r.welcomes, reversed)
+		r.extra = slices.DeleteFunc(r.extra, reversed)
+		r.welcomes = slices.DeleteFunc(r.welcomes, reversed)
 	case Spent:
 	}
 }
@@ -52,7 +58,9 @@ func (r *review) noteGrant(e AccountEvent) {
 	repeats := r.granted[identity]
 	if e.Cause.isWelcome() {
 		// Two commands may both be meant. An event and a command are about the same registration.
-		repeats = repeats || r.granted[welcomeEvent] || identity == welcomeEvent && len(r.welcomes) > 0
+		followsEvent := r.granted[welcomeEvent]
+		isEventAfterCommand := identity == welcomeEvent && len(r.welcomes) > 0
+		repeats = repeats || followsEvent || isEventAfterCommand
 		r.welcomes = append(r.welcomes, e)
 	}
 	if repeats {

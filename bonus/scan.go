@@ -17,10 +17,31 @@ type reviewed struct {
 
 func (r reviewed) mismatched() bool { return r.stored == nil || *r.stored != r.Account }
 
+// hasProvenFault says whether a repair would change the account.
+func (r reviewed) hasProvenFault() bool { return r.mismatched() || len(r.extra) > 0 }
+
+func (r reviewed) storedBalance() int64 {
+	if r.stored == nil {
+		return 0
+	}
+	return r.stored.Balance
+}
+
+func usersWhere(page []reviewed, holds func(reviewed) bool) []string {
+	var users []string
+	for _, r := range page {
+		if holds(r) {
+			users = append(users, r.UserID)
+		}
+	}
+	return users
+}
+
 // scan reviews every account, a page at a time, and takes no lock.
 func (a accounts) scan(ctx context.Context, progress web.Progress, visit func([]reviewed) error) error {
 	var after *string
-	for done := int64(0); ; {
+	var done int64
+	for {
 		users, err := postgres.Select[string](ctx, a.db, `
 			(SELECT user_id FROM balances WHERE $1::uuid IS NULL OR user_id > $1 ORDER BY 1 LIMIT $2)
 			UNION (SELECT DISTINCT user_id FROM account_events WHERE $1::uuid IS NULL OR user_id > $1 ORDER BY 1 LIMIT $2)
@@ -29,36 +50,39 @@ func (a accounts) scan(ctx context.Context, progress web.Progress, visit func([]
 			return err
 		}
 		page, err := reviewAccounts(ctx, a.db, users)
-		if err == nil {
-			err = visit(page)
-		}
 		if err != nil {
 			return err
 		}
-		after, done = &users[len(users)-1], done+int64(len(users))
+		if err := visit(page); err != nil {
+			return err
+		}
+		after = &users[len(users)-1]
+		done += int64(len(users))
 		progress(done, 0)
 	}
 }
 
 // reviewAccounts reads streams and balances in one statement, so they are of one moment.
-func reviewAccounts(ctx context.Context, q postgres.Querier, users []string) (all []reviewed, err error) {
+func reviewAccounts(ctx context.Context, q postgres.Querier, users []string) ([]reviewed, error) {
 	type row struct {
 		UserID                 string
 		Balance, StoredVersion *int64
 		Event                  AccountEvent // version 0 if the stream is empty
 	}
-	err = postgres.Each(ctx, q, func(r row) {
+	var all []reviewed
+	visit := func(r row) {
 		if len(all) == 0 || all[len(all)-1].UserID != r.UserID {
-			next := reviewed{review: review{Account: Account{UserID: r.UserID}, granted: map[grantIdentity]bool{}}}
+			next := reviewed{review: newReview(r.UserID)}
 			if r.Balance != nil {
-				next.stored = &Account{r.UserID, *r.Balance, *r.StoredVersion}
+				next.stored = &Account{UserID: r.UserID, Balance: *r.Balance, Version: *r.StoredVersion}
 			}
 			all = append(all, next)
 		}
 		if r.Event.Version > 0 {
 			all[len(all)-1].apply(r.Event)
 		}
-	}, `
+	}
+	err := postgres.Each(ctx, q, visit, `
 		SELECT u.id, b.balance, b.version, e.* FROM unnest($1::uuid[]) AS u (id)
 		LEFT JOIN LATERAL (SELECT * FROM balances WHERE user_id = u.id LIMIT 1) b ON true
 		CROSS JOIN LATERAL (

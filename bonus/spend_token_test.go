@@ -1,7 +1,6 @@
 package bonus_test
 
 import (
-	"context"
 	"net/http"
 	"regexp"
 	"strings"
@@ -17,9 +16,7 @@ import (
 func TestTheSpendTokenOpensSpendingAndAnAccountsEventsAndNothingElse(t *testing.T) {
 	t.Parallel()
 	s, user := servicetest.New(t), events.NewID()
-	s.Start(func(ctx context.Context, config service.Config) error {
-		return bonus.Run(ctx, bonus.Config{Config: config, SpendToken: "the-shop\n"})
-	})
+	s.Start(with(bonus.Options{SpendToken: "the-shop\n"}))
 	s.CheckRoutes("GET /accounts/:user_id")
 	s.Deliver(topic, registered("1", user))
 	opened := map[string]int{}
@@ -36,10 +33,8 @@ func TestTheSpendTokenOpensSpendingAndAnAccountsEventsAndNothingElse(t *testing.
 	status, _ := spend(s, user, "2", "10")
 	Equal(t, "the admin token still spends", []int64{int64(status), balance(s, user)}, []int64{200, 30})
 
-	s.Start(func(ctx context.Context, config service.Config) error {
-		config.AdminToken = ""
-		return bonus.Run(ctx, bonus.Config{Config: config, SpendToken: "the-shop"})
-	})
+	s.Adjust = func(config *service.Config) { config.AdminToken = "" }
+	s.Start(with(bonus.Options{SpendToken: "the-shop"}))
 	for token, want := range map[string]int{"the-shop": http.StatusOK, "": http.StatusUnauthorized} {
 		status, _ := s.Do("GET", "/accounts/"+user+"/events", "", "Authorization: Bearer "+token)
 		Equal(t, "without an admin token, the token "+token, status, want)

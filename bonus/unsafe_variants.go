@@ -24,17 +24,21 @@ func init() {
 	otherVariants[variant.EventNaive] = Options.naiveContracts
 }
 
-func (o Options) commandContracts() (all []ledger.Consumer, usual []string) {
+func (o Options) commandContracts() (all []ledger.Consumer, enabled []string) {
 	c := ledger.Contract[events.BonusGrant]{
-		Name: commandContract, Owner: owner, Sources: o.Sources, Type: events.BonusGrantType,
+		Name:          commandContract,
+		Owner:         owner,
+		Sources:       o.Sources,
+		Type:          events.BonusGrantType,
 		Readers:       ledger.Readers[events.BonusGrant]{1: events.BonusGrantV1},
-		ResultVersion: 1, Effect: orTwin(o, ledger.Handle(GrantAsTold), OnGrantCommand),
-		Unguarded: o.Variant.Unguarded() || o.ReceiptsOff,
+		ResultVersion: 1,
+		Effect:        orTwin(o, ledger.Handle(GrantAsTold), grantAllAsTold),
+		Unguarded:     o.Variant.Unguarded() || o.ReceiptsOff,
 	}
 	return []ledger.Consumer{c}, []string{c.Name}
 }
 
-func (o Options) naiveContracts() (all []ledger.Consumer, usual []string) {
+func (o Options) naiveContracts() (all []ledger.Consumer, enabled []string) {
 	o.ReceiptsOff = true
 	return o.eventContracts(orTwin(o, ledger.Handle(grantNaively), grantAllNaively))
 }
@@ -49,10 +53,10 @@ func grantNaively(
 
 // grantAllNaively is the batch twin of grantNaively.
 func grantAllNaively(ctx context.Context, tx *sql.Tx, batch []Event) ([]Event, error) {
-	return batch, Grant(ctx, tx, batch, func(Event) int64 { return WelcomeBonus })
+	return batch, addGrants(ctx, tx, batch, func(Event) int64 { return WelcomeBonus })
 }
 
-// OnGrantCommand is the batch twin of GrantAsTold.
-func OnGrantCommand(ctx context.Context, tx *sql.Tx, batch []Command) ([]Command, error) {
-	return batch, Grant(ctx, tx, batch, func(m Command) int64 { return m.Data.Amount })
+// grantAllAsTold is the batch twin of GrantAsTold.
+func grantAllAsTold(ctx context.Context, tx *sql.Tx, batch []Command) ([]Command, error) {
+	return batch, addGrants(ctx, tx, batch, func(m Command) int64 { return m.Data.Amount })
 }

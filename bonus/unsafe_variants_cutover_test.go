@@ -1,7 +1,6 @@
 package bonus_test
 
 import (
-	"context"
 	"fmt"
 	"net/url"
 	"strings"
@@ -14,20 +13,28 @@ import (
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/operation"
 	. "example.com/bonuslab/shared/pgtest"
-	"example.com/bonuslab/shared/service"
 	"example.com/bonuslab/shared/servicetest"
 	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/shared/web"
 )
 
-func running(v variant.Variant) bonus.Options { return bonus.Options{Variant: v, Sources: withSupport} }
+func running(v variant.Variant) bonus.CutoverOptions {
+	return bonus.CutoverOptions{Options: bonus.Options{Variant: v, Sources: withSupport}}
+}
 
-func movingFrom(v variant.Variant) bonus.Options { return bonus.Options{From: v, Sources: withSupport} }
+func movingFrom(v variant.Variant) bonus.CutoverOptions {
+	return bonus.CutoverOptions{Options: bonus.Options{Sources: withSupport}, From: v}
+}
+
+func startMovable(t *testing.T, options bonus.CutoverOptions) *servicetest.Service {
+	t.Parallel()
+	return servicetest.New(t).Start(options.Service())
+}
 
 func fromEitherVariant(t *testing.T, story func(*testing.T, *servicetest.Service, variant.Variant)) {
 	t.Parallel()
 	for _, from := range []variant.Variant{variant.Command, variant.CommandDedup} {
-		t.Run(string(from), func(t *testing.T) { story(t, start(t, running(from)), from) })
+		t.Run(string(from), func(t *testing.T) { story(t, startMovable(t, running(from)), from) })
 	}
 }
 
@@ -56,21 +63,10 @@ func operationKinds(t *testing.T, s *servicetest.Service) (kinds []string) {
 }
 
 // refusedStart tries a start that must fail, and returns why it did. The service then runs with the other options.
-func refusedStart(s *servicetest.Service, refused, other bonus.Options) error {
-	failure := make(chan error, 1)
-	s.Start(func(ctx context.Context, config service.Config) error {
-		failure <- with(refused)(ctx, config)
-		select {
-		case <-ctx.Done(): // It was not refused, and ran until the test ended.
-			return nil
-		default:
-			return with(other)(ctx, config)
-		}
-	})
-	if len(failure) == 0 {
-		return nil
-	}
-	return <-failure
+func refusedStart(s *servicetest.Service, refused, other bonus.CutoverOptions) error {
+	err := s.TryStart(refused.Service())
+	s.Start(other.Service())
+	return err
 }
 
 func TestAfterACutoverEveryoneHasHadTheWelcomeBonusAndNothingRepaysIt(t *testing.T) {
@@ -88,11 +84,11 @@ func TestAfterACutoverEveryoneHasHadTheWelcomeBonusAndNothingRepaysIt(t *testing
 		Equal(t, "the spend", status, 200)
 		Equal(t, "a dry run before step 1", cutOver(s, true), bonus.CutoverResult{Paid: 2, Unpaid: 2, PaidTwice: 1, DryRun: true})
 
-		s.Start(with(movingFrom(from)))
+		s.Start(movingFrom(from).Service())
 		s.Deliver(commands, append(history, welcomeCommand(during))...)
 		Equal(t, "step 2", cutOver(s, false), bonus.CutoverResult{Paid: 3, Unpaid: 2, PaidTwice: 1})
 		s.Deliver(topic, announcements(everyone...)...)
-		s.Start(with(running(variant.Event)))
+		s.Start(running(variant.Event).Service())
 		want := []int64{57, 0, 100, 100, 50, 50, 50}
 		Equal(t, "after step 5", balancesOf(s, everyone...), want)
 
@@ -115,9 +111,9 @@ func TestAfterACutoverEveryoneHasHadTheWelcomeBonusAndNothingRepaysIt(t *testing
 }
 
 func TestACutoverLeavesAnOldDoubleGrantToTheAudit(t *testing.T) {
-	s, user := start(t, running(variant.Command)), events.NewID()
+	s, user := startMovable(t, running(variant.Command)), events.NewID()
 	s.Deliver(commands, welcomeCommand(user), welcomeCommand(user))
-	s.Start(with(movingFrom(variant.Command)))
+	s.Start(movingFrom(variant.Command).Service())
 	Equal(t, "step 2", cutOver(s, false), bonus.CutoverResult{PaidTwice: 1})
 	Equal(t, "the balance", balance(s, user), 100)
 	Equal(t, "repaired", audit(s, true).Repaired, 1)
@@ -127,14 +123,14 @@ func TestACutoverLeavesAnOldDoubleGrantToTheAudit(t *testing.T) {
 }
 
 func TestEventsWaitOnTheBusUntilTheCutoverInEveryReplica(t *testing.T) {
-	s, old, other := start(t, running(variant.Command)), events.NewID(), events.NewID()
+	s, old, other := startMovable(t, running(variant.Command)), events.NewID(), events.NewID()
 	s.Deliver(commands, welcomeCommand(old))
 	_, err := web.RunJob[bonus.CutoverResult](t.Context(), s.Client, "/admin/cutover", bonus.Cutover{Request: servicetest.Why}, nil)
 	Refused(t, err, "first run bonus serve --variant event --from")
 
 	s.Publish(topic, announcements(old)...)
-	replica := s.Replica().Start(with(movingFrom(variant.Command)))
-	s.Start(with(movingFrom(variant.Command)))
+	replica := s.Replica().Start(movingFrom(variant.Command).Service())
+	s.Start(movingFrom(variant.Command).Service())
 	cutOver(s, true)
 	s.Publish(commands, welcomeCommand(other))
 	Eventually(t, "a command is read", func() bool { return len(s.Decisions(oldCommands, other)) == 1 })
@@ -149,9 +145,9 @@ func TestEventsWaitOnTheBusUntilTheCutoverInEveryReplica(t *testing.T) {
 }
 
 func TestBonusCanTurnBackUntilTheCutover(t *testing.T) {
-	s, a, b := start(t, movingFrom(variant.CommandDedup)), events.NewID(), events.NewID()
+	s, a, b := startMovable(t, movingFrom(variant.CommandDedup)), events.NewID(), events.NewID()
 	s.Deliver(commands, welcomeCommand(a))
-	s.Start(with(running(variant.CommandDedup)))
+	s.Start(running(variant.CommandDedup).Service())
 	s.Deliver(commands, welcomeCommand(a), welcomeCommand(b))
 
 	moving := movingFrom(variant.CommandDedup)
@@ -164,9 +160,9 @@ func TestBonusCanTurnBackUntilTheCutover(t *testing.T) {
 }
 
 func TestADatabaseThatNeverHadCommandsRefusesFrom(t *testing.T) {
-	s := start(t, bonus.Options{})
-	Refused(t, refusedStart(s, movingFrom(variant.Command), bonus.Options{}), "leave out --from")
-	Refused(t, refusedStart(s, movingFrom(variant.EventNaive), bonus.Options{}), "--from names the command variant")
+	s := startMovable(t, bonus.CutoverOptions{})
+	Refused(t, refusedStart(s, movingFrom(variant.Command), bonus.CutoverOptions{}), "leave out --from")
+	Refused(t, refusedStart(s, movingFrom(variant.EventNaive), bonus.CutoverOptions{}), "--from names the command variant")
 }
 
 func TestTheFirstStartWithoutFromIsRefusedUntilUsersAreAnnounced(t *testing.T) {
@@ -184,7 +180,7 @@ func TestTheFirstStartWithoutFromIsRefusedUntilUsersAreAnnounced(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, a, b := start(t, running(variant.Command)), events.NewID(), events.NewID()
+			s, a, b := startMovable(t, running(variant.Command)), events.NewID(), events.NewID()
 			s.Deliver(commands, welcomeCommand(a), welcomeCommand(b))
 			moving, moved := movingFrom(variant.Command), running(variant.Event)
 			Refused(t, refusedStart(s, moved, moving), "--from command until the cutover is done")
@@ -193,7 +189,7 @@ func TestTheFirstStartWithoutFromIsRefusedUntilUsersAreAnnounced(t *testing.T) {
 			s.Publish(topic, registered("a new user's event is no announcement", events.NewID()))
 			Refused(t, refusedStart(s, moved, moving), "no user has been announced")
 			announce(t, s, a, b)
-			s.Start(with(moved))
+			s.Start(moved.Service())
 		})
 	}
 }
@@ -203,7 +199,7 @@ func TestAnOldReplicaThatRunsOnIsFenced(t *testing.T) {
 	fromEitherVariant(t, func(t *testing.T, old *servicetest.Service, from variant.Variant) {
 		paid, announced, late := events.NewID(), events.NewID(), events.NewID()
 		old.Deliver(commands, welcomeCommand(paid))
-		s := old.Replica().Start(with(movingFrom(from)))
+		s := old.Replica().Start(movingFrom(from).Service())
 		cutOver(s, false)
 		s.Deliver(topic, announcements(announced)...)
 		s.Stop()
@@ -212,7 +208,7 @@ func TestAnOldReplicaThatRunsOnIsFenced(t *testing.T) {
 		Contains(t, old.Parked()[0].Reason, "replay --consumer grant-command@1 --parked")
 		old.Stop()
 
-		s.Start(with(movingFrom(from)))
+		s.Start(movingFrom(from).Service())
 		s.Deliver(topic, announcements(paid, late)...)
 		s.Replay(ledger.Replay{Consumer: oldCommands, Parked: true})
 		Equal(t, "balances", balancesOf(s, paid, announced, late), []int64{57, 50, 50})
@@ -221,7 +217,7 @@ func TestAnOldReplicaThatRunsOnIsFenced(t *testing.T) {
 }
 
 func TestACutoverWaitsForAGrantThatIsUnderWay(t *testing.T) {
-	s, user := start(t, movingFrom(variant.Command)), events.NewID()
+	s, user := startMovable(t, movingFrom(variant.Command)), events.NewID()
 	oldReplica := Must(s.DB.BeginTx(t.Context(), nil))(t)
 	Must(bonus.GrantAsTold(t.Context(), oldReplica, bonus.Command{
 		Type: commands, Source: events.RegistrationSource, ID: "1", Data: events.BonusGrant{UserID: user, Amount: 50},
@@ -241,11 +237,11 @@ func TestACutoverWaitsForAGrantThatIsUnderWay(t *testing.T) {
 }
 
 func TestAKeyedGrantThatAnOldReplicaParkedIsReplayed(t *testing.T) {
-	s, user := start(t, running(variant.CommandDedup)), events.NewID()
+	s, user := startMovable(t, running(variant.CommandDedup)), events.NewID()
 	s.Deliver(commands, keyed("1", user, 20, "goodwill:ticket-812"))
 	moving := movingFrom(variant.CommandDedup)
-	moving.Consumers = []string{welcome, keyedGrants}
-	s.Start(with(moving))
+	moving.Options.Consumers = []string{welcome, keyedGrants}
+	s.Start(moving.Service())
 	Equal(t, "the replay", s.Replay(ledger.Replay{Consumer: keyedGrants, Parked: true}), counts{ledger.Recorded: 1})
 	Equal(t, "parked", len(s.Parked()), 0)
 	Equal(t, "it is no welcome bonus", cutOver(s, false), bonus.CutoverResult{Unpaid: 1})

@@ -15,7 +15,6 @@ import (
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/ledger"
-	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/postgres"
@@ -87,7 +86,7 @@ func farewellMail(send func(ctx context.Context, user, key string) error) ledger
 		Readers: ledger.Readers[UserLeft]{1: UserLeftV1}, ResultVersion: 1,
 		Effect: ledger.External(ledger.Receiver[UserLeft]{
 			Timeout: 10 * time.Second, Idempotent: true, // the mailer sends one mail for each key
-			CallWith: func(ctx context.Context, m ledger.Message[UserLeft], key string) error {
+			Call: func(ctx context.Context, m ledger.Message[UserLeft], key string) error {
 				return send(ctx, m.Data.UserID, "farewell:"+key)
 			},
 		}),
@@ -97,9 +96,9 @@ func farewellMail(send func(ctx context.Context, user, key string) error) ledger
 func TestTheMailGoesOutUnderOneKey(t *testing.T) {
 	explore.Test(t, explore.Subject{
 		Migrate: ledger.Migrate,
-		Ledger: func(p *explore.Process) core.Config { // from shared/ledger/core
+		Ledger: func(p *explore.Process) ledger.Config {
 			fake := func(_ context.Context, _, key string) error { return p.Call(key) }
-			return core.Config{Contracts: []ledger.Consumer{farewellMail(fake)}}
+			return ledger.Config{Contracts: []ledger.Consumer{farewellMail(fake)}}
 		},
 		Messages: []*message.Message{explore.Event("/registration", UserLeftType, 1, UserLeft{events.NewID()})},
 		Rule:     explore.Rule{SQL: `SELECT count(DISTINCT call) FROM explore.calls`, Want: "1"},
@@ -107,16 +106,8 @@ func TestTheMailGoesOutUnderOneKey(t *testing.T) {
 	})
 }
 
-func farewell(contracts ...ledger.Consumer) servicetest.Run {
-	return func(ctx context.Context, config service.Config) error {
-		return service.Run(ctx, "farewell", config, func(s *service.Service) error {
-			if _, err := ledger.Attach(ctx, s, contracts); err != nil {
-				return err
-			}
-			_, err := outbox.Attach(ctx, s)
-			return err
-		})
-	}
+func farewell(contracts ...ledger.Consumer) service.Definition {
+	return service.Definition{Name: "farewell", Contracts: contracts}
 }
 
 func TestANewEventIsPublishedConsumedAndGivenANewVersion(t *testing.T) {

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"example.com/bonuslab/internal/pgtx"
-	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 )
@@ -18,7 +16,7 @@ const withoutMailbox = `users WHERE mailbox IS NULL AND email ~ '[^ -~]'`
 // save inserts a user, and returns sql.ErrNoRows if the mailbox is taken. It can tell only once every stored user has a key.
 func save(ctx context.Context, tx *sql.Tx, user User, mailbox string, at time.Time) (time.Time, error) {
 	for filled := true; ; {
-		stored, err := postgres.One[time.Time](seam.At(ctx, seam.SaveUser), tx, `
+		stored, err := postgres.One[time.Time](ctx, tx, `
 			INSERT INTO users (id, email, name, referral_code, registered_at, mailbox)
 			SELECT $1, $2, $3, $4, $5, CASE WHEN $2::text ~ '[^ -~]' THEN $6 END WHERE (SELECT id FROM `+withoutMailbox+` ORDER BY id LIMIT 1) IS NULL
 			ON CONFLICT DO NOTHING RETURNING registered_at`,
@@ -35,7 +33,7 @@ func save(ctx context.Context, tx *sql.Tx, user User, mailbox string, at time.Ti
 // addMailboxes gives each of those users a key.
 func addMailboxes(ctx context.Context, db *sql.DB) (err error) {
 	for more := true; more; {
-		err = pgtx.Run(ctx, db, pgtx.ByIndex, func(tx *sql.Tx) (err error) {
+		err = postgres.InTx(postgres.ByIndex(ctx), db, func(tx *sql.Tx) (err error) {
 			more, err = fillMailboxes(ctx, tx)
 			return err
 		})

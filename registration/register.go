@@ -13,7 +13,7 @@ import (
 
 // register writes the user and its message in one transaction, so there is
 // never one without the other.
-func (u users) register(ctx context.Context, tx *sql.Tx, form Form, mailbox string) (User, error) {
+func (u users) register(ctx context.Context, tx *sql.Tx, form Form) (User, error) {
 	if err := checkMailbox(form.Email); err != nil {
 		return User{}, err
 	}
@@ -22,9 +22,9 @@ func (u users) register(ctx context.Context, tx *sql.Tx, form Form, mailbox stri
 	if err != nil {
 		return User{}, err
 	}
-	user.RegisteredAt, err = save(ctx, tx, user, mailbox, message.Time)
+	user.RegisteredAt, err = save(ctx, tx, user, mailboxKey(form.Email), message.Time)
 	if errors.Is(err, sql.ErrNoRows) {
-		err = problem.Conflict("this email address is registered already")
+		return User{}, problem.Conflict("this email address is registered already")
 	}
 	if err != nil {
 		return User{}, err

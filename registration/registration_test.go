@@ -15,16 +15,13 @@ import (
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/outbox"
 	. "example.com/bonuslab/shared/pgtest"
-	"example.com/bonuslab/shared/service"
 	"example.com/bonuslab/shared/servicetest"
 	"example.com/bonuslab/shared/web"
 )
 
 func TestMain(m *testing.M) { Main(m) }
 
-func run(ctx context.Context, config service.Config) error {
-	return registration.Run(ctx, registration.Config{Config: config})
-}
+var run = registration.Options{}.Service()
 
 func start(t *testing.T) *servicetest.Service {
 	t.Parallel()

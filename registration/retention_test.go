@@ -42,7 +42,7 @@ func TestPruneKeepsWhatIsUnsentOrUnreadAndAnOldKeyRegistersNobody(t *testing.T) 
 
 	status, answer := s.Do("POST", "/users", `{"email":"ada@example.com"}`, "Idempotency-Key: ada")
 	Equal(t, answer, status, 410)
-	resent := servicetest.Job[outbox.ResendReport](s, "/admin/outbox/resend", outbox.Resend{All: true, Request: servicetest.Why})
+	resent := servicetest.Job[outbox.Resent](s, "/admin/outbox/resend", outbox.Resend{All: true, Request: servicetest.Why})
 	Equal(t, "resent", resent.Messages, 1)
 	Contains(t, strings.Join(resent.Gone, "\n"), "prune has removed 1 message")
 }

@@ -15,5 +15,6 @@ func init() {
 
 // grantCommand is an order to the bonus service, so it has to know what a new user gets.
 func grantCommand(user User) (events.Envelope, error) {
-	return events.New(events.RegistrationSource, events.BonusGrantType, 1, events.BonusGrant{UserID: user.ID, Amount: 50})
+	return events.New(events.RegistrationSource, events.BonusGrantType, 1,
+		events.BonusGrant{UserID: user.ID, Amount: 50})
 }

@@ -24,10 +24,8 @@ var (
 	moving          = runWith(variant.Event, variant.CommandDedup)
 )
 
-func runWith(v, from variant.Variant) servicetest.Run {
-	return func(ctx context.Context, config service.Config) error {
-		return registration.Run(ctx, registration.Config{Config: config, Variant: v, From: from})
-	}
+func runWith(v, from variant.Variant) service.Definition {
+	return registration.CutoverOptions{Options: registration.Options{Variant: v}, From: from}.Service()
 }
 
 func startWithCommands(t *testing.T) *servicetest.Service {
@@ -36,21 +34,10 @@ func startWithCommands(t *testing.T) *servicetest.Service {
 }
 
 // refusedStart tries a start that must fail, and returns why it did. The service then runs with --from.
-func refusedStart(s *servicetest.Service, refused servicetest.Run) error {
-	failure := make(chan error, 1)
-	s.Start(func(ctx context.Context, config service.Config) error {
-		failure <- refused(ctx, config)
-		select {
-		case <-ctx.Done(): // It was not refused, and ran until the test ended.
-			return nil
-		default:
-			return moving(ctx, config)
-		}
-	})
-	if len(failure) == 0 {
-		return nil
-	}
-	return <-failure
+func refusedStart(s *servicetest.Service, refused service.Definition) error {
+	err := s.TryStart(refused)
+	s.Start(moving)
+	return err
 }
 
 func signUp(t *testing.T, s *servicetest.Service) registration.User {
@@ -103,15 +90,15 @@ func TestTheFirstStartWithoutFromIsRefusedWhileAUserHasNoEvent(t *testing.T) {
 	old := startWithCommands(t)
 	signUp(t, old)
 	s := old.Replica()
-	Refused(t, refusedStart(s, run), "--from command-dedup until the cutover is done")
+	Refused(t, refusedStart(s, runWith(variant.Event, "")), "--from command-dedup until the cutover is done")
 	Refused(t, refusedStart(s, sendingCommands), "belongs to the variant event")
-	Refused(t, refusedStart(s, run), "no user.registered for 1 user;")
+	Refused(t, refusedStart(s, runWith(variant.Event, "")), "no user.registered for 1 user;")
 
 	announceAll(t, s)
 	signUp(t, old) // the announcement came too early
-	Refused(t, refusedStart(s, run), "no user.registered for 1 user;")
+	Refused(t, refusedStart(s, runWith(variant.Event, "")), "no user.registered for 1 user;")
 	announceAll(t, s)
-	s.Start(run)
+	s.Start(runWith(variant.Event, ""))
 }
 
 func TestACommandThatIsUnsentAtTheMoveStillGoesOut(t *testing.T) {
@@ -132,7 +119,7 @@ func TestAPruneDuringTheMoveHidesNobodyFromAnnounce(t *testing.T) {
 	const pruned = `DELETE FROM outbox; INSERT INTO outbox_pruned VALUES ('user.registered', 1, now()) ON CONFLICT DO NOTHING`
 	Exec(t, s.DB, pruned)
 	Equal(t, "during the move", announceAll(t, s), 1)
-	s.Start(run)
+	s.Start(runWith(variant.Event, ""))
 	Exec(t, s.DB, pruned)
 	Equal(t, "after it", announceAll(t, s), 0)
 }

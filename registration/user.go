@@ -1,7 +1,6 @@
 package registration
 
 import (
-	"cmp"
 	"errors"
 	"net/mail"
 	"strings"
@@ -11,7 +10,7 @@ import (
 	"example.com/bonuslab/shared/text"
 )
 
-// Form is the body of POST /users.
+// Form is the body of POST /users. A digest of its JSON is stored with each Idempotency-Key, so keep the fields' order.
 type Form struct {
 	Email        string  `json:"email"`
 	Name         *string `json:"name"`
@@ -30,9 +29,18 @@ const maxEmailBytes = 254 // RFC 5321
 // clean gives the same form however it was typed, or says what is wrong with it.
 func (f Form) clean() (Form, error) {
 	email := strings.ToLower(strings.TrimSpace(f.Email))
-	name, nameErr := optional("name", f.Name)
-	code, codeErr := optional("referral_code", f.ReferralCode)
-	return Form{email, name, code}, cmp.Or(checkEmail(email), nameErr, codeErr)
+	if err := checkEmail(email); err != nil {
+		return Form{}, err
+	}
+	name, err := optional("name", f.Name)
+	if err != nil {
+		return Form{}, err
+	}
+	code, err := optional("referral_code", f.ReferralCode)
+	if err != nil {
+		return Form{}, err
+	}
+	return Form{Email: email, Name: name, ReferralCode: code}, nil
 }
 
 func checkEmail(email string) error {
@@ -42,16 +50,21 @@ func checkEmail(email string) error {
 	if err := text.Check("email", email, maxEmailBytes); err != nil {
 		return err
 	}
-	if parsed, err := mail.ParseAddress(email); err != nil || parsed.Address != email {
+	parsed, err := mail.ParseAddress(email)
+	if err != nil || parsed.Address != email {
 		return errors.New("email must be one plain address, such as ada@example.com")
 	}
 	return nil
 }
 
-func optional(field string, value *string) (cleaned *string, err error) {
-	if value != nil && strings.TrimSpace(*value) != "" {
-		cleaned = new(strings.TrimSpace(*value))
-		err = text.Check(field, *cleaned, limits.TextBytes)
+// optional trims a field that may be left out. One that is blank is left out.
+func optional(field string, typed *string) (*string, error) {
+	if typed == nil {
+		return nil, nil
 	}
-	return cleaned, err
+	value := strings.TrimSpace(*typed)
+	if value == "" {
+		return nil, nil
+	}
+	return &value, text.Check(field, value, limits.TextBytes)
 }

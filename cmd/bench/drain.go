@@ -161,7 +161,7 @@ func (s *site) recordSQL(ctx context.Context, count int) (transactions [][]tap.S
 	}
 	running, stop := context.WithCancelCause(ctx)
 	var service sync.WaitGroup
-	service.Go(func() { stop(bonus.Run(running, bonus.Config{Config: config, Options: bonus.Options{Batch: true}})) })
+	service.Go(func() { stop(bonus.Options{Batch: true}.Service().Serve(running, config)) })
 	if _, err = rate(running, count, emptied(ctx, config.Bus)); err != nil {
 		err = context.Cause(running)
 	}

@@ -32,8 +32,8 @@ func (b *bench) explore(ctx context.Context) (err error) {
 	for _, h := range zoo.Right() {
 		right = append(right, h.Subject)
 	}
-	event, err := lanes.Subject(variant.Event)
-	return errors.Join(err,
+	event := lanes.Subject(variant.Event)
+	return errors.Join(
 		b.scheduleRate(ctx, server, exploreRight, 0, right...),
 		b.scheduleRate(ctx, server, exploreOneDatabase, 1, right...),
 		b.scheduleRate(ctx, server, exploreEvent, 0, event),

@@ -98,10 +98,7 @@ func (c exploreCommand) exploreAll(ctx context.Context, url string) ([]explore.R
 }
 
 func (c exploreCommand) explore(ctx context.Context, url string, v variant.Variant, progress func(int)) (explore.Result, error) {
-	subject, err := lanes.Subject(v)
-	if err != nil {
-		return explore.Result{}, err
-	}
+	subject := lanes.Subject(v)
 	if c.Schedule != nil {
 		return explore.Replay(ctx, url, subject, *c.Schedule)
 	}

@@ -25,7 +25,7 @@ type commands struct {
 
 func main() {
 	process.Main(scenario.Plugs())
-	cli.Main[commands](cli.Program{Name: "demo", Description: "Shows a command granting twice, and an event granting once.", Variants: variant.Names()})
+	cli.Main[commands](cli.Program{Name: "demo", Description: "Shows a command granting twice, and an event granting once.", HelpValues: map[string]string{"variants": variant.Names()}})
 }
 
 // busChoice is the flag of every command that runs on both buses.

@@ -9,7 +9,7 @@ import (
 	"os/exec"
 
 	"example.com/bonuslab/bonus"
-	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/embeddedpg"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/workshop/process"
@@ -17,9 +17,10 @@ import (
 )
 
 type up struct {
-	bonus.Options `embed:""`
-	Data          string `type:"path" placeholder:"DIR" help:"Keep the data in this folder between runs."`
-	database      `embed:""`
+	Bonus     bonus.CutoverOptions `embed:""`
+	Consumers []string             `placeholder:"A,B" help:"The contracts that bonus runs, as for bonus serve."`
+	Data      string               `type:"path" placeholder:"DIR" help:"Keep the data in this folder between runs."`
+	database  `embed:""`
 }
 
 func (c up) Validate() error {
@@ -31,7 +32,9 @@ func (c up) Validate() error {
 
 func (c up) Run(ctx context.Context) error {
 	return c.with(ctx, embeddedpg.Options{Dir: c.Data}, func(server *embeddedpg.Server) error {
-		s, err := stack.Prepare(ctx, server, stack.Config{Options: c.Options, Kept: c.Data != "", Quiet: true, Log: os.Stderr})
+		config := stack.Config{Options: c.Bonus.Options, From: c.Bonus.From, Kept: c.Data != "", Quiet: true, Log: os.Stderr}
+		config.Consumers = c.Consumers
+		s, err := stack.Prepare(ctx, server, config)
 		if err != nil {
 			return err
 		}
@@ -78,7 +81,7 @@ Ctrl-C stops everything.
 		if !s.Up(stack.Registration) || !s.Up(stack.Bonus) {
 			return errors.New("a service has stopped; its log is above")
 		}
-		bus.Pause(ctx, limits.Poll, nil)
+		wait.Pause(ctx, limits.Poll, nil)
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/rcrowley/go-metrics"
 
 	"example.com/bonuslab/shared/events"
-	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/ledger"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/postgres"
 )
@@ -77,32 +77,32 @@ func TestOneHandlerOnEachBroker(t *testing.T) {
 			step("a duplicate", func(w world) {
 				user, payload := w.newUser()
 				w.publish(payload, payload)
-				w.grantedOnce(core.Suppressed, user)
+				w.grantedOnce(ledger.Suppressed, user)
 			})
 			step("a new id", func(w world) {
 				user, payload := w.newUser()
 				w.publish(payload, w.event(user))
-				w.grantedOnce(core.AlreadyPresent, user)
+				w.grantedOnce(ledger.AlreadyPresent, user)
 			})
 			step("a bad message between good ones", func(w world) {
 				before, first := w.newUser()
 				after, last := w.newUser()
 				w.publish(first, []byte(`{"this is":"no event"}`), last) // JSON, because watermill-sql stores nothing else
-				w.grantedOnce(core.Recorded, before, after)
+				w.grantedOnce(ledger.Recorded, before, after)
 				Eventually(w, "it is parked", func() bool { return w.parked() == 1 })
 			})
 			step("a kill before the ack", func(w world) {
 				user, payload := w.newUser()
 				Check(w, publisher.Publish(topic, message.NewMessage("the last", payload)))
 				Eventually(w, "the consumer hangs", func() bool { return strings.Contains(first.output(), "hanging before the ack") })
-				w.grantedOnce(core.Recorded, user)
+				w.grantedOnce(ledger.Recorded, user)
 				first.kill()
 				second = consumer("none")
-				w.grantedOnce(core.Suppressed, user)
+				w.grantedOnce(ledger.Suppressed, user)
 			})
 			step("two consumers", func(w world) {
 				third, users := consumer("none"), []string{}
-				worked := func(p process) int { return strings.Count(p.output(), "decision="+string(core.Recorded)) }
+				worked := func(p process) int { return strings.Count(p.output(), "decision="+string(ledger.Recorded)) }
 				before := worked(second)
 				Eventually(w, "each has granted to several users", func() bool {
 					user, payload := w.newUser()
@@ -110,8 +110,8 @@ func TestOneHandlerOnEachBroker(t *testing.T) {
 					w.publish(payload, payload, w.event(user))
 					return worked(second) >= before+5 && worked(third) >= 5
 				})
-				w.grantedOnce(core.Suppressed, users...)
-				w.grantedOnce(core.AlreadyPresent, users...)
+				w.grantedOnce(ledger.Suppressed, users...)
+				w.grantedOnce(ledger.AlreadyPresent, users...)
 				Equal(w, "parked", w.parked(), 1)
 			})
 		})
@@ -136,7 +136,7 @@ func (w world) publish(payloads ...[]byte) {
 func (w world) parked() int64 { return Number(w, w.db, `SELECT count(*) FROM ledger_parked`) }
 
 // grantedOnce waits until each user has a delivery with that decision, and then wants one grant for each.
-func (w world) grantedOnce(decision core.Decision, users ...string) {
+func (w world) grantedOnce(decision ledger.Decision, users ...string) {
 	w.Helper()
 	Eventually(w, "each user has "+string(decision), func() bool {
 		return len(users) == Must(postgres.One[int](w.Context(), w.db, `

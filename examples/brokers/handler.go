@@ -5,7 +5,7 @@ import (
 	"database/sql"
 
 	"example.com/bonuslab/shared/events"
-	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
 )
 
@@ -14,7 +14,7 @@ import (
 const tables = `CREATE TABLE IF NOT EXISTS welcomed (user_id uuid PRIMARY KEY); CREATE TABLE IF NOT EXISTS grants (user_id uuid, amount int)`
 
 // welcome grants 50 bonuses, unless the user has had them.
-func welcome(ctx context.Context, tx *sql.Tx, m core.Message[events.UserRegistered]) (bool, error) {
+func welcome(ctx context.Context, tx *sql.Tx, m ledger.Message[events.UserRegistered]) (bool, error) {
 	first, err := postgres.Changed(ctx, tx, `INSERT INTO welcomed VALUES ($1) ON CONFLICT DO NOTHING`, m.Data.UserID)
 	if err != nil || !first {
 		return false, err
@@ -22,7 +22,7 @@ func welcome(ctx context.Context, tx *sql.Tx, m core.Message[events.UserRegister
 	return postgres.Changed(ctx, tx, `INSERT INTO grants VALUES ($1, 50)`, m.Data.UserID)
 }
 
-var contract = core.Contract[events.UserRegistered]{
+var contract = ledger.Contract[events.UserRegistered]{
 	Name: "welcome@1", Owner: "you", Sources: []string{"/registration"}, Type: "user.registered",
-	Readers: core.Readers[events.UserRegistered]{2: events.UserRegisteredV2}, ResultVersion: 1, Effect: core.Handle(welcome),
+	Readers: ledger.Readers[events.UserRegistered]{2: events.UserRegisteredV2}, ResultVersion: 1, Effect: ledger.Handle(welcome),
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message/router/middleware"
 	_ "github.com/jackc/pgx/v5/stdlib" // the ledger takes pgx as well as lib/pq
 
-	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/ledger"
 )
 
 func main() {
@@ -41,7 +41,7 @@ func consume(broker, address, databaseURL string, more ...message.HandlerMiddlew
 	if _, err := db.ExecContext(ctx, tables); err != nil {
 		return err
 	}
-	ledger, err := core.New(ctx, db, core.Config{Contracts: []core.Consumer{contract}})
+	ledger, err := ledger.New(ctx, db, ledger.Config{Contracts: []ledger.Consumer{contract}})
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/pgtest"
-	"example.com/bonuslab/shared/service"
 	"example.com/bonuslab/shared/servicetest"
 	"example.com/bonuslab/shared/web"
 )
@@ -28,14 +26,17 @@ type shop struct {
 
 func openShop(t *testing.T) shop {
 	t.Parallel()
-	first := servicetest.New(t).Start(func(ctx context.Context, config service.Config) error {
-		return registration.Run(ctx, registration.Config{Config: config})
-	})
-	return shop{t, first, first.Beside().Start(func(ctx context.Context, config service.Config) error {
-		return bonus.Run(ctx, bonus.Config{Config: config, Options: bonus.Options{
-			Consumers: []string{"welcome-bonus@1", "keyed-grant@1"}, Sources: []string{"/registration", "/referrals"},
-		}})
-	}), first.Beside().Start(referrals.Run)}
+	paying := bonus.Options{
+		Consumers: []string{"welcome-bonus@1", "keyed-grant@1"},
+		Sources:   []string{"/registration", "/referrals"},
+	}
+	first := servicetest.New(t).Start(registration.Options{}.Service())
+	return shop{
+		T:            t,
+		registration: first,
+		bonus:        first.Beside().Start(paying.Service()),
+		referrals:    first.Beside().Start(referrals.Service),
+	}
 }
 
 func (s shop) settle() { servicetest.Settle(s.registration, s.bonus, s.referrals) }
@@ -95,7 +96,7 @@ func TestARestoreAndARewindPayNobodyTwice(t *testing.T) {
 	s := openShop(t)
 	ada := s.register("")
 	restore := s.referrals.Backup()
-	s.referrals.Start(referrals.Run)
+	s.referrals.Start(referrals.Service)
 	var friends []string
 	for range 7 {
 		friends = append(friends, s.register(ada))
@@ -105,9 +106,11 @@ func TestARestoreAndARewindPayNobodyTwice(t *testing.T) {
 	}
 
 	restore()
-	s.referrals.Start(referrals.Options{Consumers: []string{"first-spend@1"}}.Run).Rewind()
+	spendsOnly := referrals.Service
+	spendsOnly.Enabled = []string{"first-spend@1"}
+	s.referrals.Start(spendsOnly).Rewind()
 	s.settle()
-	s.referrals.Start(referrals.Run)
+	s.referrals.Start(referrals.Service)
 	s.settle()
 
 	pgtest.Equal(t, "the balance", s.balance(ada), 175)

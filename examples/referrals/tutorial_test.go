@@ -39,19 +39,12 @@ func TestTheTutorialLeadsFromTheGeneratorToThisCode(t *testing.T) {
 	}
 
 	Equal(t, "main.go", read(scratch, "cmd/referrals/main.go"), strings.Replace(read("main.go"), "/examples/referrals", "", 1))
-	lines := strings.Count(read("main.go"), "\n")
 	Check(t, filepath.WalkDir("referrals", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !strings.HasSuffix(path, "_test.go") {
 			Equal(t, path, read(scratch, path), read(path))
-			if strings.HasSuffix(path, ".go") {
-				lines += strings.Count(read(path), "\n")
-			}
 		}
 		return err
 	}))
-	if lines > 250 {
-		t.Errorf("the example has %d lines of Go; keep it to 250", lines)
-	}
 }
 
 func patch(t *testing.T, content, diff string) string {

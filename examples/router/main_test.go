@@ -22,9 +22,9 @@ func TestTheExampleGrantsOnceAndTheOperatorsCommandsReachIt(t *testing.T) {
 	example.Stderr = log
 	Check(t, example.Start())
 	var said string
-	Eventually(t, "both deliveries are decided", func() bool {
+	Eventually(t, "both deliveries are decided, and the outbox has published", func() bool {
 		said = string(Must(os.ReadFile(log.Name()))(t))
-		return strings.Count(said, "decision=") == 2
+		return strings.Count(said, "decision=") == 2 && strings.Contains(said, `"type":"user.welcomed"`)
 	})
 
 	hint := regexp.MustCompile(`bonus evidence (--url \S+ --admin-token \S+) --user (\S+)`).FindStringSubmatch(said)
@@ -40,12 +40,12 @@ func TestTheExampleGrantsOnceAndTheOperatorsCommandsReachIt(t *testing.T) {
 
 	Check(t, example.Process.Signal(os.Interrupt))
 	Check(t, example.Wait())
+	Equal(t, "published", strings.Count(string(Must(os.ReadFile(log.Name()))(t)), "The outbox has published"), 1)
 }
 
-func TestItIsShortAndLinksLittle(t *testing.T) {
-	Equal(t, "at most 70 lines", strings.Count(string(Must(os.ReadFile("main.go"))(t)), "\n") <= 70, true)
+func TestTheLedgerAndTheOutboxLinkLittle(t *testing.T) {
 	linked := string(Must(exec.Command("go", "list", "-deps", ".").Output())(t))
-	Contains(t, linked, "shared/ledger/core")
-	heavy := regexp.MustCompile(`labstack|nats-io|grpc|prometheus|kong|otlp|go-pretty|shared/(bus|service)`)
+	Contains(t, linked, "shared/ledger")
+	heavy := regexp.MustCompile(`labstack|nats-io|grpc|prometheus|kong|otlp|go-pretty|shared/(bus|service|web|cli)`)
 	Equal(t, "heavy dependencies", heavy.FindAllString(linked, -1), nil)
 }

@@ -9,7 +9,8 @@ type Name string
 
 // The steps.
 const (
-	SaveUser       Name = "save-user"       // registration inserts a user
+	SaveUser       Name = "save-user"       // a story or an exercise inserts a user
+	AddToOutbox    Name = "add-to-outbox"   // a service stores a message, beside the change that it tells of
 	RecordEvidence Name = "record-evidence" // the ledger has run the handlers, and writes its decisions
 	RecordCall     Name = "record-call"     // it writes what came of an external call
 )

@@ -19,6 +19,13 @@ func Under(ctx context.Context, parent, state string) context.Context {
 	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": parent, "tracestate": state})
 }
 
+// Of returns the traceparent and the tracestate that name the span in ctx. Without a span they are empty.
+func Of(ctx context.Context) (parent, state string) {
+	carrier := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, carrier)
+	return carrier["traceparent"], carrier["tracestate"]
+}
+
 // Tracer makes this program's spans.
 func Tracer() trace.Tracer { return otel.Tracer("bonuslab") }
 

@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 
@@ -9,32 +8,6 @@ import (
 
 	"example.com/bonuslab/shared/limits"
 )
-
-// Subscriber gives a Watermill router a group's batches, each as one message
-// that Unbatch opens. For ordinary messages, use MessageSubscriber. Closing it
-// ends its subscriptions and leaves the bus open.
-func Subscriber(b Bus, group string) message.Subscriber {
-	open, stop := context.WithCancel(context.Background())
-	return subscriber{b, group, open, stop}
-}
-
-type subscriber struct {
-	bus   Bus
-	group string
-	open  context.Context
-	stop  context.CancelFunc
-}
-
-func (s subscriber) Subscribe(ctx context.Context, topic string) (<-chan *message.Message, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	context.AfterFunc(s.open, cancel)
-	return s.bus.Subscribe(ctx, s.group, topic)
-}
-
-func (s subscriber) Close() error {
-	s.stop()
-	return nil
-}
 
 // Batch is what one message from Subscribe holds.
 type Batch struct {

@@ -9,17 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"regexp"
 	"strings"
 	"time"
 
-	"github.com/ThreeDotsLabs/watermill"
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/internal/pgerr"
-	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
-	"example.com/bonuslab/shared/text"
 )
 
 // Bus is a durable log for each topic.
@@ -40,6 +36,9 @@ type Bus interface {
 
 	// Ping fails while the bus cannot be reached.
 	Ping(ctx context.Context) error
+
+	Inspector
+	Remover
 }
 
 // Progress is a group's place in a topic. Positions count from 1.
@@ -99,30 +98,3 @@ func Open(ctx context.Context, config Config) (b Bus, err error) {
 // ErrRefused is wrapped by an error that no second try can mend, such as a
 // message that is too large for the broker or a topic that it does not allow.
 var ErrRefused = errors.New("the bus refuses it")
-
-var topicName = regexp.MustCompile(`^[\w$:-]+(\.[\w$:-]+)*$`)
-
-// Check refuses a message of that size that either bus could not carry whole.
-func Check(topic string, bytes int64) error {
-	switch {
-	case !topicName.MatchString(topic) || len(topic) > limits.TopicBytes:
-		return fmt.Errorf("%w: the topic %s must be words of ASCII letters, digits and _-$: joined by dots, at most %d bytes in all",
-			ErrRefused, text.Quote(topic), limits.TopicBytes)
-	case bytes > limits.MessageBytes:
-		return fmt.Errorf("%w: the message has %d bytes; the limit is %d", ErrRefused, bytes, limits.MessageBytes)
-	}
-	return nil
-}
-
-// WatermillLogger passes on Watermill's errors, and its chatter only at debug level.
-func WatermillLogger(log *slog.Logger) watermill.LoggerAdapter {
-	return watermill.NewSlogLoggerWithLevelMapping(log, map[slog.Level]slog.Level{slog.LevelInfo: slog.LevelDebug})
-}
-
-// Pause waits until it is woken, the time has passed or ctx ends. wake may be nil.
-func Pause(ctx context.Context, most time.Duration, wake <-chan struct{}) {
-	wait.Pause(ctx, most, wake)
-}
-
-// Wake ends a Pause, or the next one. The channel has room for one signal.
-func Wake(wake chan<- struct{}) { wait.Wake(wake) }

@@ -2,27 +2,46 @@ package bus
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/lib/pq"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"example.com/bonuslab/internal/inspect"
 	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/postgres"
 )
 
-// This file and the two *_removal.go make both buses an inspect.Bus, which says what the methods mean.
+// Inspector is what a bus can say about itself and its readers.
+type Inspector interface {
+	// System is the broker's name in a trace.
+	System() string
+
+	// Acked says, for each group that reads a topic, up to which position it has acked everything.
+	Acked(ctx context.Context, topic string) (map[string]int64, error)
+
+	// Backlog counts the messages of a topic that a group has not acked.
+	Backlog(ctx context.Context, group, topic string) (int64, error)
+
+	// Holes finds messages after a position that are gone from a topic, and were not removed on
+	// purpose. It looks at least as far as until, and as the next message that is there.
+	Holes(ctx context.Context, topic string, after, until int64) ([]Hole, error)
+
+	// StrayTable names the table in which a stock watermill-sql publisher puts
+	// a topic's messages, or is empty if there is none.
+	StrayTable(ctx context.Context, topic string) (string, error)
+}
+
+// Hole is a run of positions whose messages are gone.
+type Hole struct{ First, Last int64 }
 
 func (*postgresBus) System() string { return "postgresql" }
 
-func (b *postgresBus) Groups(ctx context.Context, topic string) ([]string, error) {
-	return postgres.Select[string](ctx, b.db, `SELECT consumer_group FROM bus_offsets WHERE topic = $1`, topic)
+func (b *postgresBus) Backlog(ctx context.Context, group, topic string) (int64, error) {
+	progress, err := b.Progress(ctx, group, topic)
+	return progress.Backlog, err
 }
 
-func (b *postgresBus) Holes(ctx context.Context, topic string, after, until int64) ([]inspect.Hole, error) {
-	holes, err := postgres.Select[inspect.Hole](pgtx.With(ctx, pgtx.ByIndex), b.db, `
+func (b *postgresBus) Holes(ctx context.Context, topic string, after, until int64) ([]Hole, error) {
+	holes, err := postgres.Select[Hole](pgtx.With(ctx, pgtx.ByIndex), b.db, `
 		SELECT before + 1, position - 1 FROM (
 			SELECT position, lag(position, 1, $2::bigint) OVER (ORDER BY position) AS before FROM (
 				SELECT position FROM bus_messages WHERE topic = $1 AND position > $2 AND position <= $3
@@ -47,12 +66,12 @@ func (b *postgresBus) StrayTable(ctx context.Context, topic string) (string, err
 
 func (*natsBus) System() string { return "nats" }
 
-func (b *natsBus) Groups(ctx context.Context, topic string) ([]string, error) {
-	acked, err := b.Acked(ctx, topic)
-	return slices.Sorted(maps.Keys(acked)), err
+func (b *natsBus) Backlog(ctx context.Context, group, topic string) (int64, error) {
+	progress, err := b.Progress(ctx, group, topic)
+	return progress.Backlog, err
 }
 
-func (b *natsBus) Holes(ctx context.Context, topic string, after, _ int64) (holes []inspect.Hole, _ error) {
+func (b *natsBus) Holes(ctx context.Context, topic string, after, _ int64) (holes []Hole, _ error) {
 	stream, err := b.stream(ctx, topic)
 	if err != nil {
 		return nil, err
@@ -64,14 +83,14 @@ func (b *natsBus) Holes(ctx context.Context, topic string, after, _ int64) (hole
 		}
 	}
 	if first := int64(info.State.FirstSeq); first > after+1 { // a purge, or the stream's limits
-		holes = append(holes, inspect.Hole{First: after + 1, Last: first - 1})
+		holes = append(holes, Hole{First: after + 1, Last: first - 1})
 	}
 	for _, deleted := range info.State.Deleted {
 		switch position, last := int64(deleted), len(holes)-1; {
 		case last >= 0 && holes[last].Last == position-1:
 			holes[last].Last = position
 		case position > after:
-			holes = append(holes, inspect.Hole{First: position, Last: position})
+			holes = append(holes, Hole{First: position, Last: position})
 		}
 	}
 	if len(holes) == 0 {
@@ -82,26 +101,3 @@ func (b *natsBus) Holes(ctx context.Context, topic string, after, _ int64) (hole
 }
 
 func (*natsBus) StrayTable(context.Context, string) (string, error) { return "", nil }
-
-// removed is the positions of a topic whose messages were removed on purpose.
-type removed struct {
-	Pruned int64   `json:"pruned"` // all up to here
-	Erased []int64 `json:"erased"` // single ones after that, in order
-}
-
-// cutFrom returns what is left of some holes without those positions.
-func (r removed) cutFrom(holes []inspect.Hole) (left []inspect.Hole) {
-	for _, h := range holes {
-		h.First = max(h.First, r.Pruned+1)
-		for i, _ := slices.BinarySearch(r.Erased, h.First); i < len(r.Erased) && r.Erased[i] <= h.Last; i++ {
-			if r.Erased[i] > h.First {
-				left = append(left, inspect.Hole{First: h.First, Last: r.Erased[i] - 1})
-			}
-			h.First = r.Erased[i] + 1
-		}
-		if h.First <= h.Last {
-			left = append(left, h)
-		}
-	}
-	return left
-}

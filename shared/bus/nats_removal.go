@@ -11,7 +11,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"example.com/bonuslab/internal/inspect"
 	"example.com/bonuslab/shared/limits"
 )
 
@@ -49,22 +48,22 @@ func (b *natsBus) lastAcked(ctx context.Context, topic string, stream jetstream.
 }
 
 // Oldest bisects the stream, whose times only rise.
-func (b *natsBus) Oldest(ctx context.Context, topic string, before time.Time, until int64) (inspect.Span, error) {
+func (b *natsBus) Oldest(ctx context.Context, topic string, before time.Time, until int64) (Span, error) {
 	stream, err := b.stream(ctx, topic)
 	if err != nil {
-		return inspect.Span{}, err
+		return Span{}, err
 	}
 	info, err := stream.Info(ctx, jetstream.WithDeletedDetails(true))
 	if err != nil || info.State.Msgs == 0 {
-		return inspect.Span{}, err
+		return Span{}, err
 	}
-	span := inspect.Span{First: int64(info.State.FirstSeq)}
+	span := Span{First: int64(info.State.FirstSeq)}
 	for low, high := span.First, min(until, int64(info.State.LastSeq)); low <= high; {
 		middle := (low + high) / 2
 		next, err := stream.GetMsg(ctx, uint64(middle), jetstream.WithGetMsgSubject(topic)) // the first from there on
 		switch {
 		case err != nil && !errors.Is(err, jetstream.ErrMsgNotFound):
-			return inspect.Span{}, err
+			return Span{}, err
 		case err == nil && next.Time.Before(before):
 			span.Last, low = middle, middle+1
 		default:

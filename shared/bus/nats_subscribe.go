@@ -10,6 +10,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
 )
 
@@ -47,7 +48,7 @@ func (b *natsBus) subscribe(
 			err := deliver(s, ctx)
 			for err != nil && ctx.Err() == nil { // a rewind, a new leader or an outage
 				b.config.Logger.Warn("cannot read the bus; trying again", "error", err)
-				Pause(ctx, limits.Poll, nil)
+				wait.Pause(ctx, limits.Poll, nil)
 				err = join() // it may be another stream now
 			}
 		}
@@ -74,7 +75,7 @@ func (s *natsSubscription) deliverOne(ctx context.Context) error {
 	msg := storedMessage(msgs[0].Subject(), int64(about.Sequence.Stream), []byte(msgs[0].Headers().Get(metadataHeader)), msgs[0].Data())
 	acked, err := s.deliver(ctx, msg, msgs)
 	if !acked {
-		Pause(ctx, resendInterval, nil)
+		wait.Pause(ctx, resendInterval, nil)
 	}
 	return err
 }
@@ -136,10 +137,10 @@ func answerAll(msgs []jetstream.Msg, answer func(jetstream.Msg) error) error {
 
 // fetchOne waits a while for one message.
 func (s *natsSubscription) fetchOne(ctx context.Context) ([]jetstream.Msg, error) {
-	wait, cancel := context.WithTimeout(ctx, 2*limits.Poll)
+	waiting, cancel := context.WithTimeout(ctx, 2*limits.Poll)
 	defer cancel()
-	msgs, err := collect(s.consumer.Fetch(1, jetstream.FetchContext(wait)))
-	if len(msgs) > 0 || wait.Err() != nil {
+	msgs, err := collect(s.consumer.Fetch(1, jetstream.FetchContext(waiting)))
+	if len(msgs) > 0 || waiting.Err() != nil {
 		err = nil
 	}
 	return msgs, err

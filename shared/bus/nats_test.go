@@ -8,7 +8,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"example.com/bonuslab/internal/inspect"
 	"example.com/bonuslab/shared/bus"
 	. "example.com/bonuslab/shared/pgtest"
 )
@@ -39,9 +38,9 @@ func TestJetStreamShowsWhatWasPurgedOrDeleted(t *testing.T) {
 	for _, position := range []uint64{6, 7, 10} {
 		Check(t, stream.DeleteMsg(t.Context(), position))
 	}
-	holes := func(after int64) []inspect.Hole {
-		return Must(inspect.Of(f.Bus).Holes(t.Context(), topic, after, 0))(t)
+	holes := func(after int64) []bus.Hole {
+		return Must(f.Bus.Holes(t.Context(), topic, after, 0))(t)
 	}
-	Equal(t, "after 1", holes(1), []inspect.Hole{{First: 2, Last: 3}, {First: 6, Last: 7}, {First: 10, Last: 10}})
-	Equal(t, "after 7", holes(7), []inspect.Hole{{First: 10, Last: 10}})
+	Equal(t, "after 1", holes(1), []bus.Hole{{First: 2, Last: 3}, {First: 6, Last: 7}, {First: 10, Last: 10}})
+	Equal(t, "after 7", holes(7), []bus.Hole{{First: 10, Last: 10}})
 }

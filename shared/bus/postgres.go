@@ -15,6 +15,7 @@ import (
 
 	"example.com/bonuslab/internal/migrate"
 	"example.com/bonuslab/internal/pgtx"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 )
@@ -146,7 +147,7 @@ func (w *waker) HandleError(_ watermill.LoggerAdapter, idle bool, err error) tim
 		w.config.Logger.Warn("cannot read the bus; trying again", "error", err)
 		return limits.Poll
 	case idle:
-		Pause(w.ctx, limits.Poll, w.wake)
+		wait.Pause(w.ctx, limits.Poll, w.wake)
 	}
 	return 0
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/internal/pgtx"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 )
@@ -38,12 +39,12 @@ func (b *postgresBus) readMessages(ctx context.Context, group, topic string, don
 		for ctx.Err() == nil {
 			switch err := b.deliverNext(ctx, db, group, topic, out); {
 			case errors.Is(err, sql.ErrNoRows):
-				Pause(ctx, limits.Poll, wake)
+				wait.Pause(ctx, limits.Poll, wake)
 			case errors.Is(err, errNotAcked):
-				Pause(ctx, resendInterval, nil)
+				wait.Pause(ctx, resendInterval, nil)
 			case err != nil && ctx.Err() == nil:
 				b.config.Logger.Warn("cannot read the bus; trying again", "error", err)
-				Pause(ctx, limits.Poll, nil)
+				wait.Pause(ctx, limits.Poll, nil)
 			}
 		}
 	}()

@@ -6,7 +6,6 @@ import (
 
 	"github.com/lib/pq"
 
-	"example.com/bonuslab/internal/inspect"
 	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
@@ -25,8 +24,8 @@ func (b *postgresBus) Acked(ctx context.Context, topic string) (map[string]int64
 		`SELECT consumer_group, acked FROM bus_offsets WHERE topic = $1`, topic)
 }
 
-func (b *postgresBus) Oldest(ctx context.Context, topic string, before time.Time, until int64) (inspect.Span, error) {
-	return postgres.One[inspect.Span](ctx, b.db, `
+func (b *postgresBus) Oldest(ctx context.Context, topic string, before time.Time, until int64) (Span, error) {
+	return postgres.One[Span](ctx, b.db, `
 		SELECT coalesce(min(position), 0), coalesce(max(position), 0), count(*) FROM bus_messages
 		WHERE topic = $1 AND position <= least($3::bigint, (SELECT min(position) - 1 FROM bus_messages WHERE topic = $1 AND published_at >= $2))
 		AND published_at < $2`, topic, before, until)

@@ -5,13 +5,13 @@ import (
 	"testing"
 	"time"
 
-	"example.com/bonuslab/internal/inspect"
+	"example.com/bonuslab/shared/bus"
 	. "example.com/bonuslab/shared/pgtest"
 )
 
 func TestWhatIsRemovedOnPurposeIsNoHole(t *testing.T) {
 	onBoth(t, 0, func(f fixture) {
-		ctx, b := f.Context(), inspect.Of(f.Bus)
+		ctx, b := f.Context(), f.Bus
 		f.publish("a", "b", "c", "d", "e")
 		Check(f, b.Erase(ctx, topic, []int64{4}))
 		Check(f, b.Prune(ctx, topic, 2))
@@ -36,12 +36,12 @@ func TestWhatIsRemovedOnPurposeIsNoHole(t *testing.T) {
 
 func TestOldestCountsWhatIsThereFromBeforeATime(t *testing.T) {
 	onBoth(t, 0, func(f fixture) {
-		ctx, b := f.Context(), inspect.Of(f.Bus)
+		ctx, b := f.Context(), f.Bus
 		f.publish("a", "b", "c", "d")
 		between := time.Now()
 		f.publish("e")
 		Check(f, b.Erase(ctx, topic, []int64{2}))
-		Equal(f, "all", Must(b.Oldest(ctx, topic, between, math.MaxInt64))(f), inspect.Span{First: 1, Last: 4, Messages: 3})
+		Equal(f, "all", Must(b.Oldest(ctx, topic, between, math.MaxInt64))(f), bus.Span{First: 1, Last: 4, Messages: 3})
 		Equal(f, "as far as 3", Must(b.Oldest(ctx, topic, between, 3))(f).Messages, 2)
 		Equal(f, "none", Must(b.Oldest(ctx, topic, between.Add(-time.Hour), math.MaxInt64))(f).Messages, 0)
 	})
@@ -49,7 +49,7 @@ func TestOldestCountsWhatIsThereFromBeforeATime(t *testing.T) {
 
 func TestFindIgnoresLetterCaseAndIsNoGroup(t *testing.T) {
 	onBoth(t, 0, func(f fixture) {
-		ctx, b := f.Context(), inspect.Of(f.Bus)
+		ctx, b := f.Context(), f.Bus
 		f.publish("ada", "bob", "\x00\xff ADA", "eve")
 		for after, want := range map[int64][]int64{0: {1, 3}, 1: {3}, 4: nil} {
 			var found []int64

@@ -26,23 +26,40 @@ var version string
 // Program describes a command-line program.
 type Program struct {
 	Name, Description string
-	Address           string // where its service listens by default
-	Variants          string // the choices of its --variant flag, if it has one
+	Address           string            // where its service listens by default
+	HelpValues        map[string]string // fill in ${name} in the help of its flags
+	Commands          []Command         // beside those of its struct
+}
+
+// Command is a command that is chosen while the program runs, and so is no field of a struct.
+type Command struct {
+	Name   string
+	option kong.Option
+}
+
+// NewCommand makes a command of a struct, as the package kong reads it. Its fields are
+// flags or further commands, and its method Run(context.Context) error does the work.
+func NewCommand[Struct any](name, help string) Command {
+	return Command{Name: name, option: kong.DynamicCommand(name, help, "", new(Struct))}
 }
 
 // Main runs the command that the arguments name, and exits: 0 done, 1 failed
 // or found something wrong, 2 wrong usage. Every flag has a variable, such as
 // BONUS_DATABASE_URL. Ctrl-C or SIGTERM ends the command's context.
 func Main[Commands any](p Program) {
+	var commands Commands
+	Run(p, commands)
+}
+
+// Run is Main for commands that already hold something, in fields that are not exported.
+func Run[Commands any](p Program, commands Commands) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var grammar struct {
 		Version  kong.VersionFlag `env:"-" help:"Print the version."`
 		Commands Commands         `embed:""`
 	}
-	parser := kong.Must(&grammar, kong.Name(p.Name), kong.Description(p.Description),
-		kong.DefaultEnvars(strings.ToUpper(p.Name)), kong.BindFor(ctx), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.Vars{"address": p.Address, "variants": p.Variants, "user": userName(), "version": p.Name + " " + Version()})
-	command, err := parser.Parse(os.Args[1:])
+	grammar.Commands = commands
+	command, err := kong.Must(&grammar, p.options(ctx)...).Parse(os.Args[1:])
 	if err != nil {
 		about := p.Name
 		if parsed, ok := errors.AsType[*kong.ParseError](err); ok && parsed.Context.Selected() != nil {
@@ -59,6 +76,22 @@ func Main[Commands any](p Program) {
 	default:
 		fail(p, 1, err)
 	}
+}
+
+func (p Program) options(ctx context.Context) []kong.Option {
+	options := []kong.Option{
+		kong.Name(p.Name),
+		kong.Description(p.Description),
+		kong.DefaultEnvars(strings.ToUpper(p.Name)),
+		kong.BindFor(ctx),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Vars{"address": p.Address, "user": userName(), "version": p.Name + " " + Version()},
+		kong.Vars(p.HelpValues),
+	}
+	for _, c := range p.Commands {
+		options = append(options, c.option)
+	}
+	return options
 }
 
 func fail(p Program, status int, err error) {

@@ -31,11 +31,6 @@ type Envelope struct {
 	Data            jsontext.Value `json:"data"`
 }
 
-// Data is the content of a message. Its subject is whom or what it is about.
-type Data interface {
-	Subject() string
-}
-
 // New wraps data in an envelope with a fresh id.
 func New(source, eventType string, schemaVersion int, data Data) (Envelope, error) {
 	encoded, err := json.Marshal(data)

@@ -10,13 +10,13 @@ import (
 
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/explore"
-	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
 )
 
 // In a test, pass the subject to explore.Test instead.
 func Example() {
-	welcome := func(ctx context.Context, tx *sql.Tx, m core.Message[events.UserRegistered]) (bool, error) {
+	welcome := func(ctx context.Context, tx *sql.Tx, m ledger.Message[events.UserRegistered]) (bool, error) {
 		return postgres.Changed(ctx, tx, `INSERT INTO grants VALUES ($1, 50)`, m.Data.UserID)
 	}
 	result, err := explore.Search(context.Background(), "", explore.Subject{

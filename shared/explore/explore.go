@@ -22,7 +22,7 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
-	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/ledger"
 )
 
 // Subject is what to explore. It needs Migrate, and either Send, or Messages with a Handler or a Ledger.
@@ -41,7 +41,7 @@ type Subject struct {
 
 	// Ledger builds whole contracts in place of a handler. They run on a ledger,
 	// with its receipts, retries, parking and external calls. See [Contracts].
-	Ledger func(*Process) core.Config
+	Ledger func(*Process) ledger.Config
 
 	// Messages are distinct facts, in their usual order. The explorer makes the repeats. See [Event].
 	Messages []*message.Message

@@ -10,16 +10,16 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
-	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
 )
 
 // This file has what a subject with a Ledger needs beyond a handler.
 
-func (s Subject) newLedger(ctx context.Context, p *Process, db *sql.DB) (*core.Ledger, error) {
+func (s Subject) newLedger(ctx context.Context, p *Process, db *sql.DB) (*ledger.Ledger, error) {
 	config := s.Ledger(p)
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
-	return core.New(ctx, db, config)
+	return ledger.New(ctx, db, config)
 }
 
 // installLedger makes its tables, and says whether a contract makes external calls.
@@ -29,15 +29,15 @@ func (s Subject) installLedger(ctx context.Context, db *sql.DB) (makesCalls bool
 	if _, err := s.newLedger(ctx, p, db); err != nil {
 		return false, err
 	}
-	return postgres.One[bool](ctx, db, `SELECT EXISTS (SELECT FROM ledger_contracts WHERE effect = $1)`, core.ExternalEffect)
+	return postgres.One[bool](ctx, db, `SELECT EXISTS (SELECT FROM ledger_contracts WHERE effect = $1)`, ledger.ExternalEffect)
 }
 
 func (p *Process) buildLedger(ctx context.Context) (message.NoPublishHandlerFunc, error) {
-	ledger, err := p.run.search.newLedger(ctx, p, p.DB)
+	l, err := p.run.search.newLedger(ctx, p, p.DB)
 	if err != nil {
 		return nil, err
 	}
-	return ledger.Receive, nil
+	return l.Receive, nil
 }
 
 // timePasses lets leases run out, and makes retries due.
@@ -60,7 +60,7 @@ func (p *Process) makeLedgersCalls(ctx context.Context) error {
 // findParked describes a message that the ledger has parked, or returns "". A call whose outcome is unknown is for the rule to judge.
 func findParked(ctx context.Context, db *sql.DB) (string, error) {
 	item, err := postgres.One[struct{ Consumer, Decision, Reason string }](ctx, db, `
-		SELECT consumer, decision, reason FROM ledger_parked WHERE state = 'open' AND decision <> $1 ORDER BY number LIMIT 1`, core.ManualDecision)
+		SELECT consumer, decision, reason FROM ledger_parked WHERE state = 'open' AND decision <> $1 ORDER BY number LIMIT 1`, ledger.ManualDecision)
 	if errors.Is(err, sql.ErrNoRows) {
 		return "", nil
 	}

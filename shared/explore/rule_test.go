@@ -12,7 +12,7 @@ import (
 
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/explore"
-	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/ledger"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/postgres"
 )
@@ -172,14 +172,14 @@ type registered = events.UserRegistered
 
 var ann = []*message.Message{explore.Event("/registration", "user.registered", 2, registered{UserID: "00000000-0000-4000-8000-000000000001"})}
 
-func contract(effect core.Effect[registered]) core.Contract[registered] {
-	return core.Contract[registered]{
+func contract(effect ledger.Effect[registered]) ledger.Contract[registered] {
+	return ledger.Contract[registered]{
 		Name: "welcome@1", Owner: "us", Sources: []string{"/registration"}, Type: "user.registered",
-		Readers: core.Readers[registered]{2: events.UserRegisteredV2}, ResultVersion: 1, Effect: effect,
+		Readers: ledger.Readers[registered]{2: events.UserRegisteredV2}, ResultVersion: 1, Effect: effect,
 	}
 }
 
-func grantBlindly(ctx context.Context, tx *sql.Tx, m core.Message[registered]) (bool, error) {
+func grantBlindly(ctx context.Context, tx *sql.Tx, m ledger.Message[registered]) (bool, error) {
 	return postgres.Changed(ctx, tx, `INSERT INTO grants VALUES ($1, 50)`, m.Data.UserID)
 }
 
@@ -188,7 +188,7 @@ func TestTheLedgersReceiptsStopARepeatButNotANewID(t *testing.T) {
 	s := explore.Subject{Migrate: explore.SQL(tables), Handler: explore.Plain(grantBlindly), Messages: ann}
 	s.Bounds = explore.Bounds{Faults: 2, Without: []explore.Fault{explore.NewID}}
 	Equal(t, "the handler alone", search(t, s).Verdict, explore.Failed)
-	s.Handler, s.Ledger = nil, explore.Contracts(contract(core.Handle(grantBlindly)))
+	s.Handler, s.Ledger = nil, explore.Contracts(contract(ledger.Handle(grantBlindly)))
 	Equal(t, "with receipts", search(t, s).Verdict, explore.Held)
 	s.Bounds.Without = nil
 	Contains(t, search(t, s).String(), "Failed", "under a new id", "the ledger takes a receipt", "explore/rule_test.go")
@@ -197,7 +197,7 @@ func TestTheLedgersReceiptsStopARepeatButNotANewID(t *testing.T) {
 func TestAParkedMessageFailsUnlessItIsMeant(t *testing.T) {
 	t.Parallel()
 	s := explore.Subject{Migrate: explore.SQL(tables), Messages: ann, Bounds: explore.Bounds{Faults: 1}, Rule: explore.Rule{SQL: `TABLE grants`}}
-	s.Ledger = explore.Contracts(contract(core.Handle(func(context.Context, *sql.Tx, core.Message[registered]) (bool, error) { panic("boom") })))
+	s.Ledger = explore.Contracts(contract(ledger.Handle(func(context.Context, *sql.Tx, ledger.Message[registered]) (bool, error) { panic("boom") })))
 	Contains(t, words(search(t, s)), "Failed", "welcome@1 parked a message as handler-failed", "panic: boom")
 	s.Rule.MayPark = true
 	Equal(t, "verdict", search(t, s).Verdict, explore.Held)
@@ -208,9 +208,9 @@ func TestTheLedgerRepeatsACallOnlyIfThatIsSafeAndLosesNoneInSilence(t *testing.T
 	calls := func(idempotent bool, violation string) explore.Verdict {
 		result := search(t, explore.Subject{
 			Migrate: explore.SQL(tables), Messages: ann, Bounds: explore.Bounds{Faults: 2, Without: []explore.Fault{explore.NewID, explore.Error}},
-			Ledger: func(p *explore.Process) core.Config {
-				return core.Config{Contracts: []core.Consumer{contract(core.External(core.Receiver[registered]{
-					Call: func(context.Context, registered) error { return p.Call("mail") }, Timeout: time.Second, Idempotent: idempotent,
+			Ledger: func(p *explore.Process) ledger.Config {
+				return ledger.Config{Contracts: []ledger.Consumer{contract(ledger.External(ledger.Receiver[registered]{
+					Call: func(context.Context, ledger.Message[registered], string) error { return p.Call("mail") }, Timeout: time.Second, Idempotent: idempotent,
 				}))}}
 			},
 			Rule: explore.Rule{SQL: `SELECT calls, parked FROM (SELECT count(*) FROM explore.calls) c (calls), (SELECT count(*) FROM ledger_parked) p (parked) WHERE ` + violation},

@@ -11,7 +11,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/shared/events"
-	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/text"
@@ -29,15 +29,15 @@ func Migrations(files fs.FS) func(context.Context, *sql.DB) error {
 
 // Plain is a Subject's Handler for a plain handler, with no ledger behind it. Each
 // message is a CloudEvent whose data is a T, and gets a transaction of its own.
-func Plain[T events.Data](handle core.HandlerFunc[T]) func(*Process) message.NoPublishHandlerFunc {
+func Plain[T events.Data](handle ledger.HandlerFunc[T]) func(*Process) message.NoPublishHandlerFunc {
 	return func(p *Process) message.NoPublishHandlerFunc {
 		return func(msg *message.Message) error {
 			e, err := events.Parse(msg.Payload)
 			if err != nil {
 				return fmt.Errorf("the message is no CloudEvent, such as explore.Event makes: %w", err)
 			}
-			m := core.Message[T]{Source: e.Source, ID: e.ID, Type: e.Type, Time: e.Time, TraceParent: e.TraceParent, TraceState: e.TraceState}
-			if m.Data, err = core.ReadJSON[T](e.Data); err != nil {
+			m := ledger.Message[T]{Source: e.Source, ID: e.ID, Type: e.Type, Time: e.Time, TraceParent: e.TraceParent, TraceState: e.TraceState}
+			if m.Data, err = ledger.ReadJSON[T](e.Data); err != nil {
 				return fmt.Errorf("read the message's data: %w", err)
 			}
 			return postgres.InTx(msg.Context(), p.DB, func(tx *sql.Tx) error {
@@ -49,8 +49,8 @@ func Plain[T events.Data](handle core.HandlerFunc[T]) func(*Process) message.NoP
 }
 
 // Contracts is a Subject's Ledger for contracts that need nothing from their process.
-func Contracts(contracts ...core.Consumer) func(*Process) core.Config {
-	return func(*Process) core.Config { return core.Config{Contracts: contracts} }
+func Contracts(contracts ...ledger.Consumer) func(*Process) ledger.Config {
+	return func(*Process) ledger.Config { return ledger.Config{Contracts: contracts} }
 }
 
 // complete fills in the defaults, and refuses what cannot work.

@@ -42,7 +42,7 @@ type place struct {
 
 func placeOf(function, file string, line int) place {
 	within := func(prefix string) bool { return strings.HasPrefix(function, prefix) }
-	ledger := within(shared+"/ledger/core.") || within(here+".(*Process).makeLedgersCalls")
+	ledger := within(shared+"/ledger.") || within(here+".(*Process).makeLedgersCalls")
 	library := strings.Contains(file, "@v") || standardLibrary != "" && strings.HasPrefix(file, standardLibrary)
 	own := path.Dir(file) == path.Dir(thisFile) && !strings.HasSuffix(file, "_test.go")
 	if !ledger && (library || own || slices.ContainsFunc(plumbing, within)) {

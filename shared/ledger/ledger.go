@@ -1,86 +1,120 @@
-// Package ledger gives a service the ledger, which turns at-least-once delivery
-// into effects that happen once and records why each delivery did or did not
-// have one.
+// Package ledger turns at-least-once delivery into effects that happen once, and
+// records why each delivery did or did not have one. It runs on any Watermill
+// router, and all that it needs is a PostgreSQL database.
 //
-// The ledger itself is the package core, which runs on any Watermill router.
-// Attach joins it to a service's bus, routes and metrics, and adds what only
-// that bus can offer: the backlog, noticing a restore, and a rewind.
+// Write a handler and describe it in a [Contract]. Pass that to [New], and give
+// [Ledger.Receive] to your router; or list it in a service.Definition, which does
+// both. examples/router is a whole program, and docs/glossary.md defines the words.
+//
+// To read the code, start with batch.go: every delivery and every replay goes
+// through its transact.
 package ledger
 
 import (
+	"cmp"
 	"context"
-	"strings"
+	"database/sql"
+	"embed"
+	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/labstack/echo/v4"
-	"github.com/prometheus/client_golang/prometheus"
+	"github.com/ThreeDotsLabs/watermill/message"
 
-	"example.com/bonuslab/internal/published"
-	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/internal/seam"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
-	"example.com/bonuslab/shared/service"
-	"example.com/bonuslab/shared/web"
+	"example.com/bonuslab/shared/postgres"
 )
+
+// Config says what a ledger runs. Only Contracts is required.
+type Config struct {
+	Contracts []Consumer
+	Enabled   []string     // the names of the contracts to run; all if empty
+	Log       *slog.Logger // slog.Default() if nil
+	Program   string       // the operator's program, for hints such as "run bonus replay"
+
+	// Envelope says what a message is, if the messages are not CloudEvents. Its
+	// error parks the message. A replay calls it again, with the UUID, metadata
+	// and payload that first arrived. It must give every delivery of a message the same id.
+	Envelope func(*message.Message) (Envelope, error)
+
+	// OnCommit is told the decisions of each transaction, for metrics and traces.
+	OnCommit func(ctx context.Context, began time.Time, decided []Decided)
+
+	// OnPublish is called after each commit in which a handler has added to the outbox.
+	// Set it to that outbox's Wake, or the message waits for the next poll.
+	OnPublish func()
+
+	// BeforeCalls runs before the ledger makes external calls that are unsafe to
+	// repeat. While it returns an error, none is made.
+	BeforeCalls func(ctx context.Context, eventType string) error
+}
 
 // Ledger processes the messages of one service.
 type Ledger struct {
-	s         *service.Service
-	core      *core.Ledger
-	decisions *prometheus.CounterVec
-	compared  bool     // with the bus, at the start
-	holds     sync.Map // by topic
+	db        *sql.DB
+	config    Config
+	consumers []*consumer
+	replica   string // this process's name in ledger_replicas
+	running   atomic.Bool
 }
 
-// Attach gives a service the ledger's tables, admin routes and metrics, and a
-// subscription for each topic. The service's name is its group on the bus.
-// Only the contracts named in enabled run; if that is empty, all do.
-func Attach(ctx context.Context, s *service.Service, contracts []Consumer, enabled ...string) (_ *Ledger, err error) {
-	l := &Ledger{s: s}
-	l.core, err = core.New(ctx, s.DB, core.Config{
-		Contracts: contracts, Enabled: enabled, Log: s.Log, Program: s.Name, OnCommit: l.committed,
-		BeforeCalls: l.comparePosition, // the database may have been restored under this process
-	})
-	if err != nil {
+//go:embed migrations queue/migrations retention/migrations headers/migrations
+var migrations embed.FS
+
+// New creates or upgrades the ledger's tables, whose names start with ledger_.
+// The handlers' tables must be in the same database. The caller closes db.
+func New(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
+	config.Log = cmp.Or(config.Log, slog.Default())
+	l := &Ledger{db: db, config: config, replica: events.NewID()}
+	if err := l.declare(config.Contracts, config.Enabled); err != nil {
 		return nil, err
 	}
-	// Before the first batch and the first call, if the bus is up: a restore puts some calls in doubt.
-	starting, cancel := context.WithTimeout(ctx, limits.ConnectTime)
-	defer cancel()
-	l.compared = l.comparePositions(starting) == nil
-	s.NeedsBus, s.Record = true, RecordOperation
-	s.Go(l.consume)
-	s.Go(l.watchPositions)
-	s.Go(l.core.Run)
-	s.OnPrune(l.core.Prune, l.pruneBus)
-	l.addRoutes()
-	l.addMetrics()
+	if explorer := seam.ExplorerOf(ctx); explorer != nil {
+		explorer.MakeCalls = l.makeDueCalls
+		return l, nil
+	}
+	later := []string{"queue", "retention"}
+	if config.Envelope != nil {
+		later = append(later, "headers")
+	}
+	if err := postgres.MigrateWith(ctx, db, "ledger", migrations, later...); err != nil {
+		return nil, err
+	}
+	if err := l.adoptProjections(ctx); err != nil {
+		return nil, err
+	}
+	if err := l.register(ctx); err != nil {
+		return nil, err
+	}
+	if _, err := l.sayAlive(ctx, limits.ReplicaLease); err != nil {
+		return nil, err
+	}
 	return l, nil
 }
 
-// Read returns the row with the given key from the active version of a projection.
-func (l *Ledger) Read(ctx context.Context, projection, key string) (row Row, err error) {
-	return l.core.Read(ctx, projection, key)
+// Migrate creates or upgrades every table that a ledger may need. New does that
+// too, so call it only to migrate in a step of its own.
+func Migrate(ctx context.Context, db *sql.DB) error {
+	return postgres.MigrateWith(ctx, db, "ledger", migrations, "queue", "retention", "headers")
 }
 
-// committed follows each transaction.
-func (l *Ledger) committed(ctx context.Context, began time.Time, decided []core.Decided) {
-	switch {
-	case !published.Any(ctx):
-	case l.s.WakeOutbox == nil:
-		l.s.Log.Error("a handler has published, but nothing forwards its messages; call outbox.Attach beside ledger.Attach")
-	default:
-		l.s.WakeOutbox()
+// Run does the ledger's background work. It tells other replicas which contracts
+// run here, processes what is queued for those, and makes their external calls.
+// It returns nil once ctx has ended and the work under way has finished.
+func (l *Ledger) Run(ctx context.Context) error {
+	l.running.Store(true)
+	var workers sync.WaitGroup
+	workers.Go(func() { l.stayAlive(ctx) })
+	workers.Go(func() { l.retireAbandoned(ctx) })
+	for _, c := range l.enabled() {
+		workers.Go(func() { l.workOffQueue(ctx, c) })
+		if c.effect == ExternalEffect {
+			workers.Go(func() { l.makeCalls(ctx, c) })
+		}
 	}
-	l.observe(ctx, began, decided)
-}
-
-func (l *Ledger) addRoutes() {
-	forEcho := strings.NewReplacer("{", ":", "}", "")
-	for _, route := range l.core.Routes() {
-		l.s.Admin.Add(route.Method, forEcho.Replace(route.Path), echo.WrapHandler(route.Handler))
-	}
-	l.s.Admin.GET("/status", web.Report(l.status))
-	l.s.Admin.POST("/rewind", web.Action(l.rewind))
-	l.s.Admin.POST("/holes/clear", web.Action(l.clearHoles))
+	workers.Wait()
+	return nil
 }

@@ -3,125 +3,113 @@ package ledger
 import (
 	"context"
 
-	"example.com/bonuslab/internal/gauges"
-	"example.com/bonuslab/shared/ledger/core"
-	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/internal/pgtx"
+	"example.com/bonuslab/shared/postgres"
 )
 
-// topicStatus is what the bus says of a topic.
-type topicStatus struct {
-	core.Waiting
-	gap     bool
-	missing int64
-	warning string
+// Status is the sum over a service's contracts.
+type Status struct {
+	Backlog    int64   `json:"backlog"` // messages that a running contract has yet to get
+	BacklogAge float64 `json:"backlog_age_seconds"`
+	Parked     int64   `json:"parked"`
+	CallsOwed  int64   `json:"calls_owed"`
+	Gap        bool    `json:"gap"` // the database lacks messages that it acked
+
+	Stalled float64 `json:"stalled_seconds"`  // the longest that a running contract has had a backlog and made no progress
+	Missing int64   `json:"missing_messages"` // gone from the bus before they were read
+
+	// BacklogUnknown says that the ledger cannot ask the broker. Backlog then
+	// counts only what the ledger has queued, and Gap and Missing mean nothing.
+	BacklogUnknown bool `json:"backlog_unknown,omitzero"`
 }
 
-func (l *Ledger) askBus(ctx context.Context, topic string) (s topicStatus, err error) {
-	if err = l.lookForHoles(ctx, l.s.DB, topic, 0); err != nil {
-		return s, err
-	}
-	if s.warning, err = l.strayWarning(ctx, topic); err != nil {
-		return s, err
-	}
-	theirs, err := l.s.Bus.Progress(ctx, l.s.Name, topic)
+// Overview is the answer of GET /admin/status.
+type Overview struct {
+	Status
+	Contracts []ContractStatus `json:"contracts"`
+	Warnings  []string         `json:"warnings,omitempty"`
+	Gone      []string         `json:"gone,omitempty"` // what was pruned, and so cannot be replayed
+}
+
+// ContractStatus is one contract that has run on this database, in any replica.
+type ContractStatus struct {
+	Consumer   string  `json:"consumer"`
+	Topic      string  `json:"topic"`
+	State      string  `json:"state"` // running, stopped or retired
+	Replicas   int64   `json:"replicas"`
+	Backlog    int64   `json:"backlog"` // on the bus and in its queue
+	Queued     int64   `json:"queued"`
+	BacklogAge float64 `json:"backlog_age_seconds"`
+	Stalled    float64 `json:"stalled_seconds"`
+	Parked     int64   `json:"parked"`
+	CallsOwed  int64   `json:"calls_owed"`
+	Unguarded  bool    `json:"unguarded,omitzero"`
+	Trouble    string  `json:"trouble,omitzero"` // a replica's latest error, until it makes progress again
+
+	Idle float64 `json:"-"` // seconds since a replica last made progress
+}
+
+// Waiting is what a broker holds of one topic.
+type Waiting struct {
+	Messages int64
+	Age      float64 // of the oldest, in seconds
+}
+
+// Status is the first part of the Overview.
+func (l *Ledger) Status(ctx context.Context) (Status, error) {
+	overview, err := l.Overview(ctx, nil)
+	return overview.Status, err
+}
+
+// Overview shows each contract and how far behind it is. onBroker is by topic, or
+// nil if it is unknown. Ask the broker first: messages move from there into the queues.
+func (l *Ledger) Overview(ctx context.Context, onBroker map[string]Waiting) (o Overview, err error) {
+	ctx = pgtx.With(ctx, pgtx.ByIndex)
+	o.Contracts, err = postgres.Select[ContractStatus](ctx, l.db, `
+		SELECT name, topic, CASE WHEN replicas > 0 THEN 'running' WHEN retired_at IS NULL THEN 'stopped' ELSE 'retired' END, replicas,
+		       queued, queued, coalesce(extract(epoch FROM now() - oldest), 0), 0,
+		       (SELECT count(*) FROM ledger_parked WHERE state = 'open' AND consumer = name),
+		       (SELECT count(*) FROM ledger_intents WHERE state IN ('pending', 'calling') AND consumer = name),
+		       unguarded, coalesce(trouble, ''), coalesce(extract(epoch FROM now() - greatest(progressed, rewound)), 0)
+		FROM ledger_contracts,
+		(SELECT max(at) AS rewound FROM ledger_positions JOIN ledger_operations ON id = rewind) o, -- it brings old messages, which have not waited
+		LATERAL (SELECT count(*) AS queued, min(at) AS oldest FROM ledger_queue WHERE consumer = name AND retired_at IS NULL) q,
+		LATERAL (
+			SELECT count(*) AS replicas, max(progressed_at) AS progressed, max(trouble) AS trouble
+			FROM ledger_replicas WHERE consumer = name AND alive_until > now()) r
+		ORDER BY name`)
 	if err != nil {
-		return s, err
+		return o, err
 	}
-	ours, err := readPosition(ctx, l.s.DB, topic)
-	s.Waiting, s.gap = core.Waiting{Messages: theirs.Backlog, Age: theirs.Age.Seconds()}, ours.Gap || theirs.Acked > ours.Position
+	// These also count what was left by contracts that ran before the database kept a list of them.
+	totals, err := postgres.One[struct{ Parked, CallsOwed int64 }](ctx, l.db, `
+		SELECT (SELECT count(*) FROM ledger_parked WHERE state = 'open'), (SELECT count(*) FROM ledger_intents WHERE state IN ('pending', 'calling'))`)
 	if err == nil {
-		s.missing, err = l.missing(ctx, topic)
+		o.Gone, err = l.gone(ctx, "")
 	}
-	return s, err
-}
-
-// status adds what the bus knows to the core's overview.
-func (l *Ledger) status(ctx context.Context) (Overview, error) {
-	topics, err := l.core.Topics(ctx)
-	found := map[string]topicStatus{}
-	for _, topic := range topics {
-		if found[topic], err = l.askBus(ctx, topic); err != nil {
-			break
+	o.Parked, o.CallsOwed, o.BacklogUnknown = totals.Parked, totals.CallsOwed, onBroker == nil
+	furthest := map[string]int64{} // by topic
+	for i := range o.Contracts {
+		c := &o.Contracts[i]
+		if _, err := l.findEnabled(c.Consumer); err == nil { // even if our lease has run out
+			c.State, c.Replicas = "running", max(c.Replicas, 1)
+		}
+		if waiting := onBroker[c.Topic]; c.State != "retired" {
+			c.Backlog, c.BacklogAge = c.Backlog+waiting.Messages, max(c.BacklogAge, waiting.Age)
+		}
+		if c.Replicas > 0 {
+			c.Stalled, furthest[c.Topic] = min(c.BacklogAge, c.Idle), max(furthest[c.Topic], c.Backlog)
+			o.BacklogAge, o.Stalled = max(o.BacklogAge, c.BacklogAge), max(o.Stalled, c.Stalled)
 		}
 	}
-	if err != nil {
-		return Overview{}, err
-	}
-	return l.overview(ctx, topics, found)
-}
-
-func (l *Ledger) overview(ctx context.Context, topics []string, found map[string]topicStatus) (Overview, error) {
-	waiting := map[string]core.Waiting{}
-	for topic, s := range found {
-		waiting[topic] = s.Waiting
-	}
-	o, err := l.core.Overview(ctx, waiting)
-	for _, topic := range topics {
-		s := found[topic]
-		if o.Gap, o.Missing = o.Gap || s.gap, o.Missing+s.missing; s.warning != "" {
-			o.Warnings = append(o.Warnings, s.warning)
-		}
-		if h, held := l.holdOn(topic); held {
-			o.Warnings = append(o.Warnings, "messages of "+topic+" wait on the bus until "+h.until)
-		}
+	for _, backlog := range furthest {
+		o.Backlog += backlog
 	}
 	return o, err
 }
 
-// gauges are status as metrics. Without the bus, those that the database alone can give stay.
-func (l *Ledger) gauges(ctx context.Context, set gauges.Set) {
-	topics, err := l.core.Topics(ctx)
-	if err != nil {
-		return
-	}
-	asking, cancel := context.WithTimeout(ctx, 2*limits.Poll)
-	defer cancel()
-	busUp, found := true, map[string]topicStatus{}
-	for _, topic := range topics {
-		s, err := l.askBus(asking, topic)
-		if err != nil {
-			ours, _ := readPosition(ctx, l.s.DB, topic) // if these fail, so does the overview
-			s.missing, _ = l.missing(ctx, topic)
-			busUp, s.gap = false, ours.Gap
-		}
-		found[topic] = s
-	}
-	o, err := l.overview(ctx, topics, found)
-	if err != nil {
-		return
-	}
-	set("ledger_bus_up", "1 if the bus answers.", gauges.Flag(busUp))
-	set("ledger_parked", "Open parked items.", float64(o.Parked))
-	set("ledger_calls_owed", "External calls that are still to be made.", float64(o.CallsOwed))
-	set("ledger_gap", "1 if the database lacks messages that it acked.", gauges.Flag(o.Gap))
-	if busUp {
-		set("ledger_backlog", "Messages that a running contract has yet to get.", float64(o.Backlog))
-		set("ledger_backlog_age_seconds", "Age of the oldest of them.", o.BacklogAge)
-	}
-	for topic, s := range found {
-		set("ledger_missing_messages", "Messages that were gone from the bus before they were read.", float64(s.missing), "topic", topic)
-		if busUp {
-			set("ledger_stray_table", "1 if a stock watermill-sql publisher has made a table that nobody here reads.", gauges.Flag(s.warning != ""), "topic", topic)
-		}
-	}
-	for _, c := range o.Contracts {
-		if c.State != "retired" {
-			contractGauges(c, busUp, set)
-		}
-	}
-}
-
-func contractGauges(c ContractStatus, busUp bool, set gauges.Set) {
-	gauge := func(name, help string, value float64) {
-		set("ledger_consumer_"+name, help, value, "topic", c.Topic, "consumer", c.Consumer)
-	}
-	gauge("replicas", "Live replicas that run the contract.", float64(c.Replicas))
-	gauge("queued", "Deliveries in the contract's queue.", float64(c.Queued))
-	gauge("parked", "The contract's open parked items.", float64(c.Parked))
-	gauge("calls_owed", "The contract's external calls that are still to be made.", float64(c.CallsOwed))
-	if busUp {
-		gauge("backlog", "Messages that the contract has yet to get, on the bus and in its queue.", float64(c.Backlog))
-		gauge("backlog_age_seconds", "Age of the oldest of them.", c.BacklogAge)
-		gauge("stalled_seconds", "How long the contract has had a backlog and made no progress.", c.Stalled)
-	}
+// Topics lists the message types of the contracts that are not retired, in any replica.
+func (l *Ledger) Topics(ctx context.Context) ([]string, error) {
+	return postgres.Select[string](ctx, l.db, `
+		SELECT topic FROM ledger_contracts WHERE retired_at IS NULL UNION SELECT unnest($1::text[]) ORDER BY 1`, postgres.List(l.Types()))
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"example.com/bonuslab/internal/pgtx"
-	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
@@ -19,40 +19,51 @@ import (
 // after new messages, at their readers' speed, and with the operation that caused them.
 func Backfill(ctx context.Context, tx *sql.Tx, op operation.Operation, all []events.Envelope) error {
 	metadata, err := op.Metadata()
-	payloads := make([][]byte, len(all))
-	for i := 0; i < len(all) && err == nil; i++ {
-		payloads[i], err = all[i].Marshal()
-	}
 	if err != nil {
 		return err
 	}
+	var topics, subjects []string
+	var payloads [][]byte
+	for _, e := range all {
+		payload, err := e.Marshal()
+		if err != nil {
+			return err
+		}
+		topics = append(topics, e.Type)
+		subjects = append(subjects, events.CanonicalSubject(e.Subject))
+		payloads = append(payloads, payload)
+	}
 	return postgres.Exec(ctx, tx, `
 		WITH added AS (
-			INSERT INTO outbox (unsent, topic, subject, traceparent, payload)
-			SELECT false, topic, lower(subject), '', payload FROM unnest($1::text[], $2::text[], $3::bytea[]) AS m (topic, subject, payload)
+			INSERT INTO outbox (unsent, traceparent, topic, subject, payload)
+			SELECT false, '', * FROM unnest($1::text[], $2::text[], $3::bytea[])
 			RETURNING number
-		) INSERT INTO outbox_resends SELECT number, $4 FROM added ON CONFLICT (number) DO UPDATE SET operation = $4`,
-		postgres.Array(all, func(e events.Envelope) string { return e.Type }),
-		postgres.Array(all, func(e events.Envelope) string { return e.Subject }), postgres.List(payloads), metadata)
+		)
+		INSERT INTO outbox_resends SELECT number, $4 FROM added ON CONFLICT (number) DO UPDATE SET operation = $4`,
+		postgres.List(topics), postgres.List(subjects), postgres.List(payloads), metadata)
 }
 
-// AwaitBackfill returns once at most so many backfilled or resent messages have yet to reach the bus. It fails if they stop moving.
+// AwaitBackfill returns once at most so many backfilled or resent messages have yet
+// to reach the bus. It fails if they stop moving.
 func (o *Outbox) AwaitBackfill(ctx context.Context, most int64) error {
-	for before, moved := int64(0), time.Now(); ; bus.Pause(ctx, min(limits.Poll/20+time.Duration(before)*time.Microsecond, limits.Poll), nil) {
+	var before int64
+	moved := time.Now()
+	for {
 		o.sendResends()
-		left, err := postgres.One[int64](pgtx.With(ctx, pgtx.ByIndex), o.DB, `SELECT count(*) FROM outbox_resends`+inOutbox)
-		switch {
-		case left <= most:
+		left, err := postgres.One[int64](pgtx.With(ctx, pgtx.ByIndex), o.db, `SELECT count(*) FROM outbox_resends`+inOutbox)
+		if err != nil || left <= most {
 			return err
-		case left != before:
-			before, moved = left, time.Now()
-		case time.Since(moved) > limits.Stalled:
-			return problem.Conflict("the bus is not taking " + text.Count(left, "message") + " from the outbox; mend it, and run this again")
 		}
+		if left != before {
+			before = left
+			moved = time.Now()
+		}
+		if time.Since(moved) > limits.Stalled {
+			return problem.Conflict("the bus is not taking " + text.Count(left, "message") +
+				" from the outbox; mend it, and run this again")
+		}
+		// The more are left, the more a count costs, and the later it can change the answer.
+		pause := limits.Poll/20 + time.Duration(left)*time.Microsecond
+		wait.Pause(ctx, min(pause, limits.Poll), nil)
 	}
-}
-
-func (o *Outbox) sendResends() {
-	o.resendAsked.Store(true)
-	o.Wake()
 }

@@ -6,26 +6,11 @@ import (
 	"errors"
 	"log/slog"
 	"testing"
-	"time"
 
-	"github.com/ThreeDotsLabs/watermill/message"
-
-	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/service"
 )
-
-// exploredBus hands what is published to the explorer.
-type exploredBus struct {
-	bus.Bus
-	process *explore.Process
-}
-
-func (b exploredBus) Publish(topic string, msgs ...*message.Message) error {
-	return b.process.Publisher.Publish(topic, msgs...)
-}
 
 func TestInEveryScheduleAMessageIsPublishedIfAndOnlyIfItsTransactionCommits(t *testing.T) {
 	t.Parallel()
@@ -41,9 +26,8 @@ func TestInEveryScheduleAMessageIsPublishedIfAndOnlyIfItsTransactionCommits(t *t
 			})
 		},
 		Background: func(ctx context.Context, p *explore.Process) error {
-			s := &service.Service{Config: service.Config{Bus: exploredBus{process: p}, Log: slog.New(slog.DiscardHandler)}, DB: p.DB}
-			f := forwarder{Outbox: &Outbox{Service: s}, failed: map[string]time.Time{}}
-			if _, _, err := f.forwardBatch(ctx, newMessages); err != nil || len(f.failed) == 0 {
+			f := newForwarder(newOutbox(p.DB, p.Publisher, Config{Log: slog.New(slog.DiscardHandler)}))
+			if _, err := f.forwardBatch(ctx, newMessages); err != nil || len(f.failed) == 0 {
 				return err
 			}
 			return errors.New("the topic needs another try")

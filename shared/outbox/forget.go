@@ -4,73 +4,71 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"strings"
 
-	"example.com/bonuslab/internal/inspect"
 	"example.com/bonuslab/internal/pgtx"
-	"example.com/bonuslab/internal/removal"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/retention"
+	"example.com/bonuslab/shared/text"
 )
 
-// Forget erases a user's messages of one topic from the outbox and from the bus.
-// First it waits a bounded time for them to be sent, and read by every group.
-// In the same transaction, erase deletes the service's own data, and says how
-// many rows, or returns sql.ErrNoRows if it knows no such user.
-func (o *Outbox) Forget(
-	ctx context.Context, f retention.Forget, topic string, erase func(ctx context.Context, tx *sql.Tx, user string) (int64, error),
-) (result retention.Forgotten, _ error) {
-	user, op, err := f.Begin()
-	if err != nil {
-		return result, err
-	}
-	onBus := removal.Erasure{Topic: removal.Topic{Bus: inspect.Of(o.Bus), Name: topic}, Subject: user, IsAbout: func(payload []byte) bool {
-		e, _ := events.Parse(payload) // ours are sound
-		return strings.EqualFold(e.Subject, user)
-	}}
-	err = removal.Await(ctx, func() (string, error) { return unsent(ctx, o.DB, topic, user) })
-	if err == nil {
-		_, err = onBus.AwaitRead(ctx)
-	}
-	if err == nil {
-		err = removal.Await(ctx, func() (obstacle string, _ error) {
-			err := pgtx.RunLocked(ctx, o.DB, noResends, func(tx *sql.Tx) (err error) {
-				if obstacle, err = unsent(ctx, tx, topic, user); err != nil || obstacle != "" { // a resend has come in between
-					return err
-				}
-				if result.Rows, err = erase(ctx, tx, user); errors.Is(err, sql.ErrNoRows) { // a second run finishes on the bus what the first began
-					_, err = postgres.One[bool](ctx, tx, `SELECT true FROM outbox_forgotten WHERE subject = $1`, user)
-				}
-				if err != nil {
-					return problem.IfNoRows(err, "no user "+user)
-				}
-				rows, err := deleteAbout(ctx, tx, topic, user)
-				if result.Rows += rows; err != nil {
-					return err
-				}
-				return o.Record(ctx, tx, op)
-			})
-			return obstacle, err
+// Forget deletes the messages of one topic that are about a subject, and says how many.
+// It waits a bounded time for those that have yet to be sent.
+//
+// also, unless nil, runs in the same transaction: there the caller deletes its own data.
+// Its error undoes it all, except that sql.ErrNoRows says "I know no such subject",
+// and does not count if the subject has been forgotten before.
+func (o *Outbox) Forget(ctx context.Context, topic, subject string, also func(*sql.Tx) error) (int64, error) {
+	subject = events.CanonicalSubject(subject)
+	var erased int64
+	err := retention.Await(ctx, func() (obstacle string, err error) {
+		err = pgtx.RunLocked(ctx, o.db, noResends, func(tx *sql.Tx) error {
+			obstacle, err = unsentAbout(ctx, tx, topic, subject)
+			if err != nil || obstacle != "" {
+				return err
+			}
+			erased, err = forget(ctx, tx, topic, subject, also)
+			return err
 		})
-	}
-	if result.User = user; err == nil {
-		result.BusMessages, err = onBus.Erase(ctx)
-	}
-	return result, err
+		return obstacle, err
+	})
+	return erased, err
 }
 
-func unsent(ctx context.Context, q postgres.Querier, topic, subject string) (obstacle string, _ error) {
-	return postgres.One[string](ctx, q, `
-		SELECT coalesce((SELECT 'the bus has yet to take a message about this user' FROM outbox o WHERE subject = $1 AND topic = $2 AND `+waitsForBus+` LIMIT 1), '')`,
-		subject, topic)
+// AwaitSent waits a bounded time until the publisher has taken a topic's messages about a subject.
+func (o *Outbox) AwaitSent(ctx context.Context, topic, subject string) error {
+	return retention.Await(ctx, func() (string, error) {
+		return unsentAbout(ctx, o.db, topic, events.CanonicalSubject(subject))
+	})
 }
 
-func deleteAbout(ctx context.Context, tx *sql.Tx, topic, subject string) (int64, error) {
+func unsentAbout(ctx context.Context, q postgres.Querier, topic, subject string) (obstacle string, err error) {
+	unsent, err := postgres.One[bool](ctx, q, `
+		SELECT EXISTS (SELECT FROM outbox o WHERE subject = $1 AND topic = $2 AND `+waitsForBus+`)`, subject, topic)
+	if err != nil || !unsent {
+		return "", err
+	}
+	return "the bus has yet to take a message about this user", nil
+}
+
+func forget(ctx context.Context, tx *sql.Tx, topic, subject string, also func(*sql.Tx) error) (int64, error) {
+	if also != nil {
+		err := also(tx)
+		if errors.Is(err, sql.ErrNoRows) { // a second run finishes on the bus what the first began
+			_, err = postgres.One[bool](ctx, tx, `SELECT true FROM outbox_forgotten WHERE subject = $1`, subject)
+		}
+		if err != nil {
+			return 0, problem.IfNoRows(err, "no user "+text.Short(subject, 80))
+		}
+	}
 	return postgres.One[int64](ctx, tx, `
-		WITH gone AS (DELETE FROM outbox WHERE subject = $1 AND topic = $2 RETURNING number),
-		refused AS (DELETE FROM outbox_set_aside WHERE number IN (TABLE gone)),
-		noted AS (INSERT INTO outbox_forgotten VALUES ($1) ON CONFLICT DO NOTHING)
-		SELECT count(*) FROM gone`, subject, topic)
+		WITH gone AS (
+			DELETE FROM outbox WHERE subject = $1 AND topic = $2 RETURNING number
+		), refused AS (
+			DELETE FROM outbox_set_aside WHERE number IN (TABLE gone)
+		), noted AS (
+			INSERT INTO outbox_forgotten SELECT $1 WHERE $3 OR EXISTS (TABLE gone) ON CONFLICT DO NOTHING
+		)
+		SELECT count(*) FROM gone`, subject, topic, also != nil)
 }

@@ -1,76 +1,81 @@
 // Package outbox publishes a message if and only if its transaction commits.
+//
+// [Add] stores a message in a table, the outbox, in the caller's transaction; a
+// ledger's handler calls [Publish] instead. [Outbox.Run], the forwarder, hands the
+// stored messages to any Watermill publisher, at least once. All that it needs is
+// a PostgreSQL database. examples/router is a whole program.
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
-	"fmt"
+	"log/slog"
 	"sync/atomic"
 
-	"go.opentelemetry.io/otel/trace"
+	"github.com/ThreeDotsLabs/watermill/message"
 
-	"example.com/bonuslab/internal/gauges"
-	"example.com/bonuslab/internal/published"
-	"example.com/bonuslab/shared/bus"
-	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/internal/wait"
+	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/service"
-	"example.com/bonuslab/shared/telemetry"
-	"example.com/bonuslab/shared/text"
-	"example.com/bonuslab/shared/web"
 )
 
-// Add stores a message in the caller's transaction. Its topic is its type.
-// It refuses a message that is too large for the bus, or whose type cannot be a topic.
-// A handler calls Publish instead, which gives the message an id that a replay repeats.
-func Add(ctx context.Context, tx *sql.Tx, e events.Envelope) error {
-	e.TraceParent, e.TraceState = telemetry.TraceParent(ctx), trace.SpanContextFromContext(ctx).TraceState().String()
-	payload, err := e.Marshal()
-	if err == nil {
-		err = bus.Check(e.Type, int64(len(payload)))
-	}
-	if err == nil {
-		err = postgres.Exec(ctx, tx, `INSERT INTO outbox (topic, subject, traceparent, payload) VALUES ($1, lower($2), $3, $4)`,
-			e.Type, e.Subject, e.TraceParent, payload)
-	}
-	if err != nil {
-		return fmt.Errorf("add %s to the outbox: %w", text.Short(e.Type, 80), err)
-	}
-	published.Note(ctx)
-	return nil
+// Config holds an outbox's settings. The zero value will do.
+type Config struct {
+	Name   string       // of the sender, for the list of operations
+	Log    *slog.Logger // slog.Default() if nil
+	System string       // the broker's name in a trace, such as kafka
+
+	// IsRefusal says whether a publisher's error is one that no second try can mend, such as
+	// a message that is too large. That message is set aside, and the others go on.
+	// If IsRefusal is nil, every error is tried again.
+	IsRefusal func(error) bool
+
+	// Record notes a resend in the list of what operators have done. If nil, it is RecordOperation.
+	Record operation.Recorder
 }
 
-// Outbox is a service's forwarder.
+// Outbox forwards the messages of one database.
 type Outbox struct {
-	*service.Service
+	db        *sql.DB
+	publisher message.Publisher
+	config    Config
+
 	wake        chan struct{}
-	resendAsked *atomic.Bool
+	resendAsked atomic.Bool
+}
+
+// New creates or upgrades the outbox's tables, whose names start with outbox.
+// The caller closes db and the publisher.
+func New(ctx context.Context, db *sql.DB, publisher message.Publisher, config Config) (*Outbox, error) {
+	if err := Migrate(ctx, db); err != nil {
+		return nil, err
+	}
+	return newOutbox(db, publisher, config), nil
+}
+
+func newOutbox(db *sql.DB, publisher message.Publisher, config Config) *Outbox {
+	config.Name = cmp.Or(config.Name, "the outbox")
+	config.Log = cmp.Or(config.Log, slog.Default())
+	config.System = cmp.Or(config.System, "watermill")
+	if config.IsRefusal == nil {
+		config.IsRefusal = func(error) bool { return false }
+	}
+	if config.Record == nil {
+		config.Record = RecordOperation
+	}
+	return &Outbox{db: db, publisher: publisher, config: config, wake: make(chan struct{}, 1)}
 }
 
 //go:embed migrations queues/migrations retention/migrations
 var migrations embed.FS
 
-// Attach gives a service the outbox table, its forwarder, its gauges and its admin routes.
-// A service that has a ledger attaches that first.
-func Attach(ctx context.Context, s *service.Service) (*Outbox, error) {
-	o := &Outbox{s, make(chan struct{}, 1), new(atomic.Bool)}
-	s.Go(o.forward)
-	s.WakeOutbox = o.Wake
-	s.Admin.GET("/outbox", web.Report(o.report))
-	s.Admin.POST("/outbox/resend", web.Job(s.Log, o.resend))
-	if s.Record == nil {
-		o.keepOperations()
-	}
-	s.OnPrune(o.prune, o.pruneBus)
-	s.Metrics.MustRegister(gauges.Read(o.gauges))
-	return o, Migrate(ctx, s.DB)
-}
-
-// Migrate creates or upgrades the outbox's tables. Attach does that too.
+// Migrate creates or upgrades the outbox's tables. New does that too, so call it only to migrate in a step of its own.
 func Migrate(ctx context.Context, db *sql.DB) error {
 	return postgres.MigrateWith(ctx, db, "outbox", migrations, "queues", "retention")
 }
 
-// Wake spares a committed message the wait for the next poll. After a handler's commit, the ledger does that.
-func (o *Outbox) Wake() { bus.Wake(o.wake) }
+// Wake spares a committed message the wait for the next poll, which is a second at most.
+// A service calls it by itself, after its handlers and its routes.
+func (o *Outbox) Wake() { wait.Wake(o.wake) }

@@ -1,7 +1,6 @@
 package outbox_test
 
 import (
-	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -38,16 +37,13 @@ func (b fussy) Publish(topic string, msgs ...*message.Message) error {
 	return b.Bus.Publish(topic, msgs...)
 }
 
-func sender(check func(topic, payload string) error) servicetest.Run {
-	return func(ctx context.Context, config service.Config) error {
-		if check != nil {
-			config.Bus = fussy{config.Bus, check}
-		}
-		return service.Run(ctx, "sender", config, func(s *service.Service) error {
-			_, err := outbox.Attach(ctx, s)
-			return err
-		})
+// startSender starts a service that has only an outbox. check may be nil.
+func startSender(s *servicetest.Service, check func(topic, payload string) error) *servicetest.Service {
+	s.Adjust = nil
+	if check != nil {
+		s.Adjust = func(config *service.Config) { config.Bus = fussy{config.Bus, check} }
 	}
+	return s.Start(service.Definition{Name: "sender"})
 }
 
 // store writes rows as an older program could. values is SQL for their topic, subject and payload.
@@ -67,7 +63,7 @@ func sent(t *testing.T, s *servicetest.Service, unsent int64) string {
 
 func TestAddRefusesWhatNoBusCanCarry(t *testing.T) {
 	t.Parallel()
-	s := servicetest.New(t).Start(sender(nil))
+	s := startSender(servicetest.New(t), nil)
 	for cause, e := range map[string]events.Envelope{
 		"the limit is 262144": {Type: "a.b", Data: []byte(`"` + strings.Repeat("x", limits.MessageBytes) + `"`)},
 		`topic "a b"`:         {Type: "a b"}, `topic "a..b"`: {Type: "a..b"}, `topic "a.*"`: {Type: "a.*"}, `topic ""`: {},
@@ -79,7 +75,7 @@ func TestAddRefusesWhatNoBusCanCarry(t *testing.T) {
 func TestARefusedRowIsSetAsideAndItsNeighboursGoOnce(t *testing.T) {
 	t.Parallel()
 	var mended atomic.Bool
-	s := servicetest.New(t).Start(sender(func(topic, payload string) error {
+	s := startSender(servicetest.New(t), func(topic, payload string) error {
 		switch {
 		case mended.Load():
 		case payload == "refused":
@@ -88,7 +84,7 @@ func TestARefusedRowIsSetAsideAndItsNeighboursGoOnce(t *testing.T) {
 			return errors.New("its stream has no leader")
 		}
 		return nil
-	}))
+	})
 	store(t, s, `SELECT 'down', n::text, '' FROM generate_series(1, 1100) n`)
 	store(t, s, `VALUES ('a', 'u', '1'), ('a b', 'v', 'bad topic'), ('a', 'w', repeat('x', 2000000)), ('a', 'x', 'refused'), ('a', 'u', '2')`)
 	Equal(t, "on the bus", sent(t, s, 1100), "1 2")
@@ -106,15 +102,15 @@ func TestARefusedRowIsSetAsideAndItsNeighboursGoOnce(t *testing.T) {
 func TestTwoForwardersKeepTheOrderOfEachSubject(t *testing.T) {
 	t.Parallel()
 	holding, release := make(chan struct{}), make(chan struct{})
-	hold := sender(func(_, payload string) error {
+	hold := func(_, payload string) error {
 		if payload == "first" {
 			close(holding)
 			<-release
 		}
 		return nil
-	})
-	s := servicetest.New(t).Start(hold)
-	s.Replica().Start(hold)
+	}
+	s := startSender(servicetest.New(t), hold)
+	startSender(s.Replica(), hold)
 	store(t, s, `VALUES ('a', 'u', 'first')`)
 	<-holding
 	store(t, s, `VALUES ('a', 'u', 'second'), ('a', 'v', 'unrelated')`)
@@ -126,7 +122,7 @@ func TestTwoForwardersKeepTheOrderOfEachSubject(t *testing.T) {
 func TestANewMessageDoesNotWaitBehindAResend(t *testing.T) {
 	t.Parallel()
 	const history = 20_000
-	s := servicetest.New(t).Start(sender(nil))
+	s := startSender(servicetest.New(t), nil)
 	Exec(t, s.DB, fmt.Sprint(`INSERT INTO outbox (topic, subject, payload, traceparent, unsent) SELECT 'a', n, 'old', '', false FROM generate_series(1, `, history, `) n`))
 	batches := Must(s.Bus.Subscribe(t.Context(), "reader", "a"))(t)
 	servicetest.Job[outbox.Resent](s, "/admin/outbox/resend", outbox.Resend{All: true, Request: servicetest.Why})

@@ -4,21 +4,32 @@ import (
 	"context"
 	"time"
 
-	"example.com/bonuslab/internal/inspect"
-	"example.com/bonuslab/shared/bus"
+	"github.com/ThreeDotsLabs/watermill/message"
+
 	"example.com/bonuslab/shared/limits"
 )
 
-// pacer holds a resend to the speed of those who read it. Otherwise the whole
-// resend would be on the bus at once, and a new message would wait behind it.
-type pacer struct {
-	bus     bus.Bus
-	topics  map[string]bool // that are being resent
-	readers map[[2]string]reader
+// Readers is what a publisher may also say: how far each group has read. A resend
+// then keeps pace with them. Otherwise it would be on the bus all at once, and a
+// new message would wait behind it.
+type Readers interface {
+	// Acked says, for each group that reads a topic, up to which position it has acked everything.
+	Acked(ctx context.Context, topic string) (map[string]int64, error)
+	// Backlog counts the messages of a topic that a group has not acked.
+	Backlog(ctx context.Context, group, topic string) (int64, error)
 }
 
-// reader is how far a group had read a topic, and since when.
-type reader struct {
+// pacer holds a resend to the speed of those who read it.
+type pacer struct {
+	readers Readers         // nil if the publisher cannot say
+	topics  map[string]bool // that are being resent
+	seen    map[reader]place
+}
+
+type reader struct{ group, topic string }
+
+// place is how far a reader had read, and since when.
+type place struct {
 	acked int64
 	since time.Time
 }
@@ -26,32 +37,51 @@ type reader struct {
 // stoppedAfter is how long a resend waits for a group that does not read.
 const stoppedAfter = 5 * time.Second
 
+func newPacer(publisher message.Publisher) *pacer {
+	readers, _ := publisher.(Readers)
+	return &pacer{readers: readers, topics: map[string]bool{}, seen: map[reader]place{}}
+}
+
 func (p *pacer) watch(rows []row) {
-	if p.topics == nil {
-		p.topics, p.readers = map[string]bool{}, map[[2]string]reader{}
-	}
 	for _, r := range rows {
 		p.topics[r.Topic] = true
 	}
 }
 
-func (p *pacer) reset() { p.topics = nil }
+func (p *pacer) reset() {
+	clear(p.topics)
+	clear(p.seen)
+}
 
 // readersAreBusy says whether a group is reading, and has more than a batch
 // before it. A bus that does not answer holds nothing back: the publish will tell.
-func (p *pacer) readersAreBusy(ctx context.Context) (busy bool) {
+func (p *pacer) readersAreBusy(ctx context.Context) bool {
+	if p.readers == nil {
+		return false
+	}
 	ctx, cancel := context.WithTimeout(ctx, limits.Poll)
 	defer cancel()
+	busy := false
 	for topic := range p.topics {
-		groups, _ := inspect.Of(p.bus).Groups(ctx, topic)
-		for _, group := range groups {
-			progress, err := p.bus.Progress(ctx, group, topic)
-			key := [2]string{group, topic}
-			if last, known := p.readers[key]; !known || last.acked != progress.Acked {
-				p.readers[key] = reader{progress.Acked, time.Now()}
+		groups, _ := p.readers.Acked(ctx, topic)
+		for group, acked := range groups {
+			if p.isBusy(ctx, reader{group: group, topic: topic}, acked) {
+				busy = true
 			}
-			busy = busy || err == nil && progress.Backlog > limits.BatchMessages && time.Since(p.readers[key].since) < stoppedAfter
 		}
 	}
 	return busy
+}
+
+func (p *pacer) isBusy(ctx context.Context, r reader, acked int64) bool {
+	last, known := p.seen[r]
+	if !known || last.acked != acked {
+		last = place{acked: acked, since: time.Now()}
+		p.seen[r] = last
+	}
+	if time.Since(last.since) >= stoppedAfter {
+		return false
+	}
+	backlog, err := p.readers.Backlog(ctx, r.group, r.topic)
+	return err == nil && backlog > limits.BatchMessages
 }

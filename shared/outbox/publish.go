@@ -9,7 +9,7 @@ import (
 
 	"example.com/bonuslab/internal/tracing"
 	"example.com/bonuslab/shared/events"
-	"example.com/bonuslab/shared/ledger/core"
+	"example.com/bonuslab/shared/ledger"
 )
 
 // Message is what a handler sends onward. Its topic is its type.
@@ -26,7 +26,7 @@ type Message struct {
 // The new message's id is derived from the cause, the key and its own source and type.
 // So a replay or a rewind sends the same id again, and receivers skip it. Messages of
 // one cause and type need different keys, and one key must always go with the same data.
-func Publish[T events.Data](ctx context.Context, tx *sql.Tx, cause core.Message[T], key string, m Message) error {
+func Publish[T events.Data](ctx context.Context, tx *sql.Tx, cause ledger.Message[T], key string, m Message) error {
 	if m.Source == "" || m.Type == "" || m.Version < 1 || m.Data == nil {
 		return fmt.Errorf("publish %q: a message needs a source, a type, a version from 1 and data", m.Type)
 	}

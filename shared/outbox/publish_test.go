@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"log/slog"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -45,21 +46,8 @@ func shipping(name string) ledger.Contract[order] {
 	}
 }
 
-func ship(contract string, wakes *atomic.Int64) servicetest.Run {
-	return func(ctx context.Context, config service.Config) error {
-		return service.Run(ctx, "shipping", config, func(s *service.Service) error {
-			if _, err := ledger.Attach(ctx, s, []ledger.Consumer{shipping(contract)}); err != nil || wakes == nil {
-				return err
-			}
-			_, err := outbox.Attach(ctx, s)
-			wake := s.WakeOutbox
-			s.WakeOutbox = func() {
-				wakes.Add(1)
-				wake()
-			}
-			return err
-		})
-	}
+func ship(contract string) service.Definition {
+	return service.Definition{Name: "shipping", Contracts: []ledger.Consumer{shipping(contract)}}
 }
 
 func orderOf(id, parcels string) string {
@@ -75,34 +63,51 @@ func idsSent(s *servicetest.Service) (ids []string) {
 
 func TestACauseAndAKeyGiveOneIDUnderAReplayAndARewind(t *testing.T) {
 	t.Parallel()
-	s, wakes := servicetest.New(t), new(atomic.Int64)
-	restore := s.Start(ship("ship@1", wakes)).Backup()
-	s.Start(ship("ship@1", wakes)).Deliver(placed, orderOf("1", `"a","b"`), orderOf("2", `"a"`))
+	s := servicetest.New(t)
+	restore := s.Start(ship("ship@1")).Backup()
+	s.Start(ship("ship@1")).Deliver(placed, orderOf("1", `"a","b"`), orderOf("2", `"a"`))
 	ids := []string{"fd5614e4-288a-54d7-b32d-7638f58ea9f3", "8b195611-e620-5db7-a829-60c225447f1a", "0d76d186-b84e-5d57-83cd-d150cf2e37bb"}
 	Equal(t, "the ids, which no release may change", idsSent(s), ids)
 
-	s.Start(ship("ship@2", wakes))
+	s.Start(ship("ship@2"))
 	Equal(t, "a dry run", s.Replay(ledger.Replay{Consumer: "ship@2", All: true, DryRun: true}), map[ledger.Decision]int64{ledger.Recorded: 2})
 	Equal(t, "after it", idsSent(s), ids)
 	s.Replay(ledger.Replay{Consumer: "ship@2", All: true})
 	Equal(t, "after a replay into the next version", idsSent(s)[3:], ids)
 
 	restore()
-	s.Start(ship("ship@1", wakes)).Rewind()
+	s.Start(ship("ship@1")).Rewind()
 	servicetest.Settle(s)
 	Equal(t, "after a restore and a rewind", idsSent(s), ids)
 }
 
-func TestOnlyACommitThatHasPublishedSendsAndWakesTheForwarder(t *testing.T) {
+func TestOnlyACommitThatHasPublishedWakesTheForwarder(t *testing.T) {
 	t.Parallel()
-	wakes := new(atomic.Int64)
-	s := servicetest.New(t).Start(ship("ship@1", wakes))
+	db := Open(t, URL(t))
+	Check(t, outbox.Migrate(t.Context(), db))
+	var wakes atomic.Int64
+	l := Must(ledger.New(t.Context(), db, ledger.Config{
+		Contracts: []ledger.Consumer{shipping("ship@1")},
+		Log:       slog.New(slog.DiscardHandler),
+		OnPublish: func() { wakes.Add(1) },
+	}))(t)
+	receive := func(order string) { Check(t, l.Receive(message.NewMessage("", []byte(order)))) }
+
+	receive(orderOf("nothing to ship", ``))
+	receive(orderOf("fails", `"b","broken"`))
+	Equal(t, "wakes while nothing is published", wakes.Load(), 0)
+
+	receive(orderOf("ships", `"a"`))
+	Equal(t, "wakes", wakes.Load(), 1)
+}
+
+func TestOnlyWhatHasCommittedIsSentAndItKeepsItsTrace(t *testing.T) {
+	t.Parallel()
+	s := servicetest.New(t).Start(ship("ship@1"))
 	s.Deliver(placed, orderOf("nothing to ship", ``))
-	Equal(t, "wakes", wakes.Load(), 0)
 
 	const trace = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 	s.Deliver(placed, strings.Replace(orderOf("traced", `"a"`), `"data"`, `"traceparent":"`+trace+`","tracestate":"shop=1","data"`, 1))
-	Equal(t, "wakes", wakes.Load(), 1)
 
 	s.Deliver(placed, orderOf("fails", `"b","broken"`))
 	Equal(t, "what was published", servicetest.Published[order](s, shipped), []order{{"a", []string{}}})
@@ -110,12 +115,7 @@ func TestOnlyACommitThatHasPublishedSendsAndWakesTheForwarder(t *testing.T) {
 	Equal(t, "its source and trace", []string{e.Source, e.TraceParent, e.TraceState}, []string{"/shipping", trace, "shop=1"})
 }
 
-func TestPublishingWithoutAForwarderOrAWholeMessageIsReported(t *testing.T) {
-	t.Parallel()
-	s := servicetest.New(t)
-	Check(t, outbox.Migrate(t.Context(), s.DB))
-	s.Start(ship("ship@1", nil)).Deliver(placed, orderOf("1", `"a"`))
-	Contains(t, s.Log(), "call outbox.Attach")
+func TestAMessageWithoutASourceIsRefused(t *testing.T) {
 	Refused(t, outbox.Publish(t.Context(), nil, ledger.Message[order]{}, "k", outbox.Message{Type: shipped, Data: order{}}), "needs a source")
 }
 

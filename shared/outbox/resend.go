@@ -2,14 +2,17 @@ package outbox
 
 import (
 	"context"
+	"fmt"
 	"strings"
+	"time"
 
+	"example.com/bonuslab/internal/httpapi"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/text"
-	"example.com/bonuslab/shared/web"
 )
 
 // Resend asks for messages to be sent again: the original bytes, the same ids.
@@ -24,57 +27,116 @@ type Resend struct {
 
 // Resent is the result of a Resend.
 type Resent struct {
-	Messages int64 `json:"messages"`
-	DryRun   bool  `json:"dry_run"`
+	Messages int64    `json:"messages"`
+	DryRun   bool     `json:"dry_run"`
+	Gone     []string `json:"gone,omitempty"` // what prune and forget have removed, in sentences
 }
 
-// ResendReport is the whole answer to a Resend: what was sent again, and what could not be.
-type ResendReport struct {
-	Resent
-	Gone []string `json:"gone,omitempty"` // what prune and forget have removed
-}
-
-// resend queues the rows, and leaves the sending to the forwarder. One that has not been sent yet goes once.
-func (o *Outbox) resend(ctx context.Context, r Resend, progress web.Progress) (ResendReport, error) {
-	result, user := ResendReport{Resent: Resent{DryRun: r.DryRun}}, strings.ToLower(strings.TrimSpace(r.User))
-	if r.All == (user != "" || r.Since != nil) || text.Check("user", user, limits.IDBytes) != nil {
-		return result, problem.Invalid("choose the messages with one of all, user and since")
+// Resend queues messages for the forwarder. One that has not been sent yet goes once.
+// progress, unless nil, is told how many are queued so far.
+func (o *Outbox) Resend(ctx context.Context, r Resend, progress httpapi.Progress) (Resent, error) {
+	r.User = events.CanonicalSubject(strings.TrimSpace(r.User))
+	chosen := r.User != "" || r.Since != nil
+	if r.All == chosen || text.Check("user", r.User, limits.IDBytes) != nil {
+		return Resent{}, problem.Invalid("choose the messages with one of all, user and since")
 	}
-	op, err := r.Begin("resend", "from "+o.Name)
+	op, err := r.Begin("resend", "from "+o.config.Name)
 	if err != nil {
-		return result, err
+		return Resent{}, err
 	}
+	messages, err := o.queueResends(ctx, r, op, progress)
+	if err != nil {
+		return Resent{}, err
+	}
+	gone, err := o.gone(ctx, r)
+	if err != nil {
+		return Resent{}, err
+	}
+	if r.User != "" && messages == 0 {
+		why := append([]string{"the outbox has no message about " + text.Quote(r.User)}, gone...)
+		return Resent{}, problem.NotFound(strings.Join(why, "; "))
+	}
+	return Resent{Messages: messages, DryRun: r.DryRun, Gone: gone}, nil
+}
+
+func (o *Outbox) queueResends(
+	ctx context.Context, r Resend, op operation.Operation, progress httpapi.Progress,
+) (messages int64, err error) {
+	end, err := postgres.One[int64](ctx, o.db, `SELECT coalesce(max(number), 0) FROM outbox`)
+	if err != nil {
+		return 0, err
+	}
+	for after := int64(0); after < end; {
+		page, err := o.queuePage(ctx, r, op, after, end)
+		if err != nil {
+			return 0, err
+		}
+		after = page.Last
+		messages += page.Count
+		if progress != nil {
+			progress(messages, 0)
+		}
+	}
+	return messages, nil
+}
+
+func (o *Outbox) queuePage(ctx context.Context, r Resend, op operation.Operation, after, end int64) (extent, error) {
 	metadata, err := op.Metadata()
 	if err != nil {
-		return result, err
+		return extent{}, err
 	}
-	end, err := postgres.One[int64](ctx, o.DB, `SELECT coalesce(max(number), 0) FROM outbox`)
-	for after := int64(0); err == nil && after < end; {
-		var page struct{ Count, Last int64 }
-		page, err = postgres.One[struct{ Count, Last int64 }](ctx, o.DB, `
-			WITH chosen AS (
-				SELECT number FROM outbox
-				WHERE number > $1 AND number <= $2 AND ($3 = '' OR subject = $3) AND created_at >= coalesce($4::timestamptz, '-infinity')
-				ORDER BY number LIMIT $5
-			), unsent AS (
-				UPDATE outbox SET operation = $6 WHERE NOT $7 AND unsent AND number = ANY (ARRAY(TABLE chosen)) RETURNING number
-			), queued AS (
-				INSERT INTO outbox_resends SELECT number, $6 FROM (TABLE chosen EXCEPT TABLE unsent) sent WHERE NOT $7 ORDER BY number
-				ON CONFLICT (number) DO UPDATE SET operation = $6
-			) SELECT count(*), coalesce(max(number), $2) FROM chosen`,
-			after, end, user, r.Since.SQL(), limits.BatchMessages, metadata, r.DryRun)
-		after, result.Messages = page.Last, result.Messages+page.Count
-		if err == nil && !r.DryRun && page.Count > 0 {
-			err = o.Record(ctx, o.DB, op)
-		}
-		o.sendResends()
-		progress(result.Messages, 0)
+	page, err := postgres.One[extent](ctx, o.db, `
+		WITH chosen AS (
+			SELECT number FROM outbox WHERE number > $1 AND number <= $2
+			AND ($3 = '' OR subject = $3) AND created_at >= coalesce($4::timestamptz, '-infinity')
+			ORDER BY number LIMIT $5
+		), unsent AS (
+			UPDATE outbox SET operation = $6 WHERE NOT $7 AND unsent AND number = ANY (ARRAY(TABLE chosen))
+			RETURNING number
+		), queued AS (
+			INSERT INTO outbox_resends
+			SELECT number, $6 FROM (TABLE chosen EXCEPT TABLE unsent) sent WHERE NOT $7 ORDER BY number
+			ON CONFLICT (number) DO UPDATE SET operation = $6
+		)
+		SELECT count(*), coalesce(max(number), $2) FROM chosen`,
+		after, end, r.User, r.Since.SQL(), limits.BatchMessages, metadata, r.DryRun)
+	if err != nil || r.DryRun || page.Count == 0 {
+		return page, err
 	}
-	if err == nil {
-		result.Gone, err = o.gone(ctx, user, r.Since)
+	defer o.sendResends()
+	return page, o.config.Record(ctx, o.db, op)
+}
+
+func (o *Outbox) sendResends() {
+	o.resendAsked.Store(true)
+	o.Wake()
+}
+
+// gone says in sentences what a resend asks for, and cannot send any more.
+func (o *Outbox) gone(ctx context.Context, r Resend) ([]string, error) {
+	type pruned struct {
+		Topic    string
+		Messages int64
+		Before   time.Time
 	}
-	if err == nil && user != "" && result.Messages == 0 {
-		err = problem.NotFound(strings.Join(append([]string{"the outbox has no message about " + text.Quote(user)}, result.Gone...), "; "))
+	topics, err := postgres.Select[pruned](ctx, o.db, `
+		SELECT topic, messages, before FROM outbox_pruned
+		WHERE before > coalesce($1::timestamptz, '-infinity') ORDER BY topic`, r.Since.SQL())
+	if err != nil {
+		return nil, err
 	}
-	return result, err
+	var sentences []string
+	for _, p := range topics {
+		sentences = append(sentences, fmt.Sprintf("prune has removed %s of %s from before %s",
+			text.Count(p.Messages, "message"), p.Topic, operation.Stamp(p.Before)))
+	}
+	forgotten, err := postgres.One[int64](ctx, o.db, `
+		SELECT count(*) FROM outbox_forgotten WHERE $1 IN ('', subject)`, r.User)
+	if err != nil {
+		return nil, err
+	}
+	if forgotten > 0 {
+		sentences = append(sentences, "forget has erased the messages about "+text.Count(forgotten, "user"))
+	}
+	return sentences, nil
 }

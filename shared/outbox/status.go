@@ -3,25 +3,20 @@ package outbox
 import (
 	"context"
 
-	"example.com/bonuslab/internal/gauges"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 )
 
 // Status is what the outbox holds.
 type Status struct {
-	Unsent    int64   `json:"unsent"`             // new messages and resends
-	UnsentAge float64 `json:"unsent_age_seconds"` // of the oldest new one
-	SetAside  int64   `json:"set_aside"`          // messages that the bus refuses
+	Unsent    int64     `json:"unsent"`             // new messages and resends
+	UnsentAge float64   `json:"unsent_age_seconds"` // of the oldest new one
+	SetAside  int64     `json:"set_aside"`          // messages that the bus refuses
+	Refused   []Refusal `json:"refused,omitempty"`  // the first limits.PageSize of those
 }
 
-// report is the answer of GET /admin/outbox.
-type report struct {
-	Status
-	Refused []refusal `json:"refused,omitempty"` // the first limits.PageSize that are set aside
-}
-
-type refusal struct {
+// Refusal is a message that is set aside.
+type Refusal struct {
 	Number  int64  `json:"number"`
 	Topic   string `json:"topic"`
 	Subject string `json:"subject"`
@@ -30,37 +25,42 @@ type refusal struct {
 
 const (
 	// A restore of an older backup can leave numbers that the outbox lacks.
-	inOutbox = ` WHERE number <= (SELECT max(number) FROM outbox)`
-	oldest   = `coalesce(extract(epoch FROM now() - min(created_at)), 0)`
+	inOutbox    = ` WHERE number <= (SELECT max(number) FROM outbox)`
+	ageOfOldest = `coalesce(extract(epoch FROM now() - min(created_at)), 0)`
 )
 
-func (o *Outbox) status(ctx context.Context) (Status, error) {
-	return postgres.One[Status](ctx, o.DB, `
-		SELECT count(*) + (SELECT count(*) FROM outbox_resends`+inOutbox+`), `+oldest+`, (SELECT count(*) FROM outbox_set_aside`+inOutbox+`)
+// Status says how many messages wait for the publisher, and which it refuses.
+func (o *Outbox) Status(ctx context.Context) (Status, error) {
+	type counts struct {
+		Unsent, Resends, SetAside int64
+		Age                       float64
+	}
+	c, err := postgres.One[counts](ctx, o.db, `
+		SELECT count(*), (SELECT count(*) FROM outbox_resends`+inOutbox+`),
+		       (SELECT count(*) FROM outbox_set_aside`+inOutbox+`), `+ageOfOldest+`
 		FROM outbox WHERE unsent`)
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{Unsent: c.Unsent + c.Resends, UnsentAge: c.Age, SetAside: c.SetAside}
+	if status.SetAside == 0 {
+		return status, nil
+	}
+	status.Refused, err = postgres.Select[Refusal](ctx, o.db, `
+		SELECT number, left(topic, $2), subject, reason FROM outbox_set_aside JOIN outbox USING (number)
+		ORDER BY number LIMIT $1`, limits.PageSize, limits.TopicBytes)
+	return status, err
 }
 
-func (o *Outbox) report(ctx context.Context) (r report, err error) {
-	if r.Status, err = o.status(ctx); r.SetAside > 0 {
-		r.Refused, err = postgres.Select[refusal](ctx, o.DB, `
-			SELECT number, left(topic, $2), subject, reason FROM outbox_set_aside JOIN outbox USING (number) ORDER BY number LIMIT $1`,
-			limits.PageSize, limits.TopicBytes)
-	}
-	return r, err
+// Unsent is the new messages of one topic that wait for the publisher.
+type Unsent struct {
+	Topic    string
+	Messages int64
+	Age      float64 // of the oldest, in seconds
 }
 
-func (o *Outbox) gauges(ctx context.Context, set gauges.Set) {
-	if status, err := o.status(ctx); err == nil {
-		set("outbox_unsent", "Messages that wait for the bus.", float64(status.Unsent))
-		set("outbox_unsent_age_seconds", "Age of the oldest of them that is no resend.", status.UnsentAge)
-		set("outbox_set_aside", "Messages that the bus refuses.", float64(status.SetAside))
-	}
-	type topic struct {
-		Name        string
-		Unsent, Age float64
-	}
-	_ = postgres.Each(ctx, o.DB, func(t topic) { // what cannot be read is absent
-		set("outbox_topic_unsent", "New messages that wait for the bus.", t.Unsent, "topic", t.Name)
-		set("outbox_topic_unsent_age_seconds", "Age of the oldest of them.", t.Age, "topic", t.Name)
-	}, `SELECT topic, count(*), `+oldest+` FROM outbox WHERE unsent GROUP BY topic`)
+// UnsentByTopic has an entry for each topic that has new messages waiting.
+func (o *Outbox) UnsentByTopic(ctx context.Context) ([]Unsent, error) {
+	return postgres.Select[Unsent](ctx, o.db, `
+		SELECT topic, count(*), `+ageOfOldest+` FROM outbox WHERE unsent GROUP BY topic`)
 }

@@ -7,29 +7,38 @@ import (
 	"sync"
 
 	"github.com/labstack/echo/v4"
-
-	"example.com/bonuslab/internal/openapi"
 )
 
 //go:embed openapi.yaml
 var sharedRoutes []byte
 
+// Describe adds the paths of another OpenAPI file to the definition's. Call it from Definition.Routes.
+func (s *Service) Describe(openAPI []byte) { s.descriptions = append(s.descriptions, openAPI) }
+
+// addOpenAPI serves the definition's file, together with the description of the shared routes.
+func (s *Service) addOpenAPI() {
+	s.Describe(sharedRoutes)
+	whole := sync.OnceValue(s.wholeOpenAPI)
+	s.Routes.GET("/openapi.yaml", func(c echo.Context) error {
+		return c.Blob(http.StatusOK, "application/yaml", whole())
+	})
+}
+
 var routeParameter = regexp.MustCompile(`:(\w+)`)
 
-// OpenAPI serves a description of the service at /openapi.yaml. The file need only
-// have the service's own routes: those of the ledger, the outbox and the probes are added.
-func (s *Service) OpenAPI(yaml []byte) {
-	whole := sync.OnceValue(func() []byte { // by the first request, every route is there
-		has := map[string]bool{}
-		for _, route := range s.Routes.Routes() {
-			has[routeParameter.ReplaceAllString(route.Path, "{$1}")] = true
-		}
-		merged, err := openapi.Merge(yaml, sharedRoutes, has)
+func (s *Service) wholeOpenAPI() []byte {
+	served := map[string]bool{}
+	for _, route := range s.Routes.Routes() {
+		served[routeParameter.ReplaceAllString(route.Path, "{$1}")] = true
+	}
+	whole := s.definition.OpenAPI
+	for _, description := range s.descriptions {
+		merged, err := mergeOpenAPI(whole, description, served)
 		if err != nil {
 			s.Log.Warn("the OpenAPI file is served as it is, without the shared routes", "error", err)
-			return yaml
+			return s.definition.OpenAPI
 		}
-		return merged
-	})
-	s.Routes.GET("/openapi.yaml", func(c echo.Context) error { return c.Blob(http.StatusOK, "application/yaml", whole()) })
+		whole = merged
+	}
+	return whole
 }

@@ -2,85 +2,102 @@ package service
 
 import (
 	"context"
-	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/labstack/echo/v4"
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
 
 	"example.com/bonuslab/internal/pgtx"
-	"example.com/bonuslab/internal/tracing"
+	"example.com/bonuslab/internal/published"
+	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/web"
 )
 
-// Health is the answer of /healthz and /readyz.
-type Health struct {
+func (s *Service) addRoutes() {
+	s.Routes = web.New(s.Log)
+	s.Routes.Use(s.observeRequests(), web.Shed(), s.wakeOutbox)
+	s.Token = web.RequireToken(s.AdminToken)
+	s.Admin = s.Routes.Group("/admin", s.Token)
+
+	getOrHead := []string{http.MethodGet, http.MethodHead} // load balancers and uptime monitors ask with either
+	s.Routes.Match(getOrHead, "/healthz", web.Report(alive))
+	s.Routes.Match(getOrHead, "/readyz", web.Report(s.ready))
+	s.Routes.Match(getOrHead, "/metrics", echo.WrapHandler(promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{})))
+
+	s.Admin.GET("/outbox", web.Report(s.Outbox.Status))
+	s.Admin.POST("/outbox/resend", web.Job(s.Log, s.Outbox.Resend))
+	s.Admin.POST("/prune", web.Job(s.Log, s.prune))
+	if s.definition.Forget != nil {
+		s.Admin.POST("/forget", web.Job(s.Log, s.forget))
+	}
+	if s.Ledger != nil {
+		s.addLedgerRoutes()
+	} else {
+		s.Admin.GET("/operations", web.Paged(func(o ledger.PastOperation) int64 { return o.Number }, s.outboxOperations))
+	}
+
+	if s.definition.Routes != nil {
+		s.definition.Routes(s)
+	}
+	if s.definition.OpenAPI != nil {
+		s.addOpenAPI()
+	}
+	for _, route := range s.Routes.Routes() {
+		s.Log.Debug("route", "method", route.Method, "path", route.Path)
+	}
+}
+
+func (s *Service) addLedgerRoutes() {
+	forEcho := strings.NewReplacer("{", ":", "}", "")
+	for _, route := range s.Ledger.Routes() {
+		s.Admin.Add(route.Method, forEcho.Replace(route.Path), echo.WrapHandler(route.Handler))
+	}
+	s.Admin.GET("/status", web.Report(s.status))
+	s.Admin.POST("/rewind", web.Action(s.rewind))
+	s.Admin.POST("/holes/clear", web.Action(s.clearHoles))
+}
+
+func (s *Service) outboxOperations(ctx context.Context, _ echo.Context, w web.Window) ([]ledger.PastOperation, error) {
+	return outbox.Operations(ctx, s.DB, w.After, w.Limit)
+}
+
+// wakeOutbox spares what a request has added to the outbox the wait for the next poll.
+func (s *Service) wakeOutbox(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		ctx := published.Watch(c.Request().Context())
+		c.SetRequest(c.Request().WithContext(ctx))
+		err := next(c)
+		if published.Any(ctx) {
+			s.Outbox.Wake()
+		}
+		return err
+	}
+}
+
+// health is the answer of /healthz and /readyz.
+type health struct {
 	Status string `json:"status"`
 	Bus    string `json:"bus,omitzero"`
 }
 
-func (s *Service) addRoutes() {
-	s.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	s.Routes = web.New(s.Log)
-	s.Routes.Use(s.observe(), web.Shed())
-	s.Token = web.RequireToken(s.AdminToken)
-	s.Admin = s.Routes.Group("/admin", s.Token)
-	s.Routes.Match(getOrHead, "/healthz", func(c echo.Context) error { return c.JSON(http.StatusOK, Health{Status: "alive"}) })
-	s.Routes.Match(getOrHead, "/readyz", web.Report(s.ready))
-	s.Routes.Match(getOrHead, "/metrics", echo.WrapHandler(promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{})))
-}
+func alive(context.Context) (health, error) { return health{Status: "alive"}, nil }
 
-// Load balancers and uptime monitors ask with either.
-var getOrHead = []string{http.MethodGet, http.MethodHead}
-
-func (s *Service) ready(ctx context.Context) (Health, error) {
+func (s *Service) ready(ctx context.Context) (health, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*limits.Poll)
 	defer cancel()
 	if pgtx.Writable(ctx, s.probes) != nil {
-		return Health{}, problem.New(http.StatusServiceUnavailable, "the database does not answer, or takes no writes")
+		return health{}, problem.New(http.StatusServiceUnavailable, "the database does not answer, or takes no writes")
 	}
-	switch {
-	case s.Bus.Ping(ctx) == nil:
-		return Health{Status: "ready", Bus: "reachable"}, nil
-	case s.NeedsBus:
-		return Health{}, problem.New(http.StatusServiceUnavailable, "the bus does not answer")
+	if s.Bus.Ping(ctx) == nil {
+		return health{Status: "ready", Bus: "reachable"}, nil
 	}
-	return Health{Status: "ready", Bus: "unreachable"}, nil
-}
-
-// observe gives each request a span and a place in the metrics. Its labels
-// come from the routes, never from the request.
-func (s *Service) observe() echo.MiddlewareFunc {
-	durations := prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "http_request_duration_seconds", Help: "Time to answer a request.",
-	}, []string{"route", "status"})
-	s.Metrics.MustRegister(durations)
-	return func(next echo.HandlerFunc) echo.HandlerFunc {
-		return func(c echo.Context) error {
-			began, request, route := time.Now(), c.Request(), "other"
-			if known := request.Method == http.MethodGet || request.Method == http.MethodPost; known && c.Path() != "" {
-				route = request.Method + " " + c.Path()
-			}
-			ctx, span := tracing.Tracer().Start(
-				tracing.Under(request.Context(), request.Header.Get("Traceparent"), strings.Join(request.Header.Values("Tracestate"), ",")),
-				route, trace.WithSpanKind(trace.SpanKindServer))
-			defer span.End()
-			c.SetRequest(request.WithContext(ctx))
-			if err := next(c); err != nil {
-				c.Error(fmt.Errorf("%s: %w", route, err))
-			}
-			span.SetAttributes(attribute.Int("http.response.status_code", c.Response().Status))
-			durations.WithLabelValues(route, strconv.Itoa(c.Response().Status)).Observe(time.Since(began).Seconds())
-			return nil
-		}
+	if s.Ledger != nil {
+		return health{}, problem.New(http.StatusServiceUnavailable, "the bus does not answer")
 	}
+	// A service that only publishes can do without the bus: its messages wait in the outbox.
+	return health{Status: "ready", Bus: "unreachable"}, nil
 }

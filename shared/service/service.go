@@ -1,30 +1,27 @@
-// Package service is what every service starts from: a database, a bus, HTTP
-// with health and metrics, and an orderly stop.
 package service
 
 import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"time"
 
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/errgroup"
 
 	"example.com/bonuslab/shared/bus"
-	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/retention"
 	"example.com/bonuslab/shared/web"
 )
 
-// Config is the seam between a service and its surroundings. Whoever builds
-// it may wrap the connector and the bus, and closes the bus and the listener.
+// Config is a service's surroundings. Whoever builds it may wrap the connector
+// and the bus, and closes the bus and the listener.
 type Config struct {
 	Connector  driver.Connector
 	Bus        bus.Bus
@@ -33,87 +30,115 @@ type Config struct {
 	Log        *slog.Logger
 }
 
-// Service is a service that is being put together.
+// Service is a service that has started, as its routes and workers see it.
 type Service struct {
 	Config
 	Name    string
 	DB      *sql.DB
+	Outbox  *outbox.Outbox
+	Ledger  *ledger.Ledger // nil if the service has no contracts
 	Metrics *prometheus.Registry
-	Routes  *echo.Echo
-	Token   echo.MiddlewareFunc // closes one route
-	Admin   *echo.Group         // all of /admin needs the token
 
-	// NeedsBus makes /readyz fail without the bus. A service that only
-	// publishes through its outbox works without one.
-	NeedsBus bool
+	Routes *echo.Echo
+	Admin  *echo.Group         // the routes below /admin, which need the admin token
+	Token  echo.MiddlewareFunc // makes another route need it
 
-	// Record adds to the list of what operators have done. The ledger sets it or, without one, the outbox.
-	Record operation.Recorder
-
-	// WakeOutbox is set by the outbox. The ledger calls it after a handler has published.
-	WakeOutbox func()
-
-	probes  *sql.DB // for /readyz, which must answer while DB is busy
-	workers []func(context.Context) error
-	prunes  []retention.Step
+	definition   Definition
+	probes       *sql.DB         // for /readyz, which must answer while DB is busy
+	holds        map[string]hold // by topic
+	descriptions [][]byte        // in OpenAPI, of routes that the definition's file lacks
 }
 
-// Run connects, lets build add tables, routes and workers, and serves until
-// ctx ends or a worker fails.
-func Run(ctx context.Context, name string, config Config, build func(*Service) error) error {
+// Serve migrates the database, and serves until ctx ends or a worker fails.
+func (d Definition) Serve(ctx context.Context, config Config) error {
+	if err := d.check(); err != nil {
+		return err
+	}
 	db, err := postgres.Open(ctx, config.Connector)
 	if err != nil {
-		return fmt.Errorf("open the %s database: %w", name, err)
+		return fmt.Errorf("open the %s database: %w", d.Name, err)
 	}
-	s := &Service{Config: config, Name: name, DB: db, probes: postgres.Pool(config.Connector), Metrics: prometheus.NewRegistry()}
-	s.probes.SetMaxOpenConns(1)
+	probes := postgres.Pool(config.Connector)
+	probes.SetMaxOpenConns(1)
 	defer func() { // closing waits for calls in flight, which a frozen database never answers
 		go db.Close()
-		go s.probes.Close()
+		go probes.Close()
 	}()
-	s.addRoutes()
-	if err := build(s); err != nil {
-		return err
-	}
-	if len(s.prunes) > 0 && s.Record != nil {
-		s.Admin.POST("/prune", web.Job(s.Log, retention.Job(s.DB, s.Record, s.prunes...)))
-	}
-	s.Go(func(ctx context.Context) error { return web.Serve(ctx, s.Listener, s.Routes) })
 
-	group, running := errgroup.WithContext(ctx)
-	failures := make(chan error, len(s.workers))
-	for _, work := range s.workers {
-		group.Go(func() error {
-			err := work(running)
-			if err != nil {
-				failures <- err
-			}
-			return err
-		})
-	}
-	for _, route := range s.Routes.Routes() {
-		s.Log.Debug("route", "method", route.Method, "path", route.Path)
-	}
-	s.Log.Info("serving", "address", s.Listener.Addr().String())
-	stopped := make(chan error, 1)
-	go func() { stopped <- group.Wait() }()
-	<-running.Done()
-	select {
-	case err := <-stopped:
+	s := &Service{Config: config, Name: d.Name, DB: db, Metrics: prometheus.NewRegistry(), definition: d, probes: probes}
+	if err := s.open(ctx); err != nil {
 		return err
-	case <-time.After(limits.ShutdownTime):
-		s.Log.Warn("stopping without waiting any longer; unfinished work will be delivered again")
 	}
-	select {
-	case err := <-failures:
-		return err
-	default:
-		return nil
-	}
+	s.addRoutes()
+	s.addGauges()
+	return s.run(ctx, s.workers(ctx))
 }
 
-// Go adds a worker, which runs until its context ends.
-func (s *Service) Go(work func(context.Context) error) { s.workers = append(s.workers, work) }
+func (d Definition) check() error {
+	if d.Name == "" {
+		return errors.New("a service's definition needs a Name")
+	}
+	if d.Forget != nil && !d.hasLedger() && len(d.PersonalTopics) == 0 {
+		return errors.New("a service that has Forget and no contracts must name its PersonalTopics")
+	}
+	return nil
+}
 
-// OnPrune adds steps to the prune command. The ledger and the outbox add their own.
-func (s *Service) OnPrune(steps ...retention.Step) { s.prunes = append(s.prunes, steps...) }
+// open makes the tables ready, and opens the outbox and the ledger on them.
+func (s *Service) open(ctx context.Context) error {
+	d := s.definition
+	if err := d.Migrate(ctx, s.DB); err != nil {
+		return err
+	}
+	start, err := s.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	s.holds = start.holds
+
+	s.Outbox, err = outbox.New(ctx, s.DB, s.Bus, outbox.Config{
+		Name:      s.Name,
+		Log:       s.Log,
+		System:    s.Bus.System(),
+		IsRefusal: func(err error) bool { return errors.Is(err, bus.ErrRefused) },
+		Record:    s.Record,
+	})
+	if err != nil || !d.hasLedger() {
+		return err
+	}
+	s.Ledger, err = ledger.New(ctx, s.DB, ledger.Config{
+		Contracts:   d.Contracts,
+		Enabled:     start.Enabled,
+		Log:         s.Log,
+		Program:     s.Name,
+		OnCommit:    s.observeDecisions(),
+		OnPublish:   s.Outbox.Wake,
+		BeforeCalls: s.comparePosition, // the database may have been restored under this process
+	})
+	return err
+}
+
+// workers are all that runs until the service stops.
+func (s *Service) workers(ctx context.Context) []worker {
+	workers := []worker{
+		func(ctx context.Context) error { return web.Serve(ctx, s.Listener, s.Routes) },
+		s.Outbox.Run,
+	}
+	if s.Ledger != nil {
+		compared := s.compareAtStart(ctx)
+		consume := func(ctx context.Context) error { return s.consume(ctx, compared) }
+		workers = append(workers, consume, s.watchPositions, s.Ledger.Run)
+	}
+	for _, work := range s.definition.Workers {
+		workers = append(workers, func(ctx context.Context) error { return work(ctx, s) })
+	}
+	return workers
+}
+
+// Record adds to the list of what operators have done. The ledger keeps that list or, without one, the outbox.
+func (s *Service) Record(ctx context.Context, q postgres.Querier, op operation.Operation) error {
+	if s.definition.hasLedger() {
+		return ledger.RecordOperation(ctx, q, op)
+	}
+	return outbox.RecordOperation(ctx, q, op)
+}

@@ -24,21 +24,18 @@ func TestMain(m *testing.M) {
 	Main(m)
 }
 
-// serve runs a service until the test ends, and returns its address and the result of Run.
-func serve(t *testing.T, build func(*service.Service)) (string, <-chan error) {
+// serve runs a service until the test ends, and returns its address and the result of Serve.
+func serve(t *testing.T, d service.Definition) (string, <-chan error) {
 	t.Parallel()
 	config := service.Config{
 		Connector: Must(postgres.Connector(URL(t)))(t), Bus: Must(bus.Open(t.Context(), bus.Config{URL: URL(t)}))(t),
 		Listener: Must(net.Listen("tcp", "127.0.0.1:0"))(t), AdminToken: "\ufeffsecret\r\n", Log: slog.New(slog.DiscardHandler),
 	}
+	d.Name = "test"
 	ended := make(chan error, 1)
 	go func() {
 		defer close(ended)
-		ended <- service.Run(t.Context(), "test", config, func(s *service.Service) error {
-			s.Admin.POST("/echo", web.Action(func(_ context.Context, in struct{}) (struct{}, error) { return in, nil }))
-			build(s)
-			return nil
-		})
+		ended <- d.Serve(t.Context(), config)
 	}()
 	t.Cleanup(func() { Check(t, errors.Join(<-ended, config.Bus.Close())) })
 	return config.Listener.Addr().String(), ended
@@ -54,26 +51,31 @@ func answer(t *testing.T, method, url string) int {
 }
 
 func TestAWorkersFailureIsReturnedThoughAnotherOutlastsTheShutdown(t *testing.T) {
-	_, ended := serve(t, func(s *service.Service) {
-		s.Go(func(context.Context) error { return errors.New("the cause") })
-		s.Go(func(context.Context) error { <-t.Context().Done(); return nil })
-	})
+	_, ended := serve(t, service.Definition{Workers: []func(context.Context, *service.Service) error{
+		func(context.Context, *service.Service) error { return errors.New("the cause") },
+		func(context.Context, *service.Service) error {
+			<-t.Context().Done()
+			return nil
+		},
+	}})
 	Refused(t, <-ended, "the cause")
 }
 
 func TestTheProbesAnswerHEADWhileThePoolIsBusy(t *testing.T) {
-	address, _ := serve(t, func(s *service.Service) {
+	address, _ := serve(t, service.Definition{Routes: func(s *service.Service) {
 		for range limits.Connections {
 			_, _ = s.DB.BeginTx(t.Context(), nil) // it ends with the test
 		}
-	})
+	}})
 	for _, path := range []string{"/healthz", "/readyz", "/metrics"} {
 		Equal(t, path, answer(t, http.MethodHead, address+path), http.StatusOK)
 	}
 }
 
 func TestSlowUploadsKeepNobodyOut(t *testing.T) {
-	address, _ := serve(t, func(*service.Service) {})
+	address, _ := serve(t, service.Definition{Routes: func(s *service.Service) {
+		s.Admin.POST("/echo", web.Action(func(_ context.Context, in struct{}) (struct{}, error) { return in, nil }))
+	}})
 	var slow []net.Conn
 	for range limits.Requests + 8 {
 		conn := Must(net.Dial("tcp", address))(t)

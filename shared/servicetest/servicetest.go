@@ -3,6 +3,7 @@ package servicetest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -27,16 +28,16 @@ import (
 	"example.com/bonuslab/shared/web"
 )
 
-// Run is a service's Run function.
-type Run func(context.Context, service.Config) error
-
 // Service is a service under test. Its client has the admin token, and every
 // answer that it gets is held against the service's OpenAPI file.
 type Service struct {
 	web.Client
-	DB          *sql.DB
-	Bus         bus.Bus
-	AckDeadline time.Duration // for the next Start
+	DB  *sql.DB
+	Bus bus.Bus
+
+	// These are for the next Start.
+	AckDeadline time.Duration
+	Adjust      func(*service.Config) // unless nil, it may change the surroundings, such as by wrapping the bus
 
 	t                   testing.TB
 	databaseURL, busURL string
@@ -66,7 +67,14 @@ func onBus(t testing.TB, busURL string) *Service {
 }
 
 // Start runs a service on those databases, in place of the one before.
-func (s *Service) Start(run Run) *Service {
+func (s *Service) Start(d service.Definition) *Service {
+	s.t.Helper()
+	pgtest.Check(s.t, s.TryStart(d))
+	return s
+}
+
+// TryStart is Start for a service that may refuse to start. It returns the service's error.
+func (s *Service) TryStart(d service.Definition) error {
 	t := s.t
 	t.Helper()
 	s.stop()
@@ -78,16 +86,21 @@ func (s *Service) Start(run Run) *Service {
 		AdminToken: "secret-token",
 		Log:        slog.New(slog.NewTextHandler(s.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}
+	if s.Adjust != nil {
+		s.Adjust(&config)
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() {
-		ended <- run(ctx, config)
+		ended <- d.Serve(ctx, config)
 		_ = listener.Close()
 	}()
 	front, err := validatingProxy(t, "http://"+listener.Addr().String())
 	if err != nil {
 		cancel()
-		t.Fatalf("the service did not start: %v; %v", <-ended, err)
+		cause := cmp.Or(<-ended, err)
+		pgtest.Check(t, config.Bus.Close())
+		return fmt.Errorf("the service did not start: %w", cause)
 	}
 	s.Client = web.Client{URL: front.URL, Token: config.AdminToken}
 	s.stop = sync.OnceFunc(func() {
@@ -96,7 +109,7 @@ func (s *Service) Start(run Run) *Service {
 		pgtest.Check(t, <-ended)
 		pgtest.Check(t, config.Bus.Close())
 	})
-	return s
+	return nil
 }
 
 // Stop ends the service, until the next Start.

@@ -15,12 +15,12 @@ import (
 
 // taken are names that something else needs.
 var taken = slices.Concat(
-	[]string{"main", "init", "internal", "vendor", "testdata", "documentation"},                                  // Go
-	[]string{"context", "cli", "operator", "outbox", "service", "commands", "serve", "migrate", "config", "ctx"}, // the generated main.go
-	[]string{"contracts", "http"},                                  // generated files
-	[]string{"bus", "events", "idempotency", "ledger", "variant"},  // shared tables
-	[]string{"postgres", "template0", "template1", "nats", "null"}, // databases and compose.yaml
-	[]string{"bin", "data", "dist"},                                // folders that git ignores
+	[]string{"main", "init", "internal", "vendor", "testdata", "documentation"}, // Go
+	[]string{"service"},           // the generated main.go
+	[]string{"contracts", "http"}, // generated files
+	[]string{"bus", "events", "idempotency", "ledger", "outbox", "variant"}, // shared tables
+	[]string{"postgres", "template0", "template1", "nats", "null"},          // databases and compose.yaml
+	[]string{"bin", "data", "dist"},                                         // folders that git ignores
 )
 
 func checkName(name string) error {
@@ -33,11 +33,16 @@ func checkName(name string) error {
 	return nil
 }
 
-// freePort is the first port after bonus's that no program and no container of the project names.
+// freePort is the first port after bonus's that no service and no container of the project names.
 func freePort() int {
-	programs, _ := filepath.Glob("cmd/*/main.go") // the pattern is sound
+	files := []string{"compose.yaml"}
+	programs, _ := filepath.Glob("cmd/*") // the pattern is sound
+	for _, program := range programs {
+		name := filepath.Base(program)
+		files = append(files, filepath.Join(name, name+".go"), filepath.Join(program, "main.go"))
+	}
 	var named []byte
-	for _, file := range append(programs, "compose.yaml") {
+	for _, file := range files {
 		content, _ := os.ReadFile(file) // one that is absent names no port
 		named = append(named, content...)
 	}

@@ -10,7 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/embeddedpg"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/workshop/stack"
@@ -38,7 +38,7 @@ func failover(r *run, ctx context.Context, _ string, b blow) (promoted bool, err
 		return false, err
 	}
 	b.admit()
-	bus.Pause(ctx, b.delay, nil)
+	wait.Pause(ctx, b.delay, nil)
 	address, err := url.Parse(standby.AdminURL())
 	if err != nil {
 		return false, err
@@ -47,7 +47,7 @@ func failover(r *run, ctx context.Context, _ string, b blow) (promoted bool, err
 		p.Redirect(address.Host)
 		p.Cut()()
 	}
-	bus.Pause(ctx, b.length, nil)
+	wait.Pause(ctx, b.length, nil)
 	err = standby.Admin.QueryRowContext(ctx, `SELECT pg_promote()`).Scan(&promoted) // postgres.One would refuse a standby
 	return promoted, err
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/outbox"
@@ -77,7 +77,7 @@ func (r *run) died(name string) error {
 func amidTraffic(do strike) strike {
 	return func(r *run, ctx context.Context, target string, b blow) (bool, error) {
 		b.admit()
-		bus.Pause(ctx, b.delay, nil)
+		wait.Pause(ctx, b.delay, nil)
 		return do(r, ctx, target, b)
 	}
 }
@@ -122,7 +122,7 @@ func freezeProcess(r *run, ctx context.Context, target string, b blow) (bool, er
 	if err := r.Signal(target, stack.Freeze); err != nil {
 		return false, err
 	}
-	bus.Pause(ctx, b.length, nil)
+	wait.Pause(ctx, b.length, nil)
 	return true, r.Signal(target, stack.Thaw)
 }
 
@@ -134,13 +134,13 @@ func (r *run) link(replica string, b blow) *proxy.Proxy {
 func cutConnections(r *run, ctx context.Context, target string, b blow) (bool, error) {
 	open := r.link(target, b).Open()
 	defer r.link(target, b).Cut()()
-	bus.Pause(ctx, b.length/4, nil)
+	wait.Pause(ctx, b.length/4, nil)
 	return open > 0, nil
 }
 
 func freezeConnections(r *run, ctx context.Context, target string, b blow) (bool, error) {
 	defer r.link(target, b).Freeze()()
-	bus.Pause(ctx, b.length, nil)
+	wait.Pause(ctx, b.length, nil)
 	return r.link(target, b).Open() > 0, nil
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/retention"
@@ -83,7 +83,7 @@ func prune(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
 		return false, nil //nolint:nilerr // so the fault does not fire
 	}
 	const age = 100 * time.Millisecond
-	bus.Pause(ctx, age, nil)
+	wait.Pause(ctx, age, nil)
 	removed := false
 	for _, service := range []string{stack.Registration, stack.Bonus} {
 		request := retention.Prune{OlderThan: retention.Age(age), Request: stack.Because("chaos")}
@@ -112,7 +112,7 @@ func slowHandler(r *run, ctx context.Context, _ string, b blow) (slowed bool, _ 
 		return false, err
 	}
 	b.admit()
-	bus.Pause(ctx, 20*b.length, nil)
+	wait.Pause(ctx, 20*b.length, nil)
 	if slowed, err = postgres.One[bool](ctx, db, `SELECT is_called FROM crawled`); err != nil {
 		return false, err
 	}

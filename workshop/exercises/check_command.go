@@ -8,7 +8,6 @@ import (
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/ledger"
-	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/workshop/exercises/internal/check"
 	"example.com/bonuslab/workshop/internal/bare"
 )
@@ -43,7 +42,7 @@ func SafeCommand[T events.Data](command func(user string, amount int64, occasion
 			}},
 			{Name: "two consumers get one grant at the same time, and may crash", Subject: send(upTo(3, anyFault...), check.Balances{ann: 50}, welcome)},
 			{Name: "the handler runs in the service's own transaction", Subject: func() explore.Subject {
-				return onLedger(send(alone(1), check.Balances{ann: 50}, welcome)(), bare.OnCommand(core.ReadJSON[T], ledger.Handle(handle))...)
+				return onLedger(send(alone(1), check.Balances{ann: 50}, welcome)(), bare.OnCommand(ledger.ReadJSON[T], ledger.Handle(handle))...)
 			}},
 		},
 	}.Main()

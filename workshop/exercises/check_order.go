@@ -9,7 +9,6 @@ import (
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/ledger"
-	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/workshop/exercises/internal/check"
 )
 
@@ -55,7 +54,7 @@ func NewestWins(handle Handler[BalanceChanged]) {
 			{Name: "an event comes early to the service, which parks what keeps failing", Subject: func() explore.Subject {
 				return onLedger(deliver(overtaking, first, second, third)(), ledger.Contract[BalanceChanged]{
 					Name: "balance-copies@1", Owner: "the workshop", Sources: []string{balanceSource}, Type: balanceChangedType,
-					Readers: ledger.Readers[BalanceChanged]{1: core.ReadJSON[BalanceChanged]}, ResultVersion: 1, Effect: ledger.Handle(handle),
+					Readers: ledger.Readers[BalanceChanged]{1: ledger.ReadJSON[BalanceChanged]}, ResultVersion: 1, Effect: ledger.Handle(handle),
 				})
 			}},
 		},

@@ -28,7 +28,7 @@ func Outbox(register func(context.Context, *sql.DB, bus.Bus, events.Envelope) er
 			return explore.Subject{
 				Migrate: bonusTables(outbox.Migrate, explore.SQL(usersTable)),
 				Send: func(ctx context.Context, p *explore.Process) error {
-					if err := plug.Action(ctx, p.DB, publishOnly{p.Publisher}, ann); err != nil {
+					if err := plug.Action(ctx, p.DB, publishOnly{Publisher: p.Publisher}, ann); err != nil {
 						return err
 					}
 					return p.Call("tells ann that she is registered")
@@ -134,7 +134,11 @@ func killRegistration(point process.Fault) func(context.Context, check.Services)
 }
 
 // publishOnly is the explorer's publisher as a bus.
-type publishOnly struct{ message.Publisher }
+type publishOnly struct {
+	message.Publisher
+	bus.Inspector // nil, like the next: only a running service inspects or prunes its bus
+	bus.Remover
+}
 
 func (publishOnly) Ping(context.Context) error                   { return nil }
 func (publishOnly) Rewind(context.Context, string, string) error { return errors.ErrUnsupported }

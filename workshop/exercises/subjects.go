@@ -13,7 +13,6 @@ import (
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/ledger"
-	"example.com/bonuslab/shared/ledger/core"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/workshop/exercises/internal/check"
 )
@@ -61,7 +60,7 @@ type setup = func(context.Context, *sql.DB) error
 func bonusTables(steps ...setup) setup {
 	return func(ctx context.Context, db *sql.DB) error {
 		_, err := newLedger(ctx, db)
-		for _, step := range append([]setup{bonus.Migrate}, steps...) {
+		for _, step := range append([]setup{explore.Migrations(bonus.Options{}.Service().Migrations)}, steps...) {
 			if err == nil {
 				err = step(ctx, db)
 			}
@@ -70,8 +69,8 @@ func bonusTables(steps ...setup) setup {
 	}
 }
 
-func newLedger(ctx context.Context, db *sql.DB, contracts ...ledger.Consumer) (*core.Ledger, error) {
-	return core.New(ctx, db, core.Config{Contracts: contracts, Log: slog.New(slog.DiscardHandler)})
+func newLedger(ctx context.Context, db *sql.DB, contracts ...ledger.Consumer) (*ledger.Ledger, error) {
+	return ledger.New(ctx, db, ledger.Config{Contracts: contracts, Log: slog.New(slog.DiscardHandler)})
 }
 
 // plain runs a handler in a transaction of its own. One that has ended that transaction fails from then on, as it

@@ -52,7 +52,7 @@ func TestAHandlerThatNeverGetsThroughHasItsMessageParked(t *testing.T) {
 	}
 }
 
-func grantingUnlessBad(wrong func(context.Context, *sql.Tx) error) servicetest.Run {
+func grantingUnlessBad(wrong func(context.Context, *sql.Tx) error) service.Definition {
 	contract := ledger.Contract[events.UserRegistered]{
 		Name: "grant@1", Owner: "the test", Sources: []string{"/test"}, Type: events.UserRegisteredType,
 		Readers: ledger.Readers[events.UserRegistered]{1: events.UserRegisteredV1}, ResultVersion: 1,
@@ -63,7 +63,8 @@ func grantingUnlessBad(wrong func(context.Context, *sql.Tx) error) servicetest.R
 			return bonusservice.GrantWelcomeBonus(ctx, tx, m)
 		}),
 	}
-	return func(ctx context.Context, config service.Config) error {
-		return bonusservice.Run(ctx, bonusservice.Config{Config: config, Contracts: []ledger.Consumer{contract}})
-	}
+	granting := bonusservice.Options{}.Service()
+	granting.Contracts = []ledger.Consumer{contract}
+	granting.Enabled = nil
+	return granting
 }

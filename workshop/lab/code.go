@@ -26,7 +26,7 @@ var (
 	onEvent   = function{bonus.Handlers, "bonus/on_user_registered.go", "GrantWelcomeBonus"}
 	onCommand = function{bonus.Handlers, "bonus/on_grant_command.go", "GrantAsTold"}
 
-	onLateCommand = function{bonus.Handlers, "bonus/on_late_command.go", "grantUnlessHad"}
+	onLateCommand = function{bonus.Handlers, "bonus/on_cutover_command.go", "grantUnlessHad"}
 
 	byVariant = map[variant.Variant]function{
 		variant.Command: onCommand, variant.CommandDedup: onCommand, variant.Event: onEvent,

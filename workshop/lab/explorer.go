@@ -14,11 +14,7 @@ func variantSearches(ctx context.Context, postgresURL string) map[variant.Varian
 	searches := map[variant.Variant]func() (explore.Result, error){}
 	for _, v := range variant.All() {
 		searches[v] = sync.OnceValues(func() (explore.Result, error) {
-			subject, err := lanes.Subject(v)
-			if err != nil {
-				return explore.Result{}, err
-			}
-			return explore.Search(ctx, postgresURL, subject)
+			return explore.Search(ctx, postgresURL, lanes.Subject(v))
 		})
 	}
 	return searches

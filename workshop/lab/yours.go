@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"example.com/bonuslab/bonus"
-	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/workshop/internal/report"
 	"example.com/bonuslab/workshop/scenario"
 	"example.com/bonuslab/workshop/stack"
@@ -115,7 +115,7 @@ func (l *lab) follow(ctx context.Context, program string, generation int) error 
 			}
 		})
 		if len(next) == 0 {
-			bus.Pause(ctx, glance, nil)
+			wait.Pause(ctx, glance, nil)
 			continue
 		}
 		if err := next[0].do(ctx, yourLane); err != nil && !next[0].failed {
@@ -147,7 +147,7 @@ func (l *lab) requestSearch() (err error) {
 }
 
 func (l *lab) searchOnRequest(ctx context.Context, program string) {
-	for ; ctx.Err() == nil; bus.Pause(ctx, glance, nil) {
+	for ; ctx.Err() == nil; wait.Pause(ctx, glance, nil) {
 		if l.look().Yours.Searching {
 			found, err := search(ctx, program, l.server.AdminURL())
 			if err != nil {
@@ -169,6 +169,6 @@ func while(ctx context.Context, holds func() bool, work func(context.Context)) {
 	defer cancel()
 	working.Go(func() { work(ctx) })
 	for ctx.Err() == nil && holds() {
-		bus.Pause(ctx, glance, nil)
+		wait.Pause(ctx, glance, nil)
 	}
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
-	"example.com/bonuslab/internal/inspect"
 	"example.com/bonuslab/internal/seam"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
@@ -55,7 +55,8 @@ func (c *child) hangAt(point Fault) {
 
 // commit offers the faults a transaction that saves a user or processes a delivery.
 func (c *child) commit(statements []tap.Statement, commit func() error) error {
-	if !passes(statements, seam.SaveUser, seam.RecordEvidence) {
+	registers := c.Service == Registration && passes(statements, seam.SaveUser, seam.AddToOutbox)
+	if !registers && !passes(statements, seam.RecordEvidence) {
 		return commit()
 	}
 	c.hangAt(BeforeCommit)
@@ -70,11 +71,8 @@ func passes(statements []tap.Statement, seams ...seam.Name) bool {
 
 type faultyBus struct {
 	bus.Bus
-	inspected
 	*child
 }
-
-type inspected = inspect.Bus
 
 func (b faultyBus) Publish(topic string, msgs ...*message.Message) error {
 	if topic == events.BonusSpentType { // the stories and their faults are about grants
@@ -107,7 +105,7 @@ func (b faultyBus) Subscribe(ctx context.Context, group, topic string) (<-chan *
 		for ctx.Err() == nil { // again after a zombie has lost the bus
 			connected, loseBus := context.WithCancel(ctx)
 			if in, err := b.Bus.Subscribe(connected, group, topic); err != nil {
-				bus.Pause(ctx, limits.Poll, nil)
+				wait.Pause(ctx, limits.Poll, nil)
 			} else {
 				for msg := range in {
 					b.relay(ctx, msg, out, loseBus)

@@ -20,13 +20,12 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/bonus"
-	"example.com/bonuslab/internal/inspect"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/registration"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/service"
-	"example.com/bonuslab/shared/telemetry"
 	"example.com/bonuslab/workshop/tap"
 )
 
@@ -97,21 +96,29 @@ func (c *child) run() error {
 	if err != nil {
 		return err
 	}
-	flush, err := telemetry.Export(ctx, c.Service)
+	flush, err := service.ExportTraces(ctx, c.Service)
 	if err != nil {
 		return err
 	}
 	config := service.Config{
-		Connector: tap.Connector{Connector: connector, Commit: c.commit, Look: c.look}, Bus: faultyBus{inner, inspect.Of(inner), c},
+		Connector: tap.Connector{Connector: connector, Commit: c.commit, Look: c.look}, Bus: faultyBus{inner, c},
 		Listener: &announcing{Listener: listener, child: c}, AdminToken: c.Token, Log: log,
 	}
 	go c.obey(ctx, orders, config)
-	if c.Service == Registration {
-		err = registration.Run(ctx, registration.Config{Config: config, Variant: c.Variant, From: c.From})
-	} else {
-		err = bonus.Run(ctx, bonus.Config{Config: config, Options: c.Options, Contracts: c.plug.Contracts})
-	}
+	err = c.definition().Serve(ctx, config)
 	return errors.Join(err, flush(context.WithoutCancel(ctx)))
+}
+
+func (c *child) definition() service.Definition {
+	if c.Service == Registration {
+		return registration.CutoverOptions{Options: registration.Options{Variant: c.Variant}, From: c.From}.Service()
+	}
+	d := bonus.CutoverOptions{Options: c.Options, From: c.From}.Service()
+	if c.plug.Contracts != nil {
+		d.Contracts = c.plug.Contracts
+		d.Enabled = nil
+	}
+	return d
 }
 
 func (c *child) obey(ctx context.Context, orders <-chan Order, config service.Config) {
@@ -125,7 +132,7 @@ func (c *child) obey(ctx context.Context, orders <-chan Order, config service.Co
 		case order.Disarm != "":
 			c.arm(order.Disarm, nil)
 		case order.Wake:
-			bus.Wake(c.wake)
+			wait.Wake(c.wake)
 		case order.Call != "":
 			go func() {
 				db := sql.OpenDB(config.Connector)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"example.com/bonuslab/bonus"
+	"example.com/bonuslab/shared/variant"
 )
 
 // SpecVariable holds a child's Spec as JSON.
@@ -22,8 +23,9 @@ type Spec struct {
 	Listen, Token       string
 	AckDeadline         time.Duration
 	bonus.Options
-	Plug  string // the name of a Plug, if any
-	Quiet bool   // report faults, but not each message
+	From  variant.Variant `json:",omitzero"` // during a cutover: the command variant that the databases have had
+	Plug  string          // the name of a Plug, if any
+	Quiet bool            // report faults, but not each message
 }
 
 // Fault is something that goes wrong once, the next time that it can.

@@ -5,9 +5,7 @@ import (
 	"fmt"
 
 	"example.com/bonuslab/shared/events"
-	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/variant"
-	"example.com/bonuslab/workshop/internal/bare"
 	"example.com/bonuslab/workshop/internal/plugs"
 	"example.com/bonuslab/workshop/process"
 	"example.com/bonuslab/workshop/stack"
@@ -48,16 +46,6 @@ func arguments() []Scenario {
 
 // Plugs are the code that stories put into the real services.
 func Plugs() map[string]process.Plug { return plugs.All() }
-
-// OnEvent is a contract for user.registered with no receipts, so that only the batch handler guards.
-func OnEvent(handle ledger.Handler[events.UserRegistered]) []ledger.Consumer {
-	return bare.OnEvent(ledger.Local(handle))
-}
-
-// OnCommand is the same for bonus.grant.
-func OnCommand[T events.Data](read func([]byte) (T, error), handle ledger.Handler[T]) []ledger.Consumer {
-	return bare.OnCommand(read, ledger.Local(handle))
-}
 
 func sendGoodwill(p *Play, _ context.Context) error {
 	p.mean(p.lastUser(), 50)

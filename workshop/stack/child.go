@@ -62,7 +62,7 @@ func (s *Stack) Start(ctx context.Context, name string, edits ...func(*process.S
 	service, _, _ := strings.Cut(name, "-")
 	c := &child{ready: make(chan struct{}), done: make(chan struct{}, 1), exited: make(chan struct{}), spec: process.Spec{
 		Service: service, DatabaseURL: s.DatabaseURL(service), BusURL: s.BusURL, Listen: "127.0.0.1:0", Token: s.Token,
-		AckDeadline: s.AckDeadline, Options: s.Options, Plug: s.Plug, Quiet: s.Quiet,
+		AckDeadline: s.AckDeadline, Options: s.Options, From: s.From, Plug: s.Plug, Quiet: s.Quiet,
 	}}
 	if previous := s.child(name); previous != nil {
 		s.Stop(name)

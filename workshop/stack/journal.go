@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/workshop/process"
 )
 
@@ -82,7 +82,7 @@ const patience = 45 * time.Second
 
 // Until waits for a condition. An error from it counts as "not yet".
 func Until(ctx context.Context, what string, holds func() (bool, error)) error {
-	for deadline := time.Now().Add(patience); ctx.Err() == nil; bus.Pause(ctx, 10*time.Millisecond, nil) {
+	for deadline := time.Now().Add(patience); ctx.Err() == nil; wait.Pause(ctx, 10*time.Millisecond, nil) {
 		switch done, err := holds(); {
 		case done && err == nil:
 			return nil

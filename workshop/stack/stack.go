@@ -34,6 +34,7 @@ const (
 // Config says what kind of stack to run.
 type Config struct {
 	bonus.Options
+	From        variant.Variant // during a cutover: the command variant that the databases have had
 	Plug        string
 	Program     string // that the bonus processes run, if not this one
 	BusURL      string // instead of a database of its own

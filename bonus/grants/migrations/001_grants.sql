@@ -19,7 +19,7 @@ CREATE TABLE IF NOT EXISTS cutover_begun (
 );
 
 -- A replica of a command variant knows nothing of users_who_received_bonus, and
--- may run on after the cutover. So the database does for it what on_late_command.go
+-- may run on after the cutover. So the database does for it what on_cutover_command.go
 -- does. Whoever adds a grant holds the account's lock, so the look is safe.
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION cutover_fence() RETURNS trigger LANGUAGE plpgsql AS $$

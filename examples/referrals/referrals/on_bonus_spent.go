@@ -18,7 +18,8 @@ func onBonusSpent(ctx context.Context, tx *sql.Tx, m ledger.Message[events.Bonus
 		RETURNING coalesce(referrer::text, '')`, m.Data.UserID)
 	if errors.Is(err, sql.ErrNoRows) { // not the first
 		return false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	return true, reward(ctx, tx, m, referrer)

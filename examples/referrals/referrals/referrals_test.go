@@ -33,7 +33,7 @@ func spent(user string) *message.Message {
 }
 
 func TestARewardWaitsForAllThreeFacts(t *testing.T) {
-	s := servicetest.New(t).Start(Run)
+	s := servicetest.New(t).Start(Service)
 	s.CheckRoutes()
 	s.Deliver(events.BonusSpentType, string(spent(bob).Payload))
 	s.Deliver(events.UserRegisteredType, string(registered(bob, ada).Payload))
@@ -49,9 +49,9 @@ func TestARewardWaitsForAllThreeFacts(t *testing.T) {
 func explored(t *testing.T, rows, slots string, messages ...*message.Message) {
 	explore.Test(t, explore.Subject{
 		Migrate: func(ctx context.Context, db *sql.DB) error {
-			return errors.Join(Migrate(ctx, db), postgres.Exec(ctx, db, `INSERT INTO users (user_id, registered, referrer, has_spent, rewards) `+rows))
+			return errors.Join(Service.Migrate(ctx, db), postgres.Exec(ctx, db, `INSERT INTO users (user_id, registered, referrer, has_spent, rewards) `+rows))
 		},
-		Ledger:   explore.Contracts(Options{}.contracts()...),
+		Ledger:   explore.Contracts(Service.Contracts...),
 		Messages: messages,
 		Rule:     explore.Rule{SQL: `SELECT right(data::json->>'key', 1) FROM explore.published ORDER BY 1`, Want: slots},
 		Bounds:   explore.Bounds{Faults: 2, Without: []explore.Fault{explore.Error, explore.LostReply}, Time: 5 * time.Minute},

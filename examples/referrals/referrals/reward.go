@@ -11,7 +11,10 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-const rewardAmount, mostRewards = 25, 5
+const (
+	rewardAmount = 25
+	mostRewards  = 5
+)
 
 // reward sends a referrer the rewards that they have earned and not yet been sent.
 func reward[T events.Data](ctx context.Context, tx *sql.Tx, cause ledger.Message[T], referrer string) error {
@@ -29,13 +32,21 @@ func reward[T events.Data](ctx context.Context, tx *sql.Tx, cause ledger.Message
 		UPDATE users r SET rewards = (
 			SELECT count(*) FROM (SELECT FROM users WHERE referrer = $1 AND has_spent AND r.registered LIMIT $2) friends
 		) WHERE user_id = $1 RETURNING rewards`, referrer, mostRewards)
-	for slot := sent + 1; slot <= earned && err == nil; slot++ {
+	if err != nil {
+		return err
+	}
+	for slot := sent + 1; slot <= earned; slot++ {
 		// The key names the slot and not the friend: after a restore, another friend may fill it.
 		key := fmt.Sprintf("referral:%s:%d", referrer, slot)
-		err = outbox.Publish(ctx, tx, cause, key, outbox.Message{
-			Source: "/referrals", Type: events.BonusGrantType, Version: 2,
-			Data: events.KeyedGrant{UserID: referrer, Amount: rewardAmount, Key: key},
+		err := outbox.Publish(ctx, tx, cause, key, outbox.Message{
+			Source:  "/referrals",
+			Type:    events.BonusGrantType,
+			Version: 2,
+			Data:    events.KeyedGrant{UserID: referrer, Amount: rewardAmount, Key: key},
 		})
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

@@ -1,0 +1,67 @@
+package registration
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"example.com/bonuslab/shared/idempotency"
+	"example.com/bonuslab/shared/outbox"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/service"
+	"example.com/bonuslab/shared/turns"
+	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/shared/web"
+)
+
+func (o Options) addRoutes(s *service.Service) {
+	u := users{db: s.DB, outbox: s.Outbox, variant: o.Variant, turns: &turns.Turns{}}
+
+	s.Routes.POST("/users", web.JSON(http.StatusCreated, u.post))
+	s.Routes.GET("/users/:id", web.ForUser(u.get), s.Token)
+	s.Admin.POST("/announce", web.Job(s.Log, u.announce))
+}
+
+type users struct {
+	db      *sql.DB
+	outbox  *outbox.Outbox
+	variant variant.Variant
+	turns   *turns.Turns // by mailbox
+}
+
+const registerScope = "register" // of an Idempotency-Key
+
+func (u users) post(ctx context.Context, c echo.Context) (User, error) {
+	typed, err := web.Body[Form](c)
+	if err != nil {
+		return User{}, err
+	}
+	form, err := typed.clean()
+	if err != nil {
+		return User{}, problem.Invalid(err.Error())
+	}
+	key, err := idempotency.FromHeader(c.Request().Header, registerScope)
+	if err != nil {
+		return User{}, err
+	}
+	user, err := turns.Take(ctx, u.turns, mailboxKey(form.Email), func(ctx context.Context) (User, error) {
+		return idempotency.Once(ctx, u.db, key, form, func(tx *sql.Tx) (User, error) {
+			return u.register(ctx, tx, form)
+		})
+	})
+	// This refusal comes after the look for a stored answer, which may be from a time when the address was allowed.
+	if _, refused := errors.AsType[unusable](err); refused {
+		return User{}, problem.Invalid(err.Error())
+	}
+	return user, err
+}
+
+func (u users) get(ctx context.Context, id string) (User, error) {
+	user, err := postgres.One[User](ctx, u.db, `
+		SELECT id, email, name, referral_code, registered_at FROM users WHERE id = $1`, id)
+	return user, problem.IfNoRows(err, "no user "+id)
+}

@@ -1,0 +1,52 @@
+package bus
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// Remover is what prune and forget need of a bus.
+type Remover interface {
+	// Oldest is the run at a topic's start that was published before a time, as far as the position until.
+	Oldest(ctx context.Context, topic string, before time.Time, until int64) (Span, error)
+
+	// Find visits the messages after a position whose payload holds a text, in any
+	// letter case. It returns the position up to which it has looked.
+	Find(
+		ctx context.Context, topic string, after int64, lowerCase string, visit func(position int64, payload []byte),
+	) (int64, error)
+
+	// Prune removes every message up to a position, and Erase removes single ones. Neither leaves a hole.
+	Prune(ctx context.Context, topic string, until int64) error
+	Erase(ctx context.Context, topic string, positions []int64) error
+
+	// Pruned is the position up to which Prune has removed a topic's messages.
+	Pruned(ctx context.Context, topic string) (int64, error)
+}
+
+// Span is a run of positions, and how many messages it holds.
+type Span struct{ First, Last, Messages int64 }
+
+// removed is the positions of a topic whose messages were removed on purpose.
+type removed struct {
+	Pruned int64   `json:"pruned"` // all up to here
+	Erased []int64 `json:"erased"` // single ones after that, in order
+}
+
+// cutFrom returns what is left of some holes without those positions.
+func (r removed) cutFrom(holes []Hole) (left []Hole) {
+	for _, h := range holes {
+		h.First = max(h.First, r.Pruned+1)
+		for i, _ := slices.BinarySearch(r.Erased, h.First); i < len(r.Erased) && r.Erased[i] <= h.Last; i++ {
+			if r.Erased[i] > h.First {
+				left = append(left, Hole{First: h.First, Last: r.Erased[i] - 1})
+			}
+			h.First = r.Erased[i] + 1
+		}
+		if h.First <= h.Last {
+			left = append(left, h)
+		}
+	}
+	return left
+}

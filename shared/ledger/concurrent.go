@@ -1,0 +1,102 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/bonuslab/internal/pgtx"
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
+)
+
+// One transaction keeps one PostgreSQL process busy, and only while we are not
+// busy ourselves. So if every contract is Concurrent, a large batch is split by
+// subject into shards, whose transactions run at the same time.
+
+// shards splits a batch. It returns nil if the batch has to stay whole.
+func (b batch) shards() (shards [][]*delivery) {
+	if len(b.deliveries) < limits.ConcurrentFrom || slices.ContainsFunc(b.ledger.consumers, b.isKeptWholeBy) {
+		return nil
+	}
+	shards = make([][]*delivery, limits.ConcurrentTransactions)
+	subjects := make(map[identity]string, len(b.deliveries))
+	for _, d := range b.deliveries {
+		// Without a subject a message may be about anyone. And of two that share an id, the first must win.
+		if d.about == "" || cmp.Or(subjects[d.identity()], d.about) != d.about {
+			return nil
+		}
+		i := crc32.ChecksumIEEE([]byte(d.about)) % limits.ConcurrentTransactions
+		shards[i], subjects[d.identity()] = append(shards[i], d), d.about
+	}
+	return shards
+}
+
+// isKeptWholeBy also asks the contracts that are not enabled, since another replica may run them.
+// After a failure, shards that commit again and again would make a stuck batch look like progress.
+func (b batch) isKeptWholeBy(c *consumer) bool {
+	return c.eventType == b.consumers[0].eventType && (!c.concurrent || c.health.isInTrouble())
+}
+
+var errOtherServer = errors.New("the database was restarted or replaced during a batch")
+
+// processShards runs before and after once each, so that after speaks for the whole batch.
+func (b batch) processShards(ctx context.Context, shards [][]*delivery) error {
+	var serverStarted time.Time
+	err := b.runAlone(ctx, b.before, &serverStarted)
+	if err == nil {
+		err = b.runTogether(ctx, shards)
+	}
+	if err == nil {
+		err = b.runAlone(ctx, b.after, &serverStarted)
+	}
+	if err != nil {
+		b.noteTrouble(err)
+	}
+	return err
+}
+
+func (b batch) runTogether(ctx context.Context, shards [][]*delivery) error {
+	errs, failed := make([]error, len(shards)), make([]Failures, len(shards))
+	var running sync.WaitGroup
+	for i, deliveries := range shards {
+		failed[i] = maps.Clone(b.failed)
+		shard := b
+		shard.deliveries, shard.failed, shard.before, shard.after = deliveries, failed[i], nil, nil
+		running.Go(func() {
+			defer recoverPanic(&errs[i])
+			_, errs[i] = shard.process(ctx)
+		})
+	}
+	running.Wait()
+	for _, found := range failed {
+		maps.Copy(b.failed, found)
+	}
+	return cmp.Or(errs...)
+}
+
+// runAlone gives a hook a transaction of its own, which finishes even if ctx ends.
+// It refuses another server than the first call met: a failover may have lost what the shards committed.
+func (b batch) runAlone(ctx context.Context, hook func(ctx context.Context, tx *sql.Tx, from, to int) error, serverStarted *time.Time) error {
+	if b.before == nil && b.after == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limits.TransactionTime)
+	defer cancel()
+	return pgtx.Run(ctx, b.ledger.db, pgtx.ByIndex, func(tx *sql.Tx) error {
+		started, err := postgres.One[time.Time](ctx, tx, `SELECT pg_postmaster_start_time()`)
+		if err == nil && !serverStarted.IsZero() && !started.Equal(*serverStarted) {
+			err = errOtherServer
+		}
+		if *serverStarted = started; err != nil || hook == nil {
+			return err
+		}
+		return hook(ctx, tx, 0, len(b.deliveries))
+	})
+}

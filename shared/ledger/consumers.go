@@ -1,0 +1,138 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/text"
+)
+
+// consumer is a contract as the ledger runs it, without the type of its data.
+type consumer struct {
+	name, owner, eventType string
+	sources                []string
+	versions               []int
+	leaves                 map[int]string
+	resultVersion          int
+	unguarded, enabled     bool
+	concurrent             bool
+
+	effect      EffectKind
+	table, key  string
+	idempotent  bool
+	callTimeout time.Duration
+	hasCall     bool
+
+	read    func(version int, data []byte) (events.Data, error)
+	handle  func(context.Context, *sql.Tx, []*outcome) (effective []*outcome, err error)
+	skip    func(events.Data) bool
+	callKey func(*outcome) string
+	call    func(ctx context.Context, o *outcome, key string) error
+
+	hasQueue, hasCalls chan struct{} // wake its workers
+	health             health
+	breaker            breaker
+}
+
+func (c Contract[T]) consumer() *consumer {
+	erased := &consumer{
+		name: c.Name, owner: c.Owner, eventType: c.Type, sources: c.Sources, versions: slices.Sorted(maps.Keys(c.Readers)),
+		leaves: c.Leaves, resultVersion: c.ResultVersion, unguarded: c.Unguarded, concurrent: c.Concurrent,
+		effect: c.Effect.kind, table: c.Effect.table, key: c.Effect.key,
+		idempotent: c.Effect.receiver.Idempotent, callTimeout: c.Effect.receiver.Timeout,
+		hasCall: c.Effect.receiver.Call != nil,
+		read:    c.read, handle: c.handle, skip: c.skip, callKey: c.callKey, call: c.call,
+		hasQueue: make(chan struct{}, 1), hasCalls: make(chan struct{}, 1), health: health{progressed: time.Now()},
+	}
+	if c.Effect.kind == ExternalEffect {
+		erased.handle = erased.queueCalls
+	}
+	return erased
+}
+
+func (c Contract[T]) read(version int, data []byte) (_ events.Data, err error) {
+	defer recoverPanic(&err)
+	return c.Readers[version](data)
+}
+
+// family is the name that all versions of a contract share.
+func (c *consumer) family() string { return familyOf(c.name) }
+
+func familyOf(contract string) string {
+	name, _, _ := strings.Cut(contract, "@")
+	return name
+}
+
+var contractName = regexp.MustCompile(`^[a-z][a-z0-9-]*@[1-9][0-9]*$`)
+
+func (l *Ledger) declare(contracts []Consumer, enabled []string) error {
+	for _, contract := range contracts {
+		c := contract.consumer()
+		if _, err := l.find(c.name); err == nil || !contractName.MatchString(c.name) {
+			return fmt.Errorf("contract %q needs a name of its own, such as members@1", c.name)
+		}
+		if c.owner == "" || c.eventType == "" || len(c.sources) == 0 || len(c.versions) == 0 || c.resultVersion < 1 ||
+			c.effect == "" || (c.effect == ExternalEffect && c.callTimeout <= 0) {
+			return fmt.Errorf("contract %s needs an owner, sources, a type, a reader, a result version and an effect, and a receiver needs a timeout", c.name)
+		}
+		if c.effect == ExternalEffect && !c.hasCall {
+			return fmt.Errorf("the receiver of contract %s needs a Call", c.name)
+		}
+		c.enabled = len(enabled) == 0
+		l.consumers = append(l.consumers, c)
+	}
+	for _, name := range enabled {
+		c, err := l.find(name)
+		if err != nil {
+			return err
+		}
+		c.enabled = true
+	}
+	return nil
+}
+
+func (l *Ledger) find(name string) (*consumer, error) {
+	var known []string
+	for _, c := range l.consumers {
+		if strings.EqualFold(c.name, strings.TrimSpace(name)) {
+			return c, nil
+		}
+		known = append(known, c.name)
+	}
+	return nil, problem.NotFound(fmt.Sprintf("no consumer %s; this service has %s", text.Quote(name), strings.Join(known, ", ")))
+}
+
+func (l *Ledger) findEnabled(name string) (*consumer, error) {
+	c, err := l.find(name)
+	if err == nil && !c.enabled {
+		err = problem.Conflict(c.name + " is not enabled; restart the service with it in --consumers")
+	}
+	return c, err
+}
+
+func (l *Ledger) enabled() []*consumer {
+	return slices.DeleteFunc(slices.Clone(l.consumers), func(c *consumer) bool { return !c.enabled })
+}
+
+// consumersOf are the enabled consumers of a message type.
+func (l *Ledger) consumersOf(eventType string) []*consumer {
+	return slices.DeleteFunc(l.enabled(), func(c *consumer) bool { return c.eventType != eventType })
+}
+
+// Types lists the message types that the enabled contracts read.
+func (l *Ledger) Types() (types []string) {
+	for _, c := range l.consumers {
+		if c.enabled && !slices.Contains(types, c.eventType) {
+			types = append(types, c.eventType)
+		}
+	}
+	return types
+}

@@ -1,0 +1,159 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"example.com/bonuslab/internal/wait"
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/text"
+)
+
+// lease is the right to work on an intent for a while.
+type lease struct {
+	Number, Inbox int64
+	Attempts      int
+	Unsafe        bool   // an earlier call may have gone out, and repeating it could do harm
+	Key           string // as it was stored, without the contract's name in front
+}
+
+// makeCalls works off one consumer's intents, outside any transaction.
+func (l *Ledger) makeCalls(ctx context.Context, c *consumer) {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	busy := make(chan struct{}, callsAtOnce)
+	for ctx.Err() == nil {
+		// The call's deadline is set before its lease begins, so it ends first.
+		deadline := time.Now().Add(c.callTimeout)
+		leases, err := l.lease(context.WithoutCancel(ctx), c, c.breaker.allowed()-len(busy))
+		if err != nil {
+			l.config.Log.Warn("cannot lease external calls; trying again", "consumer", c.name, "error", err)
+			wait.Pause(ctx, limits.Poll, nil)
+		}
+		for _, held := range leases {
+			busy <- struct{}{}
+			calls.Go(func() {
+				if err := l.makeCall(context.WithoutCancel(ctx), c, held, deadline); err != nil {
+					l.config.Log.Warn("cannot record an external call; its lease will run out", "consumer", c.name, "error", err)
+				}
+				<-busy
+				wait.Wake(c.hasCalls)
+			})
+		}
+		wait.Pause(ctx, limits.Poll, c.hasCalls)
+	}
+}
+
+// makeDueCalls is one round of makeCalls, with no goroutines, for the explorer.
+func (l *Ledger) makeDueCalls(ctx context.Context) error {
+	for _, c := range l.enabled() {
+		if c.effect != ExternalEffect {
+			continue
+		}
+		leases, err := l.lease(ctx, c, callsAtOnce)
+		for _, held := range leases {
+			err = errors.Join(err, l.makeCall(ctx, c, held, time.Now().Add(limits.TransactionTime)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) lease(ctx context.Context, c *consumer, most int) ([]lease, error) {
+	if most <= 0 {
+		return nil, nil
+	}
+	const due = `ledger_intents WHERE consumer = $1 AND state IN ('pending', 'calling') AND due_at <= now()`
+	if owed, err := postgres.One[bool](ctx, l.db, `SELECT EXISTS (SELECT FROM `+due+`)`, c.name); !owed {
+		return nil, err
+	}
+	if !c.idempotent && l.config.BeforeCalls != nil {
+		if err := l.config.BeforeCalls(ctx, c.eventType); err != nil {
+			return nil, err
+		}
+	}
+	order := `due_at`
+	if c.breaker.allowed() == 1 { // a few calls that always fail must not use up every try
+		order = `attempts, due_at`
+	}
+	return postgres.Select[lease](ctx, l.db, `
+		WITH due AS (
+			SELECT number, state = 'calling' AND NOT (idempotent AND $2) AS unsafe FROM `+due+`
+			ORDER BY `+order+` LIMIT $3 FOR UPDATE SKIP LOCKED
+		)
+		UPDATE ledger_intents i
+		SET state = 'calling', idempotent = $2 AND NOT unsafe, attempts = attempts + 1, due_at = now() + make_interval(secs => $4)
+		FROM due WHERE i.number = due.number
+		RETURNING i.number, inbox, attempts, unsafe, coalesce(substr(business_key, strpos(business_key, ' ') + 1), '')`, c.name, c.idempotent, most, (c.callTimeout * 3 / 2).Seconds())
+}
+
+// retryOutage rides out a short outage, which must not turn a known outcome into an unknown one.
+func retryOutage(ctx context.Context, do func() error) error {
+	for began := time.Now(); ; backOff(ctx, 2) {
+		if err := do(); !postgres.Transient(err) || ctx.Err() != nil || time.Since(began) > limits.TransactionTime {
+			return err
+		}
+	}
+}
+
+func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline time.Time) error {
+	var kept []*delivery
+	err := retryOutage(ctx, func() (err error) {
+		kept, err = l.load(ctx, l.db, []int64{held.Inbox})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	data, unreadable := c.read(kept[0].SchemaVersion, kept[0].Data)
+	calling, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	o, failure := &outcome{delivery: kept[0], consumer: c, data: data}, ErrNotSent
+	if held.Unsafe {
+		failure = errors.New("an earlier call may have gone out: its lease ran out, or the database was restored")
+	} else if unreadable != nil { // its reader has changed since
+		failure = fmt.Errorf("%w: the message can no longer be read: %w", ErrRefused, unreadable)
+	} else if calling.Err() == nil {
+		failure = c.call(calling, o, held.Key)
+		c.noteCall(failure)
+	}
+	switch {
+	case failure == nil:
+		o.set(Recorded, "the receiver took the call")
+	case errors.Is(failure, ErrRefused):
+		o.set(HandlerFailed, text.Short(failure.Error(), 300))
+	case errors.Is(failure, ErrNotSent), c.idempotent && !held.Unsafe:
+		l.config.Log.Warn("an external call failed; trying again", "consumer", c.name, "source", o.Source, "id", o.ID, "error", failure)
+		return retryOutage(ctx, func() error {
+			return postgres.Exec(ctx, l.db, `
+				UPDATE ledger_intents
+				SET state = CASE WHEN idempotent THEN 'calling' ELSE 'pending' END, due_at = now() + make_interval(secs => 2 ^ least(attempts - 2, 4))
+				WHERE number = $1 AND attempts = $2 AND state = 'calling'`, held.Number, held.Attempts)
+		})
+	default:
+		o.set(ManualDecision, "the outcome is unknown and the receiver has no idempotency contract: "+text.Short(failure.Error(), 300))
+	}
+	began := time.Now()
+	err = retryOutage(ctx, func() error {
+		return postgres.InTx(ctx, l.db, func(tx *sql.Tx) error { return recordCall(ctx, tx, held, o) })
+	})
+	if err == nil {
+		l.report(ctx, began, []*outcome{o})
+	}
+	return err
+}
+
+func (c *consumer) noteCall(failure error) {
+	trouble := ""
+	if c.breaker.note(failure) {
+		trouble = "calls are slowed, since the receiver keeps failing: " + text.Short(failure.Error(), 200)
+	}
+	c.health.update(func(h *health) { h.callTrouble = trouble })
+}

@@ -1,0 +1,55 @@
+package outbox
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"regexp"
+
+	"example.com/bonuslab/internal/published"
+	"example.com/bonuslab/internal/seam"
+	"example.com/bonuslab/internal/tracing"
+	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/text"
+)
+
+// Add stores a message in the caller's transaction. Its topic is its type.
+// It refuses a message that is too large for the bus, or whose type cannot be a topic.
+// A handler calls Publish instead, which gives the message an id that a replay repeats.
+func Add(ctx context.Context, tx *sql.Tx, e events.Envelope) error {
+	if err := add(ctx, tx, e); err != nil {
+		return fmt.Errorf("add %s to the outbox: %w", text.Short(e.Type, 80), err)
+	}
+	published.Note(ctx)
+	return nil
+}
+
+func add(ctx context.Context, tx *sql.Tx, e events.Envelope) error {
+	e.TraceParent, e.TraceState = tracing.Of(ctx)
+	payload, err := e.Marshal()
+	if err != nil {
+		return err
+	}
+	if err := checkSendable(e.Type, int64(len(payload))); err != nil {
+		return err
+	}
+	return postgres.Exec(seam.At(ctx, seam.AddToOutbox), tx, `
+		INSERT INTO outbox (topic, subject, traceparent, payload) VALUES ($1, $2, $3, $4)`,
+		e.Type, events.CanonicalSubject(e.Subject), e.TraceParent, payload)
+}
+
+var topicName = regexp.MustCompile(`^[\w$:-]+(\.[\w$:-]+)*$`)
+
+// checkSendable refuses a message that PostgreSQL's bus or JetStream could not carry whole.
+func checkSendable(topic string, bytes int64) error {
+	if !topicName.MatchString(topic) || len(topic) > limits.TopicBytes {
+		return fmt.Errorf("the topic %s must be words of ASCII letters, digits and _-$: joined by dots, "+
+			"at most %d bytes in all", text.Quote(topic), limits.TopicBytes)
+	}
+	if bytes > limits.MessageBytes {
+		return fmt.Errorf("the message has %d bytes; the limit is %d", bytes, limits.MessageBytes)
+	}
+	return nil
+}

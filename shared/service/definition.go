@@ -1,0 +1,92 @@
+// Package service runs a service that a [Definition] describes:
+//
+//	var Service = service.Definition{
+//		Name:       "referrals",
+//		Migrations: migrations,
+//		Contracts:  []ledger.Consumer{usersV1},
+//		Routes:     addRoutes,
+//	}
+//
+//	func main() { service.Main(Service) }
+//
+// It joins the ledger, the outbox, the bus and HTTP. It adds health checks,
+// metrics, traces, the admin routes, the operator's commands and an orderly stop.
+package service
+
+import (
+	"context"
+	"database/sql"
+	"io/fs"
+
+	"example.com/bonuslab/shared/cli"
+	"example.com/bonuslab/shared/idempotency"
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/outbox"
+	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/retention"
+)
+
+// Definition is all that is particular to one service. Only Name is required.
+type Definition struct {
+	// Name is also the service's group on the bus, and the prefix of its environment variables.
+	Name        string
+	Description string // one sentence, for --help
+	Address     string // where it listens unless --listen says otherwise
+
+	// Migrations has the service's own goose files, in the folder "migrations".
+	Migrations fs.FS
+	// Uses has the Migrate function of each other package whose tables the service needs.
+	// Those of the ledger, the outbox and idempotency need no mention.
+	Uses []Migrate
+
+	// Contracts say which messages the service reads, and what it does with them.
+	Contracts []ledger.Consumer
+	// Enabled names the contracts that run unless --consumers names others. If it is empty, all run.
+	Enabled []string
+
+	// Routes adds the service's own HTTP routes, and OpenAPI describes them, in YAML.
+	Routes  func(*Service)
+	OpenAPI []byte
+
+	// Forget deletes what the service has stored about a user, and says how many rows that was.
+	// If it knows no such user, it returns sql.ErrNoRows. With it comes the forget command.
+	Forget func(ctx context.Context, tx *sql.Tx, user string) (rows int64, err error)
+	// PersonalTopics are the topics whose messages that command erases too.
+	// If it is empty, they are all the topics that the running contracts read.
+	PersonalTopics []string
+
+	// Prepare runs at each start: after the migrations, and before any message or
+	// request is taken. Its error stops the start.
+	Prepare func(context.Context, *Start) error
+	// Workers run beside the service until their context ends. An error stops the service.
+	Workers []func(context.Context, *Service) error
+	// Prune is the service's own part of the prune command. It runs before the shared parts.
+	Prune func(context.Context, *sql.DB, *retention.Run) error
+
+	// Commands are the program's own. One that is named projections or forget replaces the usual one.
+	Commands []cli.Command
+	// HelpValues fill in ${name} in the help of flags. The value of "consumers" describes Enabled.
+	HelpValues map[string]string
+}
+
+// Migrate is a package's function that creates or upgrades its tables.
+type Migrate func(context.Context, *sql.DB) error
+
+// Migrate creates or upgrades every table in the service's database. Serve does that too.
+func (d Definition) Migrate(ctx context.Context, db *sql.DB) error {
+	packages := []Migrate{idempotency.Migrate, outbox.Migrate}
+	if d.hasLedger() {
+		packages = append(packages, ledger.Migrate)
+	}
+	for _, migrate := range append(packages, d.Uses...) {
+		if err := migrate(ctx, db); err != nil {
+			return err
+		}
+	}
+	if d.Migrations == nil {
+		return nil
+	}
+	return postgres.Migrate(ctx, db, d.Name, d.Migrations)
+}
+
+func (d Definition) hasLedger() bool { return len(d.Contracts) > 0 }

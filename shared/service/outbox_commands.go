@@ -1,0 +1,64 @@
+package service
+
+import (
+	"context"
+	"fmt"
+
+	"example.com/bonuslab/shared/cli"
+	"example.com/bonuslab/shared/outbox"
+	"example.com/bonuslab/shared/text"
+	"example.com/bonuslab/shared/web"
+)
+
+type resendCommand struct {
+	outbox.Resend `embed:""`
+	cli.Remote    `embed:""`
+}
+
+func (c resendCommand) Run(ctx context.Context) error {
+	result, err := cli.RunJob[outbox.Resent](ctx, c.Remote, "/admin/outbox/resend", c.Resend, "messages")
+	if err != nil {
+		return err
+	}
+	return cli.Print(c.Output, result, func() {
+		messages := text.Count(result.Messages, "message")
+		if result.DryRun {
+			fmt.Printf("Dry run: %s would be sent again.\n", messages)
+		} else {
+			fmt.Printf("Sending %s again, with the original bytes and ids.\n", messages)
+		}
+		cli.Gone(result.Gone)
+	})
+}
+
+type outboxCommand struct {
+	cli.Remote `embed:""`
+}
+
+// Run prints how many messages wait for the bus. It fails if one is set aside.
+func (c outboxCommand) Run(ctx context.Context) error {
+	status, err := web.Get[outbox.Status](ctx, c.Client(), "/admin/outbox")
+	if err != nil {
+		return err
+	}
+	if err := cli.Print(c.Output, status, func() { printOutbox(status) }); err != nil {
+		return err
+	}
+	if status.SetAside > 0 {
+		return fmt.Errorf("the bus refuses %s; mend the cause, then run resend --user SUBJECT",
+			text.Count(status.SetAside, "message"))
+	}
+	return nil
+}
+
+func printOutbox(status outbox.Status) {
+	cli.Row("unsent|the oldest, seconds|set aside", status.Unsent, int64(status.UnsentAge), status.SetAside)
+	if status.SetAside == 0 {
+		return
+	}
+	fmt.Println()
+	cli.Table("number|topic and subject", status.Refused, func(r outbox.Refusal) []string {
+		return []string{fmt.Sprint(r.Number), r.Topic, "", r.Subject, "", r.Reason}
+	})
+	cli.More(status.SetAside - int64(len(status.Refused)))
+}

@@ -1,0 +1,102 @@
+package service
+
+import (
+	"context"
+
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/limits"
+)
+
+// topicStatus is how a topic on the bus stands to the ledger.
+type topicStatus struct {
+	topic        string
+	waiting      ledger.Waiting
+	gap          bool
+	missing      int64
+	strayWarning string
+}
+
+// status adds what the bus knows to the ledger's overview.
+func (s *Service) status(ctx context.Context) (ledger.Overview, error) {
+	topics, err := s.Ledger.Topics(ctx)
+	if err != nil {
+		return ledger.Overview{}, err
+	}
+	var statuses []topicStatus
+	for _, topic := range topics {
+		status, err := s.askBus(ctx, topic)
+		if err != nil {
+			return ledger.Overview{}, err
+		}
+		statuses = append(statuses, status)
+	}
+	return s.overview(ctx, statuses)
+}
+
+func (s *Service) askBus(ctx context.Context, topic string) (topicStatus, error) {
+	if err := s.lookForHoles(ctx, s.DB, topic, 0); err != nil {
+		return topicStatus{}, err
+	}
+	warning, err := s.strayWarning(ctx, topic)
+	if err != nil {
+		return topicStatus{}, err
+	}
+	theirs, err := s.Bus.Progress(ctx, s.Name, topic)
+	if err != nil {
+		return topicStatus{}, err
+	}
+	ours, err := readPosition(ctx, s.DB, topic)
+	if err != nil {
+		return topicStatus{}, err
+	}
+	missing, err := s.missing(ctx, topic)
+	if err != nil {
+		return topicStatus{}, err
+	}
+	return topicStatus{
+		topic:        topic,
+		waiting:      ledger.Waiting{Messages: theirs.Backlog, Age: theirs.Age.Seconds()},
+		gap:          ours.Gap || theirs.Acked > ours.Position,
+		missing:      missing,
+		strayWarning: warning,
+	}, nil
+}
+
+// askBusIfUp makes do with what the database has noted, where the bus does not answer soon.
+func (s *Service) askBusIfUp(ctx context.Context, topics []string) (statuses []topicStatus, busUp bool) {
+	asking, cancel := context.WithTimeout(ctx, 2*limits.Poll)
+	defer cancel()
+	busUp = true
+	for _, topic := range topics {
+		status, err := s.askBus(asking, topic)
+		if err != nil {
+			busUp = false
+			ours, _ := readPosition(ctx, s.DB, topic) // if these fail, so does the overview
+			missing, _ := s.missing(ctx, topic)
+			status = topicStatus{topic: topic, gap: ours.Gap, missing: missing}
+		}
+		statuses = append(statuses, status)
+	}
+	return statuses, busUp
+}
+
+func (s *Service) overview(ctx context.Context, statuses []topicStatus) (ledger.Overview, error) {
+	waiting := map[string]ledger.Waiting{}
+	for _, t := range statuses {
+		waiting[t.topic] = t.waiting
+	}
+	o, err := s.Ledger.Overview(ctx, waiting)
+	if err != nil {
+		return ledger.Overview{}, err
+	}
+	for _, t := range statuses {
+		o.Gap = o.Gap || t.gap
+		o.Missing += t.missing
+		for _, warning := range []string{t.strayWarning, s.holdWarning(t.topic)} {
+			if warning != "" {
+				o.Warnings = append(o.Warnings, warning)
+			}
+		}
+	}
+	return o, nil
+}
