@@ -14,7 +14,7 @@ import (
 	"example.com/bonuslab/shared/variant"
 )
 
-//go:embed migrations grants/migrations
+//go:embed migrations
 var migrations embed.FS
 
 //go:embed openapi.yaml

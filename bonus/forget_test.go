@@ -13,8 +13,9 @@ import (
 	"example.com/bonuslab/shared/web"
 )
 
-func forget(t *testing.T, s *servicetest.Service, user string) (retention.Forgotten, error) {
-	return web.RunJob[retention.Forgotten](t.Context(), s.Client, "/admin/forget", retention.Forget{User: user, Request: servicetest.Why}, nil)
+func forget(t *testing.T, s *servicetest.Service, user string, items ...int64) (retention.Forgotten, error) {
+	request := retention.Forget{User: user, Items: items, Request: servicetest.Why}
+	return web.RunJob[retention.Forgotten](t.Context(), s.Client, "/admin/forget", request, nil)
 }
 
 func referred(id, user, code string) string {
@@ -45,7 +46,10 @@ func TestNothingBringsAForgottenUserBack(t *testing.T) {
 			Equal(t, "both are found before", his > 0 && mentions(t, s, "SUMMER") > his, true)
 
 			forgotten := Must(forget(t, s, " "+strings.ToUpper(ada)))(t)
-			Equal(t, "erased from the bus", forgotten.BusMessages, int64(len(hers)))
+			Equal(t, "erased from the bus", forgotten.BusMessages, int64(len(hers)-1))
+			Equal(t, "the broken one is doubtful", len(forgotten.Doubtful), 1)
+			forgotten = Must(forget(t, s, ada, forgotten.Doubtful...))(t)
+			Equal(t, "with that one", forgotten, retention.Forgotten{User: ada, Rows: 1, BusMessages: 1})
 			Equal(t, "her code, and his", []int64{mentions(t, s, "SUMMER"), mentions(t, s, "WINTER")}, []int64{0, his})
 			Equal(t, "a second run", Must(forget(t, s, ada))(t), retention.Forgotten{User: ada})
 
@@ -62,6 +66,20 @@ func TestNothingBringsAForgottenUserBack(t *testing.T) {
 			Equal(t, "parked", len(s.Parked()), 0)
 		})
 	}
+}
+
+func TestForgetKeepsAnUnreadableMessageThatOnlyMentionsTheUser(t *testing.T) {
+	s := start(t, bonus.Options{})
+	ada, bob := events.NewID(), events.NewID()
+	s.Deliver(topic, registered("1", ada), "broken "+bob+" WINTER, referred by "+ada, "broken too")
+	his := mentions(t, s, "WINTER")
+
+	Equal(t, "doubtful", Must(forget(t, s, ada))(t).Doubtful, []int64{s.Parked()[0].Number})
+	Equal(t, "his code", mentions(t, s, "WINTER"), his)
+
+	unrelated := s.Parked()[3].Number
+	_, err := forget(t, s, ada, unrelated)
+	Refused(t, err, "is not one of this user's doubtful items")
 }
 
 func TestForgettingAnUnknownUserChangesNothing(t *testing.T) {

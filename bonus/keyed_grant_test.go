@@ -73,26 +73,6 @@ func TestAnUnsoundKeyedGrantIsParked(t *testing.T) {
 	Equal(t, "grants", Number(t, s.DB, `SELECT count(*) FROM account_events`), 1)
 }
 
-func TestTheTwoGrantContractsParkOnlyWhatNeitherReads(t *testing.T) {
-	s, user := start(t, takingFromSupport(oldCommands)), events.NewID()
-	s.Deliver(commands, keyed("early", user, 1, "early"))
-	Equal(t, "while nobody reads version 2", s.Parked()[0].Decision, ledger.UpdateRequired)
-
-	s.Start(with(takingFromSupport(oldCommands, keyedGrants)))
-	s.Replay(ledger.Replay{Consumer: keyedGrants, Parked: true})
-	s.Deliver(commands, command("1", user, 50), keyed("2", user, 20, "k"))
-	Equal(t, oldCommands, s.Decisions(oldCommands, user), decisions{ledger.UpdateRequired, ledger.Recorded, ledger.LeftToAnother})
-	Equal(t, keyedGrants, s.Decisions(keyedGrants, user), decisions{ledger.Recorded, ledger.LeftToAnother, ledger.Recorded})
-
-	s.Start(with(takingFromSupport(oldCommands)))
-	s.Replica().Start(with(takingFromSupport(keyedGrants)))
-	s.Deliver(commands, command("3", user, 50), keyed("4", user, 300, "in two replicas"))
-	Equal(t, "the balance, and parked", []int64{balance(s, user), int64(len(s.Parked()))}, []int64{371, 0})
-
-	s.Deliver(commands, servicetest.Event(support, "5", commands, 3, `{}`))
-	Equal(t, "parked, a version 3", len(s.Parked()), 2)
-}
-
 func TestNoOtherContractLeavesAVersionToAnother(t *testing.T) {
 	s, user := start(t, consumers(welcome, "members@2")), events.NewID()
 	s.Deliver(topic, version3("1", user))

@@ -31,9 +31,6 @@ func upgradeWithMigrate(u *upgrade) {
 
 func upgradeWithServe(u *upgrade) {
 	u.start("--batch") // so that the batch twins meet the old rows too
-	if u.count("bonus", `pg_tables WHERE tablename = 'ledger_headers'`) == 0 {
-		u.run(0, "bonus migrate") // serve leaves this table out
-	}
 	u.findAllIntact()
 }
 

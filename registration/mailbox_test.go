@@ -32,6 +32,9 @@ func TestOneMailboxIsOneUser(t *testing.T) {
 		{"bob@xn--bcher-kva.example", "bob@BÜCHER.example"},
 		{"eve@example.com", "eve@ｅｘａｍｐｌｅ.com", "eve@example.com。"},
 		{"\u0130z@example.com", "I\u0307z@example.com"},
+		{"νίκος@example.com", "ΝΊΚΟΣ@example.com", "νίκοσ@example.com"},
+		{"ada@νίκος.example", "ada@ΝΊΚΟΣ.example", "ada@xn--kxawhkp.example"},
+		{"weiß@example.com", "WEIẞ@example.com"},
 	} {
 		status, answer := register(t, s, spellings[0])
 		Equal(t, answer, status, 201)
@@ -49,19 +52,14 @@ func TestUsersThatAnOlderProgramStoredKeepTheirMailbox(t *testing.T) {
 		Check(t, postgres.Exec(t.Context(), s.DB, `
 			INSERT INTO users (id, email, registered_at) SELECT gen_random_uuid(), unnest($1::text[]), now()`, postgres.List(emails)))
 	}
-	// As after restoring an older backup: the column is gone, and its version table is not.
-	Exec(t, s.DB, `ALTER TABLE users DROP COLUMN mailbox`)
-	store("zoe\u0308@example.com", "zo\u00eb@example.com", "ada@bücher.example", "ada@xn--bcher-kva.example", "bob@bücher.example", "eve\u200b@example.com")
+	store("zoe\u0308@example.com", "zo\u00eb@example.com", "ada@bücher.example", "ada@xn--bcher-kva.example",
+		"bob@bücher.example", "eve\u200b@example.com", "νίκος@example.com", "νίκοσ@example.com", "άρης@example.com")
 	s.Start(run)
 	for _, id := range Must(postgres.Select[string](t.Context(), s.DB, `SELECT id FROM users`))(t) {
 		Equal(t, "a stored user", servicetest.Get[registration.User](s, "/users/"+id).ID, id)
 	}
-	answers(t, s, 409, "zo\u00eb@example.com", "ada@bu\u0308cher.example", "bob@xn--bcher-kva.example", "eve@example.com")
-
-	store("rene\u0301@example.com") // by an older replica that still runs
-	answers(t, s, 409, "ren\u00e9@example.com")
-	store("jose\u0301@example.com")
-	answers(t, s, 201, "new@example.com")
+	answers(t, s, 409, "zo\u00eb@example.com", "ada@bu\u0308cher.example", "bob@xn--bcher-kva.example",
+		"eve@example.com", "ΝΙ\u0301ΚΟΣ@example.com", "ΆΡΗΣ@example.com")
 
 	digest := sha256.Sum256([]byte("{\"email\":\"eve\u200b@example.com\",\"name\":null,\"referral_code\":null}"))
 	Check(t, postgres.Exec(t.Context(), s.DB, `

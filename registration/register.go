@@ -4,9 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/outbox"
+	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/variant"
 )
@@ -22,7 +24,7 @@ func (u users) register(ctx context.Context, tx *sql.Tx, form Form) (User, error
 	if err != nil {
 		return User{}, err
 	}
-	user.RegisteredAt, err = save(ctx, tx, user, mailboxKey(form.Email), message.Time)
+	user.RegisteredAt, err = save(ctx, tx, user, message.Time)
 	if errors.Is(err, sql.ErrNoRows) {
 		return User{}, problem.Conflict("this email address is registered already")
 	}
@@ -30,6 +32,19 @@ func (u users) register(ctx context.Context, tx *sql.Tx, form Form) (User, error
 		return User{}, err
 	}
 	return user, outbox.Add(ctx, tx, message)
+}
+
+// save inserts a user, and returns the time as it is stored. If the mailbox is taken, it returns sql.ErrNoRows.
+func save(ctx context.Context, tx *sql.Tx, user User, at time.Time) (time.Time, error) {
+	var mailbox *string
+	if !isOwnKey(user.Email) {
+		mailbox = new(mailboxKey(user.Email))
+	}
+	return postgres.One[time.Time](ctx, tx, `
+		INSERT INTO users (id, email, name, referral_code, registered_at, mailbox, mailbox_is_folded)
+		VALUES ($1, $2, $3, $4, $5, $6, true)
+		ON CONFLICT DO NOTHING RETURNING registered_at`,
+		user.ID, user.Email, user.Name, user.ReferralCode, at, mailbox)
 }
 
 // announcement states a fact, for whoever cares. It knows nothing of bonuses.

@@ -12,7 +12,7 @@ import (
 	"example.com/bonuslab/shared/variant"
 )
 
-//go:embed migrations mailbox/migrations
+//go:embed migrations
 var migrations embed.FS
 
 //go:embed openapi.yaml
@@ -57,5 +57,5 @@ func (o Options) prepare(ctx context.Context, start *service.Start) error {
 	if err := o.Variant.Adopt(ctx, start.DB, start.Log); err != nil {
 		return err
 	}
-	return addMailboxes(ctx, start.DB)
+	return foldMailboxes(ctx, start.DB)
 }

@@ -34,7 +34,7 @@ func TestPruneKeepsWhatIsUnsentOrUnreadAndAnOldKeyRegistersNobody(t *testing.T) 
 	s.Do("POST", "/users", `{"email":"bob@example.com"}`)
 
 	counts, why := prune()
-	Equal(t, "removed and kept: answers, outbox, bus", counts, [][2]int64{{1, 0}, {1, 1}, {0, 1}})
+	Equal(t, "removed and kept: outbox, bus, answers", counts, [][2]int64{{1, 1}, {0, 1}, {1, 0}})
 	Contains(t, why, "not sent yet", "no group reads this topic yet")
 	Check(t, busDown.Rollback())
 	onTheBus(t, s, 2)

@@ -4,7 +4,7 @@ CREATE TABLE users_who_received_bonus (
     user_id uuid PRIMARY KEY
 );
 
--- The truth about each account.
+-- The truth about each account. 003_append_only.sql closes it to changes.
 CREATE TABLE account_events (
     user_id      uuid,
     version      bigint,
@@ -19,7 +19,6 @@ CREATE TABLE account_events (
     reason       text,
     PRIMARY KEY (user_id, version)
 );
-CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON account_events EXECUTE FUNCTION append_only();
 
 -- A projection of account_events. Its row is also the account's lock.
 CREATE TABLE balances (

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"regexp"
 	"slices"
 
@@ -12,8 +11,8 @@ import (
 )
 
 // apply runs a file and records it, in one transaction unless the file forbids that.
-func (r run) apply(ctx context.Context, f file, hasNames bool) error {
-	s, err := f.parse(ctx)
+func (r run) apply(ctx context.Context, f file) error {
+	s, err := r.parse(ctx, f)
 	if err != nil {
 		return err
 	}
@@ -35,14 +34,7 @@ func (r run) apply(ctx context.Context, f file, hasNames bool) error {
 				return err
 			}
 		}
-		if f.appliedIf != "" {
-			if holds, err := f.holds(ctx, tx); err != nil {
-				return err
-			} else if !holds {
-				return errors.New(`its "Applied if" is false after it has run, so every start would apply it again; correct that line`)
-			}
-		}
-		_, err := tx.ExecContext(ctx, r.recording(f, hasNames))
+		_, err := tx.ExecContext(ctx, r.recording(f))
 		return err
 	})
 }
@@ -52,29 +44,47 @@ var beginsTransaction = regexp.MustCompile(`(?i)^\s*(BEGIN|START\s+TRANSACTION)\
 // oneByOne gives each statement a transaction of its own, if it allows one. The others get no lock
 // timeout: CREATE INDEX CONCURRENTLY holds up no traffic, and giving up would leave an invalid index.
 func (r run) oneByOne(ctx context.Context, conn *sql.Conn, statements []string) error {
-	if own, ours := r.db.Driver().(Driver); ours && !own.Pooled() { // a pooler would pass the settings on to other clients
-		if _, err := conn.ExecContext(ctx, `SET statement_timeout = 0; SET lock_timeout = 0; SET application_name = `+applicationName); err != nil {
-			return err
-		}
+	if err := r.liftTimeouts(ctx, conn); err != nil {
+		return err
 	}
-	asWritten := slices.ContainsFunc(statements, beginsTransaction.MatchString)
+	execute := executeAlone
+	if slices.ContainsFunc(statements, beginsTransaction.MatchString) {
+		execute = executeAsWritten
+	}
 	for _, statement := range statements {
-		var err error
-		if !asWritten {
-			err = patiently(ctx, conn, func(tx *sql.Tx) error {
-				_, err := tx.ExecContext(ctx, statement)
-				return err
-			})
-		}
-		// The codes: it cannot run in a transaction; it commits by itself.
-		if code := pgerr.Code(err); asWritten || code == "25001" || code == "2D000" {
-			_, err = conn.ExecContext(ctx, statement)
-		}
-		if err != nil {
+		if err := execute(ctx, conn, statement); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// liftTimeouts leaves a pooled session alone: a pooler would pass the settings on to other clients.
+func (r run) liftTimeouts(ctx context.Context, conn *sql.Conn) error {
+	own, ours := r.db.Driver().(Driver)
+	if !ours || own.Pooled() {
+		return nil
+	}
+	return executeAsWritten(ctx, conn,
+		`SET statement_timeout = 0; SET lock_timeout = 0; SET application_name = `+applicationName)
+}
+
+func executeAlone(ctx context.Context, conn *sql.Conn, statement string) error {
+	err := patiently(ctx, conn, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, statement)
+		return err
+	})
+	switch pgerr.Code(err) {
+	case "25001", "2D000": // it cannot run in a transaction; it commits by itself
+		return executeAsWritten(ctx, conn, statement)
+	default:
+		return err
+	}
+}
+
+func executeAsWritten(ctx context.Context, conn *sql.Conn, statement string) error {
+	_, err := conn.ExecContext(ctx, statement)
+	return err
 }
 
 // discard keeps a session's settings out of the pool.

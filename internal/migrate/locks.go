@@ -20,7 +20,8 @@ const longestPause = 2 * time.Second
 // patiently commits work. All traffic that needs a table queues behind a wait for that table's
 // lock. So work waits only briefly. Then it rolls back, lets the traffic through, and tries again.
 func patiently(ctx context.Context, conn *sql.Conn, work func(*sql.Tx) error) error {
-	first := fmt.Sprintf(`SET LOCAL lock_timeout = %d; SET LOCAL application_name = '%s'`, limits.TableLockWait.Milliseconds(), applicationName)
+	first := fmt.Sprintf(`SET LOCAL lock_timeout = %d; SET LOCAL application_name = '%s'`,
+		limits.TableLockWait.Milliseconds(), applicationName)
 	for pause := limits.TableLockWait; ; pause = min(2*pause, longestPause) {
 		err := pgtx.Run(ctx, conn, first, work)
 		if code := pgerr.Code(err); code != "55P03" && code != "40P01" { // a lock timeout, a deadlock
@@ -37,9 +38,12 @@ func (r run) inTurn(ctx context.Context, up func() error) error {
 		r.db.SetMaxOpenConns(2)
 		defer r.db.SetMaxOpenConns(1)
 	}
-	for tries, locked := 1, false; ; tries++ {
+	tryLock := fmt.Sprintf(`SELECT pg_try_advisory_xact_lock(%d)`, lock.DefaultLockID)
+	for tries := 1; ; tries++ {
+		var locked bool
 		err := pgtx.Run(ctx, r.db, `SET LOCAL idle_in_transaction_session_timeout = 0`, func(tx *sql.Tx) error {
-			if err := tx.QueryRowContext(ctx, fmt.Sprintf(`SELECT pg_try_advisory_xact_lock(%d)`, lock.DefaultLockID)).Scan(&locked); !locked {
+			err := tx.QueryRowContext(ctx, tryLock).Scan(&locked)
+			if err != nil || !locked {
 				return err
 			}
 			return up()

@@ -1,6 +1,5 @@
 // Package migrate compares a program's migrations with a database, and applies
-// those that are pending. The files, the version tables and the lock are
-// goose's, so older programs, which leave all this to goose, work beside it.
+// those that are pending. The files, the version tables and the lock are goose's.
 package migrate
 
 import (
@@ -16,7 +15,7 @@ import (
 
 // Migration is one that was applied just now, or in which the program and the database differ.
 type Migration struct {
-	Name     string `json:"name"` // such as ledger_queue/001_queue.sql
+	Name     string `json:"name"` // such as ledger/002_queue.sql
 	State    State  `json:"state"`
 	Additive bool   `json:"additive"` // it says that older programs may run on it
 }
@@ -31,65 +30,87 @@ const (
 	Refused State = "refused" // a newer program applied it, and this one must not
 )
 
-// Run does what the pool's Policy says with the files in "migrations", and in FOLDER/migrations for each later folder.
-func Run(ctx context.Context, db *sql.DB, owner string, files fs.FS, later []string) (err error) {
+// run is the migration of one owner's tables.
+type run struct {
+	Policy
+	db     *sql.DB
+	owner  string
+	folder fs.FS
+	files  []file
+}
+
+// Run does what the pool's Policy says with the files in the folder "migrations".
+func Run(ctx context.Context, db *sql.DB, owner string, files fs.FS) error {
 	ctx, cancel := context.WithTimeout(ctx, limits.MigrationTime)
 	defer cancel()
-	r := run{db: db, owner: owner, Policy: policyOf(db)}
-	if r.folders, err = readFolders(db, owner, files, later); err != nil {
+
+	folder, err := fs.Sub(files, "migrations")
+	if err != nil {
+		return err
+	}
+	r := run{Policy: policyOf(db), db: db, owner: owner, folder: folder}
+	r.files, err = r.readFiles()
+	if err != nil {
 		return err
 	}
 	found, err := r.compare(ctx)
 	if err != nil {
 		return err
 	}
+
 	for _, m := range found.newer {
 		r.Report(m)
 	}
 	if r.Mode == Check {
 		for _, f := range found.pending {
-			r.Report(Migration{f.name, Pending, f.additive})
+			r.report(f, Pending)
 		}
 		return nil
 	}
-	if err := Refusal(found.newer); err != nil || len(found.pending) == 0 {
+	if err := Refusal(found.newer); err != nil {
 		return err
 	}
+	if len(found.pending) == 0 {
+		return nil
+	}
 	if r.Mode == Require {
-		var names []string
-		for _, f := range found.pending {
-			names = append(names, f.name)
-		}
-		return fmt.Errorf("the database lacks %s, and --no-migrate is set; first run the migrate command, as the role that owns the tables",
-			strings.Join(names, ", "))
+		return lacking(found.pending)
 	}
 	return r.inTurn(ctx, func() error { return r.applyPending(ctx) })
 }
 
-type run struct {
-	Policy
-	db      *sql.DB
-	owner   string
-	folders []folder
+func (r run) report(f file, state State) {
+	r.Report(Migration{Name: f.name, State: state, Additive: f.additive})
+}
+
+func lacking(pending []file) error {
+	var names []string
+	for _, f := range pending {
+		names = append(names, f.name)
+	}
+	return fmt.Errorf("the database lacks %s, and --no-migrate is set; "+
+		"first run the migrate command, as the role that owns the tables", strings.Join(names, ", "))
 }
 
 // applyPending compares again, because another copy may have had its turn first.
 func (r run) applyPending(ctx context.Context) error {
 	found, err := r.compare(ctx)
-	if err == nil {
-		err = Refusal(found.newer)
-	}
 	if err != nil {
+		return err
+	}
+	if err := Refusal(found.newer); err != nil {
 		return err
 	}
 	for _, f := range found.pending {
 		stopWatching := r.watch(ctx, f)
-		err := r.apply(ctx, f, found.tables[f.table()].HasNames)
-		switch awaited := stopWatching(); {
+		err := r.apply(ctx, f)
+		awaited := stopWatching()
+		switch {
 		case err == nil:
-			r.Report(Migration{f.name, Applied, f.additive})
+			r.report(f, Applied)
 		case ctx.Err() != nil && awaited != "":
-			return fmt.Errorf("%s: gave up after waiting for %s; end that transaction, and migrate again: %w", f.name, awaited, ctx.Err())
+			return fmt.Errorf("%s: gave up after waiting for %s; end that transaction, and migrate again: %w",
+				f.name, awaited, ctx.Err())
 		case pgerr.Code(err) == "42501": // insufficient privilege
 			return fmt.Errorf("%s: %w; run the migrate command as the role that owns the tables", f.name, err)
 		default:
@@ -111,5 +132,6 @@ func Refusal(all []Migration) error {
 		return nil
 	}
 	return fmt.Errorf("the database has newer migrations that do not say that older programs may run on them: %s; "+
-		"run a release that has them, or restore a backup from before them into an empty database", strings.Join(names, ", "))
+		"run a release that has them, or restore a backup from before them into an empty database",
+		strings.Join(names, ", "))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"log/slog"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -25,14 +24,13 @@ const (
 	addTitle = "ALTER TABLE notes ADD title text;"
 )
 
-// program is a release's migrations: each file's SQL by its name, such as 001_notes or, in a later folder, tags/001_tags.
+// program is a release's migrations: each file's SQL by its name, such as 001_notes.
 type program map[string]string
 
 // process is a program with a pool of its own.
 type process struct {
 	db    *sql.DB
 	files fstest.MapFS
-	later []string
 
 	mutex  sync.Mutex
 	logged strings.Builder
@@ -42,23 +40,23 @@ type process struct {
 func (p program) start(t *testing.T, url string, mode migrate.Mode) *process {
 	started := &process{files: fstest.MapFS{}}
 	for name, text := range p {
-		path := "migrations/" + name
-		if folder, file, later := strings.Cut(name, "/"); later {
-			path, started.later = folder+"/migrations/"+file, slices.Compact(append(started.later, folder))
-		}
-		started.files[path+".sql"] = &fstest.MapFile{Data: []byte("-- +goose Up\n" + text)}
+		started.files["migrations/"+name+".sql"] = &fstest.MapFile{Data: []byte("-- +goose Up\n" + text)}
 	}
 	connector := Must(postgres.Connector(url))(t)
-	migrate.SetPolicy(connector, migrate.Policy{Mode: mode, Log: slog.New(slog.NewTextHandler(started, nil)), Report: func(m migrate.Migration) {
-		started.report = append(started.report, m.Name+" "+string(m.State))
-	}})
+	migrate.SetPolicy(connector, migrate.Policy{
+		Mode: mode,
+		Log:  slog.New(slog.NewTextHandler(started, nil)),
+		Report: func(m migrate.Migration) {
+			started.report = append(started.report, m.Name+" "+string(m.State))
+		},
+	})
 	started.db = postgres.Pool(connector)
 	t.Cleanup(func() { _ = started.db.Close() })
 	return started
 }
 
 func (p *process) migrate(ctx context.Context) error {
-	return postgres.MigrateWith(ctx, p.db, "app", p.files, p.later...)
+	return postgres.Migrate(ctx, p.db, "app", p.files)
 }
 
 func (p *process) Write(line []byte) (int, error) {
@@ -88,12 +86,12 @@ func (p program) fails(t *testing.T, url string, mode migrate.Mode, cause string
 
 func TestOnlyApplyChangesTheDatabase(t *testing.T) {
 	t.Parallel()
-	url, app := URL(t), program{"001_notes": notes, "tags/001_tags": "CREATE TABLE tags (id int);"}
-	app.reports(t, url, migrate.Check, "app/001_notes.sql pending", "app_tags/001_tags.sql pending")
-	app.fails(t, url, migrate.Require, "lacks app/001_notes.sql, app_tags/001_tags.sql, and --no-migrate is set; first run the migrate command")
+	url, app := URL(t), program{"001_notes": notes, "002_tags": "CREATE TABLE tags (id int);"}
+	app.reports(t, url, migrate.Check, "app/001_notes.sql pending", "app/002_tags.sql pending")
+	app.fails(t, url, migrate.Require, "lacks app/001_notes.sql, app/002_tags.sql, and --no-migrate is set; first run the migrate command")
 	Equal(t, "tables", Number(t, Open(t, url), `SELECT count(*) FROM pg_tables WHERE schemaname = 'public'`), 0)
 
-	app.reports(t, url, migrate.Apply, "app/001_notes.sql applied", "app_tags/001_tags.sql applied")
+	app.reports(t, url, migrate.Apply, "app/001_notes.sql applied", "app/002_tags.sql applied")
 	for _, mode := range []migrate.Mode{migrate.Check, migrate.Require, migrate.Apply} {
 		app.reports(t, url, mode)
 	}
@@ -101,20 +99,21 @@ func TestOnlyApplyChangesTheDatabase(t *testing.T) {
 
 func TestAnOlderProgramRunsOnlyOnAdditiveMigrations(t *testing.T) {
 	t.Parallel()
-	for file, name := range map[string]string{"002_title": "app/002_title.sql", "title/001_title": "app_title/001_title.sql"} {
-		older := program{"001_notes": notes}
+	const name = "app/002_title.sql"
+	older := program{"001_notes": notes}
 
-		url := URL(t)
-		program{"001_notes": notes, file: additive + addTitle}.reports(t, url, migrate.Apply, "app/001_notes.sql applied", name+" applied")
-		older.reports(t, url, migrate.Apply, name+" newer")
-		older.reports(t, url, migrate.Require, name+" newer")
+	url := URL(t)
+	newer := program{"001_notes": notes, "002_title": additive + addTitle}
+	newer.reports(t, url, migrate.Apply, "app/001_notes.sql applied", name+" applied")
+	older.reports(t, url, migrate.Apply, name+" newer")
+	older.reports(t, url, migrate.Require, name+" newer")
 
-		url = URL(t)
-		program{"001_notes": notes, file: addTitle}.reports(t, url, migrate.Apply, "app/001_notes.sql applied", name+" applied")
-		older.reports(t, url, migrate.Check, name+" refused")
-		older.fails(t, url, migrate.Apply, "may run on them: "+name+";")
-		older.fails(t, url, migrate.Require, "may run on them: "+name+";")
-	}
+	url = URL(t)
+	newer = program{"001_notes": notes, "002_title": addTitle}
+	newer.reports(t, url, migrate.Apply, "app/001_notes.sql applied", name+" applied")
+	older.reports(t, url, migrate.Check, name+" refused")
+	older.fails(t, url, migrate.Apply, "may run on them: "+name+";")
+	older.fails(t, url, migrate.Require, "may run on them: "+name+";")
 }
 
 func TestAnAdditiveMigrationDoesNotHideAnEarlierOne(t *testing.T) {
@@ -125,33 +124,20 @@ func TestAnAdditiveMigrationDoesNotHideAnEarlierOne(t *testing.T) {
 	program{"001_notes": notes, "002_title": addTitle}.reports(t, url, migrate.Apply, "app/003_tags.sql newer")
 }
 
-func TestAMigrationThatWasUndoneIsPendingAgain(t *testing.T) {
-	t.Parallel()
-	url := URL(t)
-	app := program{"001_notes": notes, "title/001_title": "-- Applied if: (SELECT count(title) >= 0 FROM notes)\n" + addTitle,
-		"title/002_index": "-- Applied if: to_regclass('by_title') IS NOT NULL\nCREATE INDEX by_title ON notes (title);"}
-	Check(t, app.start(t, url, migrate.Apply).migrate(t.Context()))
-	app.reports(t, url, migrate.Check)
-
-	Exec(t, Open(t, url), `ALTER TABLE notes DROP title`) // as a restore of an older backup does
-	app.reports(t, url, migrate.Check, "app_title/001_title.sql pending", "app_title/002_index.sql pending")
-	app.reports(t, url, migrate.Apply, "app_title/001_title.sql applied", "app_title/002_index.sql applied")
-	app.reports(t, url, migrate.Require)
-}
-
 func TestABadMigrationLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	url := URL(t)
-	program{"001_notes": notes, "003_other": "SELECT;"}.reports(t, url, migrate.Apply, "app/001_notes.sql applied", "app/003_other.sql applied")
-	program{"001_notes": notes, "002_title": addTitle, "003_other": "SELECT;"}.fails(t, url, migrate.Apply, "app/002_title.sql: it is missing, but number 3")
-	for text, cause := range map[string]string{
-		addTitle + "\nSELECT 1/0;":            "app/004_title.sql: pq: division by zero",
-		"-- Applied if: false\n" + addTitle:   `its "Applied if" is false after it has run`,
-		"-- Applied if: 1 = = 1\n" + addTitle: `its "Applied if": pq: syntax error`,
-	} {
-		program{"001_notes": notes, "003_other": "SELECT;", "004_title": text}.fails(t, url, migrate.Apply, cause)
-	}
-	program{"001_notes": notes, "003_other": "SELECT;", "004_title": addTitle}.reports(t, url, migrate.Apply, "app/004_title.sql applied")
+	app := program{"001_notes": notes, "003_other": "SELECT;"}
+	app.reports(t, url, migrate.Apply, "app/001_notes.sql applied", "app/003_other.sql applied")
+
+	app["002_title"] = addTitle
+	app.fails(t, url, migrate.Apply, "app/002_title.sql: it is missing, but number 3")
+	delete(app, "002_title")
+
+	app["004_title"] = addTitle + "\nSELECT 1/0;"
+	app.fails(t, url, migrate.Apply, "app/004_title.sql: pq: division by zero")
+	app["004_title"] = addTitle
+	app.reports(t, url, migrate.Apply, "app/004_title.sql applied")
 }
 
 func TestCopiesThatStartTogetherTakeTurns(t *testing.T) {

@@ -14,14 +14,15 @@ type script struct {
 	inTransaction bool // false after "-- +goose NO TRANSACTION"
 }
 
-func (f file) parse(ctx context.Context) (*script, error) {
+func (r run) parse(ctx context.Context, f file) (*script, error) {
 	s := &script{}
 	notes := sql.OpenDB(s)
 	defer notes.Close()
-	provider, err := f.provider(notes)
-	if err == nil {
-		_, err = provider.ApplyVersion(ctx, f.version, true)
+	provider, err := r.provider(notes)
+	if err != nil {
+		return nil, err
 	}
+	_, err = provider.ApplyVersion(ctx, f.version, true)
 	return s, err
 }
 

@@ -4,126 +4,99 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	"github.com/lib/pq"
 
 	"example.com/bonuslab/internal/pgtx"
 )
 
-// versionTable is goose's, and has three more columns once this package has written to it.
-type versionTable struct {
-	Relation string // as SQL names it; "" if it does not exist
-	HasNames bool
-	Home     string // the schema that has it, if that is not the current one
-}
+// table is the name of the owner's version table. It is goose's, with two more columns.
+func (r run) table() string { return r.owner + "_migrations" }
 
 // record is a row of a version table. One that goose wrote has only a version.
 type record struct {
-	Table    string
 	Version  int64 `json:"version_id"`
 	Name     string
 	Additive bool
-	PartOf   string `json:"part_of"` // for ledger_queue, ledger
 }
 
-// findTables looks for each folder's version table, and for those of later folders that this program lacks.
-// It refuses a database that cannot hold every message, or in which the migrations would make a second, empty set of tables.
-func (r run) findTables(ctx context.Context, tx *sql.Tx) (map[string]versionTable, error) {
-	var names []string
-	for _, f := range r.folders {
-		names = append(names, f.table())
-	}
-	// Tables of another role, or in a schema that the URL has left out, are another service's.
-	// So are those of an owner such as ledger_queue, if ledger has its tables here.
-	// A role that must not migrate owns no tables: its own are those that it may read.
-	base, _, _ := strings.Cut(r.owner, "_")
-	found, err := queryJSON[struct {
-		Encoding, Schema string
-		Tables           map[string]versionTable
-	}](ctx, tx, `
-		WITH tables AS (
-			SELECT name, to_regclass(CASE WHEN name LIKE '%.%' THEN name ELSE quote_ident(current_schema()) || '.' || name END) AS relation
-			FROM unnest($1::text[]) AS name
-		), unknown AS (
-			SELECT relname::text, oid::regclass FROM pg_class
-			WHERE starts_with(relname, lower($2) || '_') AND relname LIKE '%\_migrations'
-			AND relnamespace = to_regnamespace(quote_ident(current_schema())) AND NOT EXISTS (SELECT FROM tables WHERE relation = oid)
-		)
-		SELECT json_build_object('encoding', current_setting('server_encoding'), 'schema', current_schema(), 'tables', json_object_agg(name,
-			json_build_object('relation', relation, 'hasNames', has_names, 'home', CASE WHEN relation IS NULL THEN (
-				SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-				WHERE relname = lower(name)::name AND to_regclass(quote_ident(current_schema()) || '.' || quote_ident(lower($3))) IS NULL
-				AND (nspname = ANY (current_schemas(false)) OR (pg_get_userbyid(relowner) = current_user OR $4 AND has_table_privilege(c.oid, 'SELECT'))
-					AND (SELECT source <> 'client' FROM pg_settings WHERE name = 'search_path'))
-				LIMIT 1) END)))
-		FROM (TABLE tables UNION ALL TABLE unknown) t,
-			LATERAL (SELECT (SELECT true FROM pg_attribute WHERE attrelid = relation AND attname = 'part_of') AS has_names) a
-		WHERE name = ANY ($1) OR has_names`, pq.StringArray(names), r.owner, base+tableSuffix, r.Mode == Require)
+// readRecords returns them by version.
+func (r run) readRecords(ctx context.Context) ([]record, error) {
+	var records []record
+	err := pgtx.Run(ctx, readOnly{r.db}, "", func(tx *sql.Tx) error {
+		relation, err := r.findTable(ctx, tx)
+		if err != nil || relation == "" {
+			return err
+		}
+		var rows []byte
+		query := `SELECT coalesce(json_agg(t ORDER BY version_id), '[]') FROM ` + relation + ` t`
+		if err := tx.QueryRowContext(ctx, query).Scan(&rows); err != nil {
+			return err
+		}
+		return json.Unmarshal(rows, &records)
+	})
+	return records, err
+}
+
+// findTable returns the version table as SQL names it, or "" if there is none yet. It refuses a database
+// that cannot hold every message, or in which the migrations would make a second, empty set of tables.
+func (r run) findTable(ctx context.Context, tx *sql.Tx) (string, error) {
+	var encoding, schema, relation string
+	err := tx.QueryRowContext(ctx, `
+		SELECT current_setting('server_encoding'), coalesce(current_schema(), ''), coalesce(to_regclass(
+			CASE WHEN $1 LIKE '%.%' THEN $1 ELSE quote_ident(current_schema()) || '.' || $1 END)::text, '')`,
+		r.table()).Scan(&encoding, &schema, &relation)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	if found.Encoding != "UTF8" && found.Encoding != "SQL_ASCII" {
-		return nil, fmt.Errorf("the database's encoding is %s, which cannot hold every message; dump it, and restore it into one "+
-			"made with CREATE DATABASE … ENCODING 'UTF8' TEMPLATE template0", found.Encoding)
+	if encoding != "UTF8" && encoding != "SQL_ASCII" {
+		return "", fmt.Errorf("the database's encoding is %s, which cannot hold every message; dump it, "+
+			"and restore it into one made with CREATE DATABASE … ENCODING 'UTF8' TEMPLATE template0", encoding)
 	}
-	for _, table := range found.Tables {
-		if table.Home != "" {
-			return nil, fmt.Errorf("they are in the schema %q, but the search_path now leads to %q, where a second, empty set would be made; "+
-				"add search_path=%[1]s to the URL, or set it with ALTER ROLE; only if they are another service's, add search_path=%[2]s", table.Home, found.Schema)
-		}
+	if relation != "" {
+		return relation, nil
 	}
-	return found.Tables, nil
+	return "", r.checkOtherSchemas(ctx, tx, schema)
 }
 
-// readRecords returns them by table and version.
-func readRecords(ctx context.Context, tx *sql.Tx, tables map[string]versionTable) ([]record, error) {
-	var selects []string
-	for _, name := range slices.Sorted(maps.Keys(tables)) {
-		if relation := tables[name].Relation; relation != "" {
-			selects = append(selects, fmt.Sprintf(`SELECT %s::text AS name, version_id, to_jsonb(t) AS stored FROM %s t`, pq.QuoteLiteral(name), relation))
-		}
+// checkOtherSchemas fails if the service's version table is in another schema than the current one.
+// Tables of another role, or in a schema that the URL has left out, are another service's.
+// A role that must not migrate owns no tables: its own are those that it may read.
+func (r run) checkOtherSchemas(ctx context.Context, tx *sql.Tx, current string) error {
+	var home string
+	err := tx.QueryRowContext(ctx, `
+		SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE relname = lower($1)::name AND (
+			nspname = ANY (current_schemas(false))
+			OR (pg_get_userbyid(relowner) = current_user OR $2 AND has_table_privilege(c.oid, 'SELECT'))
+				AND (SELECT source <> 'client' FROM pg_settings WHERE name = 'search_path'))
+		LIMIT 1`, r.table(), r.Mode == Require).Scan(&home)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
 	}
-	if len(selects) == 0 {
-		return nil, nil
+	if err != nil {
+		return err
 	}
-	return queryJSON[[]record](ctx, tx, `
-		SELECT coalesce(jsonb_agg(stored || jsonb_build_object('table', name) ORDER BY name, version_id), '[]')
-		FROM (`+strings.Join(selects, ` UNION ALL `)+`) t`)
+	return fmt.Errorf("they are in the schema %q, but the search_path now leads to %q, "+
+		"where a second, empty set would be made; add search_path=%[1]s to the URL, or set it with ALTER ROLE; "+
+		"only if they are another service's, add search_path=%[2]s", home, current)
 }
 
-// recording is the SQL that enters a file in its version table. The first row is goose's version 0.
-func (r run) recording(f file, hasNames bool) (statements string) {
-	if !hasNames {
-		statements = fmt.Sprintf(`
-			CREATE TABLE IF NOT EXISTS %s (
-				id integer PRIMARY KEY GENERATED BY DEFAULT AS IDENTITY, version_id bigint NOT NULL,
-				is_applied boolean NOT NULL, tstamp timestamp NOT NULL DEFAULT now());
-			ALTER TABLE %[1]s ADD IF NOT EXISTS name varchar(300), ADD IF NOT EXISTS additive boolean, ADD IF NOT EXISTS part_of name;
-			INSERT INTO %[1]s (version_id, is_applied) SELECT 0, true WHERE NOT EXISTS (TABLE %[1]s);`, f.table())
-	}
-	return statements + fmt.Sprintf(`
-		DELETE FROM %s WHERE version_id = %d;
-		INSERT INTO %[1]s (version_id, is_applied, name, additive, part_of) VALUES (%[2]d, true, %s, %t, %s)`,
-		f.table(), f.version, pq.QuoteLiteral(f.name), f.additive, pq.QuoteLiteral(r.owner))
+// recording is the SQL that enters a file in the version table. The first row is goose's version 0.
+func (r run) recording(f file) string {
+	return fmt.Sprintf(`
+		CREATE TABLE IF NOT EXISTS %[1]s (
+			id integer PRIMARY KEY GENERATED BY DEFAULT AS IDENTITY, version_id bigint NOT NULL,
+			is_applied boolean NOT NULL, tstamp timestamp NOT NULL DEFAULT now());
+		ALTER TABLE %[1]s ADD IF NOT EXISTS name varchar(300), ADD IF NOT EXISTS additive boolean;
+		INSERT INTO %[1]s (version_id, is_applied) SELECT 0, true WHERE NOT EXISTS (TABLE %[1]s);
+		INSERT INTO %[1]s (version_id, is_applied, name, additive) VALUES (%[2]d, true, %[3]s, %[4]t)`,
+		r.table(), f.version, pq.QuoteLiteral(f.name), f.additive)
 }
 
-func queryJSON[T any](ctx context.Context, tx *sql.Tx, query string, args ...any) (result T, err error) {
-	var encoded []byte
-	if err = tx.QueryRowContext(ctx, query, args...).Scan(&encoded); err == nil {
-		err = json.Unmarshal(encoded, &result)
-	}
-	return result, err
-}
-
-// read runs work in a transaction that cannot write.
-func (r run) read(ctx context.Context, work func(*sql.Tx) error) error {
-	return pgtx.Run(ctx, readOnly{r.db}, "", work)
-}
-
+// readOnly begins transactions that cannot write.
 type readOnly struct{ db *sql.DB }
 
 func (r readOnly) BeginTx(ctx context.Context, options *sql.TxOptions) (*sql.Tx, error) {

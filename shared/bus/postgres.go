@@ -20,7 +20,7 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-//go:embed migrations retention/migrations
+//go:embed migrations
 var migrations embed.FS
 
 // channel carries one NOTIFY for each published batch, with its topic.
@@ -73,7 +73,7 @@ func (b *postgresBus) reading() string {
 // Migrate creates or upgrades the tables of a bus on PostgreSQL. Open does that
 // too, so call it only to migrate in a step of its own.
 func Migrate(ctx context.Context, db *sql.DB) error {
-	return postgres.MigrateWith(ctx, db, "bus", migrations, "retention")
+	return postgres.Migrate(ctx, db, "bus", migrations)
 }
 
 // migrate makes the tables, the first time that the database can be reached.

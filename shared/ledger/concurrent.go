@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -32,7 +33,8 @@ func (b batch) shards() (shards [][]*delivery) {
 		if d.about == "" || cmp.Or(subjects[d.identity()], d.about) != d.about {
 			return nil
 		}
-		i := crc32.ChecksumIEEE([]byte(d.about)) % limits.ConcurrentTransactions
+		// A handler may take aB3x and Ab3X for one, so they share a shard.
+		i := crc32.ChecksumIEEE([]byte(strings.ToLower(d.about))) % limits.ConcurrentTransactions
 		shards[i], subjects[d.identity()] = append(shards[i], d), d.about
 	}
 	return shards

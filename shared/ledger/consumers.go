@@ -30,6 +30,7 @@ type consumer struct {
 	idempotent  bool
 	callTimeout time.Duration
 	hasCall     bool
+	hasOwnKey   bool // else a call's key is its subject
 
 	read    func(version int, data []byte) (events.Data, error)
 	handle  func(context.Context, *sql.Tx, []*outcome) (effective []*outcome, err error)
@@ -48,8 +49,8 @@ func (c Contract[T]) consumer() *consumer {
 		leaves: c.Leaves, resultVersion: c.ResultVersion, unguarded: c.Unguarded, concurrent: c.Concurrent,
 		effect: c.Effect.kind, table: c.Effect.table, key: c.Effect.key,
 		idempotent: c.Effect.receiver.Idempotent, callTimeout: c.Effect.receiver.Timeout,
-		hasCall: c.Effect.receiver.Call != nil,
-		read:    c.read, handle: c.handle, skip: c.skip, callKey: c.callKey, call: c.call,
+		hasCall: c.Effect.receiver.Call != nil, hasOwnKey: c.Effect.receiver.Key != nil,
+		read: c.read, handle: c.handle, skip: c.skip, callKey: c.callKey, call: c.call,
 		hasQueue: make(chan struct{}, 1), hasCalls: make(chan struct{}, 1), health: health{progressed: time.Now()},
 	}
 	if c.Effect.kind == ExternalEffect {

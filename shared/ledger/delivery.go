@@ -20,7 +20,7 @@ type delivery struct {
 	rejected error // why the envelope is unsound
 
 	topic    string // the type of the contracts that it is meant for
-	about    string // the subject, in lower case
+	about    string // the subject, as events.CanonicalSubject spells it
 	replayed bool
 
 	forgotten bool // its subject has a tombstone
@@ -65,7 +65,7 @@ func (l *Ledger) parse(in *Incoming) delivery {
 	if d.ID == "" {
 		d.Source = ""
 	}
-	d.about = strings.ToLower(d.Subject)
+	d.about = events.CanonicalSubject(d.Subject)
 	return d
 }
 
@@ -122,7 +122,8 @@ func (c *consumer) check(d *delivery) *outcome {
 	if d.Subject != "" && !strings.EqualFold(d.Subject, data.Subject()) {
 		return o.set(PayloadRejected, fmt.Sprintf("the subject is %s, but the data is about %s", text.Quote(d.Subject), text.Quote(data.Subject())))
 	}
-	o.data, d.about = data, strings.ToLower(data.Subject())
+	o.data = data
+	d.about = events.CanonicalSubject(data.Subject())
 	return o
 }
 

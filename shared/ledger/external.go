@@ -33,7 +33,7 @@ type Receiver[T events.Data] struct {
 	Timeout time.Duration
 
 	// Key says what one call stands for, such as an invoice. Of the messages with one key, the
-	// first causes the call, in whichever version of the contract. If nil, the key is the subject in lower case.
+	// first causes the call, in whichever version of the contract. If nil, the key is the subject.
 	Key func(Message[T]) string
 
 	// Idempotent is the receiver's promise that a repeated call does no harm.
@@ -59,7 +59,7 @@ func (c Contract[T]) call(ctx context.Context, o *outcome, key string) (err erro
 
 func (c Contract[T]) callKey(o *outcome) string {
 	if c.Effect.receiver.Key == nil {
-		return strings.ToLower(o.data.Subject())
+		return events.CanonicalSubject(o.data.Subject())
 	}
 	return c.Effect.receiver.Key(messageOf[T](o))
 }
@@ -88,15 +88,21 @@ func (c *consumer) queueCalls(ctx context.Context, tx *sql.Tx, accepted []*outco
 		}
 	}
 	queued := map[int64]int{}
+	// The WHERE leaves out a call that an earlier release has made under the subject in lower case.
 	err = postgres.Each(ctx, tx, func(inbox int64) { queued[inbox]++ }, `
-		INSERT INTO ledger_intents (consumer, idempotent, inbox, business_key, state)
-		SELECT $1, $2, inbox, CASE WHEN NOT $3 THEN $4 || ' ' || key END, CASE WHEN in_doubt THEN 'calling' ELSE 'pending' END
-		FROM unnest($5::bigint[], $6::text[], $7::boolean[]) WITH ORDINALITY AS i (inbox, key, in_doubt, n)
+		INSERT INTO ledger_intents (consumer, idempotent, inbox, business_key, state, any_case)
+		SELECT $1, $2, inbox, CASE WHEN NOT $3 THEN $4 || ' ' || key END,
+			CASE WHEN in_doubt THEN 'calling' ELSE 'pending' END, false
+		FROM unnest($5::bigint[], $6::text[], $7::text[], $8::boolean[])
+			WITH ORDINALITY AS i (inbox, key, lowered, in_doubt, n)
+		WHERE $3 OR $9 OR key = lowered
+			OR (SELECT any_case FROM ledger_intents WHERE business_key = $4 || ' ' || lowered) IS NOT TRUE
 		ORDER BY key, n
 		ON CONFLICT (business_key) DO NOTHING
 		RETURNING inbox`,
-		c.name, c.idempotent, c.unguarded, c.family(), inboxes(accepted), postgres.List(keys),
-		postgres.Array(accepted, func(o *outcome) bool { return o.InDoubt }))
+		c.name, c.idempotent, c.unguarded, c.family(), inboxes(accepted),
+		postgres.List(keys), postgres.Array(keys, strings.ToLower),
+		postgres.Array(accepted, func(o *outcome) bool { return o.InDoubt }), c.hasOwnKey)
 	for _, o := range accepted {
 		if queued[o.inbox] > 0 {
 			queued[o.inbox]--

@@ -1,14 +1,13 @@
 package ledger
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"errors"
-	"slices"
 	"strings"
 
 	"example.com/bonuslab/internal/pgtx"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/retention"
@@ -24,149 +23,129 @@ const isErased = `(length(payload) = 0 AND size > 0)`
 
 const forgottenReason = "its subject was forgotten"
 
-// Forget erases the messages of one type that are about a subject, and says how many.
-// It waits a bounded time for those that a running contract has yet to handle.
-// also runs in the same transaction: there the caller deletes what its handlers
+// Forget erases the messages of one type that are certainly about a subject, and says how many.
+// [Ledger.Doubtful] lists those that only mention it. Forget waits a bounded time
+// for the messages that a running contract has yet to handle.
+//
+// also, unless nil, runs in the same transaction: there the caller deletes what its handlers
 // have stored, and records the operation. Its error undoes it all, except that
 // sql.ErrNoRows says "I know no such subject", and counts only if the ledger knows none either.
-func (l *Ledger) Forget(ctx context.Context, eventType, subject string, also func(*sql.Tx) error) (erased int64, _ error) {
-	subject = strings.ToLower(subject)
-	nameless, err := l.namelessAbout(ctx, eventType, subject)
+func (l *Ledger) Forget(ctx context.Context, eventType, subject string, also func(*sql.Tx) error) (int64, error) {
+	f := forgetting{ledger: l, eventType: eventType, subject: events.CanonicalSubject(subject), also: also}
+	mentions, err := l.mentions(ctx, eventType, f.subject)
 	if err != nil {
 		return 0, err
 	}
-	err = retention.Await(ctx, func() (obstacle string, _ error) {
-		err := pgtx.RunLocked(pgtx.With(ctx, pgtx.ByIndex), l.db, betweenBatches, func(tx *sql.Tx) error {
-			numbers, err := postgres.Select[int64](ctx, tx, `
-				SELECT number FROM ledger_inbox WHERE (subject = $1 OR number = ANY ($3)) AND $2 IN (topic, type) AND NOT `+isErased,
-				subject, eventType, postgres.List(nameless))
-			if err == nil {
-				obstacle, err = stillNeeded(ctx, tx, numbers)
-			}
-			if err != nil || obstacle != "" {
-				return err
-			}
-			erased = int64(len(numbers))
-			if err = also(tx); errors.Is(err, sql.ErrNoRows) {
-				_, err = postgres.One[bool](ctx, tx, `
-					SELECT true WHERE $2 OR EXISTS (SELECT FROM ledger_inbox WHERE subject = $1) OR EXISTS (SELECT FROM ledger_forgotten WHERE subject = $1)`,
-					subject, erased > 0)
-				err = problem.IfNoRows(err, "no user "+text.Short(subject, 80))
-			}
-			if err == nil {
-				err = postgres.Exec(ctx, tx, `INSERT INTO ledger_forgotten VALUES ($1, $2) ON CONFLICT DO NOTHING`, subject, eventType)
-			}
-			if err != nil {
-				return err
-			}
-			return l.erase(ctx, tx, subject, numbers)
+	f.mentions = mentions
+
+	var erased int64
+	err = retention.Await(ctx, func() (obstacle string, err error) {
+		err = pgtx.RunLocked(pgtx.With(ctx, pgtx.ByIndex), l.db, betweenBatches, func(tx *sql.Tx) error {
+			erased, obstacle, err = f.try(ctx, tx)
+			return err
 		})
 		return obstacle, err
 	})
 	if err != nil {
 		return 0, err
 	}
+	if len(mentions.doubtful) > 0 {
+		l.config.Log.Warn("forget has kept unreadable messages that mention the subject; a person must look at them",
+			"subject", f.subject, "messages", len(mentions.doubtful))
+	}
+
 	// A digest would confirm a guess at the data. No index finds these, so this is not done under the lock.
-	return erased, postgres.Exec(ctx, l.db, `DELETE FROM ledger_pruned WHERE subject = $1`, subject)
+	err = postgres.Exec(ctx, l.db, `DELETE FROM ledger_pruned WHERE subject = $1 OR any_case AND subject = $2`,
+		f.subject, strings.ToLower(f.subject))
+	return erased, err
 }
 
-// IsAbout says whether a CloudEvent is about a subject. Forget decides the same way.
-func (l *Ledger) IsAbout(eventType, subject string, payload []byte) bool {
-	return l.isAbout(l.address(l.parse(&Incoming{Payload: payload}), eventType), strings.ToLower(subject))
+// forgetting is one call of Forget.
+type forgetting struct {
+	ledger             *Ledger
+	eventType, subject string
+	also               func(*sql.Tx) error
+	mentions           mentions
 }
 
-// isAbout takes a message that nobody can read, and that mentions the subject, to be about it.
-func (l *Ledger) isAbout(d *delivery, subject string) bool {
-	about := l.subjectOf(d)
-	return about == subject || about == "" && bytes.Contains(bytes.ToLower(d.Payload), []byte(subject))
-}
-
-// subjectOf asks the readers of every contract, enabled or not, if the envelope does not say.
-func (l *Ledger) subjectOf(d *delivery) string {
-	for _, c := range l.consumers {
-		if d.about != "" || c.eventType != d.Type || !slices.Contains(c.versions, d.SchemaVersion) {
-			continue
-		}
-		if data, err := c.read(d.SchemaVersion, d.Data); err == nil {
-			return strings.ToLower(data.Subject())
-		}
+// try changes nothing if there is an obstacle: somebody who still needs one of the messages.
+func (f forgetting) try(ctx context.Context, tx *sql.Tx) (erased int64, obstacle string, err error) {
+	numbers, err := f.ledger.storedUnder(ctx, tx, f.eventType, f.subject)
+	if err != nil {
+		return 0, "", err
 	}
-	return d.about
+	numbers = union(numbers, f.mentions.certain)
+
+	obstacle, err = stillNeeded(ctx, tx, numbers)
+	if err != nil || obstacle != "" {
+		return 0, obstacle, err
+	}
+	if err := f.runAlso(ctx, tx, len(numbers)+len(f.mentions.doubtful) > 0); err != nil {
+		return 0, "", err
+	}
+	if err := addTombstone(ctx, tx, f.eventType, f.subject); err != nil {
+		return 0, "", err
+	}
+	return int64(len(numbers)), "", erase(ctx, tx, f.subject, numbers)
 }
 
-// namelessAbout finds a subject's messages among those that were stored without one.
-func (l *Ledger) namelessAbout(ctx context.Context, eventType, subject string) (numbers []int64, _ error) {
-	mentions, err := postgres.Select[int64](ctx, l.db, `
-		SELECT number FROM ledger_inbox WHERE subject IS NULL AND $2 IN (topic, type)
-		AND strpos(lower(encode(payload, 'escape') COLLATE "C"), encode($1::bytea, 'escape')) > 0`, []byte(subject), eventType)
-	for i := 0; i < len(mentions) && err == nil; i++ {
-		var kept []*delivery
-		if kept, err = l.load(ctx, l.db, mentions[i:i+1]); len(kept) == 1 && l.isAbout(kept[0], subject) {
-			numbers = append(numbers, mentions[i])
-		}
+// runAlso refuses a subject that neither the caller nor the ledger knows.
+func (f forgetting) runAlso(ctx context.Context, tx *sql.Tx, hasMessages bool) error {
+	if f.also == nil {
+		return nil
 	}
-	return numbers, err
+	if err := f.also(tx); !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	_, err := postgres.One[bool](ctx, tx, `
+		SELECT true WHERE $3
+		OR EXISTS (SELECT FROM ledger_inbox WHERE subject IN ($1, $2) AND (any_case OR subject = $1))
+		OR EXISTS (SELECT FROM ledger_forgotten WHERE subject IN ($1, $2) AND (any_case OR subject = $1))`,
+		f.subject, strings.ToLower(f.subject), hasMessages)
+	return problem.IfNoRows(err, "no user "+text.Short(f.subject, 80))
 }
 
 // stillNeeded names somebody who waits for the bytes of these messages, or is empty.
 func stillNeeded(ctx context.Context, tx *sql.Tx, numbers []int64) (string, error) {
 	return postgres.One[string](ctx, tx, `
 		SELECT coalesce(
-			(SELECT name || ' has yet to handle a message about this user' FROM ledger_queue JOIN ledger_contracts c ON name = consumer
+			(SELECT name || ' has yet to handle a message about this user'
+			 FROM ledger_queue JOIN ledger_contracts c ON name = consumer
 			 WHERE inbox = ANY ($1) AND `+isLive+` LIMIT 1),
-			(SELECT name || ' still owes an external call about this user' FROM ledger_intents JOIN ledger_contracts ON name = consumer
-			 WHERE inbox = ANY ($1) AND state IN ('pending', 'calling') AND retired_at IS NULL LIMIT 1), '')`, postgres.List(numbers))
+			(SELECT name || ' still owes an external call about this user'
+			 FROM ledger_intents JOIN ledger_contracts ON name = consumer
+			 WHERE inbox = ANY ($1) AND state IN ('pending', 'calling') AND retired_at IS NULL LIMIT 1),
+			'')`, postgres.List(numbers))
 }
 
 // erase empties rows of the inbox, and removes whatever may quote them or lead back to them.
-func (l *Ledger) erase(ctx context.Context, tx *sql.Tx, subject string, numbers []int64) error {
-	headers := ``
-	if l.config.Envelope != nil {
-		headers = `, headers AS (DELETE FROM ledger_headers WHERE digest = ANY (ARRAY(SELECT digest FROM ledger_inbox WHERE number = ANY ($1))))`
+func erase(ctx context.Context, tx *sql.Tx, subject string, numbers []int64) error {
+	if err := postgres.Exec(ctx, tx, beginRemoving); err != nil {
+		return err
 	}
-	err := postgres.Exec(ctx, tx, beginRemoving)
-	if err == nil {
-		err = postgres.Exec(ctx, tx, `
-			WITH evidence AS (
-				UPDATE ledger_evidence SET reason = 'erased: ' || $3 WHERE inbox = ANY ($1) AND decision <> ALL ($4)
-			), parked AS (
-				UPDATE ledger_parked SET reason = 'erased: ' || $3, state = CASE state WHEN 'open' THEN 'discarded' ELSE state END WHERE inbox = ANY ($1)
-			), queued AS (
-				DELETE FROM ledger_queue WHERE inbox = ANY ($1)
-			), calls AS (
-				UPDATE ledger_intents SET state = 'parked' WHERE inbox = ANY ($1) AND state IN ('pending', 'calling')
-			)`+headers+`
-			UPDATE ledger_inbox SET payload = '', size = 1, subject = $2, digest = substring(sha256(int8send(number)) FOR 16) WHERE number = ANY ($1)`,
-			postgres.List(numbers), subject, forgottenReason,
-			postgres.List([]string{string(Recorded), string(Suppressed), string(AlreadyPresent), string(LeftToAnother)}))
-	}
+	quoteNothing := []string{string(Recorded), string(Suppressed), string(AlreadyPresent), string(LeftToAnother)}
+	err := postgres.Exec(ctx, tx, `
+		WITH evidence AS (
+			UPDATE ledger_evidence SET reason = 'erased: ' || $3 WHERE inbox = ANY ($1) AND decision <> ALL ($4)
+		), parked AS (
+			UPDATE ledger_parked
+			SET reason = 'erased: ' || $3, state = CASE state WHEN 'open' THEN 'discarded' ELSE state END
+			WHERE inbox = ANY ($1)
+		), queued AS (
+			DELETE FROM ledger_queue WHERE inbox = ANY ($1)
+		), calls AS (
+			UPDATE ledger_intents SET state = 'parked' WHERE inbox = ANY ($1) AND state IN ('pending', 'calling')
+		), headers AS (
+			DELETE FROM ledger_headers
+			WHERE digest = ANY (ARRAY(SELECT digest FROM ledger_inbox WHERE number = ANY ($1)))
+		)
+		UPDATE ledger_inbox
+		SET payload = '', size = 1, subject = $2, any_case = false,
+			digest = substring(sha256(int8send(number)) FOR 16)
+		WHERE number = ANY ($1)`,
+		postgres.List(numbers), subject, forgottenReason, postgres.List(quoteNothing))
 	if err != nil {
 		return err
 	}
 	return postgres.Exec(ctx, tx, endRemoving)
-}
-
-// skipForgotten erases and suppresses the deliveries whose subject has a tombstone.
-func (b batch) skipForgotten(ctx context.Context, tx *sql.Tx, outcomes []*outcome, accepted map[*consumer][]*outcome) error {
-	type late struct {
-		Index   int
-		Subject string
-	}
-	found, err := postgres.Select[late](ctx, tx, `
-		SELECT n - 1, subject FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS m (subject, type, n)
-		WHERE (SELECT true FROM ledger_forgotten WHERE subject = m.subject AND topic IN ($3, type) LIMIT 1)`,
-		postgres.Array(b.deliveries, b.ledger.subjectOf), postgres.Array(b.deliveries, func(d *delivery) string { return d.Type }), b.deliveries[0].topic)
-	for i := 0; i < len(found) && err == nil; i++ {
-		d := b.deliveries[found[i].Index]
-		d.forgotten, err = true, b.ledger.erase(ctx, tx, found[i].Subject, []int64{d.inbox})
-	}
-	for _, o := range outcomes {
-		if o.forgotten {
-			o.set(Suppressed, forgottenReason)
-		}
-	}
-	for c := range accepted {
-		accepted[c] = slices.DeleteFunc(accepted[c], func(o *outcome) bool { return o.forgotten })
-	}
-	return err
 }

@@ -34,7 +34,8 @@ func (l *Ledger) gone(ctx context.Context, topic string) (sentences []string, _ 
 // goneFor adds the forgotten messages among those that a replay asks for.
 func (l *Ledger) goneFor(ctx context.Context, topic string, s Selection) ([]string, error) {
 	forgotten, err := postgres.One[int64](ctx, l.db, `
-		SELECT count(*) FROM ledger_forgotten f WHERE topic = $4 AND $3 IN ('', subject)
+		SELECT count(*) FROM ledger_forgotten f WHERE topic = $4
+		AND ($3 IN ('', subject) OR any_case AND subject = lower($3))
 		AND ($2 = '' OR subject IN (SELECT subject FROM ledger_inbox WHERE id = $2 AND source = $1))`, s.Source, s.ID, s.User, topic)
 	if err != nil {
 		return nil, err

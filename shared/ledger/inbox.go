@@ -101,7 +101,7 @@ func (state *inboxState) lookUp(ctx context.Context, tx *sql.Tx, deliveries []*d
 	}
 	// A newer contract has read whom a message without a subject is about.
 	return postgres.Exec(ctx, tx, `
-		UPDATE ledger_inbox i SET subject = l.subject
+		UPDATE ledger_inbox i SET subject = l.subject, any_case = false
 		FROM unnest($1::bigint[], $2::text[]) AS l (number, subject) WHERE i.number = l.number`,
 		postgres.Array(learned, func(d *delivery) int64 { return state.numbers[d.digest] }),
 		postgres.Array(learned, func(d *delivery) string { return d.about }))
@@ -127,8 +127,8 @@ func (l *Ledger) store(ctx context.Context, tx *sql.Tx, fresh []*delivery, numbe
 		return end
 	})
 	return postgres.Each(ctx, tx, func(s stored) { numbers[digest(s.Digest)] = s.Number }, `
-		INSERT INTO ledger_inbox (number, topic, id, source, digest, type, subject, size, payload)
-		SELECT * FROM (
+		INSERT INTO ledger_inbox (number, topic, id, source, digest, type, subject, size, payload, any_case)
+		SELECT *, false FROM (
 			SELECT nextval('ledger_inbox_number_seq'), $4::text, id, source, `+nthDigest+` AS digest, type, nullif(subject, ''), size,
 			       substring($8::bytea FROM ends - length + 1 FOR length)
 			FROM unnest($2::text[], $3::text[], $5::text[], $6::text[], $7::bigint[], $9::int[], $10::int[])

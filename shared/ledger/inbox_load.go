@@ -24,7 +24,8 @@ func (l *Ledger) load(ctx context.Context, q postgres.Querier, numbers []int64) 
 		d.outdated = d.rejected == nil && (d.Source != k.Source || d.Type != k.Type)
 		deliveries = append(deliveries, &d)
 	}, `
-		SELECT number, size, topic, id, source, type, `+l.headersColumn()+`, digest, payload
+		SELECT number, size, topic, id, source, type,
+			`+headersColumn+`, digest, payload
 		FROM ledger_inbox i WHERE number = ANY ($1) ORDER BY number`, postgres.List(numbers))
 	return deliveries, err
 }

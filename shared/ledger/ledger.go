@@ -61,7 +61,7 @@ type Ledger struct {
 	running   atomic.Bool
 }
 
-//go:embed migrations queue/migrations retention/migrations headers/migrations
+//go:embed migrations
 var migrations embed.FS
 
 // New creates or upgrades the ledger's tables, whose names start with ledger_.
@@ -76,11 +76,7 @@ func New(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
 		explorer.MakeCalls = l.makeDueCalls
 		return l, nil
 	}
-	later := []string{"queue", "retention"}
-	if config.Envelope != nil {
-		later = append(later, "headers")
-	}
-	if err := postgres.MigrateWith(ctx, db, "ledger", migrations, later...); err != nil {
+	if err := Migrate(ctx, db); err != nil {
 		return nil, err
 	}
 	if err := l.adoptProjections(ctx); err != nil {
@@ -95,10 +91,10 @@ func New(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
 	return l, nil
 }
 
-// Migrate creates or upgrades every table that a ledger may need. New does that
+// Migrate creates or upgrades the ledger's tables. New does that
 // too, so call it only to migrate in a step of its own.
 func Migrate(ctx context.Context, db *sql.DB) error {
-	return postgres.MigrateWith(ctx, db, "ledger", migrations, "queue", "retention", "headers")
+	return postgres.Migrate(ctx, db, "ledger", migrations)
 }
 
 // Run does the ledger's background work. It tells other replicas which contracts

@@ -120,9 +120,4 @@ func storeHeaders(ctx context.Context, tx *sql.Tx, fresh []*delivery) error {
 }
 
 // headersColumn is SQL for the headers of the row i of ledger_inbox.
-func (l *Ledger) headersColumn() string {
-	if l.config.Envelope == nil {
-		return `''`
-	}
-	return `coalesce((SELECT headers FROM ledger_headers h WHERE h.digest = i.digest), '')`
-}
+const headersColumn = `coalesce((SELECT headers FROM ledger_headers h WHERE h.digest = i.digest), '')`

@@ -72,7 +72,7 @@ func (l *Ledger) park(ctx context.Context, tx *sql.Tx, outcomes []*outcome, seen
 
 func (l *Ledger) parkedMessage(ctx context.Context, number int64) (ParkedMessage, error) {
 	item, err := postgres.One[ParkedMessage](ctx, l.db, `
-		SELECT `+parkedColumns+`, size, payload, '', `+l.headersColumn()+`
+		SELECT `+parkedColumns+`, size, payload, '', `+headersColumn+`
 		FROM ledger_parked p JOIN ledger_inbox i ON i.number = p.inbox WHERE p.number = $1`, number)
 	if c, unknown := l.find(item.Consumer); unknown == nil {
 		item.Owner = c.owner

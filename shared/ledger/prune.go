@@ -66,29 +66,29 @@ func (l *Ledger) prunePiece(ctx context.Context, run *retention.Run, numbers []i
 		return 0, err
 	}
 	contents := joined(piece, func(d *delivery) []byte { return contentDigest(d.Envelope) })
-	headers := ``
-	if l.config.Envelope != nil {
-		headers = `, headers AS (DELETE FROM ledger_headers WHERE digest = ANY (ARRAY(SELECT digest FROM gone)))`
-	}
 	err = pgtx.RunLocked(pgtx.With(ctx, pgtx.ByIndex+beginRemoving), l.db, betweenBatches, func(tx *sql.Tx) (err error) {
 		removed, err = postgres.One[int64](ctx, tx, `
 			WITH gone AS (
 				DELETE FROM ledger_inbox i WHERE number = ANY ($2) AND `+prunable+`
-				RETURNING number, id, source, digest, topic, subject, `+isErased+` AS erased
+				RETURNING number, id, source, digest, topic, subject, any_case, `+isErased+` AS erased
 			), evidence AS (
 				DELETE FROM ledger_evidence WHERE inbox = ANY (ARRAY(SELECT number FROM gone))
 			), parked AS (
 				DELETE FROM ledger_parked WHERE inbox = ANY (ARRAY(SELECT number FROM gone))
 			), digests AS (
-				INSERT INTO ledger_pruned
-				SELECT number, substring($3::bytea FROM n::int * 16 - 15 FOR 16), subject
+				INSERT INTO ledger_pruned (inbox, content, subject, any_case)
+				SELECT number, substring($3::bytea FROM n::int * 16 - 15 FOR 16), subject, any_case
 				FROM gone g JOIN unnest($2::bigint[]) WITH ORDINALITY AS k (number, n) USING (number)
 				WHERE NOT erased AND (SELECT true FROM ledger_receipts WHERE id = g.id AND source = g.source AND inbox = g.number LIMIT 1)
-				ON CONFLICT (inbox) DO UPDATE SET content = excluded.content, subject = excluded.subject
+				ON CONFLICT (inbox) DO UPDATE
+				SET content = excluded.content, subject = excluded.subject, any_case = excluded.any_case
 			), counted AS (
 				INSERT INTO ledger_gone AS t (topic, pruned, before) SELECT topic, count(*), $1 FROM gone GROUP BY topic
 				ON CONFLICT (topic) DO UPDATE SET pruned = t.pruned + excluded.pruned, before = greatest(t.before, $1)
-			)`+headers+` SELECT count(*) FROM gone`,
+			), headers AS (
+				DELETE FROM ledger_headers WHERE digest = ANY (ARRAY(SELECT digest FROM gone))
+			)
+			SELECT count(*) FROM gone`,
 			run.Before, postgres.Array(piece, func(d *delivery) int64 { return d.inbox }), contents)
 		return err
 	})
@@ -96,6 +96,7 @@ func (l *Ledger) prunePiece(ctx context.Context, run *retention.Run, numbers []i
 }
 
 // contentDigest stands in for a pruned message. Two messages have the same one unless difference tells them apart.
+// It is stored, so its form must not change.
 func contentDigest(e events.Envelope) []byte {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %q %s", e.Type, e.SchemaVersion, strings.ToLower(e.Subject), []byte(canonical(e.Data))))
 	return sum[:len(digest{})]

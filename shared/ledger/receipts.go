@@ -82,7 +82,7 @@ func (l *Ledger) compareWithReceipts(ctx context.Context, tx *sql.Tx, c *consume
 		FROM unnest($2::text[], $3::text[], $4::bigint[]) WITH ORDINALITY AS k (id, source, inbox, n)
 		CROSS JOIN LATERAL (SELECT * FROM ledger_receipts WHERE id = k.id AND source = k.source AND consumer = $1 LIMIT 1) r
 		LEFT JOIN LATERAL (
-			SELECT payload, `+l.headersColumn()+` AS headers FROM ledger_inbox i WHERE r.inbox <> k.inbox AND number = r.inbox LIMIT 1) first ON true`,
+			SELECT payload, `+headersColumn+` AS headers FROM ledger_inbox i WHERE r.inbox <> k.inbox AND number = r.inbox LIMIT 1) first ON true`,
 		c.name, ids(lost), sources(lost), inboxes(lost))
 }
 

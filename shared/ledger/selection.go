@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/text"
@@ -18,7 +19,8 @@ type Selection struct {
 
 // selected is a Selection over ledger_inbox i: $1 source, $2 id, $3 subject.
 // An empty one selects everything.
-const selected = `($2 = '' OR (i.id = $2 AND i.source = $1)) AND ($3 = '' OR i.subject = $3)`
+const selected = `($2 = '' OR (i.id = $2 AND i.source = $1))
+	AND ($3 = '' OR i.subject IN ($3, lower($3)) AND (i.any_case OR i.subject = $3))`
 
 func (s *Selection) check() error {
 	s.Source, s.ID, s.User = strings.TrimSpace(s.Source), strings.TrimSpace(s.ID), strings.TrimSpace(s.User)
@@ -29,6 +31,6 @@ func (s *Selection) check() error {
 	if err != nil {
 		return problem.Invalid(err.Error())
 	}
-	s.User = strings.ToLower(s.User)
+	s.User = events.CanonicalSubject(s.User)
 	return nil
 }

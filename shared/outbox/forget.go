@@ -1,9 +1,11 @@
 package outbox
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
+	"strings"
 
 	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/events"
@@ -43,9 +45,31 @@ func (o *Outbox) AwaitSent(ctx context.Context, topic, subject string) error {
 	})
 }
 
+// about finds the rows of the messages about a subject. Releases up to 682f410 wrote
+// the column in lower case, so the message itself has the last word.
+func about(ctx context.Context, q postgres.Querier, subject string) (numbers []int64, _ error) {
+	type row struct {
+		Number  int64
+		Subject string
+		Payload []byte
+	}
+	err := postgres.Each(ctx, q, func(r row) {
+		e, _ := events.Parse(r.Payload) // beside an error, it returns what was sound
+		if events.CanonicalSubject(cmp.Or(e.Subject, r.Subject)) == subject {
+			numbers = append(numbers, r.Number)
+		}
+	}, `SELECT number, subject, payload FROM outbox WHERE subject IN ($1, $2)`, subject, strings.ToLower(subject))
+	return numbers, err
+}
+
 func unsentAbout(ctx context.Context, q postgres.Querier, topic, subject string) (obstacle string, err error) {
+	numbers, err := about(ctx, q, subject)
+	if err != nil {
+		return "", err
+	}
 	unsent, err := postgres.One[bool](ctx, q, `
-		SELECT EXISTS (SELECT FROM outbox o WHERE subject = $1 AND topic = $2 AND `+waitsForBus+`)`, subject, topic)
+		SELECT EXISTS (SELECT FROM outbox o WHERE number = ANY ($1) AND topic = $2 AND `+waitsForBus+`)`,
+		postgres.List(numbers), topic)
 	if err != nil || !unsent {
 		return "", err
 	}
@@ -62,13 +86,17 @@ func forget(ctx context.Context, tx *sql.Tx, topic, subject string, also func(*s
 			return 0, problem.IfNoRows(err, "no user "+text.Short(subject, 80))
 		}
 	}
+	numbers, err := about(ctx, tx, subject)
+	if err != nil {
+		return 0, err
+	}
 	return postgres.One[int64](ctx, tx, `
 		WITH gone AS (
-			DELETE FROM outbox WHERE subject = $1 AND topic = $2 RETURNING number
+			DELETE FROM outbox WHERE number = ANY ($4) AND topic = $2 RETURNING number
 		), refused AS (
 			DELETE FROM outbox_set_aside WHERE number IN (TABLE gone)
 		), noted AS (
 			INSERT INTO outbox_forgotten SELECT $1 WHERE $3 OR EXISTS (TABLE gone) ON CONFLICT DO NOTHING
 		)
-		SELECT count(*) FROM gone`, subject, topic, also != nil)
+		SELECT count(*) FROM gone`, subject, topic, also != nil, postgres.List(numbers))
 }

@@ -68,12 +68,12 @@ func newOutbox(db *sql.DB, publisher message.Publisher, config Config) *Outbox {
 	return &Outbox{db: db, publisher: publisher, config: config, wake: make(chan struct{}, 1)}
 }
 
-//go:embed migrations queues/migrations retention/migrations
+//go:embed migrations
 var migrations embed.FS
 
 // Migrate creates or upgrades the outbox's tables. New does that too, so call it only to migrate in a step of its own.
 func Migrate(ctx context.Context, db *sql.DB) error {
-	return postgres.MigrateWith(ctx, db, "outbox", migrations, "queues", "retention")
+	return postgres.Migrate(ctx, db, "outbox", migrations)
 }
 
 // Wake spares a committed message the wait for the next poll, which is a second at most.

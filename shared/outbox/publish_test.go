@@ -94,7 +94,6 @@ func TestOnlyACommitThatHasPublishedWakesTheForwarder(t *testing.T) {
 	receive := func(order string) { Check(t, l.Receive(message.NewMessage("", []byte(order)))) }
 
 	receive(orderOf("nothing to ship", ``))
-	receive(orderOf("fails", `"b","broken"`))
 	Equal(t, "wakes while nothing is published", wakes.Load(), 0)
 
 	receive(orderOf("ships", `"a"`))

@@ -66,8 +66,15 @@ func (o *Outbox) queueResends(
 	if err != nil {
 		return 0, err
 	}
+	job := resending{Resend: r, op: op, end: end}
+	if r.User != "" {
+		job.usersRows, err = about(ctx, o.db, r.User)
+		if err != nil {
+			return 0, err
+		}
+	}
 	for after := int64(0); after < end; {
-		page, err := o.queuePage(ctx, r, op, after, end)
+		page, err := o.queuePage(ctx, job, after)
 		if err != nil {
 			return 0, err
 		}
@@ -80,15 +87,23 @@ func (o *Outbox) queueResends(
 	return messages, nil
 }
 
-func (o *Outbox) queuePage(ctx context.Context, r Resend, op operation.Operation, after, end int64) (extent, error) {
-	metadata, err := op.Metadata()
+// resending is a Resend that has begun.
+type resending struct {
+	Resend
+	op        operation.Operation
+	end       int64   // the last row at that time
+	usersRows []int64 // if it names a user
+}
+
+func (o *Outbox) queuePage(ctx context.Context, r resending, after int64) (extent, error) {
+	metadata, err := r.op.Metadata()
 	if err != nil {
 		return extent{}, err
 	}
 	page, err := postgres.One[extent](ctx, o.db, `
 		WITH chosen AS (
 			SELECT number FROM outbox WHERE number > $1 AND number <= $2
-			AND ($3 = '' OR subject = $3) AND created_at >= coalesce($4::timestamptz, '-infinity')
+			AND ($3 = '' OR number = ANY ($8)) AND created_at >= coalesce($4::timestamptz, '-infinity')
 			ORDER BY number LIMIT $5
 		), unsent AS (
 			UPDATE outbox SET operation = $6 WHERE NOT $7 AND unsent AND number = ANY (ARRAY(TABLE chosen))
@@ -99,12 +114,12 @@ func (o *Outbox) queuePage(ctx context.Context, r Resend, op operation.Operation
 			ON CONFLICT (number) DO UPDATE SET operation = $6
 		)
 		SELECT count(*), coalesce(max(number), $2) FROM chosen`,
-		after, end, r.User, r.Since.SQL(), limits.BatchMessages, metadata, r.DryRun)
+		after, r.end, r.User, r.Since.SQL(), limits.BatchMessages, metadata, r.DryRun, postgres.List(r.usersRows))
 	if err != nil || r.DryRun || page.Count == 0 {
 		return page, err
 	}
 	defer o.sendResends()
-	return page, o.config.Record(ctx, o.db, op)
+	return page, o.config.Record(ctx, o.db, r.op)
 }
 
 func (o *Outbox) sendResends() {

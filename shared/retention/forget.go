@@ -1,6 +1,7 @@
 package retention
 
 import (
+	"fmt"
 	"strings"
 
 	"example.com/bonuslab/shared/events"
@@ -10,7 +11,8 @@ import (
 
 // Forget asks a service to remove what it holds about a person, but for the bare id.
 type Forget struct {
-	User              string `json:"user" required:"" placeholder:"ID" help:"The user's id."`
+	User              string  `json:"user" required:"" placeholder:"ID" help:"The user's id."`
+	Items             []int64 `json:"items,omitempty" name:"item" env:"-" placeholder:"N" help:"A doubtful item that is about this user, to erase too. May be repeated."`
 	operation.Request `embed:""`
 }
 
@@ -19,6 +21,9 @@ type Forgotten struct {
 	User        string `json:"user"`
 	Rows        int64  `json:"rows"` // in the service's own database
 	BusMessages int64  `json:"bus_messages"`
+
+	// Doubtful has the numbers of parked items that nobody can read, and that mention the user. They are kept.
+	Doubtful []int64 `json:"doubtful,omitempty"`
 }
 
 // Begin checks the request, and returns the user's id in lower case with the operation.
@@ -26,6 +31,10 @@ func (f Forget) Begin() (user string, op operation.Operation, err error) {
 	if user, err = events.UserID("user", strings.TrimSpace(f.User)); err != nil {
 		return "", op, problem.Invalid(err.Error())
 	}
-	op, err = f.Request.Begin("forget", "user "+user)
+	detail := "user " + user
+	if len(f.Items) > 0 {
+		detail += fmt.Sprint(", with the doubtful items ", f.Items)
+	}
+	op, err = f.Request.Begin("forget", detail)
 	return user, op, err
 }

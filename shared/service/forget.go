@@ -34,6 +34,9 @@ func (s *Service) forget(ctx context.Context, r retention.Forget, _ web.Progress
 	if len(topics) == 0 {
 		topics = f.read
 	}
+	if err := f.settleDoubts(ctx, topics, r.Items); err != nil {
+		return retention.Forgotten{}, err
+	}
 
 	var ownRows int64
 	eraseOwn := func(tx *sql.Tx) error {

@@ -60,7 +60,7 @@ func TestAFailingMessageIsParkedAloneUntilItsCauseIsFixed(t *testing.T) {
 	parked := ledger.Replay{Consumer: "orders@1", Parked: true}
 	Equal(t, "while it still fails", s.Replay(parked), counts{ledger.HandlerFailed: 1})
 	Equal(t, "items", len(s.Parked()), 1)
-	Contains(t, s.Parked()[0].Reason, "panic: a bug (at ledger/failures_test.go:")
+	Contains(t, s.Parked()[0].Reason, "panic: a bug (at service/ledger_failures_test.go:")
 	fixed.Store(true)
 	Equal(t, "once it is fixed", s.Replay(parked), counts{ledger.Recorded: 1})
 	Equal(t, "items", len(s.Parked()), 0)

@@ -391,6 +391,7 @@ components:
       required: [user, reason, by]
       properties:
         user: {type: string, format: uuid}
+        items: {type: array, items: {type: integer}, description: Doubtful items that are about this user.}
         reason: {type: string}
         by: {type: string}
     Forgotten:
@@ -401,6 +402,7 @@ components:
         user: {type: string, format: uuid}
         rows: {type: integer}
         bus_messages: {type: integer}
+        doubtful: {type: array, items: {type: integer}, description: Parked items that nobody can read and that mention the user. They are kept.}
     Operation:
       type: object
       additionalProperties: false

@@ -37,12 +37,12 @@ func (v *Variant) UnmarshalText(typed []byte) error {
 	return nil
 }
 
-//go:embed migrations move/migrations
+//go:embed migrations
 var migrations embed.FS
 
 // Migrate creates or upgrades the tables in which a database remembers its variant. Adopt does that too.
 func Migrate(ctx context.Context, db *sql.DB) error {
-	return postgres.MigrateWith(ctx, db, "variant", migrations, "move")
+	return postgres.Migrate(ctx, db, "variant", migrations)
 }
 
 // Adopt ties a database to the first variant that uses it, and refuses any

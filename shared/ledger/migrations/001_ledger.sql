@@ -90,14 +90,3 @@ CREATE TABLE ledger_positions (
     rewind       uuid,
     rewind_until bigint NOT NULL DEFAULT 0
 );
-
--- +goose StatementBegin
-CREATE FUNCTION append_only() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN
-    RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;
-END $$;
--- +goose StatementEnd
-CREATE TRIGGER append_only BEFORE UPDATE OF payload OR DELETE OR TRUNCATE ON ledger_inbox EXECUTE FUNCTION append_only();
-CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON ledger_receipts EXECUTE FUNCTION append_only();
-CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON ledger_evidence EXECUTE FUNCTION append_only();
-CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON ledger_operations EXECUTE FUNCTION append_only();

@@ -52,7 +52,12 @@ func (c Forget) Run(ctx context.Context) error {
 		return err
 	}
 	return cli.Print(c.Output, r, func() {
-		fmt.Printf("This service has forgotten %s: %s erased, and %s on the bus.\n", r.User, text.Count(r.Rows, "row"), text.Count(r.BusMessages, "message"))
+		fmt.Printf("This service has forgotten %s: %s erased, and %s on the bus.\n",
+			r.User, text.Count(r.Rows, "row"), text.Count(r.BusMessages, "message"))
+		for _, item := range r.Doubtful {
+			fmt.Printf("Item %d is kept: it mentions the user, but nobody can read it. Look with parked show %[1]d. "+
+				"If it is about them, forget again with --item %[1]d.\n", item)
+		}
 		fmt.Println("Other services forget for themselves: registration first, then bonus. Backups are not reached.")
 	})
 }

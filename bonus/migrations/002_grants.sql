@@ -1,6 +1,6 @@
 -- +goose Up
 -- Older programs may run on this: until a cutover begins, the trigger lets every grant through.
--- Applied if: EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'account_events'::regclass AND tgname = 'cutover_fence')
+-- Release 682f410 kept this file in another version table, so each statement must be safe to repeat.
 
 -- The business key of a keyed grant.
 CREATE TABLE IF NOT EXISTS grant_keys (
@@ -40,5 +40,5 @@ BEGIN
     RETURN NEW;
 END $$;
 -- +goose StatementEnd
-CREATE TRIGGER cutover_fence BEFORE INSERT ON account_events
+CREATE OR REPLACE TRIGGER cutover_fence BEFORE INSERT ON account_events
 FOR EACH ROW WHEN (NEW.cause_type = 'bonus.grant' AND NEW.cause_key IS NULL) EXECUTE FUNCTION cutover_fence();

@@ -1,6 +1,6 @@
 -- +goose Up
 -- Older programs may run on this: they never look at these tables, and delete nothing.
--- Applied if: (SELECT prosrc LIKE '%ledger.removing%' FROM pg_proc WHERE oid = 'append_only'::regproc)
+-- Release 682f410 kept this file in another version table, so each statement must be safe to repeat.
 
 -- What is left of a pruned message: enough to tell a repeat from another message with its id.
 CREATE TABLE IF NOT EXISTS ledger_pruned (
@@ -33,14 +33,3 @@ CREATE TABLE IF NOT EXISTS ledger_gaps (
 -- Prune and forget ask of a message whether anybody still needs it.
 CREATE INDEX IF NOT EXISTS ledger_queue_inbox ON ledger_queue (inbox);
 CREATE INDEX IF NOT EXISTS ledger_intents_owed ON ledger_intents (inbox) WHERE state IN ('pending', 'calling');
-
--- Prune and forget set ledger.removing. Receipts, operations and a service's own tables stay closed even to them.
--- +goose StatementBegin
-CREATE OR REPLACE FUNCTION append_only() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN
-    IF current_setting('ledger.removing', true) = 'on' AND TG_TABLE_NAME IN ('ledger_inbox', 'ledger_evidence') AND TG_OP <> 'TRUNCATE' THEN
-        RETURN NULL;
-    END IF;
-    RAISE EXCEPTION '% is append-only', TG_TABLE_NAME;
-END $$;
--- +goose StatementEnd

@@ -1,8 +1,9 @@
 -- +goose Up
 -- Older programs may run on this: they never look at these tables.
+-- Release 682f410 kept this file in another version table, so each statement must be safe to repeat.
 
 -- Each contract that a replica has run on this database.
-CREATE TABLE ledger_contracts (
+CREATE TABLE IF NOT EXISTS ledger_contracts (
     name       text COLLATE "C" PRIMARY KEY,
     topic      text COLLATE "C" NOT NULL,
     effect     text NOT NULL,
@@ -11,7 +12,7 @@ CREATE TABLE ledger_contracts (
 );
 
 -- Which process runs which contract. A live one renews its rows every second.
-CREATE TABLE ledger_replicas (
+CREATE TABLE IF NOT EXISTS ledger_replicas (
     consumer      text COLLATE "C",
     replica       uuid,
     alive_until   timestamptz NOT NULL,
@@ -21,7 +22,7 @@ CREATE TABLE ledger_replicas (
 );
 
 -- Deliveries that are acked and in the inbox, and that a consumer has yet to process.
-CREATE TABLE ledger_queue (
+CREATE TABLE IF NOT EXISTS ledger_queue (
     number    bigserial,
     inbox     bigint NOT NULL,
     at        timestamptz NOT NULL DEFAULT now(),
@@ -33,10 +34,10 @@ CREATE TABLE ledger_queue (
     subject   text COLLATE "C",
     PRIMARY KEY (consumer, number)
 );
-CREATE INDEX ledger_queue_postponed ON ledger_queue (consumer, subject) WHERE attempts > 0;
+CREATE INDEX IF NOT EXISTS ledger_queue_postponed ON ledger_queue (consumer, subject) WHERE attempts > 0;
 
 -- Runs of positions that were gone from the bus when their turn came.
-CREATE TABLE ledger_holes (
+CREATE TABLE IF NOT EXISTS ledger_holes (
     topic   text COLLATE "C",
     first   bigint,
     last    bigint NOT NULL,
@@ -46,12 +47,12 @@ CREATE TABLE ledger_holes (
 );
 
 -- What a dry run has rolled back so far. It deletes its rows when it ends.
-CREATE UNLOGGED TABLE ledger_dry_runs (
+CREATE UNLOGGED TABLE IF NOT EXISTS ledger_dry_runs (
     run     uuid NOT NULL,
     inbox   bigint NOT NULL,
     at      timestamptz NOT NULL DEFAULT now(),
     id      text COLLATE "C",
     subject text COLLATE "C"
 );
-CREATE INDEX ledger_dry_runs_id ON ledger_dry_runs (run, id);
-CREATE INDEX ledger_dry_runs_subject ON ledger_dry_runs (run, subject, inbox);
+CREATE INDEX IF NOT EXISTS ledger_dry_runs_id ON ledger_dry_runs (run, id);
+CREATE INDEX IF NOT EXISTS ledger_dry_runs_subject ON ledger_dry_runs (run, subject, inbox);

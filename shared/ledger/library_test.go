@@ -1,0 +1,37 @@
+package ledger_test
+
+import (
+	"os/exec"
+	"regexp"
+	"testing"
+
+	"example.com/bonuslab/shared/ledger"
+	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/postgres"
+)
+
+// The linter sees only what a package imports itself. This sees what those import in turn.
+func TestTheLedgerAndTheOutboxLinkNoFrameworkOrBroker(t *testing.T) {
+	t.Parallel()
+	linked := string(Must(exec.Command("go", "list", "-deps", ".", "../outbox").Output())(t))
+	Contains(t, linked, "watermill/message")
+
+	unwanted := regexp.MustCompile(`(?m)^.*(labstack/echo|nats-io|grpc|prometheus|/shared/(service|bus|web)$).*`)
+	Equal(t, "linked", unwanted.FindAllString(linked, -1), nil)
+}
+
+func TestTheLedgerLeavesEveryOtherNameToItsUser(t *testing.T) {
+	t.Parallel()
+	db := Open(t, URL(t))
+	Exec(t, db, `CREATE FUNCTION append_only() RETURNS bigint LANGUAGE sql AS 'SELECT 7'`)
+
+	Check(t, ledger.Migrate(t.Context(), db))
+
+	Equal(t, "the user's function", Number(t, db, `SELECT append_only()`), 7)
+	others := Must(postgres.Select[string](t.Context(), db, `
+		SELECT name FROM (
+			SELECT relname, relnamespace FROM pg_class UNION SELECT proname, pronamespace FROM pg_proc
+		) AS objects (name, schema)
+		WHERE schema = 'public'::regnamespace AND NOT starts_with(name, 'ledger_')`))(t)
+	Equal(t, "names that do not start with ledger_", others, []string{"append_only"})
+}
