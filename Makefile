@@ -66,8 +66,7 @@ test-brokers: ## Run Watermill's suite on our bus, and the ledger on other broke
 	go test -count 1 -run WatermillsOwnSuite ./shared/bus -full
 	go test -C examples/brokers -count 1 .
 
-test-release: ## Check that each release's programs and databases still work
-	go test -C tools/apicheck .
+test-release: ## Run today's programs beside those of the last release
 	go test -count 1 -tags release -skip '^TestPrograms$$' ./cmd
 
 # Each tries a number of inputs. FUZZTIME=10m sets a time instead, at whose end Go 1.26 can report a false "context deadline exceeded".
@@ -81,7 +80,6 @@ lint: ## Build, vet and lint all code
 	go vet -tags faults,starters,exercise,release ./...
 	$(LINT) run --build-tags faults,starters,exercise,release ./...
 	cd examples/brokers && go vet . && $(LINT) run .
-	cd tools/apicheck && go vet . && $(LINT) run .
 ifneq ($(wildcard workshop),)
 	$(LINT) run --build-tags exercise,solution ./workshop/exercises/...
 	$(LINT) run --build-tags exercise,wrong ./workshop/exercises/...

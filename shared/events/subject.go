@@ -14,11 +14,11 @@ type Data interface {
 // CanonicalSubject is the one spelling under which a subject is stored. Letter case counts:
 // aB3x and Ab3X are two subjects. Only a UUID is the same in either case, and is stored in lower case.
 func CanonicalSubject(subject string) string {
-	if !IsUUID(subject) {
+	if !isUUID(subject) {
 		return subject
 	}
 	return strings.ToLower(subject)
 }
 
-// IsUUID says whether a text is a UUID as it is usually written, with its four hyphens.
-func IsUUID(s string) bool { return len(s) == 36 && uuid.Validate(s) == nil }
+// isUUID says whether a text is a UUID as it is usually written, with its four hyphens.
+func isUUID(s string) bool { return len(s) == 36 && uuid.Validate(s) == nil }

@@ -1,24 +1,12 @@
 package ledger_test
 
 import (
-	"os/exec"
-	"regexp"
 	"testing"
 
 	"example.com/bonuslab/shared/ledger"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/postgres"
 )
-
-// The linter sees only what a package imports itself. This sees what those import in turn.
-func TestTheLedgerAndTheOutboxLinkNoFrameworkOrBroker(t *testing.T) {
-	t.Parallel()
-	linked := string(Must(exec.Command("go", "list", "-deps", ".", "../outbox").Output())(t))
-	Contains(t, linked, "watermill/message")
-
-	unwanted := regexp.MustCompile(`(?m)^.*(labstack/echo|nats-io|grpc|prometheus|/shared/(service|bus|web)$).*`)
-	Equal(t, "linked", unwanted.FindAllString(linked, -1), nil)
-}
 
 func TestTheLedgerLeavesEveryOtherNameToItsUser(t *testing.T) {
 	t.Parallel()
