@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,23 +16,33 @@ import (
 // bearer of the token. With an empty token it refuses everyone.
 func (l *Ledger) Admin(token string) http.Handler {
 	mux := http.NewServeMux()
-	for _, route := range append(l.Routes(),
-		l.route("GET", "/status", httpapi.Report(func(ctx context.Context) (Overview, error) { return l.Overview(ctx, nil) })),
-		l.route("POST", "/prune", httpapi.Job(l.config.Log, retention.Job(l.db, RecordOperation, l.Prune))),
-		l.route("POST", "/holes/clear", refuse(problem.Conflict("this ledger cannot see its broker, and so knows of no holes"))),
-		l.route("POST", "/rewind", refuse(problem.Conflict(
-			"this ledger does not control its broker; rewind with the broker's own tools, or replay the messages that the ledger has kept"))),
-	) {
+	for _, route := range slices.Concat(l.Routes(), l.routesWithoutBroker()) {
 		mux.Handle(route.Method+" /admin"+route.Path, route.Handler)
 	}
 	mux.Handle("/", l.route("", "", refuse(httpapi.ErrNoRoute)).Handler)
-	return l.route("", "", func(w http.ResponseWriter, r *http.Request) error {
-		err := httpapi.CheckToken(w, r, token)
-		if err == nil {
-			mux.ServeHTTP(w, r)
+
+	guarded := func(w http.ResponseWriter, r *http.Request) error {
+		if err := httpapi.CheckToken(w, r, token); err != nil {
+			return err
 		}
-		return err
-	}).Handler
+		mux.ServeHTTP(w, r)
+		return nil
+	}
+	return l.route("", "", guarded).Handler
+}
+
+// routesWithoutBroker stand in for those of a service, which can also ask its bus.
+func (l *Ledger) routesWithoutBroker() []Route {
+	overview := func(ctx context.Context) (Overview, error) { return l.Overview(ctx, nil) }
+	noHoles := problem.Conflict("this ledger cannot see its broker, and so knows of no holes")
+	noRewind := problem.Conflict("this ledger does not control its broker; " +
+		"rewind with the broker's own tools, or replay the messages that the ledger has kept")
+	return []Route{
+		l.route("GET", "/status", httpapi.Report(overview)),
+		l.route("POST", "/prune", httpapi.Job(l.config.Log, retention.Job(l.db, RecordOperation, l.Prune))),
+		l.route("POST", "/holes/clear", refuse(noHoles)),
+		l.route("POST", "/rewind", refuse(noRewind)),
+	}
 }
 
 // Route is one route of the admin API. Its path is below /admin.
@@ -47,14 +58,7 @@ func (l *Ledger) Routes() []Route {
 	return []Route{
 		l.route("GET", "/evidence", httpapi.Paged(func(e Evidence) int64 { return e.Number }, l.evidence)),
 		l.route("GET", "/parked", httpapi.Paged(func(p Parked) int64 { return p.Number }, l.parked)),
-		l.route("GET", "/parked/{number}", httpapi.JSON(func(ctx context.Context, r *http.Request) (ParkedMessage, error) {
-			_, typed, _ := strings.Cut(r.URL.Path, "/parked/") // whichever HTTP router has matched it
-			number, err := strconv.ParseInt(typed, 10, 64)
-			if err != nil {
-				return ParkedMessage{}, problem.Invalid("a parked item is named by its number")
-			}
-			return l.parkedMessage(ctx, number)
-		})),
+		l.route("GET", "/parked/{number}", httpapi.JSON(l.parkedInPath)),
 		l.route("POST", "/parked/discard", httpapi.Action(l.discard)),
 		l.route("POST", "/parked/resolve", httpapi.Action(l.resolve)),
 		l.route("GET", "/parked-summary", httpapi.JSON(l.parkedSummary)),
@@ -68,12 +72,22 @@ func (l *Ledger) Routes() []Route {
 	}
 }
 
+func (l *Ledger) parkedInPath(ctx context.Context, r *http.Request) (ParkedMessage, error) {
+	_, typed, _ := strings.Cut(r.URL.Path, "/parked/") // whichever HTTP router has matched it
+	number, err := strconv.ParseInt(typed, 10, 64)
+	if err != nil {
+		return ParkedMessage{}, problem.Invalid("a parked item is named by its number")
+	}
+	return l.parkedMessage(ctx, number)
+}
+
 func (l *Ledger) route(method, path string, serve httpapi.Handler) Route {
-	return Route{method, path, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	handle := func(w http.ResponseWriter, r *http.Request) {
 		if err := serve(w, r); err != nil {
 			httpapi.Fail(w, l.config.Log, "/admin"+path, err)
 		}
-	})}
+	}
+	return Route{Method: method, Path: path, Handler: http.HandlerFunc(handle)}
 }
 
 func refuse(err error) httpapi.Handler {

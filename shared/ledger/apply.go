@@ -20,13 +20,15 @@ const forbidCommit = `DECLARE ledger_guard CURSOR WITH HOLD FOR SELECT current_s
 // forHandlers gives them the server's own planner settings, and $1 ms to wait for a lock.
 // It is a part of route's statement, because each round trip shows in a lone message's latency.
 const forHandlers = `
-	SELECT set_config('enable_seqscan', NULL, true), set_config('jit', NULL, true), set_config('plan_cache_mode', NULL, true),
-	       set_config('lock_timeout', $1, true),
-	       set_config('ledger.role', current_setting('role'), true), set_config('ledger.search_path', current_setting('search_path'), true)`
+	SELECT set_config('enable_seqscan', NULL, true), set_config('jit', NULL, true),
+	       set_config('plan_cache_mode', NULL, true), set_config('lock_timeout', $1, true),
+	       set_config('ledger.role', current_setting('role'), true),
+	       set_config('ledger.search_path', current_setting('search_path'), true)`
 
 // undoHandler takes back a change of the role or the search path, which would hide the ledger's tables.
 const undoHandler = `
-	SELECT set_config('role', current_setting('ledger.role'), true), set_config('search_path', current_setting('ledger.search_path'), true);`
+	SELECT set_config('role', current_setting('ledger.role'), true),
+	       set_config('search_path', current_setting('ledger.search_path'), true);`
 
 const afterHandlers = undoHandler + `CLOSE ALL; SET LOCAL jit = off; SET LOCAL lock_timeout = 0;` + pgtx.ByIndex
 
@@ -41,7 +43,9 @@ func (b batch) lockWait(ctx context.Context) time.Duration {
 }
 
 // runHandlers gives each consumer the messages that it has accepted.
-func (b batch) runHandlers(ctx context.Context, tx *sql.Tx, consumers []*consumer, accepted map[*consumer][]*outcome) (err error) {
+func (b batch) runHandlers(
+	ctx context.Context, tx *sql.Tx, consumers []*consumer, accepted map[*consumer][]*outcome,
+) (err error) {
 	ctx = context.WithValue(ctx, stopwatchKey{}, &stopwatch{began: time.Now()})
 	for _, c := range consumers {
 		if b.pieces == 0 {
@@ -60,10 +64,12 @@ func (b batch) runHandlers(ctx context.Context, tx *sql.Tx, consumers []*consume
 func (l *Ledger) apply(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*outcome) (err error) {
 	for _, o := range accepted {
 		o.set(AlreadyPresent, "") // unless a receipt or the handler says otherwise
-		o.schemaVersion, o.resultVersion = o.SchemaVersion, c.resultVersion
+		o.schemaVersion = o.SchemaVersion
+		o.resultVersion = c.resultVersion
 	}
 	if !c.unguarded && len(accepted) > 0 {
-		if accepted, err = l.takeReceipts(ctx, tx, c, accepted); err != nil {
+		accepted, err = l.takeReceipts(ctx, tx, c, accepted)
+		if err != nil {
 			return afterHandler(fmt.Errorf("take the receipts: %w", err))
 		}
 	}

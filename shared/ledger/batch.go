@@ -28,7 +28,7 @@ type batch struct {
 	queueAll              bool // no handler is to run now
 	interruptible         bool // the transaction is given up when its context ends
 
-	before, after func(ctx context.Context, tx *sql.Tx, from, to int) error
+	before, after hook
 	from          int  // where the deliveries begin, if they are part of a larger batch
 	fits          *int // how many deliveries the next transaction takes; all if nil
 
@@ -37,6 +37,9 @@ type batch struct {
 	pieces int
 	failed Failures
 }
+
+// hook runs inside the transaction that holds the deliveries from one index up to another.
+type hook func(ctx context.Context, tx *sql.Tx, from, to int) error
 
 // process commits a batch, in as many transactions as retry.go finds necessary.
 func (b batch) process(ctx context.Context) ([]*outcome, error) {
@@ -116,7 +119,8 @@ func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
 	outcomes = slices.DeleteFunc(outcomes, func(o *outcome) bool { return !slices.Contains(now, o.consumer) })
 	for _, o := range outcomes {
 		key := evidenceKeyOf(o.consumer.name, o.identity(), o.inbox)
-		o.kind, known.seen[key] = deliveryKind(o.replayed, known.seen[key]), true
+		o.kind = deliveryKind(o.replayed, known.seen[key])
+		known.seen[key] = true
 	}
 	if tombstones {
 		if err := b.skipForgotten(ctx, tx, outcomes, accepted); err != nil {

@@ -42,10 +42,15 @@ func (b *breaker) note(failure error) (paused bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if failure == nil {
-		b.successes, b.failures, b.pause, b.until = b.successes+1, 0, 0, time.Time{}
+		b.successes++
+		b.failures = 0
+		b.pause = 0
+		b.until = time.Time{}
 		return false
 	}
-	if b.successes, b.failures = 0, b.failures+1; b.failures >= fewFailures && time.Now().After(b.until) {
+	b.successes = 0
+	b.failures++
+	if b.failures >= fewFailures && time.Now().After(b.until) {
 		b.pause = min(max(2*b.pause, time.Second), longestPause)
 		if errors.Is(failure, ErrRefused) { // the receiver is up, and may take the next one
 			b.pause = time.Second / 2

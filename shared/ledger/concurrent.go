@@ -35,7 +35,8 @@ func (b batch) shards() (shards [][]*delivery) {
 		}
 		// A handler may take aB3x and Ab3X for one, so they share a shard.
 		i := crc32.ChecksumIEEE([]byte(strings.ToLower(d.about))) % limits.ConcurrentTransactions
-		shards[i], subjects[d.identity()] = append(shards[i], d), d.about
+		shards[i] = append(shards[i], d)
+		subjects[d.identity()] = d.about
 	}
 	return shards
 }
@@ -51,26 +52,26 @@ var errOtherServer = errors.New("the database was restarted or replaced during a
 // processShards runs before and after once each, so that after speaks for the whole batch.
 func (b batch) processShards(ctx context.Context, shards [][]*delivery) error {
 	var serverStarted time.Time
-	err := b.runAlone(ctx, b.before, &serverStarted)
-	if err == nil {
-		err = b.runTogether(ctx, shards)
+	if err := b.runAlone(ctx, b.before, &serverStarted); err != nil {
+		return err
 	}
-	if err == nil {
-		err = b.runAlone(ctx, b.after, &serverStarted)
+	if err := b.runTogether(ctx, shards); err != nil {
+		return err
 	}
-	if err != nil {
-		b.noteTrouble(err)
-	}
-	return err
+	return b.runAlone(ctx, b.after, &serverStarted)
 }
 
 func (b batch) runTogether(ctx context.Context, shards [][]*delivery) error {
-	errs, failed := make([]error, len(shards)), make([]Failures, len(shards))
+	errs := make([]error, len(shards))
+	failed := make([]Failures, len(shards))
 	var running sync.WaitGroup
 	for i, deliveries := range shards {
 		failed[i] = maps.Clone(b.failed)
 		shard := b
-		shard.deliveries, shard.failed, shard.before, shard.after = deliveries, failed[i], nil, nil
+		shard.deliveries = deliveries
+		shard.failed = failed[i]
+		shard.before = nil
+		shard.after = nil
 		running.Go(func() {
 			defer recoverPanic(&errs[i])
 			_, errs[i] = shard.process(ctx)
@@ -85,7 +86,7 @@ func (b batch) runTogether(ctx context.Context, shards [][]*delivery) error {
 
 // runAlone gives a hook a transaction of its own, which finishes even if ctx ends.
 // It refuses another server than the first call met: a failover may have lost what the shards committed.
-func (b batch) runAlone(ctx context.Context, hook func(ctx context.Context, tx *sql.Tx, from, to int) error, serverStarted *time.Time) error {
+func (b batch) runAlone(ctx context.Context, hook hook, serverStarted *time.Time) error {
 	if b.before == nil && b.after == nil {
 		return nil
 	}
@@ -93,11 +94,15 @@ func (b batch) runAlone(ctx context.Context, hook func(ctx context.Context, tx *
 	defer cancel()
 	return pgtx.Run(ctx, b.ledger.db, pgtx.ByIndex, func(tx *sql.Tx) error {
 		started, err := postgres.One[time.Time](ctx, tx, `SELECT pg_postmaster_start_time()`)
-		if err == nil && !serverStarted.IsZero() && !started.Equal(*serverStarted) {
-			err = errOtherServer
-		}
-		if *serverStarted = started; err != nil || hook == nil {
+		if err != nil {
 			return err
+		}
+		if !serverStarted.IsZero() && !started.Equal(*serverStarted) {
+			return errOtherServer
+		}
+		*serverStarted = started
+		if hook == nil {
+			return nil
 		}
 		return hook(ctx, tx, 0, len(b.deliveries))
 	})

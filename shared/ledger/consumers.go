@@ -45,13 +45,33 @@ type consumer struct {
 
 func (c Contract[T]) consumer() *consumer {
 	erased := &consumer{
-		name: c.Name, owner: c.Owner, eventType: c.Type, sources: c.Sources, versions: slices.Sorted(maps.Keys(c.Readers)),
-		leaves: c.Leaves, resultVersion: c.ResultVersion, unguarded: c.Unguarded, concurrent: c.Concurrent,
-		effect: c.Effect.kind, table: c.Effect.table, key: c.Effect.key,
-		idempotent: c.Effect.receiver.Idempotent, callTimeout: c.Effect.receiver.Timeout,
-		hasCall: c.Effect.receiver.Call != nil, hasOwnKey: c.Effect.receiver.Key != nil,
-		read: c.read, handle: c.handle, skip: c.skip, callKey: c.callKey, call: c.call,
-		hasQueue: make(chan struct{}, 1), hasCalls: make(chan struct{}, 1), health: health{progressed: time.Now()},
+		name:          c.Name,
+		owner:         c.Owner,
+		eventType:     c.Type,
+		sources:       c.Sources,
+		versions:      slices.Sorted(maps.Keys(c.Readers)),
+		leaves:        c.Leaves,
+		resultVersion: c.ResultVersion,
+		unguarded:     c.Unguarded,
+		concurrent:    c.Concurrent,
+
+		effect:      c.Effect.kind,
+		table:       c.Effect.table,
+		key:         c.Effect.key,
+		idempotent:  c.Effect.receiver.Idempotent,
+		callTimeout: c.Effect.receiver.Timeout,
+		hasCall:     c.Effect.receiver.Call != nil,
+		hasOwnKey:   c.Effect.receiver.Key != nil,
+
+		read:    c.read,
+		handle:  c.handle,
+		skip:    c.skip,
+		callKey: c.callKey,
+		call:    c.call,
+
+		hasQueue: make(chan struct{}, 1),
+		hasCalls: make(chan struct{}, 1),
+		health:   health{progressed: time.Now()},
 	}
 	if c.Effect.kind == ExternalEffect {
 		erased.handle = erased.queueCalls
@@ -77,15 +97,8 @@ var contractName = regexp.MustCompile(`^[a-z][a-z0-9-]*@[1-9][0-9]*$`)
 func (l *Ledger) declare(contracts []Consumer, enabled []string) error {
 	for _, contract := range contracts {
 		c := contract.consumer()
-		if _, err := l.find(c.name); err == nil || !contractName.MatchString(c.name) {
-			return fmt.Errorf("contract %q needs a name of its own, such as members@1", c.name)
-		}
-		if c.owner == "" || c.eventType == "" || len(c.sources) == 0 || len(c.versions) == 0 || c.resultVersion < 1 ||
-			c.effect == "" || (c.effect == ExternalEffect && c.callTimeout <= 0) {
-			return fmt.Errorf("contract %s needs an owner, sources, a type, a reader, a result version and an effect, and a receiver needs a timeout", c.name)
-		}
-		if c.effect == ExternalEffect && !c.hasCall {
-			return fmt.Errorf("the receiver of contract %s needs a Call", c.name)
+		if err := l.checkContract(c); err != nil {
+			return err
 		}
 		c.enabled = len(enabled) == 0
 		l.consumers = append(l.consumers, c)
@@ -100,6 +113,23 @@ func (l *Ledger) declare(contracts []Consumer, enabled []string) error {
 	return nil
 }
 
+func (l *Ledger) checkContract(c *consumer) error {
+	taken := slices.ContainsFunc(l.consumers, func(other *consumer) bool { return other.name == c.name })
+	complete := c.owner != "" && c.eventType != "" && len(c.sources) > 0 && len(c.versions) > 0 &&
+		c.resultVersion > 0 && c.effect != ""
+	external := c.effect == ExternalEffect
+	switch {
+	case taken || !contractName.MatchString(c.name):
+		return fmt.Errorf("contract %q needs a name of its own, such as members@1", c.name)
+	case !complete || external && c.callTimeout <= 0:
+		return fmt.Errorf("contract %s needs an owner, sources, a type, a reader, a result version and an effect, "+
+			"and a receiver needs a timeout", c.name)
+	case external && !c.hasCall:
+		return fmt.Errorf("the receiver of contract %s needs a Call", c.name)
+	}
+	return nil
+}
+
 func (l *Ledger) find(name string) (*consumer, error) {
 	var known []string
 	for _, c := range l.consumers {
@@ -108,15 +138,19 @@ func (l *Ledger) find(name string) (*consumer, error) {
 		}
 		known = append(known, c.name)
 	}
-	return nil, problem.NotFound(fmt.Sprintf("no consumer %s; this service has %s", text.Quote(name), strings.Join(known, ", ")))
+	return nil, problem.NotFound(fmt.Sprintf("no consumer %s; this service has %s",
+		text.Quote(name), strings.Join(known, ", ")))
 }
 
 func (l *Ledger) findEnabled(name string) (*consumer, error) {
 	c, err := l.find(name)
-	if err == nil && !c.enabled {
-		err = problem.Conflict(c.name + " is not enabled; restart the service with it in --consumers")
+	if err != nil {
+		return nil, err
 	}
-	return c, err
+	if !c.enabled {
+		return nil, problem.Conflict(c.name + " is not enabled; restart the service with it in --consumers")
+	}
+	return c, nil
 }
 
 func (l *Ledger) enabled() []*consumer {

@@ -45,10 +45,13 @@ type Readers[T events.Data] map[int]func(data []byte) (T, error)
 // To check other values, write a reader of your own.
 func ReadJSON[T events.Data](data []byte) (T, error) {
 	value, err := strictjson.Object[T](data, json.MatchCaseInsensitiveNames(true))
-	if err == nil && value.Subject() == "" {
-		err = errors.New("its subject is missing")
+	if err != nil {
+		return value, err
 	}
-	return value, err
+	if value.Subject() == "" {
+		return value, errors.New("its subject is missing")
+	}
+	return value, nil
 }
 
 // Consumer is a Contract of any message type, as the ledger runs it.

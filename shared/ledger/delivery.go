@@ -77,7 +77,8 @@ func (l *Ledger) address(d delivery, topic string) *delivery {
 	if l.config.Envelope != nil {
 		hash.Write(distinguishing(&d))
 	}
-	d.topic, d.digest = topic, digest(hash.Sum(nil))
+	d.topic = topic
+	d.digest = digest(hash.Sum(nil))
 	return &d
 }
 
@@ -94,7 +95,8 @@ type outcome struct {
 }
 
 func (o *outcome) set(decision Decision, reason string) *outcome {
-	o.decision, o.reason = decision, reason
+	o.decision = decision
+	o.reason = reason
 	return o
 }
 
@@ -110,21 +112,29 @@ func (c *consumer) check(d *delivery) *outcome {
 	case !slices.Contains(c.sources, d.Source):
 		return o.set(EnvelopeRejected, fmt.Sprintf("source %s is not one of %v", text.Quote(d.Source), c.sources))
 	case !slices.Contains(c.versions, d.SchemaVersion):
-		return o.set(UpdateRequired, fmt.Sprintf("%s reads schema versions %v, not %d", c.name, c.versions, d.SchemaVersion))
+		return o.set(UpdateRequired, fmt.Sprintf("%s reads schema versions %v, not %d",
+			c.name, c.versions, d.SchemaVersion))
 	}
-	data, err := c.read(d.SchemaVersion, d.Data)
-	if err == nil {
-		err = text.Check("its subject", data.Subject(), limits.IDBytes)
-	}
+	data, err := c.readChecked(d)
 	if err != nil {
-		return o.set(PayloadRejected, fmt.Sprintf("the data does not fit version %d: %s", d.SchemaVersion, text.Short(err.Error(), 300)))
+		return o.set(PayloadRejected, fmt.Sprintf("the data does not fit version %d: %s",
+			d.SchemaVersion, text.Short(err.Error(), 300)))
 	}
 	if d.Subject != "" && !strings.EqualFold(d.Subject, data.Subject()) {
-		return o.set(PayloadRejected, fmt.Sprintf("the subject is %s, but the data is about %s", text.Quote(d.Subject), text.Quote(data.Subject())))
+		return o.set(PayloadRejected, fmt.Sprintf("the subject is %s, but the data is about %s",
+			text.Quote(d.Subject), text.Quote(data.Subject())))
 	}
 	o.data = data
 	d.about = events.CanonicalSubject(data.Subject())
 	return o
+}
+
+func (c *consumer) readChecked(d *delivery) (events.Data, error) {
+	data, err := c.read(d.SchemaVersion, d.Data)
+	if err != nil {
+		return nil, err
+	}
+	return data, text.Check("its subject", data.Subject(), limits.IDBytes)
 }
 
 // inParallel reads a large batch on several cores, since the database waits for it.

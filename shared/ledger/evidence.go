@@ -42,8 +42,10 @@ func recordEvidence(ctx context.Context, tx *sql.Tx, deliveries []*delivery, out
 		}
 	}
 	return postgres.Exec(seam.At(ctx, seam.RecordEvidence), tx, `
-		INSERT INTO ledger_evidence (inbox, consumer, delivery_kind, decision, reason, schema_version, result_version, operation)
-		SELECT inbox, consumer, kind, decision, reason, nullif(schema_version, -1), nullif(result_version, 0), nullif(operation, '')::uuid
+		INSERT INTO ledger_evidence
+			(inbox, consumer, delivery_kind, decision, reason, schema_version, result_version, operation)
+		SELECT inbox, consumer, kind, decision, reason,
+		       nullif(schema_version, -1), nullif(result_version, 0), nullif(operation, '')::uuid
 		FROM unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::bigint[], $8::text[])
 		     AS e (inbox, consumer, kind, decision, reason, schema_version, result_version, operation)`,
 		inboxes(outcomes), consumers(outcomes),
@@ -60,13 +62,15 @@ func recordEvidence(ctx context.Context, tx *sql.Tx, deliveries []*delivery, out
 }
 
 func (l *Ledger) evidence(ctx context.Context, query url.Values, window httpapi.Window) ([]Evidence, error) {
-	of := Selection{query.Get("source"), query.Get("id"), query.Get("user")}
+	of := Selection{Source: query.Get("source"), ID: query.Get("id"), User: query.Get("user")}
 	if err := of.check(); err != nil {
 		return nil, err
 	}
 	all, err := postgres.Select[Evidence](pgtx.With(ctx, pgtx.ByIndex), l.db, `
-		SELECT e.number, consumer, source, i.id, type, schema_version, result_version, delivery_kind, decision, e.reason, e.at,
-		       (SELECT json_build_object('id', id, 'kind', kind, 'detail', detail, 'by', who, 'reason', reason, 'at', `+operationTime+`)
+		SELECT e.number, consumer, source, i.id, type, schema_version, result_version,
+		       delivery_kind, decision, e.reason, e.at,
+		       (SELECT json_build_object('id', id, 'kind', kind, 'detail', detail, 'by', who,
+		                                 'reason', reason, 'at', `+operationTime+`)
 		        FROM ledger_operations WHERE id = e.operation)
 		FROM ledger_inbox i, LATERAL (SELECT * FROM ledger_evidence WHERE inbox = i.number OFFSET 0) e
 		WHERE `+selected+` AND e.number > $4 ORDER BY e.number LIMIT $5`,

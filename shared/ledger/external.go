@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -12,9 +11,7 @@ import (
 	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
-	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/text"
 )
 
@@ -69,7 +66,7 @@ func (c Contract[T]) skip(data events.Data) bool {
 }
 
 // queueCalls is the handler of an external effect.
-func (c *consumer) queueCalls(ctx context.Context, tx *sql.Tx, accepted []*outcome) (effective []*outcome, err error) {
+func (c *consumer) queueCalls(ctx context.Context, tx *sql.Tx, accepted []*outcome) (_ []*outcome, err error) {
 	defer recoverPanic(&err)
 	accepted = slices.DeleteFunc(slices.Clone(accepted), func(o *outcome) bool {
 		skipped := c.skip(o.data)
@@ -80,7 +77,8 @@ func (c *consumer) queueCalls(ctx context.Context, tx *sql.Tx, accepted []*outco
 	})
 	keys := make([]string, len(accepted))
 	for i, o := range accepted {
-		if keys[i] = c.callKey(o); keys[i] == "" {
+		keys[i] = c.callKey(o)
+		if keys[i] == "" {
 			return nil, errors.New("the key of its call is empty")
 		}
 		if err := text.Check("the key of its call", keys[i], limits.IDBytes); err != nil {
@@ -103,13 +101,19 @@ func (c *consumer) queueCalls(ctx context.Context, tx *sql.Tx, accepted []*outco
 		c.name, c.idempotent, c.unguarded, c.family(), inboxes(accepted),
 		postgres.List(keys), postgres.Array(keys, strings.ToLower),
 		postgres.Array(accepted, func(o *outcome) bool { return o.InDoubt }), c.hasOwnKey)
+	if err != nil {
+		return nil, err
+	}
+
+	var effective []*outcome
 	for _, o := range accepted {
 		if queued[o.inbox] > 0 {
 			queued[o.inbox]--
-			o.reason, effective = "the intent to call was written", append(effective, o)
+			o.reason = "the intent to call was written"
+			effective = append(effective, o)
 		}
 	}
-	return effective, err
+	return effective, nil
 }
 
 // recordCall records the outcome of a call, unless its lease has passed to another worker.
@@ -121,61 +125,31 @@ func recordCall(ctx context.Context, tx *sql.Tx, held lease, o *outcome) error {
 	_, err := postgres.One[int64](ctx, tx, `
 		UPDATE ledger_intents SET state = $3 WHERE number = $1 AND attempts = $2 AND state = 'calling' RETURNING number`,
 		held.Number, held.Attempts, state)
-	if err == nil && o.decision.Parks() {
-		err = postgres.Exec(ctx, tx, `
+	if err != nil {
+		return err
+	}
+	if o.decision.Parks() {
+		err := postgres.Exec(ctx, tx, `
 			INSERT INTO ledger_parked (inbox, consumer, decision, reason, intent) VALUES ($1, $2, $3, $4, $5)
 			ON CONFLICT (inbox, consumer) DO UPDATE SET decision = $3, reason = $4, intent = $5, state = 'open'`,
 			o.inbox, o.consumer.name, o.decision, o.reason, held.Number)
-	}
-	if err != nil {
-		return err
+		if err != nil {
+			return err
+		}
 	}
 	return appendOutcome(seam.At(ctx, seam.RecordCall), tx, []int64{held.Number}, o.decision, o.reason, nil)
 }
 
 // appendOutcome adds to the evidence of the deliveries that wrote some intents.
-func appendOutcome(ctx context.Context, tx *sql.Tx, intents []int64, decision Decision, reason string, operationID *string) error {
+func appendOutcome(
+	ctx context.Context, tx *sql.Tx, intents []int64, decision Decision, reason string, operationID *string,
+) error {
 	return postgres.Exec(ctx, tx, `
-		INSERT INTO ledger_evidence (inbox, consumer, delivery_kind, schema_version, result_version, decision, reason, operation)
+		INSERT INTO ledger_evidence
+			(inbox, consumer, delivery_kind, schema_version, result_version, decision, reason, operation)
 		SELECT e.inbox, e.consumer, delivery_kind, schema_version, result_version, $2, $3, coalesce($4, operation)
 		FROM ledger_intents i, LATERAL (
-			SELECT * FROM ledger_evidence WHERE inbox = i.inbox AND consumer = i.consumer AND decision = $5 ORDER BY number LIMIT 1) e
+			SELECT * FROM ledger_evidence WHERE inbox = i.inbox AND consumer = i.consumer AND decision = $5
+			ORDER BY number LIMIT 1) e
 		WHERE i.number = ANY ($1)`, postgres.List(intents), decision, reason, operationID, Recorded)
-}
-
-// Resolve is an owner's word on a call whose outcome was unknown.
-type Resolve struct {
-	Number            int64  `json:"number" arg:"" optional:"" help:"The item's number. Without it, a filter chooses among the external calls."`
-	As                string `json:"as" required:"" enum:"sent,not-sent" placeholder:"sent|not-sent" help:"What the receiver's own records say. not-sent lets the call be tried again."`
-	operation.Request `embed:""`
-}
-
-func (l *Ledger) resolve(ctx context.Context, r Resolve) (operation.Operation, error) {
-	if r.As != "sent" && r.As != "not-sent" {
-		return operation.Operation{}, problem.Invalid("as must be sent or not-sent")
-	}
-	return l.runOperation(ctx, r.Request, "resolve", fmt.Sprintf("item %d as %s", r.Number, r.As), func(tx *sql.Tx, op operation.Operation) error {
-		return l.resolveItems(ctx, tx, []int64{r.Number}, r.As, op)
-	})
-}
-
-func (l *Ledger) resolveItems(ctx context.Context, tx *sql.Tx, numbers []int64, as string, op operation.Operation) error {
-	state, decision, reason := "sent", AlreadyPresent, "resolved as sent"
-	if as == "not-sent" {
-		state, decision, reason = "pending", Recorded, "resolved as not sent: the intent to call was renewed"
-		for _, c := range l.consumers {
-			c.breaker.note(nil) // the operator expects the receiver to work again
-		}
-	}
-	intents, err := postgres.Select[int64](ctx, tx, `
-		WITH item AS (
-			UPDATE ledger_parked SET state = 'settled' WHERE number = ANY ($1) AND state = 'open' AND intent IS NOT NULL RETURNING intent
-		) UPDATE ledger_intents SET state = $2, due_at = now() WHERE number = ANY (ARRAY(TABLE item)) RETURNING number`, postgres.List(numbers), state)
-	switch {
-	case err != nil:
-		return err
-	case len(intents) == 0:
-		return problem.Conflict("item " + formatNumbers(numbers) + " is not an open external call; other items are replayed or discarded")
-	}
-	return appendOutcome(ctx, tx, intents, decision, reason, &op.ID)
 }

@@ -39,7 +39,8 @@ func (l *Ledger) makeCalls(ctx context.Context, c *consumer) {
 			busy <- struct{}{}
 			calls.Go(func() {
 				if err := l.makeCall(context.WithoutCancel(ctx), c, held, deadline); err != nil {
-					l.config.Log.Warn("cannot record an external call; its lease will run out", "consumer", c.name, "error", err)
+					l.config.Log.Warn("cannot record an external call; its lease will run out",
+						"consumer", c.name, "error", err)
 				}
 				<-busy
 				wait.Wake(c.hasCalls)
@@ -71,7 +72,8 @@ func (l *Ledger) lease(ctx context.Context, c *consumer, most int) ([]lease, err
 		return nil, nil
 	}
 	const due = `ledger_intents WHERE consumer = $1 AND state IN ('pending', 'calling') AND due_at <= now()`
-	if owed, err := postgres.One[bool](ctx, l.db, `SELECT EXISTS (SELECT FROM `+due+`)`, c.name); !owed {
+	owed, err := postgres.One[bool](ctx, l.db, `SELECT EXISTS (SELECT FROM `+due+`)`, c.name)
+	if err != nil || !owed {
 		return nil, err
 	}
 	if !c.idempotent && l.config.BeforeCalls != nil {
@@ -89,17 +91,23 @@ func (l *Ledger) lease(ctx context.Context, c *consumer, most int) ([]lease, err
 			ORDER BY `+order+` LIMIT $3 FOR UPDATE SKIP LOCKED
 		)
 		UPDATE ledger_intents i
-		SET state = 'calling', idempotent = $2 AND NOT unsafe, attempts = attempts + 1, due_at = now() + make_interval(secs => $4)
+		SET state = 'calling', idempotent = $2 AND NOT unsafe, attempts = attempts + 1,
+			due_at = now() + make_interval(secs => $4)
 		FROM due WHERE i.number = due.number
-		RETURNING i.number, inbox, attempts, unsafe, coalesce(substr(business_key, strpos(business_key, ' ') + 1), '')`, c.name, c.idempotent, most, (c.callTimeout * 3 / 2).Seconds())
+		RETURNING i.number, inbox, attempts, unsafe,
+			coalesce(substr(business_key, strpos(business_key, ' ') + 1), '')`,
+		c.name, c.idempotent, most, (c.callTimeout * 3 / 2).Seconds())
 }
 
 // retryOutage rides out a short outage, which must not turn a known outcome into an unknown one.
 func retryOutage(ctx context.Context, do func() error) error {
-	for began := time.Now(); ; backOff(ctx, 2) {
-		if err := do(); !postgres.Transient(err) || ctx.Err() != nil || time.Since(began) > limits.TransactionTime {
+	began := time.Now()
+	for {
+		err := do()
+		if !postgres.Transient(err) || ctx.Err() != nil || time.Since(began) > limits.TransactionTime {
 			return err
 		}
+		backOff(ctx, 2)
 	}
 }
 
@@ -112,42 +120,61 @@ func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline
 	if err != nil {
 		return err
 	}
-	data, unreadable := c.read(kept[0].SchemaVersion, kept[0].Data)
-	calling, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	o, failure := &outcome{delivery: kept[0], consumer: c, data: data}, ErrNotSent
-	if held.Unsafe {
-		failure = errors.New("an earlier call may have gone out: its lease ran out, or the database was restored")
-	} else if unreadable != nil { // its reader has changed since
-		failure = fmt.Errorf("%w: the message can no longer be read: %w", ErrRefused, unreadable)
-	} else if calling.Err() == nil {
-		failure = c.call(calling, o, held.Key)
-		c.noteCall(failure)
-	}
+
+	o := &outcome{delivery: kept[0], consumer: c}
+	failure := c.tryCall(ctx, o, held, deadline)
 	switch {
 	case failure == nil:
 		o.set(Recorded, "the receiver took the call")
 	case errors.Is(failure, ErrRefused):
 		o.set(HandlerFailed, text.Short(failure.Error(), 300))
 	case errors.Is(failure, ErrNotSent), c.idempotent && !held.Unsafe:
-		l.config.Log.Warn("an external call failed; trying again", "consumer", c.name, "source", o.Source, "id", o.ID, "error", failure)
-		return retryOutage(ctx, func() error {
-			return postgres.Exec(ctx, l.db, `
-				UPDATE ledger_intents
-				SET state = CASE WHEN idempotent THEN 'calling' ELSE 'pending' END, due_at = now() + make_interval(secs => 2 ^ least(attempts - 2, 4))
-				WHERE number = $1 AND attempts = $2 AND state = 'calling'`, held.Number, held.Attempts)
-		})
+		l.config.Log.Warn("an external call failed; trying again",
+			"consumer", c.name, "source", o.Source, "id", o.ID, "error", failure)
+		return retryOutage(ctx, func() error { return l.postponeCall(ctx, held) })
 	default:
-		o.set(ManualDecision, "the outcome is unknown and the receiver has no idempotency contract: "+text.Short(failure.Error(), 300))
+		o.set(ManualDecision, "the outcome is unknown and the receiver has no idempotency contract: "+
+			text.Short(failure.Error(), 300))
 	}
+
 	began := time.Now()
 	err = retryOutage(ctx, func() error {
 		return postgres.InTx(ctx, l.db, func(tx *sql.Tx) error { return recordCall(ctx, tx, held, o) })
 	})
-	if err == nil {
-		l.report(ctx, began, []*outcome{o})
+	if err != nil {
+		return err
 	}
-	return err
+	l.report(ctx, began, []*outcome{o})
+	return nil
+}
+
+// tryCall calls the receiver, unless that is unsafe or too late. Its error is as Receiver.Call's.
+func (c *consumer) tryCall(ctx context.Context, o *outcome, held lease, deadline time.Time) error {
+	if held.Unsafe {
+		return errors.New("an earlier call may have gone out: its lease ran out, or the database was restored")
+	}
+	data, err := c.read(o.SchemaVersion, o.Data)
+	if err != nil { // its reader has changed since
+		return fmt.Errorf("%w: the message can no longer be read: %w", ErrRefused, err)
+	}
+	o.data = data
+
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	if ctx.Err() != nil {
+		return ErrNotSent
+	}
+	failure := c.call(ctx, o, held.Key)
+	c.noteCall(failure)
+	return failure
+}
+
+func (l *Ledger) postponeCall(ctx context.Context, held lease) error {
+	return postgres.Exec(ctx, l.db, `
+		UPDATE ledger_intents
+		SET state = CASE WHEN idempotent THEN 'calling' ELSE 'pending' END,
+			due_at = now() + make_interval(secs => 2 ^ least(attempts - 2, 4))
+		WHERE number = $1 AND attempts = $2 AND state = 'calling'`, held.Number, held.Attempts)
 }
 
 func (c *consumer) noteCall(failure error) {

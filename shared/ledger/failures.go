@@ -124,8 +124,10 @@ func (b batch) applyPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []
 	}
 }
 
-// keepPiece fails if the handler has spoilt the transaction. It checks the deferred constraints without changing when they are next checked.
-const keepPiece = `SAVEPOINT checked; SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK TO checked;` + undoHandler + `RELEASE piece`
+// keepPiece fails if the handler has spoilt the transaction.
+// It checks the deferred constraints without changing when they are next checked.
+const keepPiece = `SAVEPOINT checked; SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK TO checked;` +
+	undoHandler + `RELEASE piece`
 
 // tryPiece returns the cause if the handler failed, and an error if the transaction cannot go on.
 func (b batch) tryPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []*outcome) (cause, _ error) {
@@ -158,7 +160,8 @@ func (b batch) tryPiece(ctx context.Context, tx *sql.Tx, c *consumer, piece []*o
 	case ctx.Err() != nil && (len(b.deliveries) > 1 || !errors.Is(context.Cause(ctx), errTooSlow)):
 		return nil, cause
 	case time.Since(began) >= limits.IdleInTransaction:
-		cause = fmt.Errorf("it takes over %s, or lets %s pass between two statements: %w", limits.TransactionTime, limits.IdleInTransaction, cause)
+		cause = fmt.Errorf("it takes over %s, or lets %s pass between two statements: %w",
+			limits.TransactionTime, limits.IdleInTransaction, cause)
 	case ctx.Err() != nil || pgerr.Unreachable(lost) && !gaveUp(cause):
 		return nil, cause // our connection has failed
 	case errors.Is(lost, sql.ErrTxDone):

@@ -7,7 +7,6 @@ import (
 
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/text"
 )
 
@@ -20,7 +19,8 @@ func (l *Ledger) gone(ctx context.Context, topic string) (sentences []string, _ 
 	}
 	err := postgres.Each(ctx, l.db, func(r row) {
 		if r.NeverRead > 0 {
-			sentences = append(sentences, fmt.Sprintf("the bus had pruned the first %s of %s before this service first read it",
+			sentences = append(sentences, fmt.Sprintf(
+				"the bus had pruned the first %s of %s before this service first read it",
 				text.Count(r.NeverRead, "message"), r.Topic))
 		}
 		if r.Pruned > 0 {
@@ -36,7 +36,8 @@ func (l *Ledger) goneFor(ctx context.Context, topic string, s Selection) ([]stri
 	forgotten, err := postgres.One[int64](ctx, l.db, `
 		SELECT count(*) FROM ledger_forgotten f WHERE topic = $4
 		AND ($3 IN ('', subject) OR any_case AND subject = lower($3))
-		AND ($2 = '' OR subject IN (SELECT subject FROM ledger_inbox WHERE id = $2 AND source = $1))`, s.Source, s.ID, s.User, topic)
+		AND ($2 = '' OR subject IN (SELECT subject FROM ledger_inbox WHERE id = $2 AND source = $1))`,
+		s.Source, s.ID, s.User, topic)
 	if err != nil {
 		return nil, err
 	}
@@ -45,23 +46,4 @@ func (l *Ledger) goneFor(ctx context.Context, topic string, s Selection) ([]stri
 		sentences = append(sentences, "forget has erased the messages about "+text.Count(forgotten, "user"))
 	}
 	return sentences, err
-}
-
-// lacksPruned refuses a version of a projection that lacks rows which no replay can give it any more.
-func (l *Ledger) lacksPruned(ctx context.Context, c *consumer) error {
-	active, err := postgres.Select[string](ctx, l.db, `
-		SELECT active FROM ledger_projections WHERE name = $1 AND EXISTS (SELECT FROM ledger_gone WHERE topic = $2 AND pruned > 0)`, c.family(), c.eventType)
-	if len(active) == 0 {
-		return err
-	}
-	from, unknown := l.find(active[0])
-	if unknown != nil {
-		return nil //nolint:nilerr // nobody can read that version, so any other is better
-	}
-	diff, err := l.diff(ctx, Compare{from.name, c.name}, nil)
-	if err == nil && diff.MissingInB > 0 {
-		err = problem.Conflict(fmt.Sprintf("switch refused: %s lacks %s that %s has, and old messages were pruned, so no replay can add them; copy them from %s to %s",
-			c.name, text.Count(diff.MissingInB, "row"), from.name, from.table, c.table))
-	}
-	return err
 }

@@ -74,10 +74,12 @@ func (e Effect[T]) InBatches(twin BatchHandler[T]) Effect[T] {
 	return e
 }
 
-func (handle HandlerFunc[T]) oneByOne(ctx context.Context, tx *sql.Tx, batch []Message[T]) (effective []Message[T], _ error) {
+func (handle HandlerFunc[T]) oneByOne(ctx context.Context, tx *sql.Tx, batch []Message[T]) ([]Message[T], error) {
+	var effective []Message[T]
 	watch := stopwatchOf(ctx)
 	for i, m := range batch {
-		if watch.current.Store(m.outcome.delivery); i > 0 && watch.timeIsUp() {
+		watch.current.Store(m.outcome.delivery)
+		if i > 0 && watch.timeIsUp() {
 			return nil, errTimeIsUp
 		}
 		done, err := handle(ctx, tx, m)
@@ -92,7 +94,16 @@ func (handle HandlerFunc[T]) oneByOne(ctx context.Context, tx *sql.Tx, batch []M
 }
 
 func messageOf[T events.Data](o *outcome) Message[T] {
-	return Message[T]{o.Source, o.ID, o.Type, o.Time, o.data.(T), o.TraceParent, o.TraceState, o}
+	return Message[T]{
+		Source:      o.Source,
+		ID:          o.ID,
+		Type:        o.Type,
+		Time:        o.Time,
+		Data:        o.data.(T),
+		TraceParent: o.TraceParent,
+		TraceState:  o.TraceState,
+		outcome:     o,
+	}
 }
 
 func (c Contract[T]) handle(ctx context.Context, tx *sql.Tx, accepted []*outcome) (effective []*outcome, err error) {

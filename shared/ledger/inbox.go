@@ -21,7 +21,7 @@ func evidenceKeyOf(consumer string, of identity, inbox int64) evidenceKey {
 	if of.id != "" {
 		inbox = 0
 	}
-	return evidenceKey{consumer, of, inbox}
+	return evidenceKey{consumer: consumer, identity: of, inbox: inbox}
 }
 
 // inboxState is what the inbox knows of a batch.
@@ -32,8 +32,13 @@ type inboxState struct {
 }
 
 // addToInbox stores the bytes that the inbox lacks and gives each delivery its number there.
-func (l *Ledger) addToInbox(ctx context.Context, tx *sql.Tx, deliveries []*delivery, consumers []*consumer) (*inboxState, error) {
-	state := &inboxState{numbers: make(map[digest]int64, len(deliveries)), seen: make(map[evidenceKey]bool, len(deliveries)*len(consumers))}
+func (l *Ledger) addToInbox(
+	ctx context.Context, tx *sql.Tx, deliveries []*delivery, consumers []*consumer,
+) (*inboxState, error) {
+	state := &inboxState{
+		numbers: make(map[digest]int64, len(deliveries)),
+		seen:    make(map[evidenceKey]bool, len(deliveries)*len(consumers)),
+	}
 	if err := relabel(ctx, tx, deliveries); err != nil {
 		return nil, err
 	}
@@ -57,7 +62,8 @@ func distinct(deliveries []*delivery, numbers map[digest]int64) (missing []*deli
 	taken := make(map[digest]bool, len(deliveries))
 	for _, d := range deliveries {
 		if numbers[d.digest] == 0 && !taken[d.digest] {
-			missing, taken[d.digest] = append(missing, d), true
+			taken[d.digest] = true
+			missing = append(missing, d)
 		}
 	}
 	return missing
@@ -75,7 +81,8 @@ func (state *inboxState) lookUp(ctx context.Context, tx *sql.Tx, deliveries []*d
 	var learned []*delivery
 	err := postgres.Each(ctx, tx, func(k known) {
 		d := deliveries[k.Index]
-		state.numbers[d.digest], state.seenBefore = k.Number, true
+		state.numbers[d.digest] = k.Number
+		state.seenBefore = true
 		for consumer := range strings.FieldsSeq(k.SeenBy) {
 			state.seen[evidenceKeyOf(consumer, d.identity(), k.Number)] = true
 		}
@@ -86,12 +93,14 @@ func (state *inboxState) lookUp(ctx context.Context, tx *sql.Tx, deliveries []*d
 		SELECT k.n - 1, coalesce(own.number, 0), own.number IS NOT NULL AND own.subject IS NULL, (
 			SELECT coalesce(string_agg(c, ' '), '') FROM unnest($4::text[]) c WHERE coalesce(
 				(SELECT true FROM ledger_evidence WHERE inbox = own.number AND consumer = c LIMIT 1),
-				(SELECT true FROM ledger_inbox i, LATERAL (SELECT FROM ledger_evidence WHERE inbox = i.number AND consumer = c LIMIT 1) e
+				(SELECT true FROM ledger_inbox i,
+				 LATERAL (SELECT FROM ledger_evidence WHERE inbox = i.number AND consumer = c LIMIT 1) e
 				 WHERE k.id <> '' AND i.id = k.id AND i.source = k.source LIMIT 1)))
 		FROM unnest($2::text[], $3::text[]) WITH ORDINALITY AS k (id, source, n)
 		CROSS JOIN LATERAL (SELECT FROM ledger_inbox WHERE id = k.id AND source = k.source LIMIT 1) seen_before
 		LEFT JOIN LATERAL (
-			SELECT number, subject FROM ledger_inbox WHERE id = k.id AND source = k.source AND digest = `+nthDigest+` LIMIT 1) own ON true`,
+			SELECT number, subject FROM ledger_inbox
+			WHERE id = k.id AND source = k.source AND digest = `+nthDigest+` LIMIT 1) own ON true`,
 		digests(deliveries),
 		postgres.Array(deliveries, func(d *delivery) string { return d.ID }),
 		postgres.Array(deliveries, func(d *delivery) string { return d.Source }),
@@ -129,8 +138,8 @@ func (l *Ledger) store(ctx context.Context, tx *sql.Tx, fresh []*delivery, numbe
 	return postgres.Each(ctx, tx, func(s stored) { numbers[digest(s.Digest)] = s.Number }, `
 		INSERT INTO ledger_inbox (number, topic, id, source, digest, type, subject, size, payload, any_case)
 		SELECT *, false FROM (
-			SELECT nextval('ledger_inbox_number_seq'), $4::text, id, source, `+nthDigest+` AS digest, type, nullif(subject, ''), size,
-			       substring($8::bytea FROM ends - length + 1 FOR length)
+			SELECT nextval('ledger_inbox_number_seq'), $4::text, id, source, `+nthDigest+` AS digest,
+			       type, nullif(subject, ''), size, substring($8::bytea FROM ends - length + 1 FOR length)
 			FROM unnest($2::text[], $3::text[], $5::text[], $6::text[], $7::bigint[], $9::int[], $10::int[])
 			     WITH ORDINALITY AS m (id, source, type, subject, size, length, ends, n)
 		) m ORDER BY id COLLATE "C", source COLLATE "C", digest

@@ -17,15 +17,17 @@ func (l *Ledger) load(ctx context.Context, q postgres.Querier, numbers []int64) 
 	}
 	err = postgres.Each(ctx, q, func(k kept) {
 		d := l.parse(restore(k.Payload, k.Size, k.Headers))
-		d.inbox, d.topic, d.digest = k.Number, k.Topic, digest(k.Digest)
+		d.inbox = k.Number
+		d.topic = k.Topic
+		d.digest = digest(k.Digest)
 		if k.Source != "" || d.rejected != nil {
-			d.ID, d.Source = k.ID, k.Source
+			d.ID = k.ID
+			d.Source = k.Source
 		}
 		d.outdated = d.rejected == nil && (d.Source != k.Source || d.Type != k.Type)
 		deliveries = append(deliveries, &d)
 	}, `
-		SELECT number, size, topic, id, source, type,
-			`+headersColumn+`, digest, payload
+		SELECT number, size, topic, id, source, type, `+headersColumn+`, digest, payload
 		FROM ledger_inbox i WHERE number = ANY ($1) ORDER BY number`, postgres.List(numbers))
 	return deliveries, err
 }
@@ -39,7 +41,8 @@ func relabel(ctx context.Context, tx *sql.Tx, deliveries []*delivery) error {
 		}
 		err := postgres.Exec(ctx, tx, `
 			UPDATE ledger_inbox i SET id = $2, source = $3, type = $4 WHERE number = $1
-			AND NOT EXISTS (SELECT FROM ledger_inbox WHERE id = $2 AND source = $3 AND digest = i.digest AND number <> $1)`,
+			AND NOT EXISTS (
+				SELECT FROM ledger_inbox WHERE id = $2 AND source = $3 AND digest = i.digest AND number <> $1)`,
 			d.inbox, d.ID, d.Source, d.Type)
 		if err != nil {
 			return err

@@ -13,21 +13,27 @@ import (
 // Two contracts may share a type, and each read versions of its own: see Contract.Leaves.
 
 // leaveToOthers spares the parking of a message whose version a running contract reads, here or in another replica.
-func (l *Ledger) leaveToOthers(ctx context.Context, tx *sql.Tx, outcomes []*outcome) (err error) {
-	var live []string
+func (l *Ledger) leaveToOthers(ctx context.Context, tx *sql.Tx, outcomes []*outcome) error {
+	var leavable []*outcome
 	for _, o := range outcomes {
-		if o.decision != UpdateRequired || o.consumer.leaves[o.SchemaVersion] == "" {
-			continue
+		if o.decision == UpdateRequired && o.consumer.leaves[o.SchemaVersion] != "" {
+			leavable = append(leavable, o)
 		}
-		if live == nil {
-			if live, err = postgres.Select[string](ctx, tx, `SELECT name FROM ledger_contracts c WHERE `+isLive); err != nil {
-				return err
-			}
-			for _, c := range l.enabled() { // even if our lease has run out
-				live = append(live, c.name)
-			}
-		}
-		if other := o.consumer.leaves[o.SchemaVersion]; slices.Contains(live, other) {
+	}
+	if len(leavable) == 0 {
+		return nil
+	}
+
+	live, err := postgres.Select[string](ctx, tx, `SELECT name FROM ledger_contracts c WHERE `+isLive)
+	if err != nil {
+		return err
+	}
+	for _, c := range l.enabled() { // even if our lease has run out
+		live = append(live, c.name)
+	}
+	for _, o := range leavable {
+		other := o.consumer.leaves[o.SchemaVersion]
+		if slices.Contains(live, other) {
 			o.set(LeftToAnother, fmt.Sprintf("version %d is for %s", o.SchemaVersion, other))
 		}
 	}

@@ -104,7 +104,7 @@ func (l *Ledger) Run(ctx context.Context) error {
 	l.running.Store(true)
 	var workers sync.WaitGroup
 	workers.Go(func() { l.stayAlive(ctx) })
-	workers.Go(func() { l.retireAbandoned(ctx) })
+	workers.Go(func() { l.keepRetiring(ctx) })
 	for _, c := range l.enabled() {
 		workers.Go(func() { l.workOffQueue(ctx, c) })
 		if c.effect == ExternalEffect {

@@ -34,7 +34,9 @@ func (l *Ledger) operations(ctx context.Context, _ url.Values, window httpapi.Wi
 }
 
 // runOperation commits a change together with the record of who asked for it.
-func (l *Ledger) runOperation(ctx context.Context, r operation.Request, kind, detail string, change func(*sql.Tx, operation.Operation) error) (operation.Operation, error) {
+func (l *Ledger) runOperation(
+	ctx context.Context, r operation.Request, kind, detail string, change func(*sql.Tx, operation.Operation) error,
+) (operation.Operation, error) {
 	op, err := r.Begin(kind, detail)
 	if err != nil {
 		return op, err

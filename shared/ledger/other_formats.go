@@ -38,8 +38,10 @@ type Envelope struct {
 const droppedKey = "_ledger_dropped_bytes"
 
 func dropLargeHeaders(in *Incoming) {
-	if size := len(encodeHeaders(in)); size > limits.MetadataBytes {
-		in.UUID, in.Metadata = in.UUID[:min(len(in.UUID), limits.IDBytes)], message.Metadata{droppedKey: fmt.Sprint(size)}
+	size := len(encodeHeaders(in))
+	if size > limits.MetadataBytes {
+		in.UUID = in.UUID[:min(len(in.UUID), limits.IDBytes)]
+		in.Metadata = message.Metadata{droppedKey: fmt.Sprint(size)}
 	}
 }
 
@@ -48,7 +50,8 @@ func dropLargeHeaders(in *Incoming) {
 func (l *Ledger) readOtherFormat(in *Incoming) (e events.Envelope, err error) {
 	e.SchemaVersion = events.NoVersion
 	if size, dropped := in.Metadata[droppedKey]; dropped {
-		return e, fmt.Errorf("the UUID and metadata take %s bytes; the limit is %d", text.Short(size, 20), limits.MetadataBytes)
+		return e, fmt.Errorf("the UUID and metadata take %s bytes; the limit is %d",
+			text.Short(size, 20), limits.MetadataBytes)
 	}
 	named, err := l.callEnvelope(in)
 	if err != nil {
@@ -58,17 +61,19 @@ func (l *Ledger) readOtherFormat(in *Incoming) (e events.Envelope, err error) {
 		if value == "" {
 			return errors.New(field + " is missing")
 		}
-		err := text.Check(field, value, limits.IDBytes)
-		if err == nil {
-			*into = value
+		if err := text.Check(field, value, limits.IDBytes); err != nil {
+			return err
 		}
-		return err
+		*into = value
+		return nil
 	}
 	err = cmp.Or(name("id", named.ID, &e.ID), name("source", named.Source, &e.Source), name("type", named.Type, &e.Type))
 	if named.Version < 0 || named.Version > math.MaxInt32 {
 		return e, fmt.Errorf("the version must be from 0 to %d, found %d", math.MaxInt32, named.Version)
 	}
-	e.SchemaVersion, e.Data, e.Time = named.Version, named.Data, named.Time.UTC()
+	e.SchemaVersion = named.Version
+	e.Data = named.Data
+	e.Time = named.Time.UTC()
 	return e, err
 }
 
@@ -114,7 +119,8 @@ func restore(payload []byte, size int64, headers string) *Incoming {
 // storeHeaders keeps the headers of messages that the inbox is about to store.
 func storeHeaders(ctx context.Context, tx *sql.Tx, fresh []*delivery) error {
 	return postgres.Exec(ctx, tx, `
-		INSERT INTO ledger_headers SELECT `+nthDigest+`, headers FROM unnest($2::text[]) WITH ORDINALITY AS h (headers, n)
+		INSERT INTO ledger_headers
+		SELECT `+nthDigest+`, headers FROM unnest($2::text[]) WITH ORDINALITY AS h (headers, n)
 		ORDER BY 1 ON CONFLICT DO NOTHING`,
 		digests(fresh), postgres.Array(fresh, func(d *delivery) string { return encodeHeaders(d.Incoming) }))
 }

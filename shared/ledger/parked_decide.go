@@ -32,52 +32,84 @@ type DecidedParked struct {
 
 // decideParked works in pieces, and leaves the items that are parked meanwhile.
 // Otherwise calls that fail again would be resolved again, for ever.
-func (l *Ledger) decideParked(ctx context.Context, d DecideParked, progress httpapi.Progress) (result DecidedParked, err error) {
-	if err := d.check(); err != nil {
-		return result, err
-	}
-	d.As = strings.ToLower(strings.TrimSpace(d.As))
-	kind, known := map[string]string{"discarded": "discard", "sent": "resolve", "not-sent": "resolve"}[d.As]
-	switch {
-	case !known:
-		return result, problem.Invalid("as must be discarded, sent or not-sent")
-	case d.ParkedFilter == ParkedFilter{} && !d.All:
-		return result, problem.Invalid("choose the items by their numbers, by a filter such as --consumer or --decision, or with --all")
-	}
-	which, _ := url.QueryUnescape(d.Query().Encode())
-	op, err := d.Begin(kind, fmt.Sprintf("as %s: %s", d.As, cmp.Or(strings.ReplaceAll(which, "&", ", "), "all items")))
+func (l *Ledger) decideParked(ctx context.Context, d DecideParked, progress httpapi.Progress) (DecidedParked, error) {
+	op, err := d.begin()
 	if err != nil {
-		return result, err
+		return DecidedParked{}, err
 	}
 	end, err := postgres.One[int64](ctx, l.db, `SELECT coalesce(max(number), 0) FROM ledger_parked`)
-	if result.DryRun = d.DryRun; err == nil {
-		result.ParkedSummary, err = l.summarise(ctx, d.ParkedFilter, kind == "resolve")
+	if err != nil {
+		return DecidedParked{}, err
 	}
+	summary, err := l.summarise(ctx, d.ParkedFilter, d.resolves())
 	if err != nil || d.DryRun {
-		return result, err
+		return DecidedParked{ParkedSummary: summary, DryRun: d.DryRun}, err
 	}
-	total := result.Items
-	result.Items = 0
-	for after := int64(0); after < end && err == nil; progress(result.Items, total) {
-		err = postgres.InTx(ctx, l.db, func(tx *sql.Tx) error {
-			numbers, err := postgres.Select[int64](ctx, tx, `
-				SELECT number FROM ledger_parked p WHERE `+filtered+` AND (intent IS NOT NULL OR NOT $6) AND number > $7 AND number <= $8
-				ORDER BY number LIMIT $9 FOR UPDATE`,
-				d.Consumer, d.Decision, d.Match, d.Since.SQL(), d.Until.SQL(), kind == "resolve", after, end, limits.BatchMessages)
-			if after = end; len(numbers) == 0 {
-				return err
-			}
-			after, result.Items = numbers[len(numbers)-1], result.Items+int64(len(numbers))
-			if kind == "discard" {
-				err = discardItems(ctx, tx, numbers, op)
-			} else {
-				err = l.resolveItems(ctx, tx, numbers, d.As, op)
-			}
-			if err != nil {
-				return err
-			}
-			return RecordOperation(ctx, tx, op)
-		})
+
+	var done int64
+	for after := int64(0); after < end; {
+		piece, err := l.decidePiece(ctx, d, op, after, end)
+		if err != nil {
+			return DecidedParked{}, err
+		}
+		done += int64(len(piece))
+		progress(done, summary.Items)
+		if len(piece) == 0 {
+			break
+		}
+		after = piece[len(piece)-1]
 	}
-	return result, err
+	summary.Items = done
+	return DecidedParked{ParkedSummary: summary}, nil
+}
+
+// begin checks and tidies the request.
+func (d *DecideParked) begin() (operation.Operation, error) {
+	if err := d.check(); err != nil {
+		return operation.Operation{}, err
+	}
+	d.As = strings.ToLower(strings.TrimSpace(d.As))
+	if d.As != "discarded" && !d.resolves() {
+		return operation.Operation{}, problem.Invalid("as must be discarded, sent or not-sent")
+	}
+	if d.ParkedFilter == (ParkedFilter{}) && !d.All {
+		return operation.Operation{}, problem.Invalid(
+			"choose the items by their numbers, by a filter such as --consumer or --decision, or with --all")
+	}
+
+	kind := "discard"
+	if d.resolves() {
+		kind = "resolve"
+	}
+	filter, _ := url.QueryUnescape(d.Query().Encode()) // Encode has just escaped it
+	which := cmp.Or(strings.ReplaceAll(filter, "&", ", "), "all items")
+	return d.Begin(kind, fmt.Sprintf("as %s: %s", d.As, which))
+}
+
+// resolves says whether the request is about external calls.
+func (d *DecideParked) resolves() bool { return d.As == "sent" || d.As == "not-sent" }
+
+// decidePiece decides the next items after a number, in one transaction, and returns their numbers.
+func (l *Ledger) decidePiece(
+	ctx context.Context, d DecideParked, op operation.Operation, after, end int64,
+) (numbers []int64, err error) {
+	err = postgres.InTx(ctx, l.db, func(tx *sql.Tx) error {
+		numbers, err = postgres.Select[int64](ctx, tx, `
+			SELECT number FROM ledger_parked p
+			WHERE `+filtered+` AND (intent IS NOT NULL OR NOT $6) AND number > $7 AND number <= $8
+			ORDER BY number LIMIT $9 FOR UPDATE`,
+			d.Consumer, d.Decision, d.Match, d.Since.SQL(), d.Until.SQL(),
+			d.resolves(), after, end, limits.BatchMessages)
+		if err != nil || len(numbers) == 0 {
+			return err
+		}
+		if err := RecordOperation(ctx, tx, op); err != nil {
+			return err
+		}
+		if d.resolves() {
+			return l.resolveItems(ctx, tx, numbers, d.As, op)
+		}
+		return discardItems(ctx, tx, numbers, op)
+	})
+	return numbers, err
 }

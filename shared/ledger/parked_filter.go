@@ -29,7 +29,8 @@ type ParkedFilter struct {
 // Query is the filter as the parameters of a URL.
 func (f ParkedFilter) Query() url.Values {
 	query := url.Values{}
-	for name, value := range map[string]string{"consumer": f.Consumer, "decision": string(f.Decision), "match": f.Match} {
+	texts := map[string]string{"consumer": f.Consumer, "decision": string(f.Decision), "match": f.Match}
+	for name, value := range texts {
 		if value != "" {
 			query.Set(name, value)
 		}
@@ -44,7 +45,11 @@ func (f ParkedFilter) Query() url.Values {
 }
 
 func readFilter(query url.Values) (ParkedFilter, error) {
-	f := ParkedFilter{Consumer: query.Get("consumer"), Decision: Decision(query.Get("decision")), Match: query.Get("match")}
+	f := ParkedFilter{
+		Consumer: query.Get("consumer"),
+		Decision: Decision(query.Get("decision")),
+		Match:    query.Get("match"),
+	}
 	for name, into := range map[string]**operation.Time{"since": &f.Since, "until": &f.Until} {
 		if query.Has(name) {
 			*into = new(operation.Time)
@@ -58,11 +63,17 @@ func readFilter(query url.Values) (ParkedFilter, error) {
 
 func (f *ParkedFilter) check() error {
 	tidy := func(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
-	f.Consumer, f.Decision, f.Match = tidy(f.Consumer), Decision(tidy(string(f.Decision))), strings.TrimSpace(f.Match)
-	if err := cmp.Or(text.Check("consumer", f.Consumer, limits.IDBytes), text.Check("match", f.Match, limits.TextBytes)); err != nil {
+	f.Consumer = tidy(f.Consumer)
+	f.Decision = Decision(tidy(string(f.Decision)))
+	f.Match = strings.TrimSpace(f.Match)
+
+	err := cmp.Or(text.Check("consumer", f.Consumer, limits.IDBytes), text.Check("match", f.Match, limits.TextBytes))
+	if err != nil {
 		return problem.Invalid(err.Error())
 	}
-	parking := []Decision{UpdateRequired, EnvelopeRejected, PayloadRejected, IdentityConflict, HandlerFailed, ManualDecision}
+	parking := []Decision{
+		UpdateRequired, EnvelopeRejected, PayloadRejected, IdentityConflict, HandlerFailed, ManualDecision,
+	}
 	if f.Decision != "" && !slices.Contains(parking, f.Decision) {
 		return problem.Invalid(fmt.Sprintf("the decision must be one of %v", parking))
 	}
@@ -71,7 +82,8 @@ func (f *ParkedFilter) check() error {
 
 // filtered is a ParkedFilter over ledger_parked p, in $1 to $5. A consumer without its @ means every version.
 const filtered = `p.state = 'open' AND $1 IN ('', consumer, split_part(consumer, '@', 1)) AND $2 IN ('', decision)
-	AND strpos(lower(reason), lower($3)) > 0 AND at >= coalesce($4::timestamptz, '-infinity') AND at < coalesce($5::timestamptz, 'infinity')`
+	AND strpos(lower(reason), lower($3)) > 0
+	AND at >= coalesce($4::timestamptz, '-infinity') AND at < coalesce($5::timestamptz, 'infinity')`
 
 func (l *Ledger) parked(ctx context.Context, query url.Values, window httpapi.Window) ([]Parked, error) {
 	f, err := readFilter(query)
@@ -79,7 +91,8 @@ func (l *Ledger) parked(ctx context.Context, query url.Values, window httpapi.Wi
 		return nil, err
 	}
 	return postgres.Select[Parked](ctx, l.db, `
-		SELECT `+parkedColumns+` FROM (SELECT * FROM ledger_parked p WHERE `+filtered+` AND number > $6 ORDER BY number LIMIT $7) p,
+		SELECT `+parkedColumns+`
+		FROM (SELECT * FROM ledger_parked p WHERE `+filtered+` AND number > $6 ORDER BY number LIMIT $7) p,
 		LATERAL (SELECT source, id FROM ledger_inbox WHERE number = p.inbox LIMIT 1) i ORDER BY p.number`,
 		f.Consumer, f.Decision, f.Match, f.Since.SQL(), f.Until.SQL(), window.After, window.Limit)
 }

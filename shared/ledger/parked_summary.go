@@ -38,11 +38,16 @@ func (l *Ledger) summarise(ctx context.Context, f ParkedFilter, onlyCalls bool) 
 		ParkedReason
 		Total int64
 	}
-	err := postgres.Each(ctx, l.db, func(r row) { s.Items, s.Reasons = r.Total, append(s.Reasons, r.ParkedReason) }, `
+	add := func(r row) {
+		s.Items = r.Total
+		s.Reasons = append(s.Reasons, r.ParkedReason)
+	}
+	err := postgres.Each(ctx, l.db, add, `
 		SELECT sum(items), consumer, decision, min(reason), sum(sum(items)) OVER () FROM (
 			SELECT count(*) AS items, consumer, decision, reason FROM ledger_parked p
 			WHERE `+filtered+` AND (intent IS NOT NULL OR NOT $6) GROUP BY 2, 3, 4) exactly
-		GROUP BY 2, 3, regexp_replace(reason COLLATE "C", '[0-9a-f-]{36}|[0-9]+|found .*', '', 'g') ORDER BY 1 DESC, 2, 3, 4 LIMIT $7`,
+		GROUP BY 2, 3, regexp_replace(reason COLLATE "C", '[0-9a-f-]{36}|[0-9]+|found .*', '', 'g')
+		ORDER BY 1 DESC, 2, 3, 4 LIMIT $7`,
 		f.Consumer, f.Decision, f.Match, f.Since.SQL(), f.Until.SQL(), onlyCalls, summarisedReasons)
 	return s, err
 }

@@ -45,28 +45,40 @@ func (l *Ledger) park(ctx context.Context, tx *sql.Tx, outcomes []*outcome, seen
 			parked = append(parked, o)
 		}
 	}
-	if len(parked) > 0 {
-		err := postgres.Exec(ctx, tx, `
-			INSERT INTO ledger_parked AS p (inbox, consumer, decision, reason)
-			SELECT DISTINCT ON (1, 2) * FROM unnest($1::bigint[], $2::text[], $3::text[], $4::text[]) ORDER BY 1, 2
-			ON CONFLICT (inbox, consumer) DO UPDATE SET decision = excluded.decision, reason = excluded.reason, state = 'open'
-			WHERE p.state <> 'discarded' AND p.intent IS NULL`,
-			inboxes(parked), consumers(parked), decisions(parked), reasons(parked))
-		if err != nil {
-			return err
-		}
-	} else if !seenBefore {
+	if len(parked) == 0 && !seenBefore {
 		return nil
 	}
-	// The receipt may be the consumer's own, that of a version or a partner that reads the
-	// schema, or that of a contract for a type that the consumer does not read.
+	if err := openItems(ctx, tx, parked); err != nil {
+		return err
+	}
+	return l.settleItems(ctx, tx, outcomes)
+}
+
+func openItems(ctx context.Context, tx *sql.Tx, parked []*outcome) error {
+	if len(parked) == 0 {
+		return nil
+	}
+	return postgres.Exec(ctx, tx, `
+		INSERT INTO ledger_parked AS p (inbox, consumer, decision, reason)
+		SELECT DISTINCT ON (1, 2) * FROM unnest($1::bigint[], $2::text[], $3::text[], $4::text[]) ORDER BY 1, 2
+		ON CONFLICT (inbox, consumer) DO UPDATE
+		SET decision = excluded.decision, reason = excluded.reason, state = 'open'
+		WHERE p.state <> 'discarded' AND p.intent IS NULL`,
+		inboxes(parked), consumers(parked), decisions(parked), reasons(parked))
+}
+
+// settleItems closes the items whose message has a receipt. That may be the consumer's own, that of a
+// version or a partner that reads the schema, or that of a contract for a type that the consumer does not read.
+func (l *Ledger) settleItems(ctx context.Context, tx *sql.Tx, outcomes []*outcome) error {
 	return postgres.Exec(ctx, tx, `
 		UPDATE ledger_parked p SET state = 'settled'
 		WHERE inbox = ANY ($1) AND state = 'open' AND intent IS NULL AND (
 			SELECT true FROM ledger_evidence e
-			WHERE e.inbox = p.inbox AND e.result_version IS NOT NULL AND (e.consumer = p.consumer
-			   OR p.decision = $2 AND (split_part(e.consumer, '@', 1) = split_part(p.consumer, '@', 1) OR p.consumer || ' ' || e.consumer = ANY ($4))
-			   OR p.decision = $3 AND (SELECT type <> topic FROM ledger_inbox WHERE number = p.inbox))
+			WHERE e.inbox = p.inbox AND e.result_version IS NOT NULL AND (
+				e.consumer = p.consumer
+				OR p.decision = $2 AND split_part(e.consumer, '@', 1) = split_part(p.consumer, '@', 1)
+				OR p.decision = $2 AND p.consumer || ' ' || e.consumer = ANY ($4)
+				OR p.decision = $3 AND (SELECT type <> topic FROM ledger_inbox WHERE number = p.inbox))
 			LIMIT 1)`, inboxes(outcomes), UpdateRequired, EnvelopeRejected, postgres.List(l.sharing()))
 }
 
@@ -90,7 +102,8 @@ func (l *Ledger) discard(ctx context.Context, d Discard) (operation.Operation, e
 	if len(d.Numbers) == 0 {
 		return operation.Operation{}, problem.Invalid("name the items to discard")
 	}
-	return l.runOperation(ctx, d.Request, "discard", "items "+formatNumbers(d.Numbers), func(tx *sql.Tx, op operation.Operation) error {
+	detail := "items " + formatNumbers(d.Numbers)
+	return l.runOperation(ctx, d.Request, "discard", detail, func(tx *sql.Tx, op operation.Operation) error {
 		return discardItems(ctx, tx, d.Numbers, op)
 	})
 }
@@ -98,12 +111,17 @@ func (l *Ledger) discard(ctx context.Context, d Discard) (operation.Operation, e
 func discardItems(ctx context.Context, tx *sql.Tx, numbers []int64, op operation.Operation) error {
 	others, err := postgres.Select[int64](ctx, tx, `
 		WITH discarded AS (
-			UPDATE ledger_parked SET state = 'discarded', discard = $2 WHERE number = ANY ($1) AND state = 'open' RETURNING number
-		) SELECT unnest($1::bigint[]) EXCEPT TABLE discarded ORDER BY 1 LIMIT 10`, postgres.List(numbers), op.ID)
-	if err == nil && len(others) > 0 {
-		err = problem.NotFound("no open parked item " + formatNumbers(others) + "; nothing was discarded")
+			UPDATE ledger_parked SET state = 'discarded', discard = $2
+			WHERE number = ANY ($1) AND state = 'open' RETURNING number
+		)
+		SELECT unnest($1::bigint[]) EXCEPT TABLE discarded ORDER BY 1 LIMIT 10`, postgres.List(numbers), op.ID)
+	if err != nil {
+		return err
 	}
-	return err
+	if len(others) > 0 {
+		return problem.NotFound("no open parked item " + formatNumbers(others) + "; nothing was discarded")
+	}
+	return nil
 }
 
 func formatNumbers(numbers []int64) string { return strings.Trim(fmt.Sprint(numbers), "[]") }

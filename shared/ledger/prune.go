@@ -33,40 +33,56 @@ const (
 // Prune is the ledger's retention.Step. It removes old messages with their
 // evidence. Their receipts stay, so a repeat is still skipped.
 func (l *Ledger) Prune(ctx context.Context, run *retention.Run) error {
-	part := retention.Part{What: "messages and their evidence", Why: "parked, queued, owed an external call, or delivered again since"}
 	old, err := postgres.One[struct{ Last, Count int64 }](ctx, l.db,
 		`SELECT coalesce(max(number), 0), count(*) FROM ledger_inbox WHERE received_at < $1`, run.Before)
-	ctx = pgtx.With(ctx, pgtx.ByIndex)
-	for after := int64(0); err == nil && after < old.Last; {
-		var piece []int64
-		piece, err = postgres.Select[int64](ctx, l.db, `
+	if err != nil {
+		return err
+	}
+	removed, err := l.pruneUntil(pgtx.With(ctx, pgtx.ByIndex), run, old.Last)
+	run.Report(retention.Part{
+		What:    "messages and their evidence",
+		Removed: removed,
+		Kept:    old.Count - removed,
+		Why:     "parked, queued, owed an external call, or delivered again since",
+	})
+	return err
+}
+
+// pruneUntil goes through the inbox in pieces, as far as a number.
+func (l *Ledger) pruneUntil(ctx context.Context, run *retention.Run, last int64) (total int64, _ error) {
+	for after := int64(0); after < last; {
+		piece, err := postgres.Select[int64](ctx, l.db, `
 			SELECT number FROM (
 				SELECT number, sum(length(payload)) OVER (ORDER BY number) AS bytes FROM ledger_inbox i
 				WHERE `+prunable+` AND number > $2 AND number <= $3 ORDER BY number LIMIT $4
-			) next WHERE bytes <= $5 ORDER BY number`, run.Before, after, old.Last, limits.BatchMessages, limits.BatchBytes)
-		if len(piece) == 0 {
-			break
+			) next WHERE bytes <= $5 ORDER BY number`,
+			run.Before, after, last, limits.BatchMessages, limits.BatchBytes)
+		if err != nil || len(piece) == 0 {
+			return total, err
 		}
-		removed := int64(len(piece))
-		if after = piece[len(piece)-1]; !run.DryRun {
-			removed, err = l.prunePiece(ctx, run, piece)
+		removed, err := l.prunePiece(ctx, run, piece)
+		if err != nil {
+			return total, err
 		}
-		part.Removed += removed
+		total += removed
 		run.Advance(removed)
+		after = piece[len(piece)-1]
 	}
-	part.Kept = old.Count - part.Removed
-	run.Report(part)
-	return err
+	return total, nil
 }
 
 // prunePiece reads the messages before it takes the lock, and so checks again under the lock that each may go.
 func (l *Ledger) prunePiece(ctx context.Context, run *retention.Run, numbers []int64) (removed int64, _ error) {
+	if run.DryRun {
+		return int64(len(numbers)), nil
+	}
 	piece, err := l.load(ctx, l.db, numbers)
 	if err != nil {
 		return 0, err
 	}
 	contents := joined(piece, func(d *delivery) []byte { return contentDigest(d.Envelope) })
-	err = pgtx.RunLocked(pgtx.With(ctx, pgtx.ByIndex+beginRemoving), l.db, betweenBatches, func(tx *sql.Tx) (err error) {
+	removing := pgtx.With(ctx, pgtx.ByIndex+beginRemoving)
+	err = pgtx.RunLocked(removing, l.db, betweenBatches, func(tx *sql.Tx) (err error) {
 		removed, err = postgres.One[int64](ctx, tx, `
 			WITH gone AS (
 				DELETE FROM ledger_inbox i WHERE number = ANY ($2) AND `+prunable+`
@@ -79,11 +95,13 @@ func (l *Ledger) prunePiece(ctx context.Context, run *retention.Run, numbers []i
 				INSERT INTO ledger_pruned (inbox, content, subject, any_case)
 				SELECT number, substring($3::bytea FROM n::int * 16 - 15 FOR 16), subject, any_case
 				FROM gone g JOIN unnest($2::bigint[]) WITH ORDINALITY AS k (number, n) USING (number)
-				WHERE NOT erased AND (SELECT true FROM ledger_receipts WHERE id = g.id AND source = g.source AND inbox = g.number LIMIT 1)
+				WHERE NOT erased AND (
+					SELECT true FROM ledger_receipts WHERE id = g.id AND source = g.source AND inbox = g.number LIMIT 1)
 				ON CONFLICT (inbox) DO UPDATE
 				SET content = excluded.content, subject = excluded.subject, any_case = excluded.any_case
 			), counted AS (
-				INSERT INTO ledger_gone AS t (topic, pruned, before) SELECT topic, count(*), $1 FROM gone GROUP BY topic
+				INSERT INTO ledger_gone AS t (topic, pruned, before)
+				SELECT topic, count(*), $1 FROM gone GROUP BY topic
 				ON CONFLICT (topic) DO UPDATE SET pruned = t.pruned + excluded.pruned, before = greatest(t.before, $1)
 			), headers AS (
 				DELETE FROM ledger_headers WHERE digest = ANY (ARRAY(SELECT digest FROM gone))
@@ -98,6 +116,8 @@ func (l *Ledger) prunePiece(ctx context.Context, run *retention.Run, numbers []i
 // contentDigest stands in for a pruned message. Two messages have the same one unless difference tells them apart.
 // It is stored, so its form must not change.
 func contentDigest(e events.Envelope) []byte {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %q %s", e.Type, e.SchemaVersion, strings.ToLower(e.Subject), []byte(canonical(e.Data))))
+	content := fmt.Appendf(nil, "%q %d %q %s",
+		e.Type, e.SchemaVersion, strings.ToLower(e.Subject), []byte(canonical(e.Data)))
+	sum := sha256.Sum256(content)
 	return sum[:len(digest{})]
 }

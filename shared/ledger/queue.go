@@ -32,7 +32,8 @@ const lockContracts = `LOCK ledger_contracts IN ROW SHARE MODE;`
 func (b batch) route(ctx context.Context, tx *sql.Tx) (now []*consumer, later []waiter, tombstones bool, err error) {
 	all, err := postgres.Select[waiter](ctx, tx, `
 		WITH settings AS MATERIALIZED (`+forHandlers+`)
-		SELECT coalesce(name, ''), coalesce(effect, ''), `+isLive+`, (SELECT true FROM ledger_queue WHERE consumer = c.name LIMIT 1) IS NOT NULL,
+		SELECT coalesce(name, ''), coalesce(effect, ''), `+isLive+`,
+		       (SELECT true FROM ledger_queue WHERE consumer = c.name LIMIT 1) IS NOT NULL,
 		       EXISTS (SELECT FROM ledger_forgotten)
 		FROM settings LEFT JOIN ledger_contracts c ON $2 AND topic = $3 AND retired_at IS NULL`,
 		fmt.Sprint(b.lockWait(ctx).Milliseconds()), b.fromBroker, b.deliveries[0].topic)
@@ -71,7 +72,8 @@ func (b batch) enqueue(ctx context.Context, tx *sql.Tx, w waiter, accepted map[*
 		SELECT $1, inbox, nullif(subject, ''), nullif(operation, '')::uuid, in_doubt
 		FROM unnest($2::bigint[], $3::text[], $4::text[], $5::boolean[]) AS d (inbox, subject, operation, in_doubt)`,
 		w.Name, postgres.Array(owed, func(d *delivery) int64 { return d.inbox }),
-		postgres.Array(owed, func(d *delivery) string { return d.about }), postgres.Array(owed, (*delivery).operationID),
+		postgres.Array(owed, func(d *delivery) string { return d.about }),
+		postgres.Array(owed, (*delivery).operationID),
 		postgres.Array(owed, func(d *delivery) bool { return d.InDoubt }))
 }
 

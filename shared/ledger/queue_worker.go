@@ -50,7 +50,8 @@ func (l *Ledger) processQueued(ctx context.Context, c *consumer, fits *int) (mor
 		return true, nil
 	case lockConflict(err): // of the first delivery that has no outcome
 		err = postgres.Exec(ctx, l.db, `
-			UPDATE ledger_queue SET attempts = attempts + 1, due_at = now() + make_interval(secs => 2 ^ least(attempts - 3, 3))
+			UPDATE ledger_queue SET attempts = attempts + 1,
+				due_at = now() + make_interval(secs => 2 ^ least(attempts - 3, 3))
 			WHERE consumer = $1 AND number = $2`, c.name, numbers[len(outcomes)])
 	}
 	return err == nil, err
@@ -58,7 +59,9 @@ func (l *Ledger) processQueued(ctx context.Context, c *consumer, fits *int) (mor
 
 // dequeue is the claim: of two replicas that have read the same deliveries, one
 // deletes them. Whether each is in doubt is read only now, since a restore may just have been noticed.
-func (l *Ledger) dequeue(ctx context.Context, q postgres.Querier, c *consumer, numbers []int64) (inDoubt []bool, err error) {
+func (l *Ledger) dequeue(
+	ctx context.Context, q postgres.Querier, c *consumer, numbers []int64,
+) (inDoubt []bool, err error) {
 	inDoubt, err = postgres.Select[bool](ctx, q, `
 		WITH taken AS (DELETE FROM ledger_queue WHERE consumer = $1 AND number = ANY ($2) RETURNING number, in_doubt)
 		SELECT in_doubt FROM taken ORDER BY number`, c.name, postgres.List(numbers))
@@ -69,7 +72,9 @@ func (l *Ledger) dequeue(ctx context.Context, q postgres.Querier, c *consumer, n
 }
 
 // nextQueued leaves out what is postponed, and all that waits behind it with the same subject.
-func (l *Ledger) nextQueued(ctx context.Context, c *consumer, most int) (numbers []int64, deliveries []*delivery, _ error) {
+func (l *Ledger) nextQueued(
+	ctx context.Context, c *consumer, most int,
+) (numbers []int64, deliveries []*delivery, _ error) {
 	type queued struct {
 		Number, Inbox int64
 		Operation     *operation.Operation
@@ -80,7 +85,8 @@ func (l *Ledger) nextQueued(ctx context.Context, c *consumer, most int) (numbers
 			SELECT *, sum((SELECT length(payload) FROM ledger_inbox WHERE number = q.inbox)) OVER (ORDER BY number) AS bytes
 			FROM ledger_queue q WHERE consumer = $1 AND due_at <= now() AND (
 				SELECT true FROM ledger_queue
-				WHERE consumer = $1 AND subject = q.subject AND attempts > 0 AND number < q.number AND due_at > now() LIMIT 1) IS NULL
+				WHERE consumer = $1 AND subject = q.subject AND attempts > 0 AND number < q.number AND due_at > now()
+				LIMIT 1) IS NULL
 			ORDER BY number LIMIT $2
 		) next WHERE coalesce(bytes, 0) <= $3 ORDER BY number`, c.name, most, limits.BatchBytes)
 	if len(rows) == 0 {

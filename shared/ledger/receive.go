@@ -20,19 +20,30 @@ import (
 // that the message's context ended, and the message must be delivered again.
 // Calls may run at the same time.
 func (l *Ledger) Receive(msg *message.Message) error {
-	in := Incoming{UUID: msg.UUID, Metadata: msg.Metadata, Payload: msg.Payload, Operation: operation.From(msg.Metadata)}
-	parsed := l.parse(&in)
+	parsed := l.parse(&Incoming{
+		UUID:      msg.UUID,
+		Metadata:  msg.Metadata,
+		Payload:   msg.Payload,
+		Operation: operation.From(msg.Metadata),
+	})
 	types, err := l.typesFor(msg.Context(), parsed.Type)
+	if err != nil {
+		return err
+	}
 	for _, eventType := range types {
 		b := batch{
-			ledger: l, deliveries: []*delivery{l.address(parsed, eventType)}, consumers: l.consumersOf(eventType),
-			fromBroker: true, mayQueue: l.running.Load(), interruptible: true,
+			ledger:        l,
+			deliveries:    []*delivery{l.address(parsed, eventType)},
+			consumers:     l.consumersOf(eventType),
+			fromBroker:    true,
+			mayQueue:      l.running.Load(),
+			interruptible: true,
 		}
 		if _, err := b.process(msg.Context()); err != nil {
 			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // typesFor says whose contracts get a message. One that is unreadable, or of a

@@ -50,16 +50,28 @@ type Incoming struct {
 // are repeats when they come again. When ctx ends, a transaction still finishes.
 func (l *Ledger) ReceiveBatch(ctx context.Context, in Batch) error {
 	b := batch{
-		ledger: l, deliveries: make([]*delivery, len(in.Messages)), consumers: l.consumersOf(in.Type),
-		before: in.Before, after: in.After, failed: in.Failed, fromBroker: true, mayQueue: in.MayQueue,
+		ledger:     l,
+		deliveries: make([]*delivery, len(in.Messages)),
+		consumers:  l.consumersOf(in.Type),
+		before:     in.Before,
+		after:      in.After,
+		failed:     in.Failed,
+		fromBroker: true,
+		mayQueue:   in.MayQueue,
 	}
 	if len(b.consumers) == 0 {
 		return fmt.Errorf("no enabled contract reads %s", text.Quote(in.Type))
 	}
 	inParallel(len(in.Messages), func(i int) { b.deliveries[i] = l.address(l.parse(&in.Messages[i]), in.Type) })
-	if shards := b.shards(); shards != nil {
-		return b.processShards(ctx, shards)
+
+	shards := b.shards()
+	if shards == nil {
+		_, err := b.process(ctx)
+		return err
 	}
-	_, err := b.process(ctx)
+	err := b.processShards(ctx, shards)
+	if err != nil {
+		b.noteTrouble(err)
+	}
 	return err
 }

@@ -40,65 +40,99 @@ type Replayed struct {
 	Gone []string `json:"gone,omitempty"`
 }
 
-func (l *Ledger) replay(ctx context.Context, r Replay, progress httpapi.Progress) (result Replayed, err error) {
+func (l *Ledger) replay(ctx context.Context, r Replay, progress httpapi.Progress) (Replayed, error) {
 	which, err := r.check()
 	if err != nil {
-		return result, err
+		return Replayed{}, err
 	}
 	op, err := r.Begin("replay", which+" into "+r.Consumer)
 	if err != nil {
-		return result, err
+		return Replayed{}, err
 	}
 	c, err := l.replayable(r.Consumer)
 	if err != nil {
-		return result, err
+		return Replayed{}, err
 	}
 	history, err := l.history(ctx, c, r)
 	if err != nil {
-		return result, err
+		return Replayed{}, err
 	}
 	gone, err := l.goneFor(ctx, c.eventType, r.Selection)
 	if err != nil {
-		return result, err
+		return Replayed{}, err
 	}
 	if history.total == 0 && r.Selection != (Selection{}) {
-		return result, problem.NotFound(strings.Join(append([]string{"the inbox has no " + c.eventType + " message for " + which}, gone...), "; "))
+		why := append([]string{"the inbox has no " + c.eventType + " message for " + which}, gone...)
+		return Replayed{}, problem.NotFound(strings.Join(why, "; "))
 	}
-	result = Replayed{Consumer: c.name, Effect: c.effect, DryRun: r.DryRun, Decisions: map[Decision]int64{}, Gone: gone}
-	process := func(ctx context.Context, b batch) ([]*outcome, error) { return b.process(ctx) }
-	if r.DryRun {
-		dryRun := dryRun{l, op.ID}
-		defer dryRun.close(ctx)
-		process = dryRun.process
-	} else {
-		err = RecordOperation(ctx, l.db, op)
+
+	job := replaying{
+		history:  history,
+		op:       op,
+		progress: progress,
+		result:   Replayed{Consumer: c.name, Effect: c.effect, DryRun: r.DryRun, Gone: gone},
 	}
-	if err != nil {
-		return result, err
+	err = job.run(ctx)
+	return job.result, err
+}
+
+// replaying is a Replay that has begun.
+type replaying struct {
+	history  history
+	op       operation.Operation
+	progress httpapi.Progress
+	result   Replayed
+	done     int64
+}
+
+func (j *replaying) run(ctx context.Context) error {
+	j.result.Decisions = map[Decision]int64{}
+	if j.result.DryRun {
+		dry := dryRun{Ledger: j.history.Ledger, id: j.op.ID}
+		defer dry.close(ctx)
+		return j.processAll(ctx, dry.process)
 	}
-	began, done, fits := time.Now(), int64(0), limits.BatchMessages
-	err = history.each(ctx, func(deliveries []*delivery) error {
-		if r.Rate > 0 {
-			wait.Pause(ctx, time.Until(began.Add(time.Duration(done)*time.Second/time.Duration(r.Rate))), nil)
+	if err := RecordOperation(ctx, j.history.db, j.op); err != nil {
+		return err
+	}
+	return j.processAll(ctx, func(ctx context.Context, b batch) ([]*outcome, error) { return b.process(ctx) })
+}
+
+func (j *replaying) processAll(ctx context.Context, process func(context.Context, batch) ([]*outcome, error)) error {
+	began := time.Now()
+	fits := limits.BatchMessages
+	return j.history.each(ctx, func(deliveries []*delivery) error {
+		if rate := j.history.request.Rate; rate > 0 {
+			due := began.Add(time.Duration(j.done) * time.Second / time.Duration(rate))
+			wait.Pause(ctx, time.Until(due), nil)
 		}
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		for _, d := range deliveries {
-			d.replayed, d.Operation = true, &op
+			d.replayed = true
+			d.Operation = &j.op
 		}
-		outcomes, err := process(ctx, batch{ledger: l, deliveries: deliveries, consumers: []*consumer{c}, fits: &fits})
-		for _, o := range outcomes {
-			result.Decisions[o.decision]++
-			if r.DryRun && o.decision == Recorded && len(result.Effective) < limits.Listed {
-				result.Effective = append(result.Effective, Selection{o.Source, o.ID, o.about})
-			}
-		}
-		done += int64(len(outcomes))
-		progress(done, history.total)
+		outcomes, err := process(ctx, batch{
+			ledger:     j.history.Ledger,
+			deliveries: deliveries,
+			consumers:  []*consumer{j.history.consumer},
+			fits:       &fits,
+		})
+		j.count(outcomes)
 		return err
 	})
-	return result, err
+}
+
+func (j *replaying) count(outcomes []*outcome) {
+	for _, o := range outcomes {
+		j.result.Decisions[o.decision]++
+		if j.result.DryRun && o.decision == Recorded && len(j.result.Effective) < limits.Listed {
+			j.result.Effective = append(j.result.Effective, Selection{Source: o.Source, ID: o.ID, User: o.about})
+		}
+	}
+	j.done += int64(len(outcomes))
+	j.progress(j.done, j.history.total)
 }
 
 // check returns what the request selects, in words.
@@ -116,8 +150,11 @@ func (r *Replay) check() (string, error) {
 	case r.All || r.Parked || !named:
 		return "", problem.Invalid("choose the messages with one of --source and --id, --user, --parked and --all")
 	}
-	if err := r.Selection.check(); err != nil || r.User != "" {
-		return "user " + text.Quote(r.User), err
+	if err := r.Selection.check(); err != nil {
+		return "", err
+	}
+	if r.User != "" {
+		return "user " + text.Quote(r.User), nil
 	}
 	return fmt.Sprintf("source %s, id %s", text.Quote(r.Source), text.Quote(r.ID)), nil
 }
@@ -129,9 +166,11 @@ func (l *Ledger) replayable(name string) (*consumer, error) {
 	case err != nil:
 		return nil, err
 	case c.unguarded:
-		return nil, problem.Conflict("replay refused: " + c.name + " checks no receipts, so it would act on every message again")
+		return nil, problem.Conflict("replay refused: " + c.name +
+			" checks no receipts, so it would act on every message again")
 	case c.effect == ExternalEffect && !c.idempotent:
-		return nil, problem.Conflict("replay refused: " + c.name + " calls a receiver that has no idempotency contract, so a replay could act twice; " +
+		return nil, problem.Conflict("replay refused: " + c.name +
+			" calls a receiver that has no idempotency contract, so a replay could act twice; " +
 			"its owner, " + c.owner + ", resolves its parked calls")
 	}
 	return c, nil

@@ -23,7 +23,8 @@ var errRollBack = errors.New("a dry run commits nothing")
 
 // close also deletes what a run that was killed has left.
 func (r *dryRun) close(ctx context.Context) {
-	err := postgres.Exec(context.WithoutCancel(ctx), r.db, `DELETE FROM ledger_dry_runs WHERE run = $1 OR at < now() - interval '7 days'`, r.id)
+	err := postgres.Exec(context.WithoutCancel(ctx), r.db,
+		`DELETE FROM ledger_dry_runs WHERE run = $1 OR at < now() - interval '7 days'`, r.id)
 	if err != nil {
 		r.config.Log.Warn("cannot delete the notes of a dry run; a later one will", "error", err)
 	}
@@ -64,7 +65,8 @@ func (r *dryRun) predict(ctx context.Context, b batch) ([]*outcome, error) {
 		return o.decision != Recorded && o.decision != AlreadyPresent
 	})
 	return outcomes, postgres.Exec(ctx, r.db, `
-		INSERT INTO ledger_dry_runs (run, inbox, id, subject) SELECT $1, * FROM unnest($2::bigint[], $3::text[], $4::text[])`,
+		INSERT INTO ledger_dry_runs (run, inbox, id, subject)
+		SELECT $1, * FROM unnest($2::bigint[], $3::text[], $4::text[])`,
 		r.id, inboxes(receipted), ids(receipted), subjects(receipted))
 }
 

@@ -20,15 +20,23 @@ type history struct {
 
 // A message that came before its type had a contract was parked for others, and has their topic.
 const inHistory = ` FROM ledger_inbox i WHERE ` + selected + `
-	AND $4 IN (topic, type) AND received_at >= coalesce($5::timestamptz, '-infinity') AND received_at < coalesce($6::timestamptz, 'infinity')
+	AND $4 IN (topic, type)
+	AND received_at >= coalesce($5::timestamptz, '-infinity') AND received_at < coalesce($6::timestamptz, 'infinity')
 	AND number > $7 AND number <= $8 AND NOT ` + isErased + ` `
 
+// parkedForIt narrows inHistory to the open items of the contract $9, in any
+// version, and those that the contracts $10 have left to it.
+const parkedForIt = `AND number IN (SELECT inbox FROM ledger_parked WHERE state = 'open')
+	AND (topic <> $4 OR (
+		SELECT true FROM ledger_parked WHERE inbox = i.number AND state = 'open' AND (
+			split_part(consumer, '@', 1) = $9 OR decision = '` + string(UpdateRequired) + `' AND consumer = ANY ($10))
+		LIMIT 1))`
+
 func (h history) query(ctx context.Context, columns, tail string, after int64) ([]sized, error) {
-	r, parked := h.request, `AND $9 <> '' AND $10::text[] IS NOT NULL`
+	r := h.request
+	parked := `AND $9 <> '' AND $10::text[] IS NOT NULL` // always true, but each parameter must be used
 	if r.Parked {
-		parked = `AND number IN (SELECT inbox FROM ledger_parked WHERE state = 'open')
-			AND (topic <> $4 OR (SELECT true FROM ledger_parked WHERE inbox = i.number AND state = 'open'
-				AND (split_part(consumer, '@', 1) = $9 OR decision = '` + string(UpdateRequired) + `' AND consumer = ANY ($10)) LIMIT 1))`
+		parked = parkedForIt
 	}
 	return postgres.Select[sized](pgtx.With(ctx, pgtx.ByIndex), h.db, `SELECT `+columns+inHistory+parked+tail,
 		r.Source, r.ID, r.User, h.consumer.eventType, r.Since.SQL(), r.Until.SQL(), after, h.end, h.consumer.family(),
@@ -40,33 +48,50 @@ type sized struct{ Number, Size int64 }
 func (l *Ledger) history(ctx context.Context, c *consumer, r Replay) (history, error) {
 	h := history{Ledger: l, consumer: c, request: r, end: math.MaxInt64}
 	extent, err := h.query(ctx, `coalesce(max(number), 0), count(*)`, ``, 0)
-	if err == nil {
-		h.end, h.total = extent[0].Number, extent[0].Size
+	if err != nil {
+		return history{}, err
 	}
-	return h, err
+	h.end = extent[0].Number
+	h.total = extent[0].Size
+	return h, nil
 }
 
 // each visits the messages in batches, oldest first.
 func (h history) each(ctx context.Context, visit func([]*delivery) error) error {
+	var after int64
+	for {
+		numbers, err := h.nextBatch(ctx, after)
+		if err != nil || len(numbers) == 0 {
+			return err
+		}
+		deliveries, err := h.load(ctx, h.db, numbers)
+		if err != nil {
+			return err
+		}
+		if err := visit(deliveries); err != nil {
+			return err
+		}
+		after = numbers[len(numbers)-1]
+	}
+}
+
+func (h history) nextBatch(ctx context.Context, after int64) ([]int64, error) {
 	most := limits.BatchMessages
 	if h.request.Rate > 0 {
 		most = min(most, max(1, h.request.Rate/10))
 	}
-	for after := int64(0); ; {
-		page, err := h.query(ctx, `number, length(payload)`, fmt.Sprint(` ORDER BY number LIMIT `, most), after)
-		if err != nil || len(page) == 0 {
-			return err
-		}
-		var numbers []int64
-		for bytes := int64(0); len(page) > 0 && bytes < limits.BatchBytes; page = page[1:] {
-			numbers, bytes, after = append(numbers, page[0].Number), bytes+page[0].Size, page[0].Number
-		}
-		deliveries, err := h.load(ctx, h.db, numbers)
-		if err == nil {
-			err = visit(deliveries)
-		}
-		if err != nil {
-			return err
-		}
+	page, err := h.query(ctx, `number, length(payload)`, fmt.Sprint(` ORDER BY number LIMIT `, most), after)
+	if err != nil {
+		return nil, err
 	}
+	var numbers []int64
+	var bytes int64
+	for _, message := range page {
+		if bytes >= limits.BatchBytes {
+			break
+		}
+		numbers = append(numbers, message.Number)
+		bytes += message.Size
+	}
+	return numbers, nil
 }

@@ -23,7 +23,15 @@ type Decided struct {
 func (l *Ledger) report(ctx context.Context, began time.Time, outcomes []*outcome) {
 	decided := make([]Decided, len(outcomes))
 	for i, o := range outcomes {
-		decided[i] = Decided{o.consumer.name, o.Source, o.ID, o.decision, o.consumer.eventType, o.TraceParent, o.TraceState}
+		decided[i] = Decided{
+			Consumer:    o.consumer.name,
+			Source:      o.Source,
+			ID:          o.ID,
+			Decision:    o.decision,
+			Topic:       o.consumer.eventType,
+			TraceParent: o.TraceParent,
+			TraceState:  o.TraceState,
+		}
 		level := slog.LevelDebug
 		if o.decision.Parks() {
 			level = slog.LevelWarn
@@ -32,7 +40,8 @@ func (l *Ledger) report(ctx context.Context, began time.Time, outcomes []*outcom
 		}
 		if log := l.config.Log; log.Enabled(ctx, level) {
 			log.Log(ctx, level, "decided", "consumer", o.consumer.name, "source", o.Source, "id", o.ID,
-				"delivery_kind", o.kind, "decision", o.decision, "reason", o.reason, "decisions_in_batch", len(outcomes))
+				"delivery_kind", o.kind, "decision", o.decision, "reason", o.reason,
+				"decisions_in_batch", len(outcomes))
 		}
 	}
 	if l.config.OnPublish != nil && published.Any(ctx) {

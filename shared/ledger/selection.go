@@ -23,11 +23,17 @@ const selected = `($2 = '' OR (i.id = $2 AND i.source = $1))
 	AND ($3 = '' OR i.subject IN ($3, lower($3)) AND (i.any_case OR i.subject = $3))`
 
 func (s *Selection) check() error {
-	s.Source, s.ID, s.User = strings.TrimSpace(s.Source), strings.TrimSpace(s.ID), strings.TrimSpace(s.User)
+	s.Source = strings.TrimSpace(s.Source)
+	s.ID = strings.TrimSpace(s.ID)
+	s.User = strings.TrimSpace(s.User)
 	if (s.Source == "") != (s.ID == "") || (s.ID == "") == (s.User == "") {
 		return problem.Invalid("give either --source and --id, or --user")
 	}
-	err := cmp.Or(text.Check("source", s.Source, limits.IDBytes), text.Check("id", s.ID, limits.IDBytes), text.Check("user", s.User, limits.IDBytes))
+	err := cmp.Or(
+		text.Check("source", s.Source, limits.IDBytes),
+		text.Check("id", s.ID, limits.IDBytes),
+		text.Check("user", s.User, limits.IDBytes),
+	)
 	if err != nil {
 		return problem.Invalid(err.Error())
 	}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 
 	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/postgres"
@@ -63,53 +64,92 @@ func (l *Ledger) Status(ctx context.Context) (Status, error) {
 
 // Overview shows each contract and how far behind it is. onBroker is by topic, or
 // nil if it is unknown. Ask the broker first: messages move from there into the queues.
-func (l *Ledger) Overview(ctx context.Context, onBroker map[string]Waiting) (o Overview, err error) {
+func (l *Ledger) Overview(ctx context.Context, onBroker map[string]Waiting) (Overview, error) {
 	ctx = pgtx.With(ctx, pgtx.ByIndex)
-	o.Contracts, err = postgres.Select[ContractStatus](ctx, l.db, `
-		SELECT name, topic, CASE WHEN replicas > 0 THEN 'running' WHEN retired_at IS NULL THEN 'stopped' ELSE 'retired' END, replicas,
-		       queued, queued, coalesce(extract(epoch FROM now() - oldest), 0), 0,
+	contracts, err := l.contractStatuses(ctx)
+	if err != nil {
+		return Overview{}, err
+	}
+	// These also count what was left by contracts that ran before the database kept a list of them.
+	totals, err := postgres.One[struct{ Parked, CallsOwed int64 }](ctx, l.db, `
+		SELECT (SELECT count(*) FROM ledger_parked WHERE state = 'open'),
+		       (SELECT count(*) FROM ledger_intents WHERE state IN ('pending', 'calling'))`)
+	if err != nil {
+		return Overview{}, err
+	}
+	gone, err := l.gone(ctx, "")
+	if err != nil {
+		return Overview{}, err
+	}
+
+	for i := range contracts {
+		l.complete(&contracts[i], onBroker[contracts[i].Topic])
+	}
+	status := sumOfRunning(contracts)
+	status.Parked = totals.Parked
+	status.CallsOwed = totals.CallsOwed
+	status.BacklogUnknown = onBroker == nil
+	return Overview{Status: status, Contracts: contracts, Gone: gone}, nil
+}
+
+// contractStatuses is what the database knows. A rewind counts as progress:
+// it brings old messages, which have not waited.
+func (l *Ledger) contractStatuses(ctx context.Context) ([]ContractStatus, error) {
+	return postgres.Select[ContractStatus](ctx, l.db, `
+		SELECT name, topic,
+		       CASE WHEN replicas > 0 THEN 'running' WHEN retired_at IS NULL THEN 'stopped' ELSE 'retired' END,
+		       replicas, queued, queued, coalesce(extract(epoch FROM now() - oldest), 0), 0,
 		       (SELECT count(*) FROM ledger_parked WHERE state = 'open' AND consumer = name),
 		       (SELECT count(*) FROM ledger_intents WHERE state IN ('pending', 'calling') AND consumer = name),
 		       unguarded, coalesce(trouble, ''), coalesce(extract(epoch FROM now() - greatest(progressed, rewound)), 0)
 		FROM ledger_contracts,
-		(SELECT max(at) AS rewound FROM ledger_positions JOIN ledger_operations ON id = rewind) o, -- it brings old messages, which have not waited
-		LATERAL (SELECT count(*) AS queued, min(at) AS oldest FROM ledger_queue WHERE consumer = name AND retired_at IS NULL) q,
+		(SELECT max(at) AS rewound FROM ledger_positions JOIN ledger_operations ON id = rewind) o,
+		LATERAL (
+			SELECT count(*) AS queued, min(at) AS oldest
+			FROM ledger_queue WHERE consumer = name AND retired_at IS NULL) q,
 		LATERAL (
 			SELECT count(*) AS replicas, max(progressed_at) AS progressed, max(trouble) AS trouble
 			FROM ledger_replicas WHERE consumer = name AND alive_until > now()) r
 		ORDER BY name`)
-	if err != nil {
-		return o, err
+}
+
+// complete adds what only this process and the broker know.
+func (l *Ledger) complete(c *ContractStatus, onBroker Waiting) {
+	runsHere := slices.ContainsFunc(l.enabled(), func(own *consumer) bool { return own.name == c.Consumer })
+	if runsHere { // even if our lease has run out
+		c.State = "running"
+		c.Replicas = max(c.Replicas, 1)
 	}
-	// These also count what was left by contracts that ran before the database kept a list of them.
-	totals, err := postgres.One[struct{ Parked, CallsOwed int64 }](ctx, l.db, `
-		SELECT (SELECT count(*) FROM ledger_parked WHERE state = 'open'), (SELECT count(*) FROM ledger_intents WHERE state IN ('pending', 'calling'))`)
-	if err == nil {
-		o.Gone, err = l.gone(ctx, "")
+	if c.State != "retired" {
+		c.Backlog += onBroker.Messages
+		c.BacklogAge = max(c.BacklogAge, onBroker.Age)
 	}
-	o.Parked, o.CallsOwed, o.BacklogUnknown = totals.Parked, totals.CallsOwed, onBroker == nil
-	furthest := map[string]int64{} // by topic
-	for i := range o.Contracts {
-		c := &o.Contracts[i]
-		if _, err := l.findEnabled(c.Consumer); err == nil { // even if our lease has run out
-			c.State, c.Replicas = "running", max(c.Replicas, 1)
+	if c.Replicas > 0 {
+		c.Stalled = min(c.BacklogAge, c.Idle)
+	}
+}
+
+// sumOfRunning counts a message once, however many contracts have yet to get it.
+func sumOfRunning(contracts []ContractStatus) Status {
+	var sum Status
+	furthest := map[string]int64{} // the largest backlog of each topic
+	for _, c := range contracts {
+		if c.Replicas == 0 {
+			continue
 		}
-		if waiting := onBroker[c.Topic]; c.State != "retired" {
-			c.Backlog, c.BacklogAge = c.Backlog+waiting.Messages, max(c.BacklogAge, waiting.Age)
-		}
-		if c.Replicas > 0 {
-			c.Stalled, furthest[c.Topic] = min(c.BacklogAge, c.Idle), max(furthest[c.Topic], c.Backlog)
-			o.BacklogAge, o.Stalled = max(o.BacklogAge, c.BacklogAge), max(o.Stalled, c.Stalled)
-		}
+		furthest[c.Topic] = max(furthest[c.Topic], c.Backlog)
+		sum.BacklogAge = max(sum.BacklogAge, c.BacklogAge)
+		sum.Stalled = max(sum.Stalled, c.Stalled)
 	}
 	for _, backlog := range furthest {
-		o.Backlog += backlog
+		sum.Backlog += backlog
 	}
-	return o, err
+	return sum
 }
 
 // Topics lists the message types of the contracts that are not retired, in any replica.
 func (l *Ledger) Topics(ctx context.Context) ([]string, error) {
 	return postgres.Select[string](ctx, l.db, `
-		SELECT topic FROM ledger_contracts WHERE retired_at IS NULL UNION SELECT unnest($1::text[]) ORDER BY 1`, postgres.List(l.Types()))
+		SELECT topic FROM ledger_contracts WHERE retired_at IS NULL UNION SELECT unnest($1::text[]) ORDER BY 1`,
+		postgres.List(l.Types()))
 }

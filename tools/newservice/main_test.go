@@ -73,7 +73,7 @@ func TestEachServiceGetsAPortAContainerAndADatabase(t *testing.T) {
 		Check(t, yaml.Unmarshal([]byte(files["compose.yaml"]), &parsed))
 		for name, port := range map[string]string{"order": "8083", "mail": "8085"} {
 			Equal(t, name+"'s ports", parsed.Services[name].Ports, []string{"127.0.0.1:" + port + ":" + port})
-			Contains(t, files["cmd/"+name+"/main.go"], "127.0.0.1:"+port)
+			Contains(t, files[name+"/"+name+".go"], "127.0.0.1:"+port)
 			Contains(t, files["deploy/databases.sql"], `CREATE DATABASE "`+name+`";`+lineEnd)
 		}
 		Contains(t, files["Dockerfile"], "./cmd/bonus ./cmd/order ./cmd/mail"+lineEnd)
