@@ -1,6 +1,7 @@
 package operation
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -9,27 +10,42 @@ import (
 )
 
 // Time is a moment as an operator types it. Without a zone it is UTC, as in
-// every report. A duration such as 2h means that long ago.
+// every report. A duration such as 2h or 3d means that long ago.
 type Time time.Time
 
 // UnmarshalText accepts only spellings that have one meaning.
 func (t *Time) UnmarshalText(typed []byte) error {
 	value := strings.TrimSpace(string(typed))
-	if ago, err := time.ParseDuration(value); err == nil {
-		*t = Time(time.Now().Add(-ago.Abs()))
+	date, isDate := parseDate(value)
+	if isDate {
+		*t = Time(date)
 		return nil
 	}
-	plain := strings.NewReplacer("/", "-", " UTC", "Z", " +", "+", " -", "-", " ", "T").Replace(strings.ToUpper(value))
+	ago, err := ParseDuration(strings.TrimPrefix(value, "-"))
+	if errors.Is(err, errMinutesOrMonths) {
+		return err
+	}
+	if err != nil {
+		return fmt.Errorf("cannot tell which time %s is; put the year first, as in 2026-01-05 or 2026-01-05T10:00:00Z, "+
+			"or write 2h for two hours ago and 3d for three days ago", text.Quote(value))
+	}
+	*t = Time(time.Now().Add(-ago.Abs()))
+	return nil
+}
+
+var toRFC3339 = strings.NewReplacer("/", "-", " UTC", "Z", " +", "+", " -", "-", " ", "T")
+
+func parseDate(value string) (time.Time, bool) {
+	plain := toRFC3339.Replace(strings.ToUpper(value))
 	for _, clock := range []string{"T15:04:05", "T15:04", ""} {
 		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
-			if parsed, err := time.Parse("2006-1-2"+clock+zone, plain); err == nil && parsed.Year() > 1 {
-				*t = Time(parsed)
-				return nil
+			parsed, err := time.Parse("2006-1-2"+clock+zone, plain)
+			if err == nil && parsed.Year() > 1 {
+				return parsed, true
 			}
 		}
 	}
-	return fmt.Errorf("cannot tell which time %s is; put the year first, as in 2026-01-05 or 2026-01-05T10:00:00Z, or write 2h for two hours ago",
-		text.Quote(value))
+	return time.Time{}, false
 }
 
 // MarshalText writes RFC 3339.

@@ -10,7 +10,12 @@ import (
 
 func TestAnAgeAsPeopleTypeIt(t *testing.T) {
 	for typed, want := range map[string]time.Duration{
-		"1s": time.Second, "30m": 30 * time.Minute, "720h": 720 * time.Hour, " 30D\r\n": 720 * time.Hour, "1d12H": 36 * time.Hour, "1.5h": 90 * time.Minute,
+		"1s":       time.Second,
+		"30m":      30 * time.Minute,
+		"720h":     720 * time.Hour,
+		" 30D\r\n": 720 * time.Hour,
+		"1d12H":    36 * time.Hour,
+		"1.5h":     90 * time.Minute,
 	} {
 		var age, again retention.Age
 		Check(t, age.UnmarshalText([]byte(typed)))
@@ -22,8 +27,17 @@ func TestAnAgeAsPeopleTypeIt(t *testing.T) {
 
 func TestASenselessAgeNamesItsCause(t *testing.T) {
 	for typed, cause := range map[string]string{
-		"0": "above zero", "0d": "above zero", "-1h": "above zero", "1M": "minutes or months", "30": "a number and a unit", "": "a number and a unit",
-		"soon": "not a duration", "-1d": "not a duration", "1d-1h": "not a duration", "1y": "not a duration", "65535d2000000h": "not a duration",
+		"0":              "above zero",
+		"0d":             "above zero",
+		"-1h":            "above zero",
+		"1M":             "minutes or months",
+		"30":             "a number and a unit",
+		"":               "a number and a unit",
+		"soon":           "not a duration",
+		"-1d":            "not a duration",
+		"1d-1h":          "not a duration",
+		"1y":             "not a duration",
+		"65535d2000000h": "not a duration",
 	} {
 		Refused(t, new(retention.Age).UnmarshalText([]byte(typed)), cause)
 	}
