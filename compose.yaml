@@ -4,8 +4,14 @@
 #   BUS_URL=nats://nats:4222 docker compose --profile nats up --build
 name: bonuslab
 
+# Older Compose replaces a container only when the container's own settings change, and a volume's name is none of them.
+# Without this label, a second variant would get the first one's data.
+x-variant: &variant
+  bonuslab.variant: ${VARIANT:-event}
+
 x-service: &service
   build: .
+  labels: *variant
   restart: unless-stopped
   stop_grace_period: 20s
   depends_on:
@@ -43,6 +49,7 @@ services:
 
   postgres:
     image: postgres:17-alpine
+    labels: *variant
     restart: unless-stopped
     environment:
       POSTGRES_PASSWORD: local
@@ -59,6 +66,7 @@ services:
   nats:
     profiles: [nats]
     image: nats:2-alpine
+    labels: *variant
     restart: unless-stopped
     command: [--jetstream, --store_dir, /data, --http_port, "8222"]
     volumes: [nats:/data]
