@@ -1,8 +1,10 @@
 -- Makes the role DATABASE_serve, such as bonus_serve. It reads and writes rows, and cannot change the schema.
 -- Run this once in each database, as the role that runs migrate: the tables of that role's later
 -- migrations then need no new grants. If that role may not create roles, create DATABASE_serve first.
--- Then give each service a login for serve --no-migrate:
---   CREATE ROLE bonus_app LOGIN PASSWORD '…' IN ROLE bonus_serve, bus_serve;
+-- Then give each service a login for serve --no-migrate. Since PostgreSQL 16, only the role that
+-- made DATABASE_serve may hand it out, so each database's owner grants its own:
+--   psql OWNER_URL -c "CREATE ROLE bonus_app LOGIN PASSWORD '…' IN ROLE bonus_serve"
+--   psql OWNER_BUS_URL -c "GRANT bus_serve TO bonus_app"
 DO $$
 DECLARE
     serve name := current_database() || '_serve';
