@@ -3,9 +3,6 @@ package postgres
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
-	"reflect"
-	"time"
 
 	"example.com/bonuslab/internal/pgerr"
 	"example.com/bonuslab/internal/pgtx"
@@ -78,8 +75,10 @@ func Changed(ctx context.Context, q Querier, query string, args ...any) (bool, e
 }
 
 // Each visits the rows of a query. If T is a struct, the columns fill its
-// fields in order; otherwise the one column is the T. A field that points to
-// a struct takes a column of JSON.
+// fields in order; otherwise the one column is the T. A time and an sql.Scanner,
+// such as sql.NullString, take one column. A field that points to any other
+// struct takes a column of JSON. Unexported fields are left alone if the
+// exported ones take all the columns.
 func Each[T any](ctx context.Context, q Querier, visit func(T), query string, args ...any) error {
 	return alone(ctx, q, func(q Querier) error {
 		rows, err := q.QueryContext(ctx, query, args...)
@@ -87,16 +86,25 @@ func Each[T any](ctx context.Context, q Querier, visit func(T), query string, ar
 			return err
 		}
 		defer rows.Close()
-		var row T
-		targets := fields(reflect.ValueOf(&row).Elem())
-		for rows.Next() {
-			if err := rows.Scan(targets...); err != nil {
-				return err
-			}
-			visit(row)
-		}
-		return rows.Err()
+		return visitRows(rows, visit)
 	})
+}
+
+func visitRows[T any](rows *sql.Rows, visit func(T)) error {
+	columns, err := rows.Columns()
+	if err != nil {
+		return err
+	}
+	var row, empty T
+	targets := scanTargets(&row, len(columns))
+	for rows.Next() {
+		row = empty // or a Scanner could write into a map that the last row still holds
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		visit(row)
+	}
+	return rows.Err()
 }
 
 // Select returns all rows of a query, read as by Each. The slice is never nil.
@@ -116,32 +124,4 @@ func One[T any](ctx context.Context, q Querier, query string, args ...any) (firs
 		return first, sql.ErrNoRows
 	}
 	return all[0], nil
-}
-
-func fields(value reflect.Value) []any {
-	if value.Kind() == reflect.Pointer && isRecord(value.Type().Elem()) {
-		return []any{jsonField{value}}
-	}
-	if !isRecord(value.Type()) {
-		return []any{value.Addr().Interface()}
-	}
-	var all []any
-	for i := range value.NumField() {
-		all = append(all, fields(value.Field(i))...)
-	}
-	return all
-}
-
-func isRecord(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && t != reflect.TypeFor[time.Time]()
-}
-
-type jsonField struct{ pointer reflect.Value }
-
-func (f jsonField) Scan(column any) error {
-	f.pointer.SetZero()
-	if encoded, present := column.([]byte); present {
-		return json.Unmarshal(encoded, f.pointer.Addr().Interface())
-	}
-	return nil
 }
