@@ -13,43 +13,59 @@ import (
 	"github.com/lib/pq"
 )
 
-// The server's codes that are told apart by name.
+// The server's codes that other packages tell apart by name.
 const (
 	NotSupported        = "0A000"
 	ReadOnlyTransaction = "25006"
 )
 
+// refusal is a server's error as any driver returns it.
+type refusal interface {
+	error
+	SQLState() string
+}
+
 // Code is the server's five-letter code, or else "".
 func Code(err error) string {
-	refusal, ok := errors.AsType[interface {
-		error
-		SQLState() string
-	}](err)
-	if !ok || len(refusal.SQLState()) != 5 {
+	refused, ok := errors.AsType[refusal](err)
+	if !ok || len(refused.SQLState()) != 5 {
 		return ""
 	}
-	return refusal.SQLState()
+	return refused.SQLState()
 }
 
 // Unreachable reports whether an error says that the server is down or out of
 // reach for now, and not that it has refused the URL.
 func Unreachable(err error) bool {
-	if code := Code(err); code != "" {
-		// Classes: resources, starting or stopping, connection. Codes: a standby, a database that is
-		// closed. PgBouncer has one code for everything, so its words decide.
-		return code[:2] == "53" || code[:2] == "57" || code == ReadOnlyTransaction || code == "55000" ||
-			code[:2] == "08" && !strings.Contains(err.Error(), "authentication") && !strings.Contains(err.Error(), "startup parameter")
+	code := Code(err)
+	if code == "" {
+		return connectionLost(err)
 	}
-	_, network := errors.AsType[net.Error](err)
-	return network || slices.ContainsFunc([]error{driver.ErrBadConn, sql.ErrConnDone, io.EOF, io.ErrUnexpectedEOF},
-		func(target error) bool { return errors.Is(err, target) })
+	switch code[:2] {
+	case "53", "57": // short of resources; starting or stopping
+		return true
+	case "08": // the connection: PgBouncer has this class for everything, so its words decide
+		return !strings.Contains(err.Error(), "authentication") && !strings.Contains(err.Error(), "startup parameter")
+	}
+	return code == ReadOnlyTransaction || code == "55000" // a standby; a database that is closed
+}
+
+func connectionLost(err error) bool {
+	for _, lost := range []error{driver.ErrBadConn, sql.ErrConnDone, io.EOF, io.ErrUnexpectedEOF} {
+		if errors.Is(err, lost) {
+			return true
+		}
+	}
+	_, ofNetwork := errors.AsType[net.Error](err)
+	return ofNetwork
 }
 
 // Busy reports whether the server has refused a statement for the state that it is
 // in, and not for the data: short of resources, read-only, or without a privilege.
 func Busy(err error) bool {
 	code := Code(err)
-	return strings.HasPrefix(code, "53") || strings.HasPrefix(code, "58") || code == ReadOnlyTransaction || code == "42501"
+	shortOfResources := strings.HasPrefix(code, "53") || strings.HasPrefix(code, "58")
+	return shortOfResources || code == ReadOnlyTransaction || code == "42501"
 }
 
 // Stale reports whether a statement may have failed only because it was prepared
@@ -61,8 +77,8 @@ func Stale(err error) bool {
 
 // StalePlan reports whether the server says so itself.
 func StalePlan(err error) bool {
-	refusal, ok := errors.AsType[*pq.Error](err)
-	return ok && refusal.Code == NotSupported && refusal.Routine == "RevalidateCachedQuery"
+	refused, ok := errors.AsType[*pq.Error](err)
+	return ok && refused.Code == NotSupported && refused.Routine == "RevalidateCachedQuery"
 }
 
 // Cancelled reports whether a statement was cancelled, or ran into a statement timeout.
@@ -70,3 +86,10 @@ func Cancelled(err error) bool { return Code(err) == "57014" }
 
 // Aborted reports whether a statement was refused because an earlier one of its transaction failed.
 func Aborted(err error) bool { return Code(err) == "25P02" }
+
+// InTransaction reports whether a statement was refused because it cannot run
+// in a transaction, or commits by itself.
+func InTransaction(err error) bool {
+	code := Code(err)
+	return code == "25001" || code == "2D000"
+}

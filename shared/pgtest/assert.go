@@ -54,9 +54,11 @@ func Refused(t testing.TB, err error, cause string) {
 // Eventually waits for a condition, and ends the test if it does not come.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(90 * time.Second); !holds(); time.Sleep(10 * time.Millisecond) {
+	deadline := time.Now().Add(90 * time.Second)
+	for !holds() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }

@@ -26,18 +26,23 @@ var (
 // Main runs a package's tests, stops the server, and fails if a goroutine is left.
 func Main(m *testing.M) {
 	code := m.Run()
-	var err error
-	if started != nil {
-		err = started.Close()
-	}
-	if err == nil && code == 0 {
-		err = goleak.Find()
-	}
-	if err != nil {
+	if err := finish(code == 0); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		code = 1
 	}
 	os.Exit(code)
+}
+
+func finish(passed bool) error {
+	if started != nil {
+		if err := started.Close(); err != nil {
+			return err
+		}
+	}
+	if !passed {
+		return nil // a test that fails may leave goroutines, which would only bury its message
+	}
+	return goleak.Find()
 }
 
 // Server is the PostgreSQL that a package's tests share. It starts on first use.

@@ -7,13 +7,13 @@ import (
 	"github.com/lib/pq"
 )
 
-// Element is what an array parameter can hold.
-type Element interface {
+// element is what an array parameter can hold.
+type element interface {
 	string | int64 | bool | []byte
 }
 
 // Array takes one value from each item, as an array parameter for unnest.
-func Array[T any, V Element](items []T, value func(T) V) driver.Valuer {
+func Array[T any, V element](items []T, value func(T) V) driver.Valuer {
 	values := make([]V, len(items))
 	for i, item := range items {
 		values[i] = value(item)
@@ -22,7 +22,7 @@ func Array[T any, V Element](items []T, value func(T) V) driver.Valuer {
 }
 
 // List is an array parameter.
-func List[V Element](values []V) driver.Valuer {
+func List[V element](values []V) driver.Valuer {
 	switch typed := any(values).(type) {
 	case [][]byte:
 		return append(pq.ByteaArray{}, typed...) // none is an empty array, and not null
@@ -44,12 +44,12 @@ func (a textArray) Value() (driver.Value, error) {
 	var out strings.Builder
 	out.Grow(len(a) * (len(a[0]) + 4))
 	separator := `{"`
-	for _, element := range a {
-		if strings.IndexByte(element, '"') >= 0 || strings.IndexByte(element, '\\') >= 0 {
-			element = escaper.Replace(element)
+	for _, text := range a {
+		if strings.IndexByte(text, '"') >= 0 || strings.IndexByte(text, '\\') >= 0 {
+			text = escaper.Replace(text)
 		}
 		out.WriteString(separator)
-		out.WriteString(element)
+		out.WriteString(text)
 		separator = `","`
 	}
 	out.WriteString(`"}`)

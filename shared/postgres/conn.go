@@ -22,8 +22,10 @@ type conn struct {
 	connector *connector
 	cache     cache
 
-	pooled  bool
-	standby bool // it is closed after each use, so that the next one finds the writer
+	pooled   bool
+	standby  bool   // it is closed after each use, so that the next one finds the writer
+	unusual  bool   // the session may have a timeout, or another isolation level than PostgreSQL's own
+	optional string // the server's answer to pgtx.OptionalQuery
 
 	tx       context.Context // of the open transaction, or nil
 	reading  bool            // rows are open
@@ -47,47 +49,61 @@ func (c *conn) bound(ctx context.Context) {
 	_ = c.socket.SetDeadline(deadline.Add(time.Second))
 }
 
-func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (rows driver.Rows, err error) {
+func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	if c.reading {
 		return nil, errRowsOpen
 	}
 	c.bound(ctx)
-	ownTransaction := c.needsTransaction(args)
-	defer func() {
-		if c.note(err); err == nil {
-			rows, c.reading = &openRows{rows.(pqRows), c, ownTransaction}, true
-		}
-	}()
-	if ownTransaction {
-		return c.queryInTransaction(ctx, query, args)
-	}
-	switch prepared, err := c.prepare(query, args); {
-	case err != nil:
+	rows, err := c.query(ctx, query, args)
+	c.note(err)
+	if err != nil {
 		return nil, err
-	case prepared != nil:
-		defer c.cache.spend(time.Now())
-		return prepared.QueryContext(c.unwatched(ctx), args)
 	}
-	return c.Conn.QueryContext(c.unwatched(ctx), query, args)
+	c.reading = true
+	return &openRows{pqRows: rows.(pqRows), conn: c, ownTransaction: c.needsTransaction(args)}, nil
 }
 
-func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (result driver.Result, err error) {
+func (c *conn) query(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	if c.needsTransaction(args) {
+		return c.queryInTransaction(ctx, query, args)
+	}
+	prepared, err := c.prepare(query, args)
+	if err != nil {
+		return nil, err
+	}
+	if prepared == nil {
+		return c.Conn.QueryContext(c.unwatched(ctx), query, args)
+	}
+	defer c.cache.spend(time.Now())
+	return prepared.QueryContext(c.unwatched(ctx), args)
+}
+
+func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	if c.reading {
 		return nil, errRowsOpen
 	}
 	c.bound(ctx)
-	defer func() { c.note(err) }()
+	result, err := c.exec(ctx, query, args)
+	c.note(err)
+	return result, err
+}
+
+func (c *conn) exec(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	if c.needsTransaction(args) {
 		return c.execInTransaction(ctx, query, args)
 	}
-	switch prepared, err := c.prepare(query, args); {
-	case err != nil:
-		return nil, err
-	case prepared != nil:
-		defer c.cache.spend(time.Now())
-		return prepared.ExecContext(c.unwatched(ctx), args)
+	if c.unusual && isScript(ctx) {
+		return c.execScript(ctx, query)
 	}
-	return c.Conn.ExecContext(c.unwatched(ctx), query, args)
+	prepared, err := c.prepare(query, args)
+	if err != nil {
+		return nil, err
+	}
+	if prepared == nil {
+		return c.Conn.ExecContext(c.unwatched(ctx), query, args)
+	}
+	defer c.cache.spend(time.Now())
+	return prepared.ExecContext(c.unwatched(ctx), args)
 }
 
 // note learns from a statement's error. The server says only that a transaction
@@ -99,7 +115,9 @@ func (c *conn) note(err error) {
 		c.abortion = ""
 	case !pgerr.Aborted(refusal):
 		c.abortion = refusal.Error()
-		c.standby = c.standby || refusal.Code == pgerr.ReadOnlyTransaction
+		if refusal.Code == pgerr.ReadOnlyTransaction {
+			c.standby = true
+		}
 		c.suspectCache(refusal)
 	case c.abortion != "":
 		refusal.Message = "the transaction was aborted by " + c.abortion

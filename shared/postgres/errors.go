@@ -15,34 +15,54 @@ import (
 // Transient reports whether an error speaks of the database or the way to it,
 // and so says nothing about the data that was being written.
 func Transient(err error) bool {
-	if _, connecting := errors.AsType[connectError](err); connecting || pgerr.StalePlan(err) {
+	_, connecting := errors.AsType[connectError](err)
+	if connecting || pgerr.StalePlan(err) {
 		return true
 	}
-	if code := pgerr.Code(err); code != "" {
-		// Classes: connection, transaction state, login, missing database, deadlock,
-		// resources, shutdown or timeout, system. Codes: lock timeout, privilege.
-		return slices.Contains([]string{"08", "25", "28", "3D", "40", "53", "57", "58"}, code[:2]) || code == "55P03" || code == "42501"
+	code := pgerr.Code(err)
+	if code == "" {
+		return pgerr.Unreachable(err) || errors.Is(err, sql.ErrTxDone) || errors.Is(err, context.Canceled)
 	}
-	return pgerr.Unreachable(err) || errors.Is(err, sql.ErrTxDone) || errors.Is(err, context.Canceled)
+	return slices.Contains(transientClasses, code[:2]) || code == lockTimeout || code == missingPrivilege
 }
 
-// connectError is a failure to connect, with the mend if it is a usual one.
-type connectError struct{ error }
+var transientClasses = []string{
+	"08", // the connection
+	"25", // the transaction's state
+	"28", // the login
+	"3D", // a missing database
+	"40", // a deadlock
+	"53", // resources
+	"57", // a shutdown or a timeout
+	"58", // the system
+}
 
-func (e connectError) Unwrap() error { return e.error }
+const (
+	lockTimeout      = "55P03"
+	missingPrivilege = "42501"
+)
+
+// connectError is a failure to connect, with the mend if it is a usual one.
+type connectError struct{ cause error }
+
+func (e connectError) Unwrap() error { return e.cause }
 
 func (e connectError) Error() string {
-	switch code := pgerr.Code(e.error); {
-	case errors.Is(e.error, pq.ErrSSLNotSupported):
-		return e.error.Error() + "; to connect without TLS, add sslmode=disable to the URL"
-	case code == "42704" || code == "08P01" && strings.Contains(e.error.Error(), "startup parameter"):
-		return e.error.Error() + "; take it out of the URL or of $PGOPTIONS, and if it is needed, set it with ALTER ROLE"
+	said := e.cause.Error()
+	code := pgerr.Code(e.cause)
+	serverRefusesSetting := code == "42704"
+	poolerRefusesSetting := code == "08P01" && strings.Contains(said, "startup parameter")
+	switch {
+	case errors.Is(e.cause, pq.ErrSSLNotSupported):
+		return said + "; to connect without TLS, add sslmode=disable to the URL"
+	case serverRefusesSetting || poolerRefusesSetting:
+		return said + "; take it out of the URL or of $PGOPTIONS, and if it is needed, set it with ALTER ROLE"
 	}
-	return e.error.Error()
+	return said
 }
 
 // Deadlocked reports whether the server gave up this transaction for another's sake.
 func Deadlocked(err error) bool { return strings.HasPrefix(pgerr.Code(err), "40") }
 
 // LockTimedOut reports whether a statement gave up waiting for a lock.
-func LockTimedOut(err error) bool { return pgerr.Code(err) == "55P03" }
+func LockTimedOut(err error) bool { return pgerr.Code(err) == lockTimeout }

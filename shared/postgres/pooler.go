@@ -18,7 +18,8 @@ func (c *conn) execInTransaction(ctx context.Context, query string, args []drive
 		return nil, err
 	}
 	result, err := c.Conn.ExecContext(ctx, query, args)
-	return result, cmp.Or(err, c.finish())
+	finishErr := c.finish()
+	return result, cmp.Or(err, finishErr)
 }
 
 func (c *conn) queryInTransaction(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
@@ -27,7 +28,8 @@ func (c *conn) queryInTransaction(ctx context.Context, query string, args []driv
 	}
 	rows, err := c.Conn.QueryContext(ctx, query, args)
 	if err != nil {
-		return nil, cmp.Or(err, c.finish())
+		_ = c.finish() // the query's error says more
+		return nil, err
 	}
 	return rows, nil // openRows finishes it
 }

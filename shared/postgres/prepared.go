@@ -31,35 +31,48 @@ func (c *cache) spend(began time.Time) { c.spent += time.Since(began) }
 // arguments may hold several statements, which cannot be prepared. A pooler
 // would give the next transaction a session that lacks the statement.
 func (c *conn) prepare(query string, args []driver.NamedValue) (statement, error) {
-	if c.cache.reused = false; c.pooled || len(args) == 0 {
+	c.cache.reused = false
+	if c.pooled || len(args) == 0 {
 		return nil, nil
 	}
 	if err := c.refreshCache(); err != nil {
 		return nil, err
 	}
 	prepared, found := c.cache.statements[query]
-	if c.cache.reused = found; !found && len(c.cache.statements) < cachedStatements {
-		var err error
-		if prepared, err = c.Prepare(query); err != nil {
-			return nil, err
-		}
-		c.cache.statements[query] = prepared
+	if found {
+		c.cache.reused = true
+		return asStatement(prepared), nil
 	}
-	usable, _ := prepared.(statement)
-	return usable, nil
+	if len(c.cache.statements) >= cachedStatements {
+		return nil, nil
+	}
+	prepared, err := c.Prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	c.cache.statements[query] = prepared
+	return asStatement(prepared), nil
 }
 
-func (c *conn) refreshCache() (err error) {
-	if changes := c.connector.schemaChanges.Load(); c.cache.statements == nil || changes != c.cache.schemaChanges {
+// asStatement is nil for what takes no context, as a COPY.
+func asStatement(prepared driver.Stmt) statement {
+	usable, _ := prepared.(statement)
+	return usable
+}
+
+func (c *conn) refreshCache() error {
+	changes := c.connector.schemaChanges.Load()
+	if c.cache.statements == nil || changes != c.cache.schemaChanges {
 		for _, prepared := range c.cache.statements {
 			_ = prepared.Close() // the next statement meets the same error
 		}
 		c.cache = cache{statements: map[string]driver.Stmt{}, schemaChanges: changes}
 	}
-	if c.cache.spent > planLife {
-		_, err = c.Conn.ExecContext(context.Background(), `DISCARD PLANS`, nil)
-		c.cache.spent = 0
+	if c.cache.spent <= planLife {
+		return nil
 	}
+	c.cache.spent = 0
+	_, err := c.Conn.ExecContext(context.Background(), `DISCARD PLANS`, nil)
 	return err
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 
-	"example.com/bonuslab/internal/pgerr"
 	"example.com/bonuslab/internal/pgtx"
 )
 
@@ -26,38 +25,6 @@ func InTx(ctx context.Context, db Beginner, work func(*sql.Tx) error) error {
 	return pgtx.Run(ctx, db, "", work)
 }
 
-// alone gives a statement on a pool what InTx would, and a second try if it was stale.
-// It needs no transaction for that if our connector has found the usual defaults.
-func alone(ctx context.Context, q Querier, run func(Querier) error) error {
-	db, isPool := q.(*sql.DB)
-	if !isPool {
-		return run(q)
-	}
-	try := func() error {
-		own, ours := db.Driver().(ownDriver)
-		if ours && db.Stats().OpenConnections > 0 && !own.connector.unusual.Load() && pgtx.Asked(ctx) == "" {
-			return run(db)
-		}
-		return InTx(ctx, db, func(tx *sql.Tx) error { return run(tx) })
-	}
-	err := try()
-	if pgerr.Stale(err) {
-		err = try()
-	}
-	return err
-}
-
-func exec(ctx context.Context, q Querier, query string, args []any) (result sql.Result, err error) {
-	if len(args) == 0 { // it may be one that no transaction allows, such as CREATE DATABASE
-		return q.ExecContext(ctx, query)
-	}
-	err = alone(ctx, q, func(q Querier) (err error) {
-		result, err = q.ExecContext(ctx, query, args...)
-		return err
-	})
-	return result, err
-}
-
 // Exec runs a statement whose only result is whether it failed.
 func Exec(ctx context.Context, q Querier, query string, args ...any) error {
 	_, err := exec(ctx, q, query, args)
@@ -71,7 +38,10 @@ func Changed(ctx context.Context, q Querier, query string, args ...any) (bool, e
 		return false, err
 	}
 	rows, err := result.RowsAffected()
-	return rows > 0, err
+	if err != nil {
+		return false, err
+	}
+	return rows > 0, nil
 }
 
 // Each visits the rows of a query. If T is a struct, the columns fill its

@@ -35,7 +35,8 @@ func (r *openRows) Next(values []driver.Value) error {
 
 func (r *openRows) Close() error {
 	err := r.pqRows.Close()
-	if r.conn.reading = false; err != nil {
+	r.conn.reading = false
+	if err != nil {
 		r.conn.note(err)
 	}
 	if r.ownTransaction {

@@ -26,18 +26,22 @@ var notes = fstest.MapFS{"migrations/001_notes.sql": {Data: []byte("-- +goose Up
 func asRole(t *testing.T, name, password string) (u *url.URL, admin *sql.DB) {
 	u = Must(url.Parse(URL(t)))(t)
 	admin = Open(t, u.String())
-	Exec(t, admin, `CREATE ROLE `+name+` LOGIN PASSWORD '`+password+`'; ALTER DATABASE `+u.Path[1:]+` OWNER TO `+name)
+	Exec(t, admin, `CREATE ROLE `+name+` LOGIN PASSWORD '`+password+`'`)
+	Exec(t, admin, `ALTER DATABASE `+u.Path[1:]+` OWNER TO `+name)
 	u.User = url.User(name)
 	return u, admin
 }
 
 func TestURLsAsHostsHandThemOut(t *testing.T) {
 	u, _ := asRole(t, "host", `p^[a]@:s|#"`)
-	login, rest := `postgres://host:p^[a]@:s|#"@`, u.Path+"?sslmode=disable"
+	const login = `postgres://host:p^[a]@:s|#"@`
+	const keepalives = "&keepalives=1&keepalives_idle=30&keepalives_interval=10&keepalives_count=5"
+	rest := u.Path + "?sslmode=disable"
 	for _, address := range []string{
-		login + u.Host + rest, " POSTGRESQL://host:p%5E[a]%40:s|%23%22@" + u.Host + rest + "\r\n",
+		login + u.Host + rest,
+		" POSTGRESQL://host:p%5E[a]%40:s|%23%22@" + u.Host + rest + "\r\n",
 		login + u.Host + rest + "&channel_binding=prefer&gssencmode=disable",
-		login + u.Host + rest + "&keepalives=1&keepalives_idle=30&keepalives_interval=10&keepalives_count=5&tcp_user_timeout=9000",
+		login + u.Host + rest + keepalives + "&tcp_user_timeout=9000",
 		login + url.PathEscape(t.TempDir()) + "," + u.Host + rest, // nothing listens in the folder
 	} {
 		Equal(t, address, text(t, Open(t, address), `SELECT current_user`), "host")
@@ -53,21 +57,32 @@ func TestURLsAsHostsHandThemOut(t *testing.T) {
 	} {
 		_, err := postgres.OpenURL(t.Context(), address)
 		Refused(t, err, mend)
-		Equal(t, "the password is shown", strings.Contains(err.Error(), "cret") || strings.Contains(err.Error(), "p^"), false)
+		shown := strings.Contains(err.Error(), "cret") || strings.Contains(err.Error(), "p^")
+		Equal(t, "the password is shown", shown, false)
 	}
 }
 
 func TestTheURLWinsOverVariablesAndTheyFillInTheRest(t *testing.T) {
 	u, _ := asRole(t, "filled", "from-a-variable")
-	home := t.TempDir()
-	Check(t, os.WriteFile(filepath.Join(home, ".pg_service.conf"), []byte("[own]\ndbname=postgres\nuser=me\nport=1\napplication_name=served\n"), 0o600))
+	services := filepath.Join(t.TempDir(), ".pg_service.conf")
+	const service = "[own]\ndbname=postgres\nuser=me\nport=1\napplication_name=served\n"
+	Check(t, os.WriteFile(services, []byte(service), 0o600))
 	for name, value := range map[string]string{
-		"PGSERVICE": "own", "PGSERVICEFILE": filepath.Join(home, ".pg_service.conf"), "PGDATABASE": "postgres", "PGHOSTADDR": "nowhere",
-		"PGGSSENCMODE": "disable", "PGDATESTYLE": "German", "PGCLIENTENCODING": "LATIN1", "PGSSLMODE": "verify-full", "PGPASSWORD": "from-a-variable",
+		"PGSERVICE":        "own",
+		"PGSERVICEFILE":    services,
+		"PGDATABASE":       "postgres",
+		"PGHOSTADDR":       "nowhere",
+		"PGGSSENCMODE":     "disable",
+		"PGDATESTYLE":      "German",
+		"PGCLIENTENCODING": "LATIN1",
+		"PGSSLMODE":        "verify-full",
+		"PGPASSWORD":       "from-a-variable",
 	} {
 		t.Setenv(name, value)
 	}
-	Equal(t, "the database", text(t, Open(t, u.String()), `SELECT current_database() || current_setting('application_name')`), u.Path[1:]+"served")
+	db := Open(t, u.String())
+	Equal(t, "the database", text(t, db, `SELECT current_database()`), u.Path[1:])
+	Equal(t, "the application", text(t, db, `SHOW application_name`), "served")
 	Equal(t, "the variable afterwards", os.Getenv("PGSERVICE"), "own")
 	t.Setenv("PGSERVICE", "unknown")
 	Open(t, u.String())
@@ -90,7 +105,8 @@ func TestMigrationsNeverMakeASecondSetOfTables(t *testing.T) {
 	Refused(t, migrate(""), `they are in the schema "public"`)
 	Check(t, migrate("&search_path=public"))
 	Equal(t, "tables", Number(t, admin, `SELECT count(*) FROM pg_tables WHERE tablename = 'notes'`), 1)
-	Check(t, migrate("&search_path=app"))                   // a second service in one database, on purpose
+	Check(t, migrate("&search_path=app")) // a second service in one database, on purpose
+
 	for _, path := range []string{"public", "app,public"} { // both are upgraded
 		more := fstest.MapFS{"migrations/001_tags.sql": {Data: []byte("-- +goose Up\nCREATE TABLE tags (id int);")}}
 		Check(t, postgres.Migrate(t.Context(), Open(t, u.String()+"&search_path="+path), "notes_tags", more))
@@ -104,10 +120,12 @@ func TestADatabaseThatCannotHoldEveryMessageIsRefused(t *testing.T) {
 
 func TestOurStatementsIgnoreTheServersDefaults(t *testing.T) {
 	db := Open(t, URL(t)+"&default_transaction_isolation=serializable&statement_timeout=300&lock_timeout=1")
-	Equal(t, "isolation, lock timeout", text(t, db, `
-		SELECT current_setting('transaction_isolation') || ', ' || current_setting('lock_timeout') FROM pg_sleep(0.4)`), "read committed, 0")
+	const during = `
+		SELECT current_setting('transaction_isolation') || ', ' || current_setting('lock_timeout') FROM pg_sleep(0.4)`
+	Equal(t, "isolation, lock timeout", text(t, db, during), "read committed, 0")
+	const afterwards = `SELECT current_setting('statement_timeout') || ', ' || current_setting('enable_seqscan')`
 	var session string
-	Check(t, db.QueryRow(`SELECT current_setting('statement_timeout') || ', ' || current_setting('enable_seqscan')`).Scan(&session))
+	Check(t, db.QueryRow(afterwards).Scan(&session))
 	Equal(t, "the session afterwards", session, "300ms, on")
 }
 
@@ -134,6 +152,8 @@ func TestADeadlineThatHasPassedDoesNotSpoilAnIdleConnection(t *testing.T) {
 	defer cancel()
 	Check(t, db.PingContext(ctx))
 	deadline, _ := ctx.Deadline()
-	Eventually(t, "the socket's deadline has passed", func() bool { return time.Since(deadline) > 1100*time.Millisecond })
+	Eventually(t, "the socket's deadline has passed", func() bool {
+		return time.Since(deadline) > 1100*time.Millisecond
+	})
 	Check(t, db.Close())
 }

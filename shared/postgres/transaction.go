@@ -23,18 +23,28 @@ func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx
 	}
 	c.bound(ctx)
 	// Until these empty rows are closed, lib/pq cancels whatever runs when ctx ends.
-	watch, err := c.Conn.QueryContext(ctx, begin+`;`+pgtx.TakeStart(ctx), nil)
-	if refusal, refused := errors.AsType[*pq.Error](err); refused {
-		_, _ = c.Conn.ExecContext(ctx, `ROLLBACK`, nil) // if this fails, the connection is lost anyway
-		if refusal.Code == pgerr.NotSupported {         // a standby's answer to READ WRITE
-			refusal.Code, c.standby = pgerr.ReadOnlyTransaction, true
-		}
-	}
+	watch, err := c.Conn.QueryContext(ctx, begin+`;`+pgtx.TakeStart(ctx, c.optional), nil)
 	if err != nil {
+		c.abandonBegin(ctx, err)
 		return nil, err
 	}
-	c.tx, c.abortion = ctx, ""
-	return transaction{c, watch}, nil
+	c.tx = ctx
+	c.abortion = ""
+	return transaction{conn: c, watch: watch}, nil
+}
+
+// abandonBegin rolls back if the server has refused one of the first statements.
+func (c *conn) abandonBegin(ctx context.Context, err error) {
+	refusal, refused := errors.AsType[*pq.Error](err)
+	if !refused {
+		return
+	}
+	_, _ = c.Conn.ExecContext(ctx, `ROLLBACK`, nil) // if this fails, the connection is lost anyway
+
+	if refusal.Code == pgerr.NotSupported { // a standby's answer to READ WRITE
+		refusal.Code = pgerr.ReadOnlyTransaction
+		c.standby = true
+	}
 }
 
 type transaction struct {
