@@ -2,6 +2,8 @@ package embeddedpg
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,48 +25,128 @@ var usualPlaces = []string{
 	`C:\Program Files\PostgreSQL\*\bin\postgres.exe`,
 }
 
+// neededPrograms are those that the library runs.
+var neededPrograms = []string{"postgres", "initdb", "pg_ctl", "psql", "createdb"}
+
+// installation is a PostgreSQL that runs on this machine.
+type installation struct {
+	bin   string
+	major int
+}
+
+// findPostgres prefers PATH to the usual places, and those to a download.
+// Kept data needs its own major version; with 0, any supported one will do.
+func (p *process) findPostgres(ctx context.Context, major int) (installation, error) {
+	var passedOver []string
+	for _, program := range candidates() {
+		found, err := inspect(ctx, program, major)
+		if err == nil {
+			return found, nil
+		}
+		passedOver = append(passedOver, fmt.Sprintf("%s %v", program, err))
+	}
+
+	why := "none is on PATH or in the usual places"
+	if len(passedOver) > 0 {
+		why = strings.Join(slices.Compact(passedOver), "; ")
+	}
+	found, err := p.download(ctx, major, why)
+	if err != nil {
+		return installation{}, fmt.Errorf("no installed PostgreSQL will do: %s\n%w\n%s", why, err, installAdvice(major))
+	}
+	return found, nil
+}
+
+func installAdvice(major int) string {
+	if major != 0 {
+		return fmt.Sprintf("Put PostgreSQL %d on PATH, or keep the data in a new folder.", major)
+	}
+	return "Install PostgreSQL 15 or newer (apt install postgresql, brew install postgresql@17, " +
+		"or winget install PostgreSQL.PostgreSQL.17), or give the demo --postgres-url."
+}
+
+func candidates() []string {
+	var programs []string
+	if onPath, err := exec.LookPath("postgres"); err == nil {
+		programs = append(programs, onPath)
+	}
+	for _, pattern := range usualPlaces {
+		found, _ := filepath.Glob(pattern) // it fails only for a bad pattern
+		slices.Reverse(found)
+		programs = append(programs, found...)
+	}
+	return programs
+}
+
+// inspect finds a program's installation. Its errors read on from the program's name.
+func inspect(ctx context.Context, program string, wanted int) (installation, error) {
+	major, err := majorOf(ctx, program)
+	if err != nil {
+		return installation{}, fmt.Errorf("does not run: %w", err)
+	}
+	if major < oldestMajor {
+		return installation{}, fmt.Errorf("is version %d, and the oldest that works is %d", major, oldestMajor)
+	}
+	if wanted != 0 && major != wanted {
+		return installation{}, fmt.Errorf("is version %d, and the kept data needs %d", major, wanted)
+	}
+
+	bin, err := realFolder(ctx, program, major)
+	if err != nil {
+		return installation{}, fmt.Errorf("cannot be traced: %w", err)
+	}
+	for _, name := range neededPrograms {
+		if _, err := exec.LookPath(filepath.Join(bin, name)); err != nil {
+			return installation{}, fmt.Errorf("has no %s beside it", name)
+		}
+	}
+	return installation{bin: bin, major: major}, nil
+}
+
 var versionNumber = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)
 
-// installed finds a PostgreSQL on this machine. Without one, the library downloads its own.
-func installed(ctx context.Context) (prefix, version string) {
-	candidates := []string{"postgres"}
-	for _, pattern := range usualPlaces {
-		found, _ := filepath.Glob(pattern)
-		slices.Reverse(found)
-		candidates = append(candidates, found...)
+func majorOf(ctx context.Context, program string) (int, error) {
+	output, err := exec.CommandContext(ctx, program, "--version").CombinedOutput()
+	said := strings.TrimSpace(string(output))
+	if err != nil {
+		return 0, fmt.Errorf("%w: %s", err, said)
 	}
-	for _, candidate := range candidates {
-		program, err := exec.LookPath(candidate)
-		if err == nil {
-			program, err = filepath.EvalSymlinks(program)
-		}
-		if err != nil {
-			continue
-		}
-		prefix = filepath.Dir(filepath.Dir(program))
-		if os.Geteuid() == 0 && (prefix == "/usr" || prefix == "/usr/local") {
-			continue // under root the library copies the whole prefix
-		}
-		output, _ := exec.CommandContext(ctx, program, "--version").Output()
-		if match := versionNumber.FindSubmatch(output); match != nil {
-			if major, _ := strconv.Atoi(string(match[1])); major >= oldestMajor {
-				return prefix, string(match[1]) + ".0"
-			}
-		}
+	match := versionNumber.FindStringSubmatch(said)
+	if match == nil {
+		return 0, errors.New("it gives its version as " + strconv.Quote(said))
 	}
-	return "", ""
+	return strconv.Atoi(match[1])
 }
+
+// realFolder sees through a link, and through a version manager's shim. A shim
+// works only with the user's home and working folder, and the server gets its own.
+func realFolder(ctx context.Context, program string, major int) (string, error) {
+	pgConfig := filepath.Join(filepath.Dir(program), "pg_config")
+	if output, err := exec.CommandContext(ctx, pgConfig, "--bindir").Output(); err == nil {
+		bin := strings.TrimSpace(string(output))
+		// A pg_config may belong to a client library of another version.
+		if same, _ := majorOf(ctx, filepath.Join(bin, "postgres")); same == major {
+			return filepath.Clean(bin), nil
+		}
+	}
+	target, err := filepath.EvalSymlinks(program)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Dir(target), nil
+}
+
+const supervisorName = "embedded-postgres"
 
 // supervisor finds the library's helper, which stops PostgreSQL when this
 // process dies: beside an installed program, or built from a checkout.
 // Without one, the library downloads it.
 func supervisor(ctx context.Context) string {
-	const name = "embedded-postgres"
 	if self, err := os.Executable(); err == nil {
-		if beside, err := exec.LookPath(filepath.Join(filepath.Dir(self), name)); err == nil {
+		if beside, err := exec.LookPath(filepath.Join(filepath.Dir(self), supervisorName)); err == nil {
 			return beside
 		}
 	}
-	built, _ := exec.CommandContext(ctx, "go", "tool", "-n", name).Output()
+	built, _ := exec.CommandContext(ctx, "go", "tool", "-n", supervisorName).Output()
 	return strings.TrimSpace(string(built))
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -16,8 +15,7 @@ import (
 )
 
 func TestAnInterruptEndsTheStartAndNotARunningServer(t *testing.T) {
-	folder := Must(os.MkdirTemp("", "bonuslab-test-"))(t) // PostgreSQL's user cannot enter t.TempDir()
-	defer os.RemoveAll(folder)
+	folder := openFolder(t)
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	failed := make(chan error)
@@ -28,7 +26,8 @@ func TestAnInterruptEndsTheStartAndNotARunningServer(t *testing.T) {
 	Eventually(t, "it is starting", func() bool { return len(Must(filepath.Glob(folder+"/*"))(t)) > 0 })
 	interrupt()
 	err := <-failed
-	Equal(t, fmt.Sprint(err, " is only the interrupt"), errors.Is(err, context.Canceled) && !strings.Contains(err.Error(), ":"), true)
+	onlyInterrupt := errors.Is(err, context.Canceled) && !strings.Contains(err.Error(), ":")
+	Equal(t, fmt.Sprint(err, " is only the interrupt"), onlyInterrupt, true)
 
 	ctx, interrupt = context.WithCancel(t.Context())
 	server := Must(embeddedpg.Start(ctx, embeddedpg.Options{Dir: folder}))(t)
