@@ -121,13 +121,10 @@ func majorOf(ctx context.Context, program string) (int, error) {
 // realFolder sees through a link, and through a version manager's shim. A shim
 // works only with the user's home and working folder, and the server gets its own.
 func realFolder(ctx context.Context, program string, major int) (string, error) {
-	pgConfig := filepath.Join(filepath.Dir(program), "pg_config")
-	if output, err := exec.CommandContext(ctx, pgConfig, "--bindir").Output(); err == nil {
-		bin := strings.TrimSpace(string(output))
-		// A pg_config may belong to a client library of another version.
-		if same, _ := majorOf(ctx, filepath.Join(bin, "postgres")); same == major {
-			return filepath.Clean(bin), nil
-		}
+	// A pg_config may belong to a client library of another version.
+	bin := configuredFolder(ctx, filepath.Join(filepath.Dir(program), "pg_config"))
+	if bin != "" && hasMajor(ctx, bin, major) {
+		return bin, nil
 	}
 	target, err := filepath.EvalSymlinks(program)
 	if err != nil {
@@ -136,17 +133,37 @@ func realFolder(ctx context.Context, program string, major int) (string, error) 
 	return filepath.Dir(target), nil
 }
 
+// configuredFolder is "" if there is no such pg_config.
+func configuredFolder(ctx context.Context, pgConfig string) string {
+	output, err := exec.CommandContext(ctx, pgConfig, "--bindir").Output()
+	if err != nil {
+		return ""
+	}
+	return filepath.Clean(strings.TrimSpace(string(output)))
+}
+
+func hasMajor(ctx context.Context, bin string, wanted int) bool {
+	major, err := majorOf(ctx, filepath.Join(bin, "postgres"))
+	return err == nil && major == wanted
+}
+
 const supervisorName = "embedded-postgres"
 
 // supervisor finds the library's helper, which stops PostgreSQL when this
 // process dies: beside an installed program, or built from a checkout.
 // Without one, the library downloads it.
 func supervisor(ctx context.Context) string {
-	if self, err := os.Executable(); err == nil {
-		if beside, err := exec.LookPath(filepath.Join(filepath.Dir(self), supervisorName)); err == nil {
-			return beside
-		}
+	if beside, err := besideThisProgram(supervisorName); err == nil {
+		return beside
 	}
 	built, _ := exec.CommandContext(ctx, "go", "tool", "-n", supervisorName).Output()
 	return strings.TrimSpace(string(built))
+}
+
+func besideThisProgram(name string) (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	return exec.LookPath(filepath.Join(filepath.Dir(self), name))
 }
