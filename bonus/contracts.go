@@ -44,7 +44,9 @@ var (
 )
 
 // eventContracts are the contracts for user.registered.
-func (o Options) eventContracts(welcome ledger.Effect[events.UserRegistered]) (all []ledger.Consumer, enabled []string) {
+func (o Options) eventContracts(
+	welcome ledger.Effect[events.UserRegistered],
+) (all []ledger.Consumer, enabled []string) {
 	membersV1 := orTwin(o, ledger.Project("members_v1", "user_id", addMemberV1), addMembersV1)
 	membersV2 := orTwin(o, ledger.Project("members_v2", "user_id", addMemberV2), addMembersV2)
 	contracts := []ledger.Contract[events.UserRegistered]{

@@ -18,7 +18,8 @@ func addMemberV1(ctx context.Context, tx *sql.Tx, m Event) (bool, error) {
 
 func addMemberV2(ctx context.Context, tx *sql.Tx, m Event) (bool, error) {
 	return postgres.Changed(ctx, tx, `
-		INSERT INTO members_v2 (user_id, registered_at, referral_code) VALUES ($1, nullif($2, '')::timestamptz, nullif($3, ''))
+		INSERT INTO members_v2 (user_id, registered_at, referral_code)
+		VALUES ($1, nullif($2, '')::timestamptz, nullif($3, ''))
 		ON CONFLICT DO NOTHING`, m.Data.UserID, registeredAt(m), m.Data.Code())
 }
 

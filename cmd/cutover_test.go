@@ -14,9 +14,7 @@ import (
 // setUpCutover gives both services empty databases, and returns the bus's URL.
 func (s *shell) setUpCutover() (busURL string) {
 	busURL = URL(s)
-	for _, name := range []string{"REGISTRATION_", "BONUS_"} {
-		s.env = append(s.env, name+"DATABASE_URL="+URL(s), name+"BUS_URL="+busURL, name+"ADMIN_TOKEN="+token, name+"LISTEN=127.0.0.1:0")
-	}
+	s.connectAs(map[string]string{"registration": URL(s), "bonus": URL(s), "bus": busURL})
 	return busURL
 }
 
@@ -28,16 +26,19 @@ func (s *shell) crash(services ...running) {
 
 // drain waits until every topic has been sent and read.
 func (s *shell) drain(registration, bonus running) {
-	registration.Token, bonus.Token = token, token
+	registration.Token = token
+	bonus.Token = token
 	Eventually(s, "all is handled", func() bool {
 		return Must(web.Get[outbox.Status](s.Context(), registration.Client, "/admin/outbox"))(s).Unsent == 0 &&
 			Must(web.Get[ledger.Status](s.Context(), bonus.Client, "/admin/status"))(s).Backlog == 0
 	})
 }
 
-// registerAndLoseTheCommand registers at a replica that sends to a bus which nobody reads. No other replica may be running.
+// registerAndLoseTheCommand registers at a replica that sends to a bus which nobody reads.
+// No other replica may be running.
 func (s *shell) registerAndLoseTheCommand(variant string) (user string) {
-	astray, db := s.serve("registration", "serve", "--variant", variant, "--bus-url", URL(s)), s.database("registration")
+	astray := s.serve("registration", "serve", "--variant", variant, "--bus-url", URL(s))
+	db := s.database("registration")
 	user = s.register(astray)
 	Eventually(s, "it is sent", func() bool { return Number(s, db, `SELECT count(*) FROM outbox WHERE unsent`) == 0 })
 	s.crash(astray)

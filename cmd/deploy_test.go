@@ -48,9 +48,15 @@ func newDeployment(s *shell, services ...string) deployment {
 // connectAs gives the next programs these URLs.
 func (s *shell) connectAs(urls map[string]string) {
 	for name, address := range urls {
-		if prefix := strings.ToUpper(name); name != "bus" {
-			s.env = append(s.env, prefix+"_DATABASE_URL="+address, prefix+"_BUS_URL="+urls["bus"], prefix+"_ADMIN_TOKEN="+token, prefix+"_LISTEN=127.0.0.1:0")
+		if name == "bus" {
+			continue
 		}
+		prefix := strings.ToUpper(name)
+		s.env = append(s.env,
+			prefix+"_DATABASE_URL="+address,
+			prefix+"_BUS_URL="+urls["bus"],
+			prefix+"_ADMIN_TOKEN="+token,
+			prefix+"_LISTEN=127.0.0.1:0")
 	}
 }
 
@@ -70,14 +76,19 @@ func migrateFirst(s *shell) {
 	for _, name := range []string{"registration", "bonus"} {
 		d := newDeployment(s, name)
 		s.says(1, name+" serve --no-migrate", "bus/001_log.sql", "first run the migrate command")
-		s.says(1, name+" migrate --check", "bus_retention/001_removed.sql", "run migrate without --check")
+		s.says(1, name+" migrate --check", "bus/002_removed.sql", "run migrate without --check")
 		_, busAddress, _ := strings.Cut(d.owner["bus"], ":")
 		s.says(1, name+" migrate --bus-url kafka:"+busAddress, "--bus-url", "postgres:// or nats://")
-		s.says(1, name+" migrate --bus-url nats:"+busAddress+" --database-url "+d.app[name], "permission denied", "as the role that owns the tables")
+		s.says(1, name+" migrate --bus-url nats:"+busAddress+" --database-url "+d.app[name],
+			"permission denied", "as the role that owns the tables")
 		pending := s.migrations(1, name+" migrate --check")
-		Equal(s, "the first", pending[:2], []reportedMigration{{"bus", "bus/001_log.sql", "pending", false}, {"bus", "bus_retention/001_removed.sql", "pending", true}})
+		Equal(s, "the first", pending[:2], []reportedMigration{
+			{"bus", "bus/001_log.sql", "pending", false},
+			{"bus", "bus/002_removed.sql", "pending", true},
+		})
 		for database, address := range d.owner {
-			Equal(s, "tables in "+database, Number(s, Open(s, address), `SELECT count(*) FROM pg_tables WHERE schemaname = 'public'`), 0)
+			tables := Number(s, Open(s, address), `SELECT count(*) FROM pg_tables WHERE schemaname = 'public'`)
+			Equal(s, "tables in "+database, tables, 0)
 		}
 
 		for i := range pending {
@@ -95,10 +106,12 @@ func serveWithoutMigrating(s *shell) {
 	s.run(0, "registration migrate")
 	s.run(0, "bonus migrate")
 	s.connectAs(d.app)
-	registration, bonus := s.serve("registration", "serve", "--no-migrate"), s.serve("bonus", "serve", "--no-migrate")
+	registration := s.serve("registration", "serve", "--no-migrate")
+	bonus := s.serve("bonus", "serve", "--no-migrate")
 	user := s.register(registration)
 	s.settle()
-	Must(web.Post[struct{}](s.Context(), web.Client{URL: bonus.URL, Token: token, Key: "k"}, "/accounts/"+user+"/spend", map[string]int{"amount": 20}))(s)
+	shop := web.Client{URL: bonus.URL, Token: token, Key: "k"}
+	Must(web.Post[struct{}](s.Context(), shop, "/accounts/"+user+"/spend", map[string]int{"amount": 20}))(s)
 	for _, line := range []string{"registration resend --all", "bonus rewind", "bonus replay --all --consumer members@1",
 		"bonus replay --all --consumer welcome-bonus@1 --dry-run", "bonus audit --repair"} {
 		s.run(0, line+" --reason test")
@@ -123,10 +136,12 @@ func meetNewerMigrations(s *shell) {
 	d := newDeployment(s, "bonus")
 	s.run(0, "bonus migrate")
 	newer := func(database, values string) {
-		Exec(s, Open(s, d.owner[database]), `INSERT INTO `+database+`_migrations (version_id, is_applied, name, additive) VALUES `+values)
+		Exec(s, Open(s, d.owner[database]),
+			`INSERT INTO `+database+`_migrations (version_id, is_applied, name, additive) VALUES `+values)
 	}
 	newer("bonus", `(900, true, 'bonus/900_notes.sql', true)`)
-	Equal(s, "the report", s.migrations(0, "bonus migrate --check"), []reportedMigration{{"service", "bonus/900_notes.sql", "newer", true}})
+	Equal(s, "the report", s.migrations(0, "bonus migrate --check"),
+		[]reportedMigration{{"service", "bonus/900_notes.sql", "newer", true}})
 	s.serve("bonus", "serve", "--no-migrate")
 
 	for _, database := range []string{"bonus", "bus"} {
@@ -158,7 +173,9 @@ func deployGenerated(s *shell) {
 
 // buildGenerated lays the new files over the checkout, which stays as it is, and whose packages are compiled already.
 func buildGenerated(s *shell, name string) (folder string) {
-	folder, scratch, root := s.TempDir(), s.TempDir(), Must(filepath.Abs(".."))(s)
+	folder := s.TempDir()
+	scratch := s.TempDir()
+	root := Must(filepath.Abs(".."))(s)
 	run := func(in, program string, args ...string) {
 		cmd := exec.CommandContext(s.Context(), program, args...)
 		cmd.Dir = in

@@ -23,7 +23,9 @@ func init() {
 	}
 	stories["forget, on JetStream"] = func(s *shell) {
 		store := s.TempDir()
-		nats := Must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: store, NoSigs: true, NoLog: true}))(s)
+		nats := Must(server.NewServer(&server.Options{
+			Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: store, NoSigs: true, NoLog: true,
+		}))(s)
 		nats.Start()
 		s.Cleanup(func() { nats.Shutdown(); nats.WaitForShutdown() })
 		Equal(s, "NATS is ready", nats.ReadyForConnections(time.Minute), true)
@@ -45,12 +47,12 @@ func (s *shell) filesIn(folder string) (all string) {
 }
 
 func forget(s *shell, busURL string, wholeBus func() string) {
-	databases := map[string]string{"REGISTRATION_": URL(s), "BONUS_": URL(s)}
-	for name, url := range databases {
-		s.env = append(s.env, name+"DATABASE_URL="+url, name+"BUS_URL="+busURL, name+"ADMIN_TOKEN="+token, name+"LISTEN=127.0.0.1:0")
-	}
-	registration, bonus := s.serve("registration", "serve"), s.serve("bonus", "serve", "--consumers", "welcome-bonus@1,members@1,members@2")
-	ada, bob := []string{"lovelace@example.com", "Augusta", "ENGINE1843"}, []string{"babbage@example.com", "Charles", "DIFFERENCE"}
+	urls := map[string]string{"registration": URL(s), "bonus": URL(s), "bus": busURL}
+	s.connectAs(urls)
+	registration := s.serve("registration", "serve")
+	bonus := s.serve("bonus", "serve", "--consumers", "welcome-bonus@1,members@1,members@2")
+	ada := []string{"lovelace@example.com", "Augusta", "ENGINE1843"}
+	bob := []string{"babbage@example.com", "Charles", "DIFFERENCE"}
 	register := func(key string, person []string) string {
 		client := registration.Client
 		client.Key = key
@@ -58,9 +60,11 @@ func forget(s *shell, busURL string, wholeBus func() string) {
 		return Must(web.Post[struct{ ID string }](s.Context(), client, "/users", form))(s).ID
 	}
 	found := func() []string {
-		everything := strings.ToLower(s.dump(databases["REGISTRATION_"]) + s.dump(databases["BONUS_"]) + wholeBus() + registration.log() + bonus.log())
+		stored := s.dump(urls["registration"]) + s.dump(urls["bonus"]) + wholeBus()
+		everything := strings.ToLower(stored + registration.log() + bonus.log())
 		return slices.DeleteFunc(slices.Concat(ada, bob), func(text string) bool {
-			return !strings.Contains(everything, strings.ToLower(text)) && !strings.Contains(everything, hex.EncodeToString([]byte(text)))
+			inHex := hex.EncodeToString([]byte(text))
+			return !strings.Contains(everything, strings.ToLower(text)) && !strings.Contains(everything, inHex)
 		})
 	}
 	user := register("first", ada)

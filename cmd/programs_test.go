@@ -53,7 +53,8 @@ func (s *shell) run(status int, line string) (stdout, stderr string) {
 	s.Helper()
 	var out, errs strings.Builder
 	cmd := s.command(s.Context(), strings.Fields(line)...)
-	cmd.Stdout, cmd.Stderr = &out, &errs
+	cmd.Stdout = &out
+	cmd.Stderr = &errs
 	_ = cmd.Run()
 	Equal(s, line+": "+errs.String(), cmd.ProcessState.ExitCode(), status)
 	return out.String(), errs.String()
@@ -73,7 +74,8 @@ type running struct {
 
 func (s *shell) serve(args ...string) running {
 	file := filepath.Join(s.TempDir(), "log")
-	cmd, log := s.command(s.Context(), args...), Must(os.Create(file))(s)
+	cmd := s.command(s.Context(), args...)
+	log := Must(os.Create(file))(s)
 	cmd.Stderr = log
 	Check(s, cmd.Start())
 	s.Cleanup(func() { _, _ = cmd.Wait(), log.Close() })
@@ -105,7 +107,8 @@ func (s *shell) composeUp(variant string) (registration, bonus running, busURL s
 		Equal(s, name+" restarts", service.Restart, "unless-stopped")
 	}
 	databases := map[string]string{}
-	for _, created := range regexp.MustCompile(`DATABASE (\w+)`).FindAllSubmatch(Must(os.ReadFile("../deploy/databases.sql"))(s), -1) {
+	script := Must(os.ReadFile("../deploy/databases.sql"))(s)
+	for _, created := range regexp.MustCompile(`DATABASE (\w+)`).FindAllSubmatch(script, -1) {
 		databases["/"+string(created[1])] = URL(s)
 	}
 	up := func(name string) running {
@@ -139,7 +142,8 @@ func (s *shell) database(service string) *sql.DB {
 }
 
 func (s *shell) register(at running) string {
-	return Must(web.Post[struct{ ID string }](s.Context(), at.Client, "/users", map[string]string{"email": events.NewID() + "@example.com"}))(s).ID
+	form := map[string]string{"email": events.NewID() + "@example.com"}
+	return Must(web.Post[struct{ ID string }](s.Context(), at.Client, "/users", form))(s).ID
 }
 
 func (s *shell) settle() {
@@ -160,15 +164,21 @@ func (s *shell) publish(busURL string, payload []byte) {
 // build compiles both programs from a checkout.
 func build(t *testing.T, checkout string) (folder string) {
 	folder = t.TempDir()
-	if output, err := exec.Command("go", "build", "-C", checkout, "-o", folder, "./cmd/registration", "./cmd/bonus").CombinedOutput(); err != nil {
+	compile := exec.Command("go", "build", "-C", checkout, "-o", folder, "./cmd/registration", "./cmd/bonus")
+	if output, err := compile.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	return folder
 }
 
 var stories = map[string]func(*shell){
-	"an operator's day": operate, "the audit repairs a double grant": repair, "a bad start names its cause": startBadly,
-	"one trace": trace, "no traces when they are turned off": noTrace, "100 MB of input": hugeInput, "200,000 parked items": manyParked,
+	"an operator's day":                  operate,
+	"the audit repairs a double grant":   repair,
+	"a bad start names its cause":        startBadly,
+	"one trace":                          trace,
+	"no traces when they are turned off": noTrace,
+	"100 MB of input":                    hugeInput,
+	"200,000 parked items":               manyParked,
 }
 
 func TestPrograms(t *testing.T) {
@@ -188,8 +198,10 @@ func operate(s *shell) {
 	s.says(0, "registration resend --all --dry-run --reason why", "1 message would")
 	s.run(0, "registration resend --since 2020-01-01 --reason outage --by ada")
 	s.publish(busURL, []byte("\x1b[2J\x00"))
-	s.says(0, "bonus replay --consumer welcome-bonus@1 --all --dry-run --reason why", "a local effect", "duplicate-or-replay-suppressed")
-	s.says(0, "bonus replay --consumer members@1 --user "+user+" --reason why --rate 5 --json", `"duplicate-or-replay-suppressed": 1`)
+	s.says(0, "bonus replay --consumer welcome-bonus@1 --all --dry-run --reason why",
+		"a local effect", "duplicate-or-replay-suppressed")
+	s.says(0, "bonus replay --consumer members@1 --user "+user+" --reason why --rate 5 --json",
+		`"duplicate-or-replay-suppressed": 1`)
 	s.says(0, "bonus evidence --user "+user, "initial-delivery", "resend by ada", "controlled-replay")
 	evidence, _ := s.run(0, "bonus evidence --json --user "+user)
 	var rows []struct{ Source, ID string }
@@ -232,7 +244,8 @@ func operate(s *shell) {
 		metrics += string(Must(io.ReadAll(response.Body))(s))
 		Check(s, response.Body.Close())
 	}
-	Contains(s, metrics, regexp.MustCompile(`(ledger|outbox|http)_\w+`).FindAllString(string(Must(os.ReadFile("../deploy/alerts.yaml"))(s)), -1)...)
+	alerts := string(Must(os.ReadFile("../deploy/alerts.yaml"))(s))
+	Contains(s, metrics, regexp.MustCompile(`(ledger|outbox|http)_\w+`).FindAllString(alerts, -1)...)
 	password, _ := Must(url.Parse(busURL))(s).User.Password()
 	for _, secret := range []string{password, token} {
 		Equal(s, "a secret is shown", strings.Contains(metrics+registration.log()+bonus.log(), secret), false)
@@ -245,7 +258,9 @@ func repair(s *shell) {
 	user := s.register(registration)
 	s.settle()
 	Exec(s, s.database("bonus"), `DELETE FROM users_who_received_bonus`)
-	s.publish(busURL, Must(Must(events.New(events.RegistrationSource, events.UserRegisteredType, 2, events.UserRegistered{UserID: user}))(s).Marshal())(s))
+	registered := events.UserRegistered{UserID: user}
+	event := Must(events.New(events.RegistrationSource, events.UserRegisteredType, 2, registered))(s)
+	s.publish(busURL, Must(event.Marshal())(s))
 	s.says(1, "bonus audit --json", `"total_balance": 100`, `"over_granted": 1`, user)
 	s.says(2, "bonus audit --repair", "--reason")
 	s.run(0, "bonus audit --repair --reason twice")
@@ -282,7 +297,8 @@ func startBadly(s *shell) {
 func hugeInput(s *shell) {
 	registration, bonus, busURL := s.composeUp("event")
 	huge := strings.Repeat("x", 100<<20)
-	if response, err := http.Post(registration.URL+"/users", "", strings.NewReader(huge)); err == nil { // or it hangs up first
+	response, err := http.Post(registration.URL+"/users", "", strings.NewReader(huge))
+	if err == nil { // or it hangs up first
 		Equal(s, "status", response.StatusCode, http.StatusRequestEntityTooLarge)
 		Check(s, response.Body.Close())
 	}
@@ -306,8 +322,10 @@ func manyParked(s *shell) {
 	const items = 200_000
 	_, bonus, _ := s.composeUp("event")
 	Exec(s, s.database("bonus"), fmt.Sprint(`
-		INSERT INTO ledger_inbox (number, size, id, source, digest, topic, type, payload) SELECT n, 0, n, '', '', '', '', '' FROM generate_series(1, `, items, `) n;
-		INSERT INTO ledger_parked (inbox, consumer, decision, reason) SELECT number, 'members@1', 'handler-failed', 'no row ' || number FROM ledger_inbox`))
+		INSERT INTO ledger_inbox (number, size, id, source, digest, topic, type, payload)
+		SELECT n, 0, n, '', '', '', '', '' FROM generate_series(1, `, items, `) n;
+		INSERT INTO ledger_parked (inbox, consumer, decision, reason)
+		SELECT number, 'members@1', 'handler-failed', 'no row ' || number FROM ledger_inbox`))
 	s.says(0, "bonus parked list", " 200000 │ members@1 │ handler-failed", "add --after 20")
 	s.says(0, "bonus parked list --after 20 --limit 1", "no row 21", "add --after 21")
 

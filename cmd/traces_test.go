@@ -43,8 +43,12 @@ func traced(s *shell, env ...string) map[string]string {
 	defer receiver.Close()
 	s.env = append(env, "OTEL_EXPORTER_OTLP_ENDPOINT="+receiver.URL)
 	registration, bonus, _ := s.composeUp("event")
-	request := Must(http.NewRequest(http.MethodPost, registration.URL+"/users", strings.NewReader(`{"email":"ada@example.com"}`)))(s)
-	request.Header = http.Header{"Traceparent": {"00-" + traceID + "-00f067aa0ba902b7-01"}, "Tracestate": {"shop=a", "edge=b"}}
+	form := strings.NewReader(`{"email":"ada@example.com"}`)
+	request := Must(http.NewRequest(http.MethodPost, registration.URL+"/users", form))(s)
+	request.Header = http.Header{
+		"Traceparent": {"00-" + traceID + "-00f067aa0ba902b7-01"},
+		"Tracestate":  {"shop=a", "edge=b"},
+	}
 	response, err := http.DefaultClient.Do(request)
 	Check(s, err)
 	Check(s, response.Body.Close())
@@ -61,9 +65,14 @@ func traced(s *shell, env ...string) map[string]string {
 
 func trace(s *shell) {
 	spans := traced(s)
-	const state, system, topic = "tracestate:shop=a,edge=b", "messaging.system=postgresql", "messaging.destination.name=user.registered"
+	const (
+		state  = "tracestate:shop=a,edge=b"
+		system = "messaging.system=postgresql"
+		topic  = "messaging.destination.name=user.registered"
+	)
 	Contains(s, spans["POST /users"], state)
-	Contains(s, spans["publish user.registered"], state, system, topic, "messaging.operation.type=send", "messaging.message.id=0")
+	Contains(s, spans["publish user.registered"], state, system, topic,
+		"messaging.operation.type=send", "messaging.message.id=0")
 	Contains(s, spans["process user.registered"], state, system, topic, "messaging.operation.type=process",
 		"messaging.consumer.group.name=bonus", "ledger.consumer=welcome-bonus@1", "ledger.decision=effect-recorded")
 }

@@ -27,10 +27,12 @@ func (s *shell) killHalfWay(line string, db *sql.DB, table string, services ...r
 
 func killEachStep(s *shell) {
 	s.setUpCutover()
-	bonusDB, registrationDB := s.database("bonus"), s.database("registration")
+	bonusDB := s.database("bonus")
+	registrationDB := s.database("registration")
 	serve := func(line string) running { return s.serve(strings.Fields(line)...) }
 	lost := s.registerAndLoseTheCommand("command")
-	registration, bonus := serve("registration serve --variant command"), serve("bonus serve --variant command")
+	registration := serve("registration serve --variant command")
+	bonus := serve("bonus serve --variant command")
 	twice := s.register(registration)
 	s.register(registration)
 	s.drain(registration, bonus)
@@ -38,7 +40,8 @@ func killEachStep(s *shell) {
 	s.drain(registration, bonus)
 
 	const step1, step2 = "bonus serve --variant event --from command", "bonus cutover --reason move --by ada"
-	const step3, step4 = "registration serve --variant event --from command", "registration announce --all --reason move --by ada"
+	const step3 = "registration serve --variant event --from command"
+	const step4 = "registration announce --all --reason move --by ada"
 	s.says(1, step2, "cutover refused")
 	s.says(1, step4, "announce refused")
 	s.says(2, "bonus serve --variant command --from command", "needs --variant event")
@@ -70,7 +73,8 @@ func killEachStep(s *shell) {
 	s.crash(registration, bonus)
 	s.killHalfWay("registration serve", registrationDB, "variant_move")
 	s.killHalfWay("bonus serve", bonusDB, "variant_move")
-	registration, bonus = serve("registration serve"), serve("bonus serve --spend-token shop")
+	registration = serve("registration serve")
+	bonus = serve("bonus serve --spend-token shop")
 	s.drain(registration, bonus)
 	s.says(1, "bonus audit --json", `"accounts": 4,`, `"total_balance": 250,`, `"over_granted": 1,`, twice)
 	s.says(0, "bonus operations", "cutover", "announce", "ada")

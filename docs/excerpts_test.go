@@ -1,6 +1,7 @@
 package docs
 
-// The code that the pages show, with as little around it as lets it compile. recipes_test.go has that of new-service.md.
+// The code that the pages show, with as little around it as lets it compile.
+// recipes_test.go has that of new-service.md.
 
 import (
 	"context"

@@ -32,6 +32,8 @@ func TestTheFirstTestOfTheExplorerTellsTheStoryOnThePage(t *testing.T) {
 	token := regexp.MustCompile(`Schedule: +(\S+)`).FindStringSubmatch(story)[1]
 	pgtest.Contains(t, run(block("go"), ""), "--- FAIL", story)
 	pgtest.Contains(t, run(block("go"), token), "Failed after 1 schedule", story)
-	mended := strings.NewReplacer("user_id text", "user_id text PRIMARY KEY", "WHERE NOT EXISTS (SELECT FROM grants WHERE user_id = $1)", "ON CONFLICT DO NOTHING")
+	mended := strings.NewReplacer(
+		"user_id text", "user_id text PRIMARY KEY",
+		"WHERE NOT EXISTS (SELECT FROM grants WHERE user_id = $1)", "ON CONFLICT DO NOTHING")
 	pgtest.Contains(t, run(mended.Replace(block("go")), ""), "ok ")
 }

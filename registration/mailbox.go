@@ -64,7 +64,8 @@ func isASCII(s string) bool {
 }
 
 func invisible(r rune) bool {
-	return unicode.In(r, unicode.Cf, unicode.White_Space, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+	return unicode.In(r,
+		unicode.Cf, unicode.White_Space, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 // unusable says why no mail can reach an address that looks sound.
@@ -76,7 +77,8 @@ func checkMailbox(email string) error {
 	}
 	for _, r := range email {
 		if invisible(r) {
-			return unusable{fmt.Errorf("email holds the invisible character %U, which often comes with pasting; type it again", r)}
+			return unusable{fmt.Errorf("email holds the invisible character %U, "+
+				"which often comes with pasting; type it again", r)}
 		}
 	}
 	domain := email[strings.LastIndexByte(email, '@')+1:]

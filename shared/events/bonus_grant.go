@@ -60,9 +60,15 @@ func BonusGrantV2(data []byte) (KeyedGrant, error) {
 	v2, err := strictjson.Object[struct {
 		Key string `json:"key"`
 	}](data)
-	key := strings.TrimSpace(v2.Key)
-	if err == nil && key == "" {
-		err = errors.New("key is missing")
+	if err != nil {
+		return KeyedGrant{}, err
 	}
-	return KeyedGrant{UserID: grant.UserID, Amount: grant.Amount, Key: key}, cmp.Or(err, text.Check("key", key, limits.IDBytes))
+	key := strings.TrimSpace(v2.Key)
+	if key == "" {
+		return KeyedGrant{}, errors.New("key is missing")
+	}
+	if err := text.Check("key", key, limits.IDBytes); err != nil {
+		return KeyedGrant{}, err
+	}
+	return KeyedGrant{UserID: grant.UserID, Amount: grant.Amount, Key: key}, nil
 }

@@ -19,7 +19,8 @@ import (
 
 const (
 	user  = "5f0c6a52-8d1e-4b7a-9c33-0a1b2c3d4e01"
-	sound = `{"specversion":"1.0","id":"1","source":"/registration","type":"user.registered","schemaversion":1,"data":{"user_id":"` + user + `"}}`
+	sound = `{"specversion":"1.0","id":"1","source":"/registration","type":"user.registered",` +
+		`"schemaversion":1,"data":{"user_id":"` + user + `"}}`
 )
 
 func with(member string) string { return strings.Replace(sound, `"data"`, member+`,"data"`, 1) }
@@ -67,8 +68,15 @@ func TestParseAcceptsEverySpellingThatHasOneMeaning(t *testing.T) {
 }
 
 func TestParseReadsOtherSpellingsOfTheTimeAndTheData(t *testing.T) {
-	for _, stamp := range []string{"2026-01-05 10:00:00Z", "2026-01-05T10:00:00+0000", "2026-01-05 12:00:00.000+02", "2026-01-05 04:30:00 -0530 XYZ", "2026-01-05 10:00:00 UTC"} {
-		Equal(t, stamp, Must(events.Parse([]byte(with(`"time":"`+stamp+`"`))))(t).Time, time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC))
+	for _, stamp := range []string{
+		"2026-01-05 10:00:00Z",
+		"2026-01-05T10:00:00+0000",
+		"2026-01-05 12:00:00.000+02",
+		"2026-01-05 04:30:00 -0530 XYZ",
+		"2026-01-05 10:00:00 UTC",
+	} {
+		e := Must(events.Parse([]byte(with(`"time":"` + stamp + `"`))))(t)
+		Equal(t, stamp, e.Time, time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC))
 	}
 	_, err := events.Parse([]byte(with(`"time":"2026-01-05 10:00:00"`)))
 	Refused(t, err, "with its zone")
@@ -92,13 +100,20 @@ func TestReadersRefuseDataThatDoesNotFit(t *testing.T) {
 		Refused(t, err, "whole number from 1 to 1000000")
 	}
 	for data, cause := range map[string]string{
-		`{}`: "user_id is missing", `{"USER_ID":"` + user + `"}`: "user_id is missing", `{"user_id":7}`: "user_id has the wrong type",
-		`{"user_id":"{` + user + `}"}`: "must be a UUID", `{"user_id":"` + user + `","referral_code":"\u0000"}`: "control character",
+		`{}`:                           "user_id is missing",
+		`{"USER_ID":"` + user + `"}`:   "user_id is missing",
+		`{"user_id":7}`:                "user_id has the wrong type",
+		`{"user_id":"{` + user + `}"}`: "must be a UUID",
+		`{"user_id":"` + user + `","referral_code":"\u0000"}`: "control character",
 	} {
 		_, err := events.UserRegisteredV2([]byte(data))
 		Refused(t, err, cause)
 	}
-	for key, cause := range map[string]string{``: "key is missing", `,"key":" "`: "key is missing", `,"key":812`: "key has the wrong type"} {
+	for key, cause := range map[string]string{
+		``:           "key is missing",
+		`,"key":" "`: "key is missing",
+		`,"key":812`: "key has the wrong type",
+	} {
 		_, err := events.BonusGrantV2([]byte(`{"user_id":"` + user + `","amount":5` + key + `}`))
 		Refused(t, err, cause)
 	}
@@ -106,15 +121,22 @@ func TestReadersRefuseDataThatDoesNotFit(t *testing.T) {
 }
 
 func TestWhatWeWriteAndEachExampleFitTheSDKAndTheSchema(t *testing.T) {
+	write := func(eventType string, version int, data events.Data) []byte {
+		e := Must(events.New("/r", eventType, version, data))(t)
+		return Must(e.Marshal())(t)
+	}
+	grant := events.BonusGrant{UserID: user, Amount: 50}
+	keyed := events.KeyedGrant{UserID: user, Amount: 5, Key: "k"}
 	payloads := map[string][][]byte{
-		"user.registered.v2.json": {Must(Must(events.New("/r", events.UserRegisteredType, 2, events.UserRegistered{UserID: user}))(t).Marshal())(t)},
-		"bonus.grant.v1.json":     {Must(Must(events.New("/r", events.BonusGrantType, 1, events.BonusGrant{UserID: user, Amount: 50}))(t).Marshal())(t)},
-		"bonus.grant.v2.json":     {Must(Must(events.New("/r", events.BonusGrantType, 2, events.KeyedGrant{UserID: user, Amount: 5, Key: "k"}))(t).Marshal())(t)},
+		"user.registered.v2.json": {write(events.UserRegisteredType, 2, events.UserRegistered{UserID: user})},
+		"bonus.grant.v1.json":     {write(events.BonusGrantType, 1, grant)},
+		"bonus.grant.v2.json":     {write(events.BonusGrantType, 2, keyed)},
 	}
 	schemas := Must(filepath.Glob("schemas/*.json"))(t)
 	Equal(t, "schemas, one for each example", len(schemas), len(Must(os.ReadDir("examples"))(t)))
 	for _, file := range schemas {
-		name, schema := filepath.Base(file), Must(jsonschema.NewCompiler().Compile(file))(t)
+		name := filepath.Base(file)
+		schema := Must(jsonschema.NewCompiler().Compile(file))(t)
 		for _, payload := range append(payloads[name], Must(os.ReadFile("examples/"+name))(t)) {
 			var theirs sdk.Event
 			Check(t, json.Unmarshal(payload, &theirs))
@@ -142,7 +164,9 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		Equal(t, "it is JSON", json.Valid(payload), true)
-		for _, read := range []func([]byte) (events.UserRegistered, error){events.UserRegisteredV1, events.UserRegisteredV2, events.UserRegisteredV3} {
+		for _, read := range []func([]byte) (events.UserRegistered, error){
+			events.UserRegisteredV1, events.UserRegisteredV2, events.UserRegisteredV3,
+		} {
 			if data, err := read(e.Data); err == nil {
 				Equal(t, "the length of a user id", len(data.UserID), 36)
 			}

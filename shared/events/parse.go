@@ -65,11 +65,13 @@ type attributes struct {
 }
 
 func required(name string, raw jsontext.Value, into *string) error {
-	err := optional(name, raw, into)
-	if err == nil && *into == "" {
+	if err := optional(name, raw, into); err != nil {
+		return err
+	}
+	if *into == "" {
 		return fmt.Errorf("%s is missing", name)
 	}
-	return err
+	return nil
 }
 
 func optional(name string, raw jsontext.Value, into *string) error {
@@ -117,7 +119,8 @@ func (e *Envelope) readTime(stamp string) error {
 		parsed, err = time.Parse(time.RFC3339, respell(stamp))
 	}
 	if year := parsed.UTC().Year(); err != nil || year < 1 || year > 9998 {
-		return fmt.Errorf("time must be an RFC 3339 time with its zone, such as 2026-01-05T10:00:00Z, found %s", text.Quote(stamp))
+		return fmt.Errorf("time must be an RFC 3339 time with its zone, such as 2026-01-05T10:00:00Z, found %s",
+			text.Quote(stamp))
 	}
 	e.Time = parsed.UTC()
 	return nil

@@ -82,7 +82,10 @@ func UserRegisteredV3(data []byte) (UserRegistered, error) {
 
 func userRegistered(field, id string, code *string) (UserRegistered, error) {
 	user, err := UserID(field, id)
-	if err == nil && code != nil {
+	if err != nil {
+		return UserRegistered{}, err
+	}
+	if code != nil {
 		err = text.Check("the referral code", *code, limits.TextBytes)
 	}
 	return UserRegistered{UserID: user, ReferralCode: code}, err

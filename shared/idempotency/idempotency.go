@@ -50,7 +50,9 @@ type answer[Out any] struct {
 // Once runs work in a transaction that also stores its answer under the key.
 // A repeat gets that answer, a refusal too, so work must refuse before it
 // writes. With an empty key, work simply runs.
-func Once[In, Out any](ctx context.Context, db *sql.DB, key Key, request In, work func(*sql.Tx) (Out, error)) (Out, error) {
+func Once[In, Out any](
+	ctx context.Context, db *sql.DB, key Key, request In, work func(*sql.Tx) (Out, error),
+) (Out, error) {
 	out, err := once(ctx, db, key, request, work)
 	if pgerr.Stale(err) {
 		return once(ctx, db, key, request, work)
@@ -58,7 +60,9 @@ func Once[In, Out any](ctx context.Context, db *sql.DB, key Key, request In, wor
 	return out, err
 }
 
-func once[In, Out any](ctx context.Context, db *sql.DB, key Key, request In, work func(*sql.Tx) (Out, error)) (Out, error) {
+func once[In, Out any](
+	ctx context.Context, db *sql.DB, key Key, request In, work func(*sql.Tx) (Out, error),
+) (Out, error) {
 	var a answer[Out]
 	err := postgres.InTx(ctx, db, func(tx *sql.Tx) (err error) {
 		if key.Value == "" {
@@ -72,19 +76,24 @@ func once[In, Out any](ctx context.Context, db *sql.DB, key Key, request In, wor
 		if stored != nil {
 			return json.Unmarshal(stored, &a)
 		}
-		if a.Result, err = work(tx); err != nil && !errors.As(err, &a.Refusal) {
+		a.Result, err = work(tx)
+		if err != nil && !errors.As(err, &a.Refusal) {
 			return err
 		}
-		if stored, err = json.Marshal(a); err != nil {
+		stored, err = json.Marshal(a)
+		if err != nil {
 			return err
 		}
 		return postgres.Exec(ctx, tx, `UPDATE idempotency_keys SET answer = $3 WHERE key = $1 AND scope = $2`,
 			key.Value, key.Scope, string(stored))
 	})
-	if err == nil && a.Refusal != nil {
-		err = a.Refusal
+	if err != nil {
+		return a.Result, err
 	}
-	return a.Result, err
+	if a.Refusal != nil {
+		return a.Result, a.Refusal
+	}
+	return a.Result, nil
 }
 
 // claim returns the stored answer, or nil to the first request. It waits for
@@ -98,10 +107,15 @@ func claim[In any](ctx context.Context, tx *sql.Tx, key Key, request In) ([]byte
 		INSERT INTO idempotency_keys AS k (key, scope, request) VALUES ($1, $2, $3)
 		ON CONFLICT (key, scope) DO UPDATE SET request = k.request
 		RETURNING request, answer`, key.Value, key.Scope, digest)
-	if forgotten := len(first.Request) == 0; err == nil && !forgotten && !bytes.Equal(first.Request, digest) {
-		err = problem.New(http.StatusUnprocessableEntity, "this Idempotency-Key was used with another body; a new request needs a new key")
+	if err != nil {
+		return nil, err
 	}
-	return first.Answer, err
+	forgotten := len(first.Request) == 0
+	if !forgotten && !bytes.Equal(first.Request, digest) {
+		return nil, problem.New(http.StatusUnprocessableEntity,
+			"this Idempotency-Key was used with another body; a new request needs a new key")
+	}
+	return first.Answer, nil
 }
 
 func digestOf[In any](request In) ([]byte, error) {

@@ -52,6 +52,7 @@ func Forget[In any](ctx context.Context, tx *sql.Tx, scope, inAnswer string, req
 	}
 	return postgres.One[int64](ctx, tx, `
 		WITH emptied AS (
-			UPDATE idempotency_keys SET answer = $1, request = '' WHERE scope = $2 AND (strpos(answer, $3) > 0 OR request = ANY ($4)) RETURNING 1
+			UPDATE idempotency_keys SET answer = $1, request = ''
+			WHERE scope = $2 AND (strpos(answer, $3) > 0 OR request = ANY ($4)) RETURNING 1
 		) SELECT count(*) FROM emptied`, gone, scope, inAnswer, postgres.List(digests))
 }

@@ -57,7 +57,9 @@ func (o Operation) check() error {
 	if o.Reason == "" || o.By == "" {
 		return errors.New("say why and who: reason and by must not be empty")
 	}
-	if id, err := uuid.Parse(o.ID); err != nil || id.String() != o.ID || o.At.UTC().Year() < 2 || o.At.UTC().Year() > 9998 {
+	id, err := uuid.Parse(o.ID)
+	year := o.At.UTC().Year()
+	if err != nil || id.String() != o.ID || year < 2 || year > 9998 {
 		return errors.New("an operation needs a UUID and a time")
 	}
 	return cmp.Or(

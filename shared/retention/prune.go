@@ -43,7 +43,8 @@ type Run struct {
 	Before time.Time // remove only what is older
 	DryRun bool      // count, and remove nothing
 
-	// Spared holds the topics whose messages must stay in the outbox and on the bus, each with the reason. A step may add one.
+	// Spared holds the topics whose messages must stay in the outbox and on the bus, each with the reason.
+	// A step may add one.
 	Spared map[string]string
 
 	parts    []Part
@@ -60,13 +61,16 @@ func (r *Run) Advance(rows int64) {
 // Report adds a line to the result.
 func (r *Run) Report(p Part) {
 	if p.Kept <= 0 {
-		p.Kept, p.Why = 0, ""
+		p.Kept = 0
+		p.Why = ""
 	}
 	r.parts = append(r.parts, p)
 }
 
 // Job is the work behind POST /admin/prune: it records the operation in db, and runs the steps in order.
-func Job(db postgres.Querier, record operation.Recorder, steps ...Step) func(context.Context, Prune, httpapi.Progress) (Pruned, error) {
+func Job(
+	db postgres.Querier, record operation.Recorder, steps ...Step,
+) func(context.Context, Prune, httpapi.Progress) (Pruned, error) {
 	return func(ctx context.Context, p Prune, progress httpapi.Progress) (Pruned, error) {
 		if p.OlderThan <= 0 {
 			return Pruned{}, problem.Invalid("older_than is missing")
@@ -75,15 +79,24 @@ func Job(db postgres.Querier, record operation.Recorder, steps ...Step) func(con
 		if err != nil {
 			return Pruned{}, err
 		}
-		run := &Run{DryRun: p.DryRun, Spared: map[string]string{}, progress: progress}
 		// The database's clock has stamped the rows.
-		run.Before, err = postgres.One[time.Time](ctx, db, `SELECT now() - make_interval(secs => $1)`, time.Duration(p.OlderThan).Seconds())
-		if err == nil && !p.DryRun {
-			err = record(ctx, db, op)
+		before, err := postgres.One[time.Time](ctx, db,
+			`SELECT now() - make_interval(secs => $1)`, time.Duration(p.OlderThan).Seconds())
+		if err != nil {
+			return Pruned{}, err
 		}
-		for i := 0; i < len(steps) && err == nil; i++ {
-			err = steps[i](ctx, run)
+		if !p.DryRun {
+			if err := record(ctx, db, op); err != nil {
+				return Pruned{}, err
+			}
 		}
-		return Pruned{Before: run.Before.UTC(), DryRun: p.DryRun, Parts: run.parts}, err
+
+		run := &Run{Before: before, DryRun: p.DryRun, Spared: map[string]string{}, progress: progress}
+		for _, step := range steps {
+			if err := step(ctx, run); err != nil {
+				return Pruned{}, err
+			}
+		}
+		return Pruned{Before: before.UTC(), DryRun: p.DryRun, Parts: run.parts}, nil
 	}
 }

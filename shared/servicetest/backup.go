@@ -8,7 +8,8 @@ import (
 // Backup stops the service and copies its database. restore stops it again, and
 // puts the copy in that database's place, once. After either, call Start.
 func (s *Service) Backup() (restore func()) {
-	t, server := s.t, pgtest.Server(s.t)
+	t := s.t
+	server := pgtest.Server(t)
 	t.Helper()
 	s.Stop()
 	name := pgtest.Must(postgres.One[string](t.Context(), s.DB, `SELECT current_database()`))(t)
@@ -17,6 +18,7 @@ func (s *Service) Backup() (restore func()) {
 	return func() {
 		t.Helper()
 		s.Stop()
-		s.databaseURL, s.DB = backup, pgtest.Open(t, backup)
+		s.databaseURL = backup
+		s.DB = pgtest.Open(t, backup)
 	}
 }

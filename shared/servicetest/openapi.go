@@ -39,7 +39,8 @@ func description(address string) (*openapi3.T, error) {
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusNotFound {
-		return &openapi3.T{OpenAPI: "3.0.3", Info: &openapi3.Info{Title: "none", Version: "0"}, Paths: openapi3.NewPaths()}, nil
+		info := &openapi3.Info{Title: "none", Version: "0"}
+		return &openapi3.T{OpenAPI: "3.0.3", Info: info, Paths: openapi3.NewPaths()}, nil
 	}
 	return openapi3.NewLoader().LoadFromIoReader(response.Body)
 }
@@ -105,7 +106,8 @@ func (s *Service) CheckRoutes(open ...string) {
 	open = append(open, "GET /healthz", "GET /readyz", "GET /metrics", "GET /openapi.yaml")
 	doc := pgtest.Must(description(s.URL))(t)
 	routes := loggedRoute.FindAllStringSubmatch(s.Log(), -1)
-	routes = slices.DeleteFunc(routes, func(route []string) bool { return route[1] == http.MethodHead }) // their GET speaks for them
+	// A route's GET speaks for its HEAD.
+	routes = slices.DeleteFunc(routes, func(route []string) bool { return route[1] == http.MethodHead })
 	served := map[string]bool{}
 	for _, route := range routes {
 		method, path := route[1], route[2]

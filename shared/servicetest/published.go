@@ -12,9 +12,14 @@ import (
 func (s *Service) Sent(topic string) (sent []events.Envelope) {
 	t := s.t
 	t.Helper()
-	pgtest.Eventually(t, "the outbox is sent", func() bool { return Get[outbox.Status](s, "/admin/outbox").Unsent == 0 })
-	for _, payload := range pgtest.Must(postgres.Select[[]byte](t.Context(), s.DB, `
-		SELECT payload FROM outbox WHERE topic = $1 AND NOT unsent AND number NOT IN (SELECT number FROM outbox_set_aside) ORDER BY number`, topic))(t) {
+	isSent := func() bool { return Get[outbox.Status](s, "/admin/outbox").Unsent == 0 }
+	pgtest.Eventually(t, "the outbox is sent", isSent)
+
+	payloads, err := postgres.Select[[]byte](t.Context(), s.DB, `
+		SELECT payload FROM outbox
+		WHERE topic = $1 AND NOT unsent AND number NOT IN (SELECT number FROM outbox_set_aside) ORDER BY number`, topic)
+	pgtest.Check(t, err)
+	for _, payload := range payloads {
 		sent = append(sent, pgtest.Must(events.Parse(payload))(t))
 	}
 	return sent

@@ -118,7 +118,8 @@ func (s *Service) Stop() { s.stop() }
 // Replica is another copy of the service, on the same databases. It has yet to be started.
 func (s *Service) Replica() *Service {
 	replica := *s
-	replica.log, replica.stop = &logBuffer{}, func() {}
+	replica.log = &logBuffer{}
+	replica.stop = func() {}
 	s.t.Cleanup(replica.Stop)
 	return &replica
 }
@@ -135,7 +136,8 @@ func (s *Service) In(t testing.TB) *Service {
 
 // Event writes a message as another sender would. data is JSON.
 func Event(source, id, eventType string, version int, data string) string {
-	return fmt.Sprintf(`{"specversion":"1.0","id":%q,"source":%q,"type":%q,"schemaversion":%d,"data":%s}`, id, source, eventType, version, data)
+	return fmt.Sprintf(`{"specversion":"1.0","id":%q,"source":%q,"type":%q,"schemaversion":%d,"data":%s}`,
+		id, source, eventType, version, data)
 }
 
 // Publish puts messages on the bus as one batch.
@@ -189,7 +191,9 @@ func (s *Service) Rewind() {
 // Evidence is one consumer's evidence about a subject.
 func (s *Service) Evidence(consumer, subject string) (rows []ledger.Evidence) {
 	s.t.Helper()
-	for _, e := range pgtest.Must(web.All[ledger.Evidence](s.t.Context(), s.Client, "/admin/evidence", url.Values{"user": {subject}}))(s.t) {
+	all, err := web.All[ledger.Evidence](s.t.Context(), s.Client, "/admin/evidence", url.Values{"user": {subject}})
+	pgtest.Check(s.t, err)
+	for _, e := range all {
 		if e.Consumer == consumer {
 			rows = append(rows, e)
 		}

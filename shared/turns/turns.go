@@ -27,11 +27,14 @@ type line struct {
 	stuck    chan struct{} // closed while the request at the head has long waited for a lock
 }
 
-var errLocked = problem.New(http.StatusServiceUnavailable, "another transaction holds a lock that this request needs; try again")
+var errLocked = problem.New(http.StatusServiceUnavailable,
+	"another transaction holds a lock that this request needs; try again")
 
 // Take runs work in its turn. If its transaction meets a lock, work gives its
 // connection back and runs again. After limits.LockWait of that, the requests behind it get 503.
-func Take[Out any](ctx context.Context, t *Turns, key string, work func(context.Context) (Out, error)) (out Out, err error) {
+func Take[Out any](
+	ctx context.Context, t *Turns, key string, work func(context.Context) (Out, error),
+) (out Out, err error) {
 	l, stuck := t.join(key)
 	defer func() {
 		if postgres.LockTimedOut(err) { // the line stays stuck for those who come next
@@ -46,8 +49,10 @@ func Take[Out any](ctx context.Context, t *Turns, key string, work func(context.
 	}
 	defer func() { <-l.turn }()
 	brief := pgtx.With(ctx, `SET LOCAL lock_timeout = '50ms';`)
-	for began := time.Now(); ; wait.Pause(ctx, min(time.Since(began)/4, limits.Poll/2), nil) {
-		if out, err = work(brief); !postgres.LockTimedOut(err) {
+	began := time.Now()
+	for {
+		out, err = work(brief)
+		if !postgres.LockTimedOut(err) {
 			t.mark(l, false)
 			return out, err
 		}
@@ -57,6 +62,7 @@ func Take[Out any](ctx context.Context, t *Turns, key string, work func(context.
 		if deadline, set := ctx.Deadline(); set && time.Until(deadline) < limits.Poll {
 			return out, err
 		}
+		wait.Pause(ctx, min(time.Since(began)/4, limits.Poll/2), nil)
 	}
 }
 

@@ -48,7 +48,8 @@ func BeginMove(ctx context.Context, db *sql.DB, from Variant) error {
 	}
 	if stored == from {
 		return postgres.Exec(ctx, db, `
-			INSERT INTO variant_move (origin) VALUES ($1) ON CONFLICT (only_row) DO UPDATE SET origin = $1, finished = false`, from)
+			INSERT INTO variant_move (origin) VALUES ($1)
+			ON CONFLICT (only_row) DO UPDATE SET origin = $1, finished = false`, from)
 	}
 	switch move, err := ReadMove(ctx, db); {
 	case err != nil || move.Switched && move.From == from:

@@ -52,10 +52,12 @@ func (v Variant) Adopt(ctx context.Context, db *sql.DB, log *slog.Logger) error 
 	case err != nil:
 		return err
 	case first.movable() && v == Event:
-		return fmt.Errorf("this database belongs to the variant %s, not %s; pass --variant %[1]s or, to move to events, "+
+		return fmt.Errorf("this database belongs to the variant %s, not %s; "+
+			"pass --variant %[1]s or, to move to events, "+
 			"--from %[1]s until the cutover is done: see docs/cutover.md", first, v)
 	case first != v:
-		return fmt.Errorf("this database belongs to the variant %s, not %s; pass --variant %[1]s, or use an empty database", first, v)
+		return fmt.Errorf("this database belongs to the variant %s, not %s; "+
+			"pass --variant %[1]s, or use an empty database", first, v)
 	case v != Event:
 		log.Warn("this variant is unsafe: it can grant twice, and exists to show that", "variant", v)
 	}

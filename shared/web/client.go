@@ -71,11 +71,14 @@ func EachPage[T any](ctx context.Context, c Client, path string, query url.Value
 	window.Set("limit", strconv.Itoa(limits.MaxPageSize))
 	for {
 		page, err := Get[Page[T]](ctx, c, path+"?"+window.Encode())
-		if err == nil {
-			err = visit(page.Items)
-		}
-		if err != nil || page.Next == nil {
+		if err != nil {
 			return err
+		}
+		if err := visit(page.Items); err != nil {
+			return err
+		}
+		if page.Next == nil {
+			return nil
 		}
 		window.Set("after", strconv.FormatInt(*page.Next, 10))
 	}

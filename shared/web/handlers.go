@@ -75,7 +75,9 @@ type Page[T any] = httpapi.Page[T]
 type Window = httpapi.Window
 
 // Paged serves a list in the order of its items' numbers.
-func Paged[T any](number func(T) int64, list func(context.Context, echo.Context, Window) ([]T, error)) echo.HandlerFunc {
+func Paged[T any](
+	number func(T) int64, list func(context.Context, echo.Context, Window) ([]T, error),
+) echo.HandlerFunc {
 	return JSON(http.StatusOK, func(ctx context.Context, c echo.Context) (Page[T], error) {
 		return httpapi.ReadPage(c.QueryParams(), number, func(window Window) ([]T, error) { return list(ctx, c, window) })
 	})

@@ -56,7 +56,8 @@ func RequireEither(own, admin string) echo.MiddlewareFunc {
 				return next(c)
 			}
 			c.Response().Header().Set("WWW-Authenticate", "Bearer")
-			return problem.New(http.StatusUnauthorized, "the token is missing or wrong; pass the header Authorization: Bearer TOKEN")
+			return problem.New(http.StatusUnauthorized,
+				"the token is missing or wrong; pass the header Authorization: Bearer TOKEN")
 		}
 	}
 }

@@ -18,7 +18,8 @@ import (
 )
 
 func status(router http.Handler, authorization string) int {
-	request, answer := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
+	request := httptest.NewRequest(http.MethodGet, "/", nil)
+	answer := httptest.NewRecorder()
 	request.Header.Set("Authorization", authorization)
 	router.ServeHTTP(answer, request)
 	return answer.Code
@@ -58,7 +59,8 @@ func TestASlowClientIsCutOff(t *testing.T) {
 	router.POST("/", web.Action(func(_ context.Context, in struct{}) (struct{}, error) { return in, nil }))
 	listener := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	go func() { _ = web.Serve(t.Context(), listener, router) }()
-	inHeader, inBody := Must(net.Dial("tcp", listener.Addr().String()))(t), Must(net.Dial("tcp", listener.Addr().String()))(t)
+	inHeader := Must(net.Dial("tcp", listener.Addr().String()))(t)
+	inBody := Must(net.Dial("tcp", listener.Addr().String()))(t)
 	Must(io.WriteString(inHeader, "POST / HTTP/1.1\r\n"))(t)
 	Must(io.WriteString(inBody, "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{"))(t)
 	Equal(t, "the answer to half a header", string(Must(io.ReadAll(inHeader))(t)), "")

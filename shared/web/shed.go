@@ -19,7 +19,8 @@ import (
 // Shed answers 503 at once while limits.Requests are being served. A request
 // counts only once its body has arrived, and the probes and /metrics never do.
 func Shed() echo.MiddlewareFunc {
-	slots, slow := make(chan struct{}, limits.Requests), &uploads{}
+	slots := make(chan struct{}, limits.Requests)
+	slow := &uploads{}
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
 			if path := c.Path(); path == "/healthz" || path == "/readyz" || path == "/metrics" {
@@ -33,7 +34,8 @@ func Shed() echo.MiddlewareFunc {
 				defer func() { <-slots }()
 				return next(c)
 			default:
-				return problem.New(http.StatusServiceUnavailable, fmt.Sprintf("more than %d requests at once; try again", limits.Requests))
+				return problem.New(http.StatusServiceUnavailable,
+					fmt.Sprintf("more than %d requests at once; try again", limits.Requests))
 			}
 		}
 	}
@@ -80,10 +82,12 @@ func (u *uploads) await(c echo.Context) error {
 func (u *uploads) add(own *upload) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.waiting, u.bytes = append(u.waiting, own), u.bytes+own.size
+	u.waiting = append(u.waiting, own)
+	u.bytes += own.size
 	for len(u.waiting) > limits.Requests || u.bytes > limits.UploadBytes {
 		_ = u.waiting[0].response.SetReadDeadline(time.Now()) // or the server's own deadline ends it
-		u.waiting, u.bytes = u.waiting[1:], u.bytes-u.waiting[0].size
+		u.bytes -= u.waiting[0].size
+		u.waiting = u.waiting[1:]
 	}
 }
 
@@ -93,7 +97,8 @@ func (u *uploads) remove(own *upload) bool {
 	defer u.mu.Unlock()
 	i := slices.Index(u.waiting, own)
 	if i >= 0 {
-		u.waiting, u.bytes = slices.Delete(u.waiting, i, i+1), u.bytes-own.size
+		u.waiting = slices.Delete(u.waiting, i, i+1)
+		u.bytes -= own.size
 	}
 	return i >= 0
 }

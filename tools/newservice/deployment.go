@@ -11,7 +11,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// planDeployment gives the service a container, a place in the image and a database. A team may have deleted these files.
+// planDeployment gives the service a container, a place in the image and a database.
+// A team may have deleted these files.
 func (s service) planDeployment() (changes []change, _ error) {
 	for _, file := range []struct {
 		path string
@@ -21,17 +22,17 @@ func (s service) planDeployment() (changes []change, _ error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		var after string
-		if err == nil {
-			after, err = file.edit(strings.ReplaceAll(string(before), "\r\n", "\n"))
+		if err != nil {
+			return nil, err
 		}
+		after, err := file.edit(strings.ReplaceAll(string(before), "\r\n", "\n"))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", file.path, err)
 		}
 		if strings.Contains(string(before), "\r\n") {
 			after = strings.ReplaceAll(after, "\n", "\r\n")
 		}
-		changes = append(changes, change{file.path, before, []byte(after)})
+		changes = append(changes, change{path: file.path, before: before, after: []byte(after)})
 	}
 	return changes, nil
 }

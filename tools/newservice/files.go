@@ -70,16 +70,19 @@ func (s service) render(name string) ([]byte, error) {
 // apply makes all of the changes or, if one fails, takes them back.
 func (s service) apply(changes []change) error {
 	for i, c := range changes {
-		err := os.MkdirAll(filepath.Dir(c.path), 0o755)
-		if err == nil {
-			err = os.WriteFile(c.path, c.after, 0o644)
-		}
-		if err != nil {
+		if err := c.write(); err != nil {
 			s.undo(changes[:i+1])
 			return err
 		}
 	}
 	return nil
+}
+
+func (c change) write() error {
+	if err := os.MkdirAll(filepath.Dir(c.path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(c.path, c.after, 0o644)
 }
 
 // undo goes on after an error, which the file that could not be written is likely to give again.

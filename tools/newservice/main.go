@@ -33,10 +33,10 @@ func (c *command) Run() error {
 	}
 	s := service{Name: c.Name, Module: strings.TrimSpace(string(module)), Port: freePort()}
 	changes, err := s.plan()
-	if err == nil {
-		err = s.apply(changes)
-	}
 	if err != nil {
+		return fmt.Errorf("%w; nothing was written", err)
+	}
+	if err := s.apply(changes); err != nil {
 		return fmt.Errorf("%w; nothing was written", err)
 	}
 	for _, c := range changes {

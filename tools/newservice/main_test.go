@@ -84,8 +84,16 @@ func TestABadOrTakenNameChangesNothing(t *testing.T) {
 	inProject(t, asItIs)
 	before := project(t)
 	for name, cause := range map[string]string{
-		"": "2 to 30 letters", "../up": "2 to 30 letters", "my-service": "2 to 30 letters", "type": "choose another", "new": "choose another",
-		"postgres": "choose another", "bonus": "cmd/bonus exists", "deploy": "deploy exists", "shop": `"shop" already defined`, "reports": "has a database reports",
+		"":           "2 to 30 letters",
+		"../up":      "2 to 30 letters",
+		"my-service": "2 to 30 letters",
+		"type":       "choose another",
+		"new":        "choose another",
+		"postgres":   "choose another",
+		"bonus":      "cmd/bonus exists",
+		"deploy":     "deploy exists",
+		"shop":       `"shop" already defined`,
+		"reports":    "has a database reports",
 	} {
 		Refused(t, create(name), cause)
 		Equal(t, "the project after "+name, project(t), before)
@@ -94,7 +102,8 @@ func TestABadOrTakenNameChangesNothing(t *testing.T) {
 
 func TestAFileThatCannotBeWrittenUndoesTheOthers(t *testing.T) {
 	inProject(t, asItIs)
-	before, s := project(t), service{Name: "mail", Module: "example.org/ours", Port: 8083}
+	before := project(t)
+	s := service{Name: "mail", Module: "example.org/ours", Port: 8083}
 	Refused(t, s.apply(append(Must(s.plan())(t), change{path: "go.mod/in the way"})), "go.mod")
 	Equal(t, "the project", project(t), before)
 }

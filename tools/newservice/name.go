@@ -25,7 +25,8 @@ var taken = slices.Concat(
 
 func checkName(name string) error {
 	if !regexp.MustCompile(`^[a-z][a-z0-9]{1,29}$`).MatchString(name) {
-		return fmt.Errorf("the name becomes a Go package, so it takes 2 to 30 letters and digits, such as referrals; found %s", text.Quote(name))
+		return fmt.Errorf("the name becomes a Go package, so it takes 2 to 30 letters and digits, "+
+			"such as referrals; found %s", text.Quote(name))
 	}
 	if token.IsKeyword(name) || types.Universe.Lookup(name) != nil || slices.Contains(taken, name) {
 		return fmt.Errorf("the name %s has a meaning in Go, PostgreSQL or the shared packages; choose another", name)

@@ -33,7 +33,8 @@ type rewind struct {
 }
 
 func (c rewind) Run(ctx context.Context) error {
-	r, err := web.Post[ledger.Rewound](ctx, c.Client(), "/admin/rewind", ledger.Rewind{Request: c.Request, WithoutPruned: c.WithoutPruned})
+	request := ledger.Rewind{Request: c.Request, WithoutPruned: c.WithoutPruned}
+	r, err := web.Post[ledger.Rewound](ctx, c.Client(), "/admin/rewind", request)
 	if err != nil {
 		return err
 	}
@@ -49,7 +50,8 @@ type retire struct {
 }
 
 func (c retire) Run(ctx context.Context) error {
-	return act(ctx, c.Remote, "/admin/retire", c.Retire, "Retired. If it runs again, a replay gives it what it has missed.")
+	return act(ctx, c.Remote, "/admin/retire", c.Retire,
+		"Retired. If it runs again, a replay gives it what it has missed.")
 }
 
 type clearHoles struct {
@@ -90,20 +92,31 @@ func act[In any](ctx context.Context, r cli.Remote, path string, in In, confirma
 
 // streamJSON prints a whole list as one array, and holds only a page of it at a time.
 func streamJSON[T any](ctx context.Context, r cli.Remote, path string, query url.Values) error {
-	before, end := "[", "[]"
+	started := false
 	err := web.EachPage(ctx, r.Client(), path, query, func(page []T) error {
 		if len(page) == 0 {
 			return nil
 		}
-		encoded, err := json.MarshalIndent(page, "", "  ")
-		if err == nil {
-			_, err = fmt.Printf("%s%s", before, encoded[len("["):len(encoded)-len("\n]")])
+		array, err := json.MarshalIndent(page, "", "  ")
+		if err != nil {
+			return err
 		}
-		before, end = ",", "\n]"
+		items := array[len("[") : len(array)-len("\n]")]
+		before := "["
+		if started {
+			before = ","
+		}
+		started = true
+		_, err = fmt.Printf("%s%s", before, items)
 		return err
 	})
-	if err == nil {
-		fmt.Println(end)
+	if err != nil {
+		return err
 	}
-	return err
+	if started {
+		fmt.Println("\n]")
+	} else {
+		fmt.Println("[]")
+	}
+	return nil
 }

@@ -36,8 +36,14 @@ func (c parkedShow) Run(ctx context.Context) error {
 	}
 	return cli.Print(c.Output, p, func() {
 		cli.Table(fmt.Sprint("item|", p.Number), [][]string{
-			{"state", p.State}, {"consumer", p.Consumer}, {"owner", p.Owner}, {"source", p.Source}, {"id", p.ID},
-			{"decision", string(p.Decision)}, {"reason", p.Reason}, {"bytes", fmt.Sprintf("%d, of which %d are kept", p.Size, len(p.Payload))},
+			{"state", p.State},
+			{"consumer", p.Consumer},
+			{"owner", p.Owner},
+			{"source", p.Source},
+			{"id", p.ID},
+			{"decision", string(p.Decision)},
+			{"reason", p.Reason},
+			{"bytes", fmt.Sprintf("%d, of which %d are kept", p.Size, len(p.Payload))},
 		}, func(cells []string) []string { return cells })
 		fmt.Println()
 		if p.Headers != "" {

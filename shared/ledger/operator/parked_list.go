@@ -19,20 +19,22 @@ type parkedList struct {
 
 func (c parkedList) Run(ctx context.Context) error {
 	query := c.Query()
-	if query.Set("after", fmt.Sprint(c.After)); c.JSON {
+	query.Set("after", fmt.Sprint(c.After))
+	if c.JSON {
 		return streamJSON[ledger.Parked](ctx, c.Remote, "/admin/parked", query)
 	}
 	query.Set("limit", fmt.Sprint(c.Limit))
 	page, err := web.Get[web.Page[ledger.Parked]](ctx, c.Client(), "/admin/parked?"+query.Encode())
-	if err == nil && c.After == 0 && len(page.Items) > 1 {
-		var summary ledger.ParkedSummary
-		if summary, err = web.Get[ledger.ParkedSummary](ctx, c.Client(), "/admin/parked-summary?"+query.Encode()); err == nil {
-			printSummary(summary)
-			fmt.Println()
-		}
-	}
 	if err != nil {
 		return err
+	}
+	if c.After == 0 && len(page.Items) > 1 {
+		summary, err := web.Get[ledger.ParkedSummary](ctx, c.Client(), "/admin/parked-summary?"+query.Encode())
+		if err != nil {
+			return err
+		}
+		printSummary(summary)
+		fmt.Println()
 	}
 	cli.Table("number|consumer and id|decision", page.Items, func(p ledger.Parked) []string {
 		return []string{fmt.Sprint(p.Number), p.Consumer, string(p.Decision), "", text.Short(p.ID, 40), p.Reason}

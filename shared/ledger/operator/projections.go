@@ -29,7 +29,9 @@ func (c projectionsList) Run(ctx context.Context) error {
 	}
 	return cli.Print(c.Output, all, func() {
 		cli.Table("consumer|result version|enabled|active|rows", all, func(p ledger.ProjectionState) []string {
-			return []string{p.Consumer, fmt.Sprint(p.ResultVersion), fmt.Sprint(p.Enabled), fmt.Sprint(p.Active), fmt.Sprint(p.Rows)}
+			return []string{
+				p.Consumer, fmt.Sprint(p.ResultVersion), fmt.Sprint(p.Enabled), fmt.Sprint(p.Active), fmt.Sprint(p.Rows),
+			}
 		})
 	})
 }
@@ -49,14 +51,16 @@ func (c projectionsDiff) Run(ctx context.Context) error {
 		cli.Row("missing in "+c.A+"|missing in "+c.B+"|differing", d.MissingInA, d.MissingInB, d.Differing)
 		if count > 0 {
 			fmt.Println()
-			cli.Table("key|"+c.A+"|"+c.B, d.Rows, func(r ledger.RowDiff) []string { return []string{r.Key, string(r.A), string(r.B)} })
+			cli.Table("key|"+c.A+"|"+c.B, d.Rows, func(r ledger.RowDiff) []string {
+				return []string{r.Key, string(r.A), string(r.B)}
+			})
 			cli.More(count - int64(len(d.Rows)))
 		}
 	})
-	if err == nil && count > 0 {
-		err = fmt.Errorf("the versions differ in %s", text.Count(count, "row"))
+	if err != nil || count == 0 {
+		return err
 	}
-	return err
+	return fmt.Errorf("the versions differ in %s", text.Count(count, "row"))
 }
 
 type projectionsSwitch struct {

@@ -40,7 +40,9 @@ func (c replay) Run(ctx context.Context) error {
 		})
 		if r.DryRun {
 			fmt.Print("\nWould have an effect:\n\n")
-			cli.Table("source|id|user", r.Effective, func(m ledger.Selection) []string { return []string{m.Source, m.ID, m.User} })
+			cli.Table("source|id|user", r.Effective, func(m ledger.Selection) []string {
+				return []string{m.Source, m.ID, m.User}
+			})
 			cli.More(r.Decisions[ledger.Recorded] - int64(len(r.Effective)))
 		}
 	})

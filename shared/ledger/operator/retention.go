@@ -28,7 +28,8 @@ func (c Prune) Run(ctx context.Context) error {
 			removed = "to remove"
 			fmt.Print("Dry run: nothing was changed.\n\n")
 		}
-		cli.Table("from before "+operation.Stamp(r.Before)+"|"+removed+"|kept", r.Parts, func(p retention.Part) []string {
+		header := "from before " + operation.Stamp(r.Before) + "|" + removed + "|kept"
+		cli.Table(header, r.Parts, func(p retention.Part) []string {
 			return []string{p.What, fmt.Sprint(p.Removed), fmt.Sprint(p.Kept)}
 		})
 		for _, p := range r.Parts {

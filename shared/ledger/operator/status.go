@@ -19,22 +19,33 @@ type status struct {
 
 func (c status) Run(ctx context.Context) error {
 	o, err := web.Get[ledger.Overview](ctx, c.Client(), "/admin/status")
-	if err == nil {
-		err = cli.Print(c.Output, o, func() { printOverview(o) })
+	if err != nil {
+		return err
+	}
+	if err := cli.Print(c.Output, o, func() { printOverview(o) }); err != nil {
+		return err
 	}
 	for _, warning := range o.Warnings {
 		fmt.Fprintln(os.Stderr, "Warning:", text.Printable(warning))
 	}
-	if o.Gap {
-		err = errors.Join(err, errors.New("gap: the bus has acks for messages that this database lacks, as after a restore; run rewind"))
+	return whatIsWrong(o.Status)
+}
+
+func whatIsWrong(s ledger.Status) error {
+	var wrong []error
+	if s.Gap {
+		wrong = append(wrong, errors.New(
+			"gap: the bus has acks for messages that this database lacks, as after a restore; run rewind"))
 	}
-	if o.Missing > 0 {
-		err = errors.Join(err, fmt.Errorf("hole: the bus lost %s before they were read; have their senders resend, then run clear-holes", text.Count(o.Missing, "message")))
+	if s.Missing > 0 {
+		wrong = append(wrong, fmt.Errorf(
+			"hole: the bus lost %s before they were read; have their senders resend, then run clear-holes",
+			text.Count(s.Missing, "message")))
 	}
-	if o.Stalled >= limits.Stalled.Seconds() {
-		err = errors.Join(err, fmt.Errorf("stalled: a contract has made no progress for %.0f seconds", o.Stalled))
+	if s.Stalled >= limits.Stalled.Seconds() {
+		wrong = append(wrong, fmt.Errorf("stalled: a contract has made no progress for %.0f seconds", s.Stalled))
 	}
-	return err
+	return errors.Join(wrong...)
 }
 
 func printOverview(o ledger.Overview) {
@@ -44,24 +55,34 @@ func printOverview(o ledger.Overview) {
 		cli.Row("backlog|its age, seconds|parked|calls owed", o.Backlog, int64(o.BacklogAge), o.Parked, o.CallsOwed)
 	}
 	fmt.Println()
-	cli.Table("contract|replicas|backlog|age|stalled|parked|calls", o.Contracts, func(c ledger.ContractStatus) []string {
-		replicas := fmt.Sprint(c.Replicas)
-		if c.Replicas == 0 {
-			replicas = c.State
-		}
-		seconds := func(s float64) string { return fmt.Sprintf("%.0f s", s) }
-		return []string{c.Consumer, replicas, fmt.Sprint(c.Backlog), seconds(c.BacklogAge), seconds(c.Stalled), fmt.Sprint(c.Parked), fmt.Sprint(c.CallsOwed)}
-	})
+	cli.Table("contract|replicas|backlog|age|stalled|parked|calls", o.Contracts, contractCells)
 	for _, c := range o.Contracts {
 		if c.Trouble != "" {
 			fmt.Printf("\n%s: %s\n", text.Printable(c.Consumer), text.Printable(c.Trouble))
 		}
 		if c.State == "stopped" && c.Backlog > 0 {
-			fmt.Printf("\nNo replica runs %[1]s, and its messages wait for one.\nIf it is gone for good, run: retire %[1]s --reason TEXT\n", text.Printable(c.Consumer))
+			fmt.Printf("\nNo replica runs %[1]s, and its messages wait for one.\n"+
+				"If it is gone for good, run: retire %[1]s --reason TEXT\n", text.Printable(c.Consumer))
 		}
 	}
 	cli.Gone(o.Gone)
 	if o.BacklogUnknown {
 		fmt.Println("\nOnly the broker knows what it has yet to deliver.")
+	}
+}
+
+func contractCells(c ledger.ContractStatus) []string {
+	replicas := fmt.Sprint(c.Replicas)
+	if c.Replicas == 0 {
+		replicas = c.State
+	}
+	return []string{
+		c.Consumer,
+		replicas,
+		fmt.Sprint(c.Backlog),
+		fmt.Sprintf("%.0f s", c.BacklogAge),
+		fmt.Sprintf("%.0f s", c.Stalled),
+		fmt.Sprint(c.Parked),
+		fmt.Sprint(c.CallsOwed),
 	}
 }
