@@ -84,6 +84,7 @@ func Run(ctx context.Context, server *embeddedpg.Server, config Config) (report 
 		return report, err
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
+
 	blows := schedule(config.Seed, cmp.Or(config.Faults, config.Users/usersPerFault), r.Variant == variant.Event)
 	if config.From != "" {
 		blows = withCutover(blows, config.From)
@@ -91,8 +92,11 @@ func Run(ctx context.Context, server *embeddedpg.Server, config Config) (report 
 	if err := r.storm(ctx, config, blows); err != nil {
 		return report, err
 	}
+
 	report, err = r.check(ctx)
-	report.Seed, report.Seconds, report.Bus = config.Seed, int(time.Since(began).Seconds()), "postgres"
+	report.Seed = config.Seed
+	report.Seconds = int(time.Since(began).Seconds())
+	report.Bus = "postgres"
 	if config.NATS {
 		report.Bus = "nats"
 	}
@@ -103,7 +107,7 @@ func (r *run) restart(ctx context.Context, name string) error {
 	return r.Start(ctx, name, r.deployed[name]...)
 }
 
-// storm lets a share of the users in with each fault, so that every fault meets traffic.
+// storm runs the clients under the blows, and then lets every message arrive.
 func (r *run) storm(ctx context.Context, config Config, blows []blow) error {
 	waiting := make(chan int, len(r.users))
 	group, running := errgroup.WithContext(ctx)
@@ -112,33 +116,40 @@ func (r *run) storm(ctx context.Context, config Config, blows []blow) error {
 	}
 	group.Go(func() error {
 		defer close(waiting)
-		admitted := 0
-		for i, b := range blows {
-			b.users = len(r.users) * (i + 1) / len(blows)
-			b.admit = func() {
-				for ; admitted < b.users; admitted++ {
-					waiting <- admitted
-				}
-			}
-			if err := r.strike(running, b); err != nil {
-				return err
-			}
-			if err := stack.Until(running, "the clients went on", func() (bool, error) { return len(waiting) == 0, nil }); err != nil {
-				return err
-			}
-			if err := r.awaitBonus(running); err != nil {
-				return err
-			}
-			if config.Progress != nil {
-				config.Progress(admitted, i+1)
-			}
-		}
-		return nil
+		return r.strikeAll(running, blows, waiting, config.Progress)
 	})
 	if err := group.Wait(); err != nil {
 		return err
 	}
 	return r.Settle(ctx)
+}
+
+// strikeAll lets a share of the users in with each fault, so that every fault meets traffic.
+func (r *run) strikeAll(ctx context.Context, blows []blow, waiting chan<- int, progress func(users, faults int)) error {
+	admitted := 0
+	allTaken := func() (bool, error) { return len(waiting) == 0, nil }
+	for i, b := range blows {
+		b.users = len(r.users) * (i + 1) / len(blows)
+		b.admit = func() {
+			for ; admitted < b.users; admitted++ {
+				waiting <- admitted
+			}
+		}
+
+		if err := r.strike(ctx, b); err != nil {
+			return err
+		}
+		if err := stack.Until(ctx, "the clients went on", allTaken); err != nil {
+			return err
+		}
+		if err := r.awaitBonus(ctx); err != nil {
+			return err
+		}
+		if progress != nil {
+			progress(admitted, i+1)
+		}
+	}
+	return nil
 }
 
 // awaitBonus keeps the backlog short. Faults that come faster than a full batch

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,26 +48,42 @@ func (r *run) read(ctx context.Context) (stored, error) {
 	if err != nil {
 		return s, err
 	}
-	err = postgres.Each(ctx, registration, func(u struct{ Email, ID string }) { s.users[u.Email] = u.ID }, `SELECT email, id FROM users`)
-	if err == nil {
-		err = postgres.Each(ctx, bonus, func(e storedEvent) { s.streams[e.User] = append(s.streams[e.User], e) },
-			`SELECT user_id, type, coalesce(cause_id, cause_key, ''), amount FROM account_events ORDER BY user_id, version`)
+
+	type user struct{ Email, ID string }
+	err = postgres.Each(ctx, registration, func(u user) { s.users[u.Email] = u.ID }, `SELECT email, id FROM users`)
+	if err != nil {
+		return s, err
 	}
-	if err == nil {
-		type balance struct {
-			User   string
-			Amount int64
-		}
-		err = postgres.Each(ctx, bonus, func(b balance) { s.balances[b.User] = b.Amount }, `SELECT user_id, balance FROM balances`)
+	if err := s.readAccounts(ctx, bonus); err != nil {
+		return s, err
 	}
-	if err == nil && r.Variant == variant.Event {
+
+	if r.Variant == variant.Event {
 		s.members = map[string]bool{}
-		err = postgres.Each(ctx, bonus, func(user string) { s.members[user] = true }, `SELECT user_id FROM members_v1`)
+		err := postgres.Each(ctx, bonus, func(user string) { s.members[user] = true }, `SELECT user_id FROM members_v1`)
+		if err != nil {
+			return s, err
+		}
 	}
-	if err == nil {
-		s.parked, err = postgres.Select[string](ctx, bonus, `SELECT consumer || ': ' || reason FROM ledger_parked`)
-	}
+
+	s.parked, err = postgres.Select[string](ctx, bonus, `SELECT consumer || ': ' || reason FROM ledger_parked`)
 	return s, err
+}
+
+func (s *stored) readAccounts(ctx context.Context, bonus *sql.DB) error {
+	err := postgres.Each(ctx, bonus, func(e storedEvent) { s.streams[e.User] = append(s.streams[e.User], e) }, `
+		SELECT user_id, type, coalesce(cause_id, cause_key, ''), amount
+		FROM account_events ORDER BY user_id, version`)
+	if err != nil {
+		return err
+	}
+
+	type balance struct {
+		User   string
+		Amount int64
+	}
+	return postgres.Each(ctx, bonus, func(b balance) { s.balances[b.User] = b.Amount },
+		`SELECT user_id, balance FROM balances`)
 }
 
 func (r *run) check(ctx context.Context) (Report, error) {
@@ -76,6 +93,7 @@ func (r *run) check(ctx context.Context) (Report, error) {
 			report.Faults[string(fault)] = count
 		}
 	}
+
 	s, err := r.read(ctx)
 	if err != nil {
 		return report, err
@@ -85,23 +103,9 @@ func (r *run) check(ctx context.Context) (Report, error) {
 			return report, err
 		}
 	}
+
 	for i := range r.users {
-		h := &r.users[i]
-		report.Retries += h.retries
-		report.Spends += len(h.spends)
-		id := h.id.Load()
-		if id == nil {
-			report.add("other", email(i), "the registration was refused", h.told, nil)
-			continue
-		}
-		if s.users[email(i)] != *id {
-			report.add("lost", *id, "an accepted registration is not stored", h.told, nil)
-		}
-		if s.members != nil && !s.members[*id] && len(s.streams[*id]) > 0 {
-			report.add("lost", *id, "the user has an account, but members@1 has no row", h.told, nil)
-		}
-		report.checkAccount(*id, h, s.streams[*id], s.balances[*id], max(50, r.move.before[*id]))
-		delete(s.streams, *id)
+		r.checkUser(&report, s, i)
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.streams)) {
 		report.add("other", id, "an account of nobody who registered", nil, s.streams[id])
@@ -112,22 +116,56 @@ func (r *run) check(ctx context.Context) (Report, error) {
 	return report, nil
 }
 
+// checkUser takes the user's stream out of what is stored, so that only those of nobody are left.
+func (r *run) checkUser(report *Report, s stored, user int) {
+	h := &r.users[user]
+	report.Retries += h.retries
+	report.Spends += len(h.spends)
+
+	registered := h.id.Load()
+	if registered == nil {
+		report.add("other", email(user), "the registration was refused", h.told, nil)
+		return
+	}
+	id := *registered
+
+	if s.users[email(user)] != id {
+		report.add("lost", id, "an accepted registration is not stored", h.told, nil)
+	}
+	if s.members != nil && !s.members[id] && len(s.streams[id]) > 0 {
+		report.add("lost", id, "the user has an account, but members@1 has no row", h.told, nil)
+	}
+	report.checkAccount(id, h, s.streams[id], s.balances[id], max(50, r.move.before[id]))
+	delete(s.streams, id)
+}
+
 func (r *Report) checkAccount(id string, h *history, stream []storedEvent, balance, welcome int64) {
 	violation := func(kind, what string) { r.add(kind, id, what, h.told, stream) }
+	compare := func(what string, stored, told int64) {
+		difference := fmt.Sprintf("%s: %d stored, %d promised", what, stored, told)
+		switch {
+		case stored < told:
+			violation("lost", difference)
+		case stored > told:
+			violation("doubled", difference)
+		}
+	}
+
 	var granted, sum int64
 	spent := map[string]int64{}
 	for _, e := range stream {
 		if e.Type == "granted" {
-			granted, sum = granted+e.Amount, sum+e.Amount
-		} else if spent[e.Cause], sum = spent[e.Cause]+e.Amount, sum-e.Amount; sum < 0 {
+			granted += e.Amount
+			sum += e.Amount
+			continue
+		}
+		spent[e.Cause] += e.Amount
+		sum -= e.Amount
+		if sum < 0 {
 			violation("other", "the account was overdrawn")
 		}
 	}
-	compare := func(what string, stored, told int64) {
-		if stored != told {
-			violation(map[bool]string{true: "lost", false: "doubled"}[stored < told], fmt.Sprintf("%s: %d stored, %d promised", what, stored, told))
-		}
-	}
+
 	compare("the welcome bonus", granted, welcome)
 	for key, told := range h.spends {
 		compare(key, spent[key], told)
@@ -142,12 +180,20 @@ func (r *Report) checkAccount(id string, h *history, stream []storedEvent, balan
 }
 
 func (r *Report) add(kind, user, what string, told []string, stream []storedEvent) {
-	*map[string]*int{"lost": &r.Lost, "doubled": &r.Doubled, "other": &r.Other}[kind]++
+	switch kind {
+	case "lost":
+		r.Lost++
+	case "doubled":
+		r.Doubled++
+	default:
+		r.Other++
+	}
+
 	history := slices.Clone(told)
 	for _, e := range stream {
 		history = append(history, fmt.Sprintf("stored: %s %d, caused by %s", e.Type, e.Amount, e.Cause))
 	}
 	if len(r.Violations) < limits.Listed {
-		r.Violations = append(r.Violations, Violation{kind, user, what, history})
+		r.Violations = append(r.Violations, Violation{Kind: kind, User: user, What: what, History: history})
 	}
 }

@@ -47,10 +47,11 @@ func (r *run) register(ctx context.Context, user int) error {
 		client := r.Client(registrations[(user+try)%len(registrations)])
 		client.Key = fmt.Sprint("register-", user)
 		answer, err := web.Post[registration.User](ctx, client, "/users", registration.Form{Email: email(user)})
-		if err == nil {
-			r.users[user].id.Store(&answer.ID)
+		if err != nil {
+			return err
 		}
-		return err
+		r.users[user].id.Store(&answer.ID)
+		return nil
 	})
 }
 
@@ -62,14 +63,17 @@ func (r *run) spend(ctx context.Context, user int, key string) error {
 	if id == nil {
 		return nil
 	}
+
 	var spent int64
 	err := h.insist(ctx, key, func(ctx context.Context, try int) error {
-		_, err := r.Spend(ctx, bonuses[(user+try)%len(bonuses)], *id, key, amount)
-		if err == nil {
-			spent = amount
+		replica := bonuses[(user+try)%len(bonuses)]
+		if _, err := r.Spend(ctx, replica, *id, key, amount); err != nil {
+			return err
 		}
-		return err
+		spent = amount
+		return nil
 	})
+
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.spends == nil {
@@ -87,6 +91,7 @@ func (h *history) insist(ctx context.Context, what string, request func(ctx cont
 		defer cancel()
 		err := request(attempt, try)
 		try++
+
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		refusal, refused := errors.AsType[*problem.Problem](err)
@@ -96,7 +101,8 @@ func (h *history) insist(ctx context.Context, what string, request func(ctx cont
 		case refused && (refusal.Status == http.StatusConflict || refusal.Status == http.StatusNotFound):
 			h.told = append(h.told, what+": refused: "+refusal.Detail)
 		default:
-			if h.retries++; try <= 3 {
+			h.retries++
+			if try <= 3 {
 				h.told = append(h.told, what+": unknown: "+err.Error())
 			}
 			return false, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/postgres"
@@ -27,9 +28,15 @@ type part func(r *run, ctx context.Context, b blow) error
 // withCutover spreads the parts over the middle of a schedule, so that faults also come before and after.
 func withCutover(blows []blow, from variant.Variant) []blow {
 	parts := slices.Concat(
-		restarts(1, bonuses, from), []part{cutOver},
-		restarts(3, registrations, from), []part{announce, sendLateCommands},
-		restarts(5, registrations, ""), restarts(5, bonuses, ""), []part{sendLateCommands})
+		restarts(1, bonuses, from),
+		[]part{cutOver},
+		restarts(3, registrations, from),
+		[]part{announce, sendLateCommands},
+		restarts(5, registrations, ""),
+		restarts(5, bonuses, ""),
+		[]part{sendLateCommands},
+	)
+
 	count := len(blows)
 	for i, p := range slices.Backward(parts) {
 		at := count/4 + i*count*2/3/len(parts)
@@ -49,6 +56,7 @@ func loseCommands(r *run, ctx context.Context, b blow) error {
 	if err := order(process.Order{Arm: process.Lose, Skip: slices.Repeat([]int{3}, usersPerFault)}); err != nil {
 		return err
 	}
+
 	b.admit()
 	err := stack.Until(ctx, "the first commands were sent", func() (bool, error) {
 		for i := range b.users {
@@ -71,21 +79,30 @@ func restarts(step int, replicas []string, from variant.Variant) (parts []part) 
 				r.deployed[replica] = []func(*process.Spec){stack.OnEvents(from)}
 			}
 			b.admit()
-			r.Stop(name)
-			soon, cancel := context.WithTimeout(ctx, b.length/4)
-			defer cancel()
-			err := r.restart(soon, name)
-			if errors.Is(err, context.DeadlineExceeded) {
-				r.move.steps[step-1].Killed++
-				err = r.restart(ctx, name)
+			if err := r.restartUnderFire(ctx, step, name, b.length/4); err != nil {
+				return r.move.note(step, err)
 			}
-			if err == nil && step == 1 && name == replicas[len(replicas)-1] {
-				err = r.noteDoubleGrants(ctx)
+			if step == 1 && name == replicas[len(replicas)-1] {
+				return r.move.note(step, r.noteDoubleGrants(ctx))
 			}
-			return r.move.note(step, err)
+			return r.move.note(step, nil)
 		})
 	}
 	return parts
+}
+
+// restartUnderFire kills a replica that has not started in time, and starts it once more.
+func (r *run) restartUnderFire(ctx context.Context, step int, name string, killAfter time.Duration) error {
+	r.Stop(name)
+	soon, cancel := context.WithTimeout(ctx, killAfter)
+	defer cancel()
+	err := r.restart(soon, name)
+	if !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+
+	r.move.steps[step-1].Killed++
+	return r.restart(ctx, name)
 }
 
 // cutOver kills step 2 half done: the fence is up, and the table is not yet filled.
@@ -95,6 +112,7 @@ func cutOver(r *run, ctx context.Context, b blow) error {
 	if err != nil {
 		return err
 	}
+
 	// The step must enter this user, so it waits for as long as this transaction is open.
 	obstacle, err := db.BeginTx(ctx, nil)
 	if err != nil {
@@ -103,10 +121,12 @@ func cutOver(r *run, ctx context.Context, b blow) error {
 	defer func() { _ = obstacle.Rollback() }()
 	err = postgres.Exec(ctx, obstacle, `
 		INSERT INTO users_who_received_bonus SELECT user_id FROM account_events e
-		WHERE NOT EXISTS (SELECT FROM users_who_received_bonus WHERE user_id = e.user_id) LIMIT 1 ON CONFLICT DO NOTHING`)
+		WHERE NOT EXISTS (SELECT FROM users_who_received_bonus WHERE user_id = e.user_id)
+		LIMIT 1 ON CONFLICT DO NOTHING`)
 	if err != nil {
 		return err
 	}
+
 	first := make(chan error, 1)
 	go func() {
 		_, err := r.Cutover(ctx, false)
@@ -117,9 +137,10 @@ func cutOver(r *run, ctx context.Context, b blow) error {
 		return begun || len(first) > 0, err
 	})
 	r.Kill(stack.Bonus)
-	if err = errors.Join(err, obstacle.Rollback()); err != nil {
+	if err := errors.Join(err, obstacle.Rollback()); err != nil {
 		return err
 	}
+
 	return r.runAgain(ctx, 2, stack.Bonus, <-first, func() error {
 		users, err := r.Cutover(ctx, false)
 		r.move.reported = users.PaidTwice
@@ -143,11 +164,10 @@ func (r *run) runAgain(ctx context.Context, step int, killed string, first error
 	if _, refused := errors.AsType[*problem.Problem](first); first != nil && !refused {
 		r.move.steps[step-1].Killed++
 	}
-	err := r.restart(ctx, killed)
-	if err == nil {
-		err = again()
+	if err := r.restart(ctx, killed); err != nil {
+		return r.move.note(step, err)
 	}
-	return r.move.note(step, err)
+	return r.move.note(step, again())
 }
 
 // sendLateCommands sends commands of the first users again, lost or not: as they were, and under new ids.

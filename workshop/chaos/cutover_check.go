@@ -28,8 +28,11 @@ type Step struct {
 
 func newMove(from variant.Variant) move {
 	return move{from: from, before: map[string]int64{}, steps: [5]Step{
-		{Name: "1 bonus serve --from"}, {Name: "2 bonus cutover"}, {Name: "3 registration serve --from"},
-		{Name: "4 registration announce"}, {Name: "5 serve without --from"},
+		{Name: "1 bonus serve --from"},
+		{Name: "2 bonus cutover"},
+		{Name: "3 registration serve --from"},
+		{Name: "4 registration announce"},
+		{Name: "5 serve without --from"},
 	}}
 }
 
@@ -42,7 +45,8 @@ func (m *move) note(step int, err error) error {
 	return nil
 }
 
-// noteDoubleGrants comes once no replica of the command variant is left. A second grant from here on is the move's fault.
+// noteDoubleGrants comes once no replica of the command variant is left.
+// A second grant from here on is the move's fault.
 func (r *run) noteDoubleGrants(ctx context.Context) error {
 	db, err := r.DB(ctx, stack.Bonus)
 	if err != nil {
@@ -58,7 +62,9 @@ func (r *run) noteDoubleGrants(ctx context.Context) error {
 
 // check adds the move to a report. It fails a run that has proved nothing.
 func (m *move) check(report *Report, streams map[string][]storedEvent) error {
-	report.Variant, report.Cutover = variant.Event, &Cutover{From: m.from, Steps: m.steps[:], PaidTwice: len(m.before)}
+	report.Variant = variant.Event
+	report.Cutover = &Cutover{From: m.from, Steps: m.steps[:], PaidTwice: len(m.before)}
+
 	for _, step := range m.steps {
 		if step.Done == 0 {
 			return fmt.Errorf("step %s never ran, so the run proves nothing", step.Name)
@@ -67,13 +73,15 @@ func (m *move) check(report *Report, streams map[string][]storedEvent) error {
 	if len(report.Faults) == 0 {
 		return errors.New("no fault fired, so the run proves nothing")
 	}
+
 	for _, stream := range streams {
 		if strings.HasPrefix(stream[0].Cause, "announced-") {
 			report.Cutover.MadeGood++
 		}
 	}
 	if m.reported != int64(len(m.before)) {
-		report.add("other", "", fmt.Sprintf("bonus cutover reported %d users paid twice, but there were %d", m.reported, len(m.before)), nil, nil)
+		what := fmt.Sprintf("bonus cutover reported %d users paid twice, but there were %d", m.reported, len(m.before))
+		report.add("other", "", what, nil, nil)
 	}
 	return nil
 }

@@ -33,22 +33,31 @@ func Outbox(register func(context.Context, *sql.DB, bus.Bus, events.Envelope) er
 					}
 					return p.Call("tells ann that she is registered")
 				},
-				Rule: explore.Rule{Go: paidIfSaved}, Bounds: bounds,
+				Rule:   explore.Rule{Go: paidIfSaved},
+				Bounds: bounds,
 			}
 		}
 	}
+
 	check.Exercise{
-		Title: "Exercise 3: replace save-then-publish with the outbox", Source: check.SourceOf(register),
-		Searches: []check.Search{
-			{Name: "ann registers, and nothing goes wrong", Subject: registerAnn(noFaults)},
-			{Name: "registration crashes, at each step in turn", Subject: registerAnn(upTo(1, explore.Crash))},
-			{Name: "a connection breaks, at each step in turn", Subject: registerAnn(upTo(1, explore.Error, explore.LostReply))},
-		},
+		Title:  "Exercise 3: replace save-then-publish with the outbox",
+		Source: check.SourceOf(register),
+		Searches: []check.Search{{
+			Name:    "ann registers, and nothing goes wrong",
+			Subject: registerAnn(noFaults),
+		}, {
+			Name:    "registration crashes, at each step in turn",
+			Subject: registerAnn(upTo(1, explore.Crash)),
+		}, {
+			Name:    "a connection breaks, at each step in turn",
+			Subject: registerAnn(upTo(1, explore.Error, explore.LostReply)),
+		}},
 		Live: []check.Live{
 			{Name: "the real service is killed straight after its commit", Run: killRegistration(process.AfterCommit)},
 			{Name: "the real service is killed just before its commit", Run: killRegistration(process.BeforeCommit)},
 		},
-		Plugs: map[string]process.Plug{plugName: plug}, Stack: stack.Config{Plug: plugName},
+		Plugs: map[string]process.Plug{plugName: plug},
+		Stack: stack.Config{Plug: plugName},
 	}.Main()
 }
 
@@ -61,11 +70,19 @@ func SaveUser(ctx context.Context, tx *sql.Tx, event events.Envelope) error {
 func Publish(b bus.Bus, event events.Envelope) error { return plugs.Publish(b, event) }
 
 // usersTable is the registration service's.
-const usersTable = `CREATE TABLE users (id uuid PRIMARY KEY, email text NOT NULL UNIQUE, name text, referral_code text, registered_at timestamptz NOT NULL)`
+const usersTable = `
+	CREATE TABLE users (
+		id            uuid PRIMARY KEY,
+		email         text NOT NULL UNIQUE,
+		name          text,
+		referral_code text,
+		registered_at timestamptz NOT NULL
+	)`
 
 // paidIfSaved gives bonus all that was published or waits in the outbox, and then looks at ann's balance.
 func paidIfSaved(ctx context.Context, s explore.State) (string, error) {
-	payloads, err := postgres.Select[[]byte](ctx, s.DB, `SELECT payload FROM outbox WHERE unsent AND topic = $1`, events.UserRegisteredType)
+	payloads, err := postgres.Select[[]byte](ctx, s.DB,
+		`SELECT payload FROM outbox WHERE unsent AND topic = $1`, events.UserRegisteredType)
 	if err != nil {
 		return "", err
 	}
@@ -74,11 +91,14 @@ func paidIfSaved(ctx context.Context, s explore.State) (string, error) {
 			payloads = append(payloads, m.Payload)
 		}
 	}
+
 	for _, payload := range payloads {
-		if err := handled(bonus.GrantWelcomeBonus, message.NewMessage("", payload))(ctx, s.DB); err != nil {
+		deliver := handled(bonus.GrantWelcomeBonus, message.NewMessage("", payload))
+		if err := deliver(ctx, s.DB); err != nil {
 			return "bonus cannot handle the event: " + err.Error(), ctx.Err()
 		}
 	}
+
 	want, err := dueTo(ctx, s.DB, ann)
 	if err != nil {
 		return "", err
@@ -91,7 +111,9 @@ func paidIfSaved(ctx context.Context, s explore.State) (string, error) {
 	if wrong != "" || err != nil {
 		return wrong + "\n" + why, err
 	}
-	if told := len(s.Calls) > 0; told && want[ann] == 0 {
+
+	told := len(s.Calls) > 0
+	if told && want[ann] == 0 {
 		return "ann: expected balance 50, actual 0\nann was told that she is registered, but she is not saved.", nil
 	}
 	return "", nil
@@ -107,30 +129,38 @@ func killRegistration(point process.Fault) func(context.Context, check.Services)
 	return func(ctx context.Context, s check.Services) error {
 		user := check.NewUser("ann")
 		db, err := s.DB(ctx, stack.Registration)
-		if err == nil {
-			_, err = s.Arm(stack.Registration, point)
-		}
-		if err == nil {
-			err = s.Order(stack.Registration, process.Order{Call: user})
-		}
-		if err == nil { // the fault lets an answer pass that saves the user without SaveUser
-			err = stack.Until(ctx, "register stopped or returned", func() (bool, error) {
-				entries, _ := s.Since(0)
-				return slices.ContainsFunc(entries, func(e stack.Entry) bool { return e.Fault == point || e.Text == process.Returned }), nil
-			})
-		}
-		if err == nil {
-			err = s.Crash(ctx, stack.Registration)
-		}
 		if err != nil {
 			return err
 		}
+
+		if _, err := s.Arm(stack.Registration, point); err != nil {
+			return err
+		}
+		if err := s.Order(stack.Registration, process.Order{Call: user}); err != nil {
+			return err
+		}
+		if err := awaitStopOrReturn(ctx, s, point); err != nil {
+			return err
+		}
+		if err := s.Crash(ctx, stack.Registration); err != nil {
+			return err
+		}
+
 		want, err := dueTo(ctx, db, user)
 		if err != nil {
 			return err
 		}
 		return s.Expect(ctx, want)
 	}
+}
+
+// awaitStopOrReturn does not insist on the fault, which lets an answer pass that saves the user without SaveUser.
+func awaitStopOrReturn(ctx context.Context, s check.Services, point process.Fault) error {
+	isEnd := func(e stack.Entry) bool { return e.Fault == point || e.Text == process.Returned }
+	return stack.Until(ctx, "register stopped or returned", func() (bool, error) {
+		entries, _ := s.Since(0)
+		return slices.ContainsFunc(entries, isEnd), nil
+	})
 }
 
 // publishOnly is the explorer's publisher as a bus.

@@ -19,4 +19,8 @@ type Handler[T events.Data] = ledger.HandlerFunc[T]
 const plugName = "exercise"
 
 // The users of the searches. Each process has other ids for them.
-var ann, bob, cat = check.NewUser("ann"), check.NewUser("bob"), check.NewUser("cat")
+var (
+	ann = check.NewUser("ann")
+	bob = check.NewUser("bob")
+	cat = check.NewUser("cat")
+)

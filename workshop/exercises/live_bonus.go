@@ -25,10 +25,10 @@ func holdAt(ctx context.Context, s check.Services, point process.Fault) (user st
 func killBonus(point process.Fault) func(context.Context, check.Services) error {
 	return func(ctx context.Context, s check.Services) error {
 		user, err := holdAt(ctx, s, point)
-		if err == nil {
-			err = s.Crash(ctx, stack.Bonus)
-		}
 		if err != nil {
+			return err
+		}
+		if err := s.Crash(ctx, stack.Bonus); err != nil {
 			return err
 		}
 		return s.Expect(ctx, check.Balances{user: 50})
@@ -39,23 +39,31 @@ func killBonus(point process.Fault) func(context.Context, check.Services) error 
 func resend(spend int64) func(context.Context, check.Services) error {
 	return func(ctx context.Context, s check.Services) error {
 		user := check.NewUser("ann")
-		err := announce(s.Stack, user)
-		if err == nil {
-			err = s.Expect(ctx, check.Balances{user: 50})
+		if err := announce(s.Stack, user); err != nil {
+			return err
 		}
-		if err == nil && spend > 0 {
-			if _, err = s.Spend(ctx, stack.Bonus, user, user, spend); err == nil {
-				err = s.Start(ctx, stack.Bonus)
+		if err := s.Expect(ctx, check.Balances{user: 50}); err != nil {
+			return err
+		}
+
+		if spend > 0 {
+			if err := spendAndRestart(ctx, s, user, spend); err != nil {
+				return err
 			}
 		}
-		if err == nil {
-			err = announce(s.Stack, user)
-		}
-		if err != nil {
+
+		if err := announce(s.Stack, user); err != nil {
 			return err
 		}
 		return s.Expect(ctx, check.Balances{user: 50 - spend})
 	}
+}
+
+func spendAndRestart(ctx context.Context, s check.Services, user string, amount int64) error {
+	if _, err := s.Spend(ctx, stack.Bonus, user, user, amount); err != nil {
+		return err
+	}
+	return s.Start(ctx, stack.Bonus)
 }
 
 // breakConnection undoes the transaction, and leaves the process with what it remembers.
@@ -65,15 +73,19 @@ func breakConnection(ctx context.Context, s check.Services) error {
 		return err
 	}
 	user, err := holdAt(ctx, s, process.BeforeCommit)
-	if err == nil {
-		err = postgres.Exec(ctx, db, `
-			SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction'`)
-	}
-	if err == nil {
-		s.Note(stack.Bonus, "loses its connection, so the transaction is rolled back")
-		err = s.Order(stack.Bonus, process.Order{Wake: true})
-	}
 	if err != nil {
+		return err
+	}
+
+	err = postgres.Exec(ctx, db, `
+		SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+		WHERE datname = current_database() AND state = 'idle in transaction'`)
+	if err != nil {
+		return err
+	}
+	s.Note(stack.Bonus, "loses its connection, so the transaction is rolled back")
+
+	if err := s.Order(stack.Bonus, process.Order{Wake: true}); err != nil {
 		return err
 	}
 	return s.Expect(ctx, check.Balances{user: 50})
@@ -88,6 +100,7 @@ func race(ctx context.Context, s check.Services) error {
 	if err != nil {
 		return err
 	}
+
 	partition, err := stack.Prepare(ctx, s.Server, stack.Config{})
 	if err != nil {
 		return err
@@ -101,25 +114,30 @@ func race(ctx context.Context, s check.Services) error {
 		progress, err := partition.Bus.Progress(ctx, stack.Bonus, events.UserRegisteredType)
 		return progress.Backlog == 0, err
 	}
+	secondHasChecked := func() (bool, error) {
+		if done, err := secondIsDone(); done || err != nil {
+			return done, err
+		}
+		return postgres.One[bool](ctx, db, `
+			SELECT count(*) > 0 FROM pg_stat_activity
+			WHERE datname = current_database() AND wait_event_type = 'Lock'`)
+	}
+
 	user, err := holdAt(ctx, s, process.BeforeCommit)
-	if err == nil {
-		err = announce(partition, user)
-	}
-	if err == nil {
-		err = stack.Until(ctx, "the second consumer made its check", func() (bool, error) {
-			if done, err := secondIsDone(); done || err != nil {
-				return done, err
-			}
-			return postgres.One[bool](ctx, db, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`)
-		})
-	}
-	if err == nil {
-		err = s.Order(stack.Bonus, process.Order{Wake: true})
-	}
-	if err == nil {
-		err = stack.Until(ctx, "the second consumer finished", secondIsDone)
-	}
 	if err != nil {
+		return err
+	}
+	if err := announce(partition, user); err != nil {
+		return err
+	}
+	if err := stack.Until(ctx, "the second consumer made its check", secondHasChecked); err != nil {
+		return err
+	}
+
+	if err := s.Order(stack.Bonus, process.Order{Wake: true}); err != nil {
+		return err
+	}
+	if err := stack.Until(ctx, "the second consumer finished", secondIsDone); err != nil {
 		return err
 	}
 	return s.Expect(ctx, check.Balances{user: 50})

@@ -32,7 +32,8 @@ var anyFault = []explore.Fault{explore.Repeat, explore.NewID, explore.Reorder, e
 // upTo allows so many faults of these kinds in one schedule. With Switch there are two consumers.
 func upTo(faults int, kinds ...explore.Fault) explore.Bounds {
 	all := append(slices.Clone(anyFault), explore.Error, explore.LostReply)
-	return explore.Bounds{Faults: faults, Without: slices.DeleteFunc(all, func(f explore.Fault) bool { return slices.Contains(kinds, f) })}
+	others := slices.DeleteFunc(all, func(f explore.Fault) bool { return slices.Contains(kinds, f) })
+	return explore.Bounds{Faults: faults, Without: others}
 }
 
 // alone is upTo for any fault that one consumer can meet.
@@ -42,13 +43,16 @@ func alone(faults int) explore.Bounds {
 
 // balances is the rule that each user ends with the wanted balance.
 func balances(want check.Balances) explore.Rule {
-	return explore.Rule{Go: func(ctx context.Context, s explore.State) (string, error) { return want.Compare(ctx, s.DB) }}
+	return explore.Rule{Go: func(ctx context.Context, s explore.State) (string, error) {
+		return want.Compare(ctx, s.DB)
+	}}
 }
 
 // registered returns a user.registered for each user.
 func registered(users ...string) (messages []*message.Message) {
 	for _, user := range users {
-		messages = append(messages, explore.Event(events.RegistrationSource, events.UserRegisteredType, 2, events.UserRegistered{UserID: user}))
+		data := events.UserRegistered{UserID: user}
+		messages = append(messages, explore.Event(events.RegistrationSource, events.UserRegisteredType, 2, data))
 	}
 	return messages
 }
@@ -59,13 +63,20 @@ type setup = func(context.Context, *sql.DB) error
 // bonusTables makes the tables of the bonus service, and then takes the further steps.
 func bonusTables(steps ...setup) setup {
 	return func(ctx context.Context, db *sql.DB) error {
-		_, err := newLedger(ctx, db)
-		for _, step := range append([]setup{explore.Migrations(bonus.Options{}.Service().Migrations)}, steps...) {
-			if err == nil {
-				err = step(ctx, db)
+		if _, err := newLedger(ctx, db); err != nil {
+			return err
+		}
+		migrate := explore.Migrations(bonus.Options{}.Service().Migrations)
+		if err := migrate(ctx, db); err != nil {
+			return err
+		}
+
+		for _, step := range steps {
+			if err := step(ctx, db); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	}
 }
 
@@ -90,7 +101,10 @@ func plain[T events.Data](handle Handler[T]) func(*explore.Process) message.NoPu
 
 // handled gives a message to a handler.
 func handled[T events.Data](handle Handler[T], m *message.Message) setup {
-	return func(_ context.Context, db *sql.DB) error { return explore.Plain(handle)(&explore.Process{DB: db})(m) }
+	return func(_ context.Context, db *sql.DB) error {
+		receive := explore.Plain(handle)(&explore.Process{DB: db})
+		return receive(m)
+	}
 }
 
 // spentAll empties a user's account, as a spend does.
@@ -107,6 +121,7 @@ func spentAll(user string) setup {
 
 // onLedger runs a subject as the real service would, which parks a message that keeps failing.
 func onLedger(s explore.Subject, contracts ...ledger.Consumer) explore.Subject {
-	s.Handler, s.Ledger = nil, explore.Contracts(contracts...)
+	s.Handler = nil
+	s.Ledger = explore.Contracts(contracts...)
 	return s
 }

@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +20,11 @@ type request struct {
 	Action     string            `json:"action"`
 	Argument   string            `json:"argument"`
 	Prediction map[string]string `json:"prediction"`
-	AllLanes   bool              `json:"all_lanes"` // the page shows all four variants, so the room predicts all four
-	Question   room.Vote         `json:"question"`  // the page has the questions, since it shows them also where there is no room
+
+	// AllLanes says that the page shows all four variants, so the room predicts all four.
+	AllLanes bool `json:"all_lanes"`
+	// Question comes from the page, since that shows the questions also where there is no room.
+	Question room.Vote `json:"question"`
 }
 
 func (l *lab) do(ctx context.Context, r request) error {
@@ -50,6 +52,7 @@ func (l *lab) do(ctx context.Context, r request) error {
 	case "search":
 		return l.requestSearch()
 	}
+
 	if l.look().Scenario != "" {
 		return errors.New("a scenario has the lanes; leave it to play freely")
 	}
@@ -64,6 +67,7 @@ func (l *lane) do(ctx context.Context, r request) error {
 	if err := l.settle(ctx); err != nil {
 		return err
 	}
+
 	switch {
 	case r.Action == "register":
 		return l.register(ctx)
@@ -110,7 +114,10 @@ func (l *lane) need(services ...string) error {
 func (l *lane) settle(ctx context.Context) error {
 	return stack.Until(ctx, "every message was acked; does the handler hang?", func() (bool, error) {
 		moving, err := l.inTransit(ctx)
-		return len(moving.outbox)+len(moving.bus) == 0 || l.need(services...) != nil, err
+		if err != nil {
+			return false, err
+		}
+		return len(moving.outbox)+len(moving.bus) == 0 || l.need(services...) != nil, nil
 	})
 }
 
@@ -127,7 +134,8 @@ func (l *lane) lossArmed() bool { return l.losses.Load() > int64(l.Fired(process
 
 // end stops or kills a service. An armed loss ends with registration's process.
 func (l *lane) end(service string, how func(string) bool) {
-	if how(service); service == stack.Registration {
+	how(service)
+	if service == stack.Registration {
 		l.losses.Store(0)
 	}
 }
@@ -137,10 +145,11 @@ func (l *lane) register(ctx context.Context) error {
 		return err
 	}
 	user, err := l.Register(ctx)
-	if err == nil {
-		l.Users = append(l.Users, user)
+	if err != nil {
+		return err
 	}
-	return err
+	l.Users = append(l.Users, user)
+	return nil
 }
 
 // haveUser registers a user if there is none, and lets what is under way arrive.
@@ -162,20 +171,31 @@ func (l *lane) redeliver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+
 	at := time.Now() // before the delivery that it causes
-	forgot, err := postgres.Changed(ctx, db, `UPDATE bus_offsets SET acked = acked - 1 WHERE acked > 0 RETURNING pg_notify('bus', topic)`)
-	if err != nil || !forgot {
-		return cmp.Or(err, errors.New("there is nothing to deliver again: the bus holds no message that has been acked"))
+	forgot, err := postgres.Changed(ctx, db, `
+		UPDATE bus_offsets SET acked = acked - 1 WHERE acked > 0
+		RETURNING pg_notify('bus', topic)`)
+	if err != nil {
+		return err
+	}
+	if !forgot {
+		return errors.New("there is nothing to deliver again: the bus holds no message that has been acked")
 	}
 	l.Add(process.Observation{Kind: process.Fired, At: at, From: "bus", Text: "forgets the last ack"})
 	return nil
 }
 
+// serviceAt names the service that has each point at which the page can kill.
+var serviceAt = map[process.Fault]string{
+	process.BeforeCommit: stack.Bonus,
+	process.BeforeAck:    stack.Bonus,
+	process.AfterPublish: stack.Registration,
+}
+
 // killAt registers a user, and kills the service that reaches the point.
 func (l *lane) killAt(ctx context.Context, point process.Fault) error {
-	service, known := map[process.Fault]string{
-		process.BeforeCommit: stack.Bonus, process.BeforeAck: stack.Bonus, process.AfterPublish: stack.Registration,
-	}[point]
+	service, known := serviceAt[point]
 	if !known {
 		return fmt.Errorf("no point %s", text.Quote(string(point)))
 	}
@@ -185,6 +205,7 @@ func (l *lane) killAt(ctx context.Context, point process.Fault) error {
 	if l.lossArmed() {
 		return errors.New("the next message is to be lost, so it would never reach that point; register a user first")
 	}
+
 	reached, err := l.Arm(service, point)
 	if err != nil {
 		return err

@@ -15,8 +15,10 @@ var (
 	mainScript     = []byte(`<script type="module" src="main.js"></script>`)
 )
 
-// The policy lets the file load nothing but what it holds.
-const recordedScripts = `<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src data: 'unsafe-inline'; style-src data:; img-src data:">
+// recordedPolicy lets the file load nothing but what it holds.
+const recordedPolicy = "default-src 'none'; script-src data: 'unsafe-inline'; style-src data:; img-src data:"
+
+const recordedScripts = `<meta http-equiv="Content-Security-Policy" content="` + recordedPolicy + `">
   <script type="application/json" id="recording">%s</script>
   <script type="importmap">{"imports": %s}</script>
   <script type="module">import "main.js";</script>`
@@ -37,15 +39,24 @@ func bundle(r *recording) ([]byte, error) {
 	names, _ := fs.Glob(page, "*.js") // the pattern is sound
 	scripts := map[string]string{}
 	for _, name := range names { // a data URL has no folder, so a script in one cannot import "./name"
-		scripts[name] = dataURL("text/javascript", bytes.ReplaceAll(read(name), []byte(` from "./`), []byte(` from "`)))
+		script := bytes.ReplaceAll(read(name), []byte(` from "./`), []byte(` from "`))
+		scripts[name] = dataURL("text/javascript", script)
 	}
 	scripts["server.js"] = scripts["recorded.js"]
 	delete(scripts, "recorded.js")
 	imports, _ := json.Marshal(scripts) // it has only strings
 
 	html := stylesheetLink.ReplaceAllFunc(read("index.html"), func(link []byte) []byte {
-		return fmt.Appendf(nil, "href=%q", dataURL("text/css", read(string(stylesheetLink.FindSubmatch(link)[1]))))
+		name := string(stylesheetLink.FindSubmatch(link)[1])
+		return fmt.Appendf(nil, "href=%q", dataURL("text/css", read(name)))
 	})
+	if failed != nil {
+		return nil, failed
+	}
+
 	recorded, err := json.Marshal(r) // it escapes "<", so no text can end the script element
-	return bytes.Replace(html, mainScript, fmt.Appendf(nil, recordedScripts, recorded, imports), 1), errors.Join(failed, err)
+	if err != nil {
+		return nil, err
+	}
+	return bytes.Replace(html, mainScript, fmt.Appendf(nil, recordedScripts, recorded, imports), 1), nil
 }

@@ -29,19 +29,25 @@ var (
 	onLateCommand = function{bonus.Handlers, "bonus/on_cutover_command.go", "grantUnlessHad"}
 
 	byVariant = map[variant.Variant]function{
-		variant.Command: onCommand, variant.CommandDedup: onCommand, variant.Event: onEvent,
-		variant.EventNaive: {bonus.UnsafeSource, "bonus/unsafe_variants.go", "grantNaively"},
+		variant.Command:      onCommand,
+		variant.CommandDedup: onCommand,
+		variant.Event:        onEvent,
+		variant.EventNaive:   {bonus.UnsafeSource, "bonus/unsafe_variants.go", "grantNaively"},
 	}
 	byPlug = map[string]string{
-		plugs.TableOnCommand: "grantOncePerUser", plugs.AckFirst: "ackFirst",
-		plugs.SaveThenPublish: "saveThenPublish", plugs.SaveWithOutbox: "saveWithOutbox",
+		plugs.TableOnCommand:  "grantOncePerUser",
+		plugs.AckFirst:        "ackFirst",
+		plugs.SaveThenPublish: "saveThenPublish",
+		plugs.SaveWithOutbox:  "saveWithOutbox",
 	}
 )
 
 func (l *lab) code(_ context.Context, of *lane) (code, error) {
-	if y := l.look().Yours; of.label == yourLabel {
+	if of.label == yourLabel {
+		y := l.look().Yours
 		return code{Listings: []listing.Listing{{File: y.File, Line: 1, Text: y.source}}}, nil
 	}
+
 	now := of.VariantOf(stack.Bonus)
 	functions := []function{byVariant[now]}
 	if now != of.Variant { // after a cutover, a command can still come

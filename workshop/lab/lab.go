@@ -85,7 +85,9 @@ func (l *lab) work(ctx context.Context) error {
 		case r := <-l.queue:
 			err := l.do(ctx, r)
 			l.change(func(b *board) {
-				if b.Pending, b.Error = b.Pending-1, ""; err != nil {
+				b.Pending--
+				b.Error = ""
+				if err != nil {
 					b.Error = err.Error()
 				}
 			})
@@ -97,27 +99,41 @@ func (l *lab) work(ctx context.Context) error {
 func (l *lab) replaceLanes(ctx context.Context, s scenario.Scenario) error {
 	old := l.look().lanes
 	l.change(func(b *board) {
-		*b = board{Generation: b.Generation + 1, Pending: b.Pending, Yours: b.Yours, Scenario: s.Name, story: s.Story != nil}
+		*b = board{
+			Generation: b.Generation + 1,
+			Pending:    b.Pending,
+			Scenario:   s.Name,
+			Yours:      b.Yours,
+			story:      s.Story != nil,
+		}
 		b.Yours.lane = nil
 	})
 	closed := inAll(ctx, old, func(_ context.Context, lane *lane) error {
 		defer lane.End()
 		return lane.Close()
 	})
-	lanes := make([]*lane, len(s.Casts()))
+
+	lanes, err := l.startLanes(ctx, s.Casts())
+	l.change(func(b *board) { b.lanes = lanes })
+	return errors.Join(closed, err)
+}
+
+// startLanes returns the lanes that have started, even with an error.
+func (l *lab) startLanes(ctx context.Context, casts []scenario.Cast) ([]*lane, error) {
+	lanes := make([]*lane, len(casts))
 	var group errgroup.Group
-	for i, cast := range s.Casts() {
+	for i, cast := range casts {
 		group.Go(func() error {
 			s, err := stack.New(ctx, l.server, cast.Config)
-			if err == nil {
-				lanes[i] = &lane{label: cast.Label, Play: &scenario.Play{Stack: s}}
+			if err != nil {
+				return err
 			}
-			return err
+			lanes[i] = &lane{label: cast.Label, Play: &scenario.Play{Stack: s}}
+			return nil
 		})
 	}
 	err := group.Wait()
-	l.change(func(b *board) { b.lanes = slices.DeleteFunc(lanes, func(lane *lane) bool { return lane == nil }) })
-	return errors.Join(closed, err)
+	return slices.DeleteFunc(lanes, func(lane *lane) bool { return lane == nil }), err
 }
 
 func (l *lab) closeLanes(ctx context.Context) error {
@@ -127,7 +143,7 @@ func (l *lab) closeLanes(ctx context.Context) error {
 // apply does one thing in every lane. Your lane follows at its own pace.
 func (l *lab) apply(ctx context.Context, do action) error {
 	err := inAll(ctx, l.look().lanes, do)
-	l.change(func(b *board) { b.history = append(b.history, past{do, err != nil}) })
+	l.change(func(b *board) { b.history = append(b.history, past{do: do, failed: err != nil}) })
 	return err
 }
 
@@ -151,15 +167,19 @@ func (l *lab) advance(ctx context.Context, r request) error {
 		l.change(func(b *board) { b.Prediction = r.Prediction })
 		l.room.CloseVote()
 	}
+
 	for _, step := range s.Steps[b.StepsDone:] {
-		if err := l.apply(ctx, func(ctx context.Context, lane *lane) error { return step.Do(lane.Play, ctx) }); err != nil {
+		play := func(ctx context.Context, lane *lane) error { return step.Do(lane.Play, ctx) }
+		if err := l.apply(ctx, play); err != nil {
 			l.change(func(b *board) { b.Scenario = "" })
 			return fmt.Errorf("%s failed; choose it again: %w", s.Name, err)
 		}
-		if l.change(func(b *board) { b.StepsDone++ }); r.Action == "step" {
+		l.change(func(b *board) { b.StepsDone++ })
+		if r.Action == "step" {
 			break
 		}
 	}
+
 	if b.StepsDone < len(s.Steps) && l.look().StepsDone == len(s.Steps) {
 		return l.tellResult(ctx, s)
 	}

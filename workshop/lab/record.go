@@ -19,13 +19,14 @@ import (
 
 // recording has the lab's answers to all that the page can ask of it. page/recorded.js gives them out again.
 type recording struct {
-	Version   string                             `json:"version"`
-	Date      string                             `json:"date"`
-	Scenarios []scenario.Scenario                `json:"scenarios"`
-	Runs      map[string][]frame                 `json:"runs"` // by scenario, or "" for free play: before the first step, and after each
-	Taught    []listing.Listing                  `json:"taught"`
-	Explored  map[variant.Variant]explore.Result `json:"explored"`
-	Levels    []recordedLevel                    `json:"levels"`
+	Version   string              `json:"version"`
+	Date      string              `json:"date"`
+	Scenarios []scenario.Scenario `json:"scenarios"`
+	// Runs are by scenario, or "" for free play. Each has a frame before the first step, and one after each.
+	Runs     map[string][]frame                 `json:"runs"`
+	Taught   []listing.Listing                  `json:"taught"`
+	Explored map[variant.Variant]explore.Result `json:"explored"`
+	Levels   []recordedLevel                    `json:"levels"`
 
 	mu sync.Mutex
 }
@@ -48,14 +49,21 @@ var firstClicks = []string{"register", "redeliver", "new-id"}
 
 // Record plays every scenario and story on real processes, and lets the explorer search every variant
 // and level. It returns the lab's page as one HTML file, which shows those runs and needs no server.
-func Record(ctx context.Context, server *embeddedpg.Server, version string, progress func(done, total int)) (html []byte, err error) {
+func Record(
+	ctx context.Context, server *embeddedpg.Server, version string, progress func(done, total int),
+) (html []byte, err error) {
 	r := &recording{
-		Version: version, Date: time.Now().Format(time.DateOnly), Scenarios: scenario.All(),
-		Runs: map[string][]frame{}, Explored: map[variant.Variant]explore.Result{},
+		Version:   version,
+		Date:      time.Now().Format(time.DateOnly),
+		Scenarios: scenario.All(),
+		Runs:      map[string][]frame{},
+		Explored:  map[variant.Variant]explore.Result{},
 	}
-	if r.Taught, err = taught(ctx); err != nil {
+	r.Taught, err = taught(ctx)
+	if err != nil {
 		return nil, err
 	}
+
 	group, ctx := errgroup.WithContext(ctx)
 	parts := []func() error{func() error { return r.addLevels(ctx, server) }}
 	for v, search := range variantSearches(ctx, server.AdminURL()) {
@@ -68,11 +76,15 @@ func Record(ctx context.Context, server *embeddedpg.Server, version string, prog
 	for _, s := range append([]scenario.Scenario{{}}, r.Scenarios...) {
 		parts = append(parts, func() error { return r.addRun(ctx, server, s) })
 	}
+
 	done := 0
 	group.SetLimit(2) // a run has up to eight processes
 	for _, record := range parts {
 		group.Go(func() error {
-			defer r.add(func() { done++; progress(done, len(parts)) })
+			defer r.add(func() {
+				done++
+				progress(done, len(parts))
+			})
 			return record()
 		})
 	}
@@ -90,31 +102,12 @@ func (r *recording) add(edit func()) {
 
 // addRun clicks through a scenario in a lab of its own. The zero scenario is free play.
 func (r *recording) addRun(ctx context.Context, server *embeddedpg.Server, s scenario.Scenario) (err error) {
-	clicks := []request{{Action: "choose", Argument: s.Name}}
-	for range s.Steps {
-		clicks = append(clicks, request{Action: "step"})
-	}
-	if s.Name == "" {
-		clicks = []request{{Action: "reset"}}
-		for _, action := range firstClicks {
-			clicks = append(clicks, request{Action: action})
-		}
-	}
 	l := newLab(server)
 	l.Yours.Status = absent
 	defer func() { err = errors.Join(err, l.closeLanes(ctx)) }()
-	for _, click := range clicks {
-		err := l.do(ctx, click)
-		if err == nil && s.Name == "" { // unlike a step, a click ends before its messages have arrived
-			err = inAll(ctx, l.look().lanes, func(ctx context.Context, lane *lane) error {
-				defer lane.Flush()
-				return lane.Settle(ctx)
-			})
-		}
-		var f frame
-		if err == nil {
-			f, err = l.frame(ctx)
-		}
+
+	for _, click := range clicksThrough(s) {
+		f, err := l.frameAfter(ctx, click)
 		if err != nil {
 			return fmt.Errorf("record %s: %w", s.Name, err)
 		}
@@ -123,13 +116,48 @@ func (r *recording) addRun(ctx context.Context, server *embeddedpg.Server, s sce
 	return nil
 }
 
+func clicksThrough(s scenario.Scenario) []request {
+	if s.Name == "" {
+		clicks := []request{{Action: "reset"}}
+		for _, action := range firstClicks {
+			clicks = append(clicks, request{Action: action})
+		}
+		return clicks
+	}
+
+	clicks := []request{{Action: "choose", Argument: s.Name}}
+	for range s.Steps {
+		clicks = append(clicks, request{Action: "step"})
+	}
+	return clicks
+}
+
+func (l *lab) frameAfter(ctx context.Context, click request) (frame, error) {
+	if err := l.do(ctx, click); err != nil {
+		return frame{}, err
+	}
+
+	if b := l.look(); b.Scenario == "" { // unlike a step, a click of free play ends before its messages have arrived
+		err := inAll(ctx, b.lanes, func(ctx context.Context, lane *lane) error {
+			defer lane.Flush()
+			return lane.Settle(ctx)
+		})
+		if err != nil {
+			return frame{}, err
+		}
+	}
+	return l.frame(ctx)
+}
+
 func (l *lab) frame(ctx context.Context) (f frame, err error) {
 	f = frame{Why: map[string][]explanation{}, Code: map[string]code{}}
 	for _, lane := range l.look().lanes {
-		if f.Why[lane.label], err = explain(ctx, lane); err != nil {
+		f.Why[lane.label], err = explain(ctx, lane)
+		if err != nil {
 			return f, err
 		}
-		if f.Code[lane.label], err = l.code(ctx, lane); err != nil {
+		f.Code[lane.label], err = l.code(ctx, lane)
+		if err != nil {
 			return f, err
 		}
 	}
@@ -143,15 +171,17 @@ func (r *recording) addLevels(ctx context.Context, server *embeddedpg.Server) (e
 		return err
 	}
 	defer func() { err = errors.Join(err, scheduler.Close()) }()
+
 	for _, level := range scheduler.Levels {
-		recorded := recordedLevel{Level: level}
-		if recorded.Start, err = scheduler.Play(ctx, level.Name, ""); err != nil {
+		start, err := scheduler.Play(ctx, level.Name, "")
+		if err != nil {
 			return err
 		}
-		if recorded.Search, err = scheduler.Search(ctx, level.Name); err != nil {
+		found, err := scheduler.Search(ctx, level.Name)
+		if err != nil {
 			return err
 		}
-		r.Levels = append(r.Levels, recorded)
+		r.Levels = append(r.Levels, recordedLevel{Level: level, Start: start, Search: found})
 	}
 	return nil
 }

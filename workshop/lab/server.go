@@ -33,8 +33,10 @@ const queuedClicks = 8
 
 // Listen refuses any address but loopback, because the page can kill processes.
 func Listen(address string) (net.Listener, error) {
-	if host, _, err := net.SplitHostPort(address); err != nil || !loopback(host) {
-		return nil, problem.Invalid("--listen must be a loopback address such as 127.0.0.1:8080, because the lab can kill processes")
+	host, _, err := net.SplitHostPort(address)
+	if err != nil || !loopback(host) {
+		return nil, problem.Invalid(
+			"--listen must be a loopback address such as 127.0.0.1:8080, because the lab can kill processes")
 	}
 	return net.Listen("tcp", address)
 }
@@ -56,11 +58,6 @@ type Options struct {
 }
 
 // Serve runs the lanes and the page until ctx ends.
-func Serve(ctx context.Context, server *embeddedpg.Server, listener net.Listener) error {
-	return Options{}.Serve(ctx, server, listener)
-}
-
-// Serve runs the lanes and the page until ctx ends.
 func (o Options) Serve(ctx context.Context, server *embeddedpg.Server, listener net.Listener) error {
 	l := newLab(server)
 	l.roomListener = o.Room
@@ -71,19 +68,24 @@ func (o Options) Serve(ctx context.Context, server *embeddedpg.Server, listener 
 	if err != nil {
 		return err
 	}
+
 	group, ctx := errgroup.WithContext(ctx)
 	file, err := findHandler(o.Handler)
-	if l.Yours = (yours{On: o.Handler != "", File: file.name}); err != nil {
-		l.Yours.Status, l.Yours.Problem = absent, err.Error()
+	l.Yours = yours{On: o.Handler != "", File: file.name}
+	if err != nil {
+		l.Yours.Status = absent
+		l.Yours.Problem = err.Error()
 	} else {
 		group.Go(func() error { return l.runYours(ctx, file) })
 	}
+
 	if o.Room != nil {
 		group.Go(func() error { return l.room.Serve(ctx, o.Room, page) })
 		if o.Invited != nil {
 			o.Invited(l.links())
 		}
 	}
+
 	group.Go(func() error { return l.work(ctx) })
 	group.Go(func() error { return web.Serve(ctx, listener, l.routes(ctx, scheduler)) })
 	return errors.Join(group.Wait(), scheduler.Close())
@@ -104,6 +106,20 @@ func (l *lab) routes(serving context.Context, scheduler *game.Game) *echo.Echo {
 		l.teachersRoutes(routes.Group("/room"))
 	}
 
+	gameRoutes(serving, routes, scheduler)
+
+	searches := variantSearches(serving, l.server.AdminURL())
+	routes.GET("/explore", web.JSON(http.StatusOK, func(_ context.Context, c echo.Context) (explore.Result, error) {
+		search := searches[variant.Variant(c.QueryParam("variant"))]
+		if search == nil {
+			return explore.Result{}, problem.NotFound("there is no such variant; choose from " + variant.Names())
+		}
+		return search()
+	}), patient)
+	return routes
+}
+
+func gameRoutes(serving context.Context, routes *echo.Echo, scheduler *game.Game) {
 	type position struct {
 		Level string `json:"level"`
 		Moves string `json:"moves"`
@@ -113,22 +129,17 @@ func (l *lab) routes(serving context.Context, scheduler *game.Game) *echo.Echo {
 		return scheduler.Play(ctx, p.Level, p.Moves)
 	}))
 	routes.POST("/game/search", web.Action(func(_ context.Context, p position) (explore.Result, error) {
-		return scheduler.Search(serving, p.Level) // it outlives a request that gives up, so that the next one finds the result
+		// The search outlives a request that gives up, so that the next one finds the result.
+		return scheduler.Search(serving, p.Level)
 	}), patient)
-	searches := variantSearches(serving, l.server.AdminURL())
-	routes.GET("/explore", web.JSON(http.StatusOK, func(_ context.Context, c echo.Context) (explore.Result, error) {
-		if search := searches[variant.Variant(c.QueryParam("variant"))]; search != nil {
-			return search()
-		}
-		return explore.Result{}, problem.NotFound("there is no such variant; choose from " + variant.Names())
-	}), patient)
-	return routes
 }
 
 // patient gives a search as long to answer as the page waits for it.
 func patient(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		return errors.Join(http.NewResponseController(c.Response().Writer).SetWriteDeadline(time.Now().Add(2*time.Minute)), next(c))
+		response := http.NewResponseController(c.Response().Writer)
+		err := response.SetWriteDeadline(time.Now().Add(2 * time.Minute))
+		return errors.Join(err, next(c))
 	}
 }
 
@@ -153,7 +164,8 @@ func (l *lab) enqueue(_ context.Context, r request) (struct{}, error) {
 		l.Pending++
 		return struct{}{}, nil
 	default:
-		return struct{}{}, problem.New(http.StatusTooManyRequests, fmt.Sprintf("%d clicks are still waiting; this one was dropped", queuedClicks))
+		refusal := fmt.Sprintf("%d clicks are still waiting; this one was dropped", queuedClicks)
+		return struct{}{}, problem.New(http.StatusTooManyRequests, refusal)
 	}
 }
 
@@ -161,13 +173,17 @@ func (l *lab) enqueue(_ context.Context, r request) (struct{}, error) {
 func onlyThisPage(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		request := c.Request()
+		host := (&url.URL{Host: request.Host}).Hostname()
 		origin := request.Header.Get(echo.HeaderOrigin)
-		if !loopback((&url.URL{Host: request.Host}).Hostname()) || (origin != "" && origin != "http://"+request.Host) {
+		otherSite := origin != "" && origin != "http://"+request.Host
+		if !loopback(host) || otherSite {
 			return problem.New(http.StatusForbidden, "the lab answers only its own page, on a loopback address")
 		}
-		c.Response().Header().Set(echo.HeaderContentSecurityPolicy, "default-src 'self'; img-src data:; frame-ancestors 'none'")
-		c.Response().Header().Set(echo.HeaderXContentTypeOptions, "nosniff")
-		c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
+
+		header := c.Response().Header()
+		header.Set(echo.HeaderContentSecurityPolicy, "default-src 'self'; img-src data:; frame-ancestors 'none'")
+		header.Set(echo.HeaderXContentTypeOptions, "nosniff")
+		header.Set(echo.HeaderCacheControl, "no-store")
 		return next(c)
 	}
 }

@@ -12,7 +12,8 @@ import (
 )
 
 // teachersRoutes run the room. They are on the lab's own listener, which the network cannot reach.
-// They act at once. What opens a vote is a click in the lab's queue instead, so that votes open in the order of the clicks.
+// They act at once. What opens a vote is a click in the lab's queue instead, so that votes open
+// in the order of the clicks.
 func (l *lab) teachersRoutes(routes *echo.Group) {
 	routes.GET("/invitations", web.Report(l.invitations))
 	routes.GET("/progress", func(c echo.Context) error { return c.JSON(http.StatusOK, l.room.Progress()) })
@@ -40,7 +41,7 @@ func (l *lab) invitations(context.Context) (all []invitation, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, invitation{link, code.PNG()})
+		all = append(all, invitation{Link: link, QR: code.PNG()})
 	}
 	return all, nil
 }

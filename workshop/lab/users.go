@@ -45,18 +45,11 @@ func (l *lane) users(ctx context.Context) (all []user, _ transit, _ error) {
 	if err != nil {
 		return nil, moving, err
 	}
-	type atBonus struct {
-		User                  string
-		Balance               int64
-		Known, Queued, Parked bool
+	arrived, err := rows[atBonus](ctx, l, stack.Bonus, atBonusQuery)
+	if err != nil {
+		return nil, moving, err
 	}
-	arrived, err := rows[atBonus](ctx, l, stack.Bonus, `
-		SELECT subject, coalesce(balance, 0), balance IS NOT NULL OR coalesce(unread, false) AS known,
-		       subject IN (SELECT subject FROM ledger_queue WHERE subject IS NOT NULL) AS queued, unread IS NOT NULL AS parked
-		FROM (SELECT user_id::text COLLATE "C" AS subject, balance FROM balances) b FULL JOIN (
-			SELECT subject, bool_or(decision = '`+string(ledger.UpdateRequired)+`') AS unread
-			FROM ledger_inbox i LEFT JOIN ledger_parked ON inbox = i.number AND state = 'open' WHERE subject IS NOT NULL GROUP BY subject
-		) m USING (subject)`)
+
 	known := map[string]*atBonus{}
 	for _, id := range registered {
 		known[id] = nil
@@ -66,41 +59,72 @@ func (l *lane) users(ctx context.Context) (all []user, _ transit, _ error) {
 			known[a.User] = &a
 		}
 	}
+
 	for _, id := range slices.Sorted(maps.Keys(known)) {
-		a, u := known[id], user{User: id, Meant: l.Meant(id)}
+		a := known[id]
+		u := user{User: id, Meant: l.Meant(id)}
 		if a != nil {
 			u.Balance = a.Balance
 		}
-		switch {
-		case u.Balance == u.Meant:
-			u.Standing = right
-		case u.Balance > u.Meant:
-			u.Standing = overpaid
-		case slices.Contains(moving.outbox, id) || slices.Contains(moving.bus, id) || a != nil && a.Queued:
-			u.Standing = onTheWay
-		case a == nil:
-			u.Standing = lost
-		case a.Parked:
-			u.Standing = parked
-		default:
-			u.Standing = unpaid
-		}
+		u.Standing = standingOf(u, a, moving)
 		all = append(all, u)
 	}
-	return all, moving, err
+	return all, moving, nil
+}
+
+// atBonus is what bonus's database holds about the subject of a message or an account.
+type atBonus struct {
+	User                  string
+	Balance               int64
+	Known, Queued, Parked bool
+}
+
+const atBonusQuery = `
+	SELECT subject, coalesce(balance, 0),
+	       balance IS NOT NULL OR coalesce(unread, false) AS known,
+	       subject IN (SELECT subject FROM ledger_queue WHERE subject IS NOT NULL) AS queued,
+	       unread IS NOT NULL AS parked
+	FROM (SELECT user_id::text COLLATE "C" AS subject, balance FROM balances) b
+	FULL JOIN (
+		SELECT subject, bool_or(decision = '` + string(ledger.UpdateRequired) + `') AS unread
+		FROM ledger_inbox i LEFT JOIN ledger_parked ON inbox = i.number AND state = 'open'
+		WHERE subject IS NOT NULL GROUP BY subject
+	) m USING (subject)`
+
+// standingOf takes a nil a for a user of whom bonus has no record.
+func standingOf(u user, a *atBonus, moving transit) standing {
+	switch {
+	case u.Balance == u.Meant:
+		return right
+	case u.Balance > u.Meant:
+		return overpaid
+	case slices.Contains(moving.outbox, u.User), slices.Contains(moving.bus, u.User):
+		return onTheWay
+	case a == nil:
+		return lost
+	case a.Queued:
+		return onTheWay
+	case a.Parked:
+		return parked
+	}
+	return unpaid
 }
 
 // transit has an entry for each message that is yet to be sent or acked: its user, if it names one.
 type transit struct{ outbox, bus []string }
 
 func (l *lane) inTransit(ctx context.Context) (t transit, err error) {
-	t.outbox, err = rows[string](ctx, l, stack.Registration, `SELECT subject FROM outbox WHERE unsent OR number IN (SELECT number FROM outbox_resends)`)
+	t.outbox, err = rows[string](ctx, l, stack.Registration, `
+		SELECT subject FROM outbox
+		WHERE unsent OR number IN (SELECT number FROM outbox_resends)`)
 	if err != nil {
 		return t, err
 	}
+
 	payloads, err := rows[[]byte](ctx, l, stack.BusDatabase, `
 		SELECT payload FROM bus_messages m LEFT JOIN bus_offsets USING (topic)
-		WHERE position > coalesce(acked, 0) AND topic IN ('`+events.BonusGrantType+`', '`+events.UserRegisteredType+`')`)
+		WHERE position > coalesce(acked, 0)
+		  AND topic IN ('`+events.BonusGrantType+`', '`+events.UserRegisteredType+`')`)
 	for _, payload := range payloads {
 		e, _ := events.Parse(payload) // one that cannot be read is on its way to nobody
 		t.bus = append(t.bus, e.Subject)

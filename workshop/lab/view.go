@@ -65,6 +65,7 @@ func (l *lab) view(ctx context.Context) (view, error) {
 	if l.roomListener != nil {
 		v.Room = new(l.room.Status())
 	}
+
 	for _, lane := range v.lanes {
 		lv, err := lane.view(ctx)
 		if err != nil && l.look().Generation != v.Generation {
@@ -75,39 +76,69 @@ func (l *lab) view(ctx context.Context) (view, error) {
 		}
 		v.Lanes = append(v.Lanes, lv)
 	}
-	if yourLane := v.Yours.lane; yourLane != nil {
-		ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // a handler may hold any lock
-		defer cancel()
-		if lv, err := yourLane.view(ctx); err == nil {
-			lv.Behind, v.YourLane = v.Yours.repeated < len(v.history), &lv
-		} else if l.look().Yours.lane == yourLane {
-			v.Yours.Problem = "The lane's databases cannot be read: " + err.Error()
-		}
-	}
+
+	l.addYourLane(ctx, &v)
 	return v, nil
 }
 
+// addYourLane shows a failure as that lane's problem, so that the page still has the others.
+func (l *lab) addYourLane(ctx context.Context, v *view) {
+	yourLane := v.Yours.lane
+	if yourLane == nil {
+		return
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // a handler may hold any lock
+	defer cancel()
+	lv, err := yourLane.view(ctx)
+	if err != nil {
+		if l.look().Yours.lane == yourLane {
+			v.Yours.Problem = "The lane's databases cannot be read: " + err.Error()
+		}
+		return
+	}
+	lv.Behind = v.Yours.repeated < len(v.history)
+	v.YourLane = &lv
+}
+
 func (l *lane) view(ctx context.Context) (laneView, error) {
-	v := laneView{Label: l.label, Variant: l.VariantOf(stack.Registration), Running: append([]string{}, l.Running()...), Standings: map[standing]int{}}
+	v := laneView{
+		Label:     l.label,
+		Variant:   l.VariantOf(stack.Registration),
+		Running:   append([]string{}, l.Running()...),
+		Standings: map[standing]int{},
+	}
+
 	users, moving, err := l.users(ctx)
 	if err != nil {
 		return v, err
 	}
-	v.Users, v.Unsent, v.Backlog, v.LossArmed = len(users), len(moving.outbox), len(moving.bus), l.lossArmed()
+	v.Users = len(users)
+	v.Unsent = len(moving.outbox)
+	v.Backlog = len(moving.bus)
+	v.LossArmed = l.lossArmed()
 	for _, u := range users {
-		v.Total, v.Meant = v.Total+u.Balance, v.Meant+u.Meant
+		v.Total += u.Balance
+		v.Meant += u.Meant
 		v.Standings[u.Standing]++
 	}
-	failures, err := rows[int64](ctx, l, stack.Bonus, `SELECT count(*) FROM ledger_evidence WHERE decision = '`+string(ledger.HandlerFailed)+`'`)
+
+	failures, err := rows[int64](ctx, l, stack.Bonus,
+		`SELECT count(*) FROM ledger_evidence WHERE decision = '`+string(ledger.HandlerFailed)+`'`)
 	if err != nil {
 		return v, err
 	}
 	v.Failures = failures[0]
 	v.Mark = v.mark()
+
 	v.Parked, err = l.parked(ctx)
+	if err != nil {
+		return v, err
+	}
+
 	journal, _ := l.Since(0)
 	v.Journal = journal[max(0, len(journal)-shownEntries):]
-	return v, err
+	return v, nil
 }
 
 // parked names each parked message and its reason, newest first.

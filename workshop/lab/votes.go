@@ -15,25 +15,36 @@ import (
 // doWithRoom takes the clicks that are about a vote: on how a scenario will end, on a question, or on the next fault.
 func (l *lab) doWithRoom(ctx context.Context, r request) error {
 	present := cmp.Or(l.room.Status().Vote, &room.Vote{})
-	switch {
-	case r.Action == "predict", r.Action == "show-lanes" && present.Kind == room.Prediction && present.Open:
+	switch r.Action {
+	case "predict":
 		return l.askForPredictions(r.AllLanes)
-	case r.Action == "question":
+	case "show-lanes":
+		if present.Kind == room.Prediction && present.Open {
+			return l.askForPredictions(r.AllLanes)
+		}
+	case "question":
 		r.Question.Kind = room.Question
 		l.room.OpenVote(r.Question)
-	case r.Action == "answer" && r.Question.Result != nil:
-		l.room.Decide(room.Question, r.Question.Subject, *r.Question.Result)
-	case r.Action == "no-vote",
-		r.Action == "leave-question" && present.Kind == room.Question && present.Subject == r.Argument && present.Open: // another vote may have begun
+	case "answer":
+		if r.Question.Result != nil {
+			l.room.Decide(room.Question, r.Question.Subject, *r.Question.Result)
+		}
+	case "leave-question": // another vote may have begun
+		if present.Kind == room.Question && present.Subject == r.Argument && present.Open {
+			l.room.ClearVote()
+		}
+	case "no-vote":
 		l.room.ClearVote()
-	case r.Action == "attack":
-		if l.askForAnAttack(); present.Kind != room.Attack { // what the lanes show would pass for the first round
+	case "attack":
+		l.askForAnAttack()
+		if present.Kind != room.Attack { // what the lanes show would pass for the first round
 			return l.replaceLanes(ctx, scenario.Scenario{})
 		}
-	case r.Action == "fire" && present.Kind == room.Attack && present.Result == nil:
+	case "fire":
+		if present.Kind != room.Attack || present.Result != nil {
+			return errors.New("a round has one fault; start the next round first")
+		}
 		return l.fire(ctx, r.Argument)
-	case r.Action == "fire":
-		return errors.New("a round has one fault; start the next round first")
 	}
 	return nil
 }
@@ -45,11 +56,15 @@ func (l *lab) askForPredictions(allLanes bool) error {
 	if err != nil || b.StepsDone > 0 {
 		return errors.New("the room can predict only before a scenario's first step")
 	}
+
 	vote := room.Vote{Kind: room.Prediction, Subject: s.Name, Title: s.Summary}
 	for _, step := range s.Steps {
 		vote.Steps = append(vote.Steps, step.Say)
 	}
-	choices := []room.Choice{{Name: string(markRight), Text: "ends right"}, {Name: string(markWrong), Text: "ends wrong"}}
+	choices := []room.Choice{
+		{Name: string(markRight), Text: "ends right"},
+		{Name: string(markWrong), Text: "ends wrong"},
+	}
 	for _, lane := range b.lanes {
 		if allLanes || b.story || lane.Variant == variant.Command || lane.Variant == variant.Event {
 			vote.Parts = append(vote.Parts, room.Part{Name: lane.label, Choices: choices})
@@ -62,10 +77,11 @@ func (l *lab) askForPredictions(allLanes bool) error {
 // tellResult shows the room how the lanes have really ended.
 func (l *lab) tellResult(ctx context.Context, s scenario.Scenario) error {
 	result, err := l.result(ctx, s)
-	if err == nil {
-		l.room.Decide(room.Prediction, s.Name, result)
+	if err != nil {
+		return err
 	}
-	return err
+	l.room.Decide(room.Prediction, s.Name, result)
+	return nil
 }
 
 func (l *lab) result(ctx context.Context, s scenario.Scenario) (room.Result, error) {
@@ -75,7 +91,8 @@ func (l *lab) result(ctx context.Context, s scenario.Scenario) (room.Result, err
 		if err != nil {
 			return result, err
 		}
-		result.Choices[lane.label], result.Totals[lane.label] = string(v.Mark), v.Total
+		result.Choices[lane.label] = string(v.Mark)
+		result.Totals[lane.label] = v.Total
 	}
 	return result, nil
 }
@@ -90,7 +107,11 @@ func (l *lab) askForAnAttack() {
 	for _, s := range faults() {
 		part.Choices = append(part.Choices, room.Choice{Name: s.Name, Text: s.Summary})
 	}
-	l.room.OpenVote(room.Vote{Kind: room.Attack, Title: "Which fault shall hit the lanes next?", Parts: []room.Part{part}})
+	l.room.OpenVote(room.Vote{
+		Kind:  room.Attack,
+		Title: "Which fault shall hit the lanes next?",
+		Parts: []room.Part{part},
+	})
 }
 
 // fire plays a fault on empty lanes, so that each point of the score has that one cause.
@@ -100,6 +121,7 @@ func (l *lab) fire(ctx context.Context, name string) error {
 		return errors.New("no fault " + text.Quote(name))
 	}
 	s := faults()[chosen]
+
 	l.room.CloseVote()
 	if err := l.replaceLanes(ctx, s); err != nil {
 		return err
@@ -111,9 +133,11 @@ func (l *lab) fire(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+
 	var played []room.Score
 	for _, lane := range l.look().lanes {
-		played = append(played, room.Score{Lane: lane.label, Rounds: []room.Round{{Fault: name, Survived: result.Choices[lane.label] == string(markRight)}}})
+		round := room.Round{Fault: name, Survived: result.Choices[lane.label] == string(markRight)}
+		played = append(played, room.Score{Lane: lane.label, Rounds: []room.Round{round}})
 	}
 	l.room.AddRounds(played)
 	result.Choices[faultPart] = name

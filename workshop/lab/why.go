@@ -28,12 +28,18 @@ type record struct {
 }
 
 const recordsQuery = `
-	SELECT user_id::text, version AS number, to_jsonb(e) || jsonb_build_object('cause', jsonb_build_object(
-		'source', cause_source, 'id', cause_id, 'idempotency_key', cause_key, 'reverses', reverses, 'reason', reason)), NULL
+	SELECT user_id::text, version AS number,
+	       to_jsonb(e) || jsonb_build_object('cause', jsonb_build_object(
+	           'source', cause_source, 'id', cause_id, 'idempotency_key', cause_key,
+	           'reverses', reverses, 'reason', reason)),
+	       NULL
 	FROM account_events e
 	UNION ALL
-	SELECT coalesce(subject, ''), e.number, NULL, to_jsonb(e) || jsonb_build_object('id', i.id, 'source', source, 'type', type,
-		'operation', (SELECT to_jsonb(o) || jsonb_build_object('by', who) FROM ledger_operations o WHERE o.id = e.operation))
+	SELECT coalesce(subject, ''), e.number, NULL,
+	       to_jsonb(e) || jsonb_build_object(
+	           'id', i.id, 'source', source, 'type', type,
+	           'operation', (SELECT to_jsonb(o) || jsonb_build_object('by', who)
+	                         FROM ledger_operations o WHERE o.id = e.operation))
 	FROM ledger_evidence e JOIN ledger_inbox i ON i.number = inbox
 	UNION ALL
 	SELECT user_id::text, 0, NULL, NULL FROM users_who_received_bonus ORDER BY number`
@@ -44,16 +50,24 @@ func explain(ctx context.Context, l *lane) ([]explanation, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, place := []explanation{}, map[string]int{}
-	for i, u := range append(users, user{}) {
-		all, place[u.User] = append(all, explanation{user: u, Evidence: []ledger.Evidence{}}), i
-	}
 	records, err := rows[record](ctx, l, stack.Bonus, recordsQuery)
+	if err != nil {
+		return nil, err
+	}
+
+	all := []explanation{}
+	place := map[string]int{}
+	for i, u := range append(users, user{}) {
+		all = append(all, explanation{user: u, Evidence: []ledger.Evidence{}})
+		place[u.User] = i
+	}
+
 	for _, r := range records {
 		if _, isUser := place[r.User]; !isUser {
 			r.User = ""
 		}
-		switch e := &all[place[r.User]]; {
+		e := &all[place[r.User]]
+		switch {
 		case r.Event != nil:
 			e.Events = append(e.Events, *r.Event)
 		case r.Evidence != nil:
@@ -63,5 +77,5 @@ func explain(ctx context.Context, l *lane) ([]explanation, error) {
 			e.InTable = true
 		}
 	}
-	return slices.DeleteFunc(all, func(e explanation) bool { return e.User == "" && len(e.Evidence) == 0 }), err
+	return slices.DeleteFunc(all, func(e explanation) bool { return e.User == "" && len(e.Evidence) == 0 }), nil
 }

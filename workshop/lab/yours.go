@@ -49,22 +49,35 @@ func (l *lab) runYours(ctx context.Context, file handlerFile) error {
 	for ctx.Err() == nil {
 		on := l.look().Yours.On
 		source, unread := file.read()
-		l.change(func(b *board) { b.Yours = yours{On: b.Yours.On, File: file.name, Status: building, source: source} })
+		l.change(func(b *board) {
+			b.Yours = yours{On: b.Yours.On, File: file.name, Status: building, source: source}
+		})
+
 		unchanged := func() bool {
 			now, err := file.read()
 			return now == source && (err == nil) == (unread == nil) && l.look().Yours.On == on
 		}
 		while(ctx, unchanged, func(ctx context.Context) {
-			err := unread
-			if on && err == nil {
-				err = l.buildAndRun(ctx, file, source)
-			}
-			if err != nil && ctx.Err() == nil {
-				l.change(func(b *board) { b.Yours.Status, b.Yours.Problem = broken, err.Error() })
+			switch {
+			case unread != nil:
+				l.markBroken(ctx, unread)
+			case on:
+				l.markBroken(ctx, l.buildAndRun(ctx, file, source))
 			}
 		})
 	}
 	return nil
+}
+
+// markBroken shows why your lane does not run, if there is an error and the work was not just called off.
+func (l *lab) markBroken(ctx context.Context, err error) {
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	l.change(func(b *board) {
+		b.Yours.Status = broken
+		b.Yours.Problem = err.Error()
+	})
 }
 
 // buildAndRun returns when ctx ends, or at once if the build fails.
@@ -79,13 +92,17 @@ func (l *lab) buildAndRun(ctx context.Context, file handlerFile, source string) 
 		return err
 	}
 	l.change(func(b *board) { b.Yours.Status = built })
+
 	var searches sync.WaitGroup
 	defer searches.Wait()
 	searches.Go(func() { l.searchOnRequest(ctx, program) })
+
 	for ctx.Err() == nil {
 		b := l.look()
-		while(ctx, func() bool { return l.look().Generation == b.Generation }, func(ctx context.Context) {
-			if l.problem(ctx, nil); !b.story {
+		sameLanes := func() bool { return l.look().Generation == b.Generation }
+		while(ctx, sameLanes, func(ctx context.Context) {
+			l.problem(ctx, nil)
+			if !b.story {
 				l.problem(ctx, l.follow(ctx, program, b.Generation))
 			}
 		})
@@ -105,19 +122,23 @@ func (l *lab) follow(ctx context.Context, program string, generation int) error 
 		return err
 	}
 	s.Forget()
+
 	yourLane := &lane{label: yourLabel, Play: &scenario.Play{Stack: s}}
 	defer l.change(func(b *board) { b.Yours.lane = nil })
 	for repeated := 0; ctx.Err() == nil; {
 		var next []past
 		l.change(func(b *board) {
 			if b.Generation == generation {
-				b.Yours.lane, b.Yours.repeated, next = yourLane, repeated, b.history[repeated:]
+				b.Yours.lane = yourLane
+				b.Yours.repeated = repeated
+				next = b.history[repeated:]
 			}
 		})
 		if len(next) == 0 {
 			wait.Pause(ctx, glance, nil)
 			continue
 		}
+
 		if err := next[0].do(ctx, yourLane); err != nil && !next[0].failed {
 			l.problem(ctx, fmt.Errorf("this lane could not do as the others did: %w", err))
 		}
@@ -129,7 +150,8 @@ func (l *lab) follow(ctx context.Context, program string, generation int) error 
 // problem shows an error in your lane, or with nil, none.
 func (l *lab) problem(ctx context.Context, err error) {
 	l.change(func(b *board) {
-		if b.Yours.Problem = ""; err != nil && ctx.Err() == nil {
+		b.Yours.Problem = ""
+		if err != nil && ctx.Err() == nil {
 			b.Yours.Problem = err.Error()
 		}
 	})
@@ -137,24 +159,29 @@ func (l *lab) problem(ctx context.Context, err error) {
 
 func (l *lab) requestSearch() (err error) {
 	l.change(func(b *board) {
-		if b.Yours.Status == built {
-			b.Yours.Searching, b.Yours.Report = true, nil
-		} else {
+		if b.Yours.Status != built {
 			err = errors.New("your lane has no handler that is built")
+			return
 		}
+		b.Yours.Searching = true
+		b.Yours.Report = nil
 	})
 	return err
 }
 
 func (l *lab) searchOnRequest(ctx context.Context, program string) {
 	for ; ctx.Err() == nil; wait.Pause(ctx, glance, nil) {
-		if l.look().Yours.Searching {
-			found, err := search(ctx, program, l.server.AdminURL())
-			if err != nil {
-				found = report.Report{Problem: "The search could not be made: " + err.Error()}
-			}
-			l.change(func(b *board) { b.Yours.Searching, b.Yours.Report = false, &found })
+		if !l.look().Yours.Searching {
+			continue
 		}
+		found, err := search(ctx, program, l.server.AdminURL())
+		if err != nil {
+			found = report.Report{Problem: "The search could not be made: " + err.Error()}
+		}
+		l.change(func(b *board) {
+			b.Yours.Searching = false
+			b.Yours.Report = &found
+		})
 	}
 }
 

@@ -17,13 +17,17 @@ import (
 // Split reads one JSON value, an array of them, or one after another, as in
 // JSON Lines. It returns all of them, or an error that names the line.
 func Split(file []byte) (messages [][]byte, err error) {
-	if file, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), file); err != nil {
+	file, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	if err != nil {
 		return nil, err
 	}
-	for decoder := json.NewDecoder(bytes.NewReader(file)); ; {
+
+	decoder := json.NewDecoder(bytes.NewReader(file))
+	for {
 		rest := bytes.TrimLeft(file[decoder.InputOffset():], " \t\r\n")
 		var value json.RawMessage
-		switch err := decoder.Decode(&value); {
+		err := decoder.Decode(&value)
+		switch {
 		case errors.Is(err, io.EOF) && len(messages) == 0:
 			return nil, errors.New("it holds no message")
 		case errors.Is(err, io.EOF):
@@ -49,7 +53,8 @@ func locate(file []byte, start int) error {
 	line := func(offset int) int { return 1 + bytes.Count(file[:offset], []byte("\n")) }
 	err := json.Unmarshal(file[start:], new(json.RawMessage))
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		if at := line(start + max(0, int(syntax.Offset)-1)); at != line(start) {
+		at := line(start + max(0, int(syntax.Offset)-1))
+		if at != line(start) {
 			return fmt.Errorf("line %d, in the value that starts on line %d: %w", at, line(start), err)
 		}
 	}

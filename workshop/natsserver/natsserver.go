@@ -16,7 +16,12 @@ func Start() (url string, stop func(), err error) {
 		return "", nil, err
 	}
 	s, err := server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoSigs: true, NoLog: true,
+		Host:      "127.0.0.1",
+		Port:      server.RANDOM_PORT,
+		JetStream: true,
+		StoreDir:  dir,
+		NoSigs:    true,
+		NoLog:     true,
 	})
 	if err != nil {
 		return "", nil, errors.Join(err, os.RemoveAll(dir))
@@ -26,7 +31,9 @@ func Start() (url string, stop func(), err error) {
 		s.WaitForShutdown()
 		_ = os.RemoveAll(dir)
 	}
-	if s.Start(); !s.ReadyForConnections(30 * time.Second) {
+
+	s.Start()
+	if !s.ReadyForConnections(30 * time.Second) {
 		stop()
 		return "", nil, errors.New("the embedded NATS server did not start")
 	}

@@ -33,18 +33,29 @@ func (c *child) arm(fault Fault, skip []int) {
 }
 
 // fires takes one chance for a fault, and reports it if it strikes.
-func (c *child) fires(fault Fault) (strikes bool) {
+func (c *child) fires(fault Fault) bool {
+	if !c.takeChance(fault) {
+		return false
+	}
+	c.report(Observation{Kind: Fired, Fault: fault, Text: descriptions[fault]})
+	return true
+}
+
+// takeChance counts down the chances that an armed fault lets pass.
+func (c *child) takeChance(fault Fault) (strikes bool) {
 	c.mu.Lock()
-	if skip := c.armed[fault]; len(skip) > 0 {
-		if skip[0]--; skip[0] < 0 {
-			c.armed[fault], strikes = skip[1:], true
-		}
+	defer c.mu.Unlock()
+
+	skip := c.armed[fault]
+	if len(skip) == 0 {
+		return false
 	}
-	c.mu.Unlock()
-	if strikes {
-		c.report(Observation{Kind: Fired, Fault: fault, Text: descriptions[fault]})
+	if skip[0] > 0 {
+		skip[0]--
+		return false
 	}
-	return strikes
+	c.armed[fault] = skip[1:]
+	return true
 }
 
 func (c *child) hangAt(point Fault) {
@@ -66,7 +77,9 @@ func (c *child) commit(statements []tap.Statement, commit func() error) error {
 }
 
 func passes(statements []tap.Statement, seams ...seam.Name) bool {
-	return slices.ContainsFunc(statements, func(s tap.Statement) bool { return slices.Contains(seams, seam.Name(s.Seam)) })
+	return slices.ContainsFunc(statements, func(s tap.Statement) bool {
+		return slices.Contains(seams, seam.Name(s.Seam))
+	})
 }
 
 type faultyBus struct {
@@ -78,6 +91,7 @@ func (b faultyBus) Publish(topic string, msgs ...*message.Message) error {
 	if topic == events.BonusSpentType { // the stories and their faults are about grants
 		return b.Bus.Publish(topic, msgs...)
 	}
+
 	msgs = slices.DeleteFunc(slices.Clone(msgs), func(*message.Message) bool { return b.fires(Lose) })
 	if len(msgs) == 0 {
 		return nil
@@ -88,14 +102,15 @@ func (b faultyBus) Publish(topic string, msgs ...*message.Message) error {
 	if b.fires(Duplicate) {
 		msgs = slices.Repeat(msgs, 2)
 	}
+
 	for _, msg := range msgs {
 		b.reportMessage(Observation{Kind: Published, To: "bus"}, msg.Payload)
 	}
-	err := b.Bus.Publish(topic, msgs...)
-	if err == nil {
-		b.hangAt(AfterPublish)
+	if err := b.Bus.Publish(topic, msgs...); err != nil {
+		return err
 	}
-	return err
+	b.hangAt(AfterPublish)
+	return nil
 }
 
 func (b faultyBus) Subscribe(ctx context.Context, group, topic string) (<-chan *message.Message, error) {
@@ -103,18 +118,25 @@ func (b faultyBus) Subscribe(ctx context.Context, group, topic string) (<-chan *
 	go func() {
 		defer close(out)
 		for ctx.Err() == nil { // again after a zombie has lost the bus
-			connected, loseBus := context.WithCancel(ctx)
-			if in, err := b.Bus.Subscribe(connected, group, topic); err != nil {
-				wait.Pause(ctx, limits.Poll, nil)
-			} else {
-				for msg := range in {
-					b.relay(ctx, msg, out, loseBus)
-				}
-			}
-			loseBus()
+			b.relayAll(ctx, group, topic, out)
 		}
 	}()
 	return out, nil
+}
+
+// relayAll subscribes to the real bus, and relays what comes until that subscription ends.
+func (b faultyBus) relayAll(ctx context.Context, group, topic string, out chan<- *message.Message) {
+	connected, loseBus := context.WithCancel(ctx)
+	defer loseBus()
+
+	in, err := b.Bus.Subscribe(connected, group, topic)
+	if err != nil {
+		wait.Pause(ctx, limits.Poll, nil)
+		return
+	}
+	for msg := range in {
+		b.relay(ctx, msg, out, loseBus)
+	}
 }
 
 // relay stands between the bus and the service for one batch.
@@ -123,15 +145,18 @@ func (b faultyBus) relay(ctx context.Context, msg *message.Message, out chan<- *
 	for _, d := range batch.Deliveries {
 		b.reportMessage(Observation{Kind: Delivered, From: "bus"}, d.Payload)
 	}
-	handed, ack := msg.Copy(), Observation{Kind: Acked, To: "bus", Text: "ack"}
+
+	handed := msg.Copy()
+	ack := Observation{Kind: Acked, To: "bus", Text: "ack"}
 	held := msg.Context() // kept here, because the router replaces the message's own
 	if b.fires(Zombie) {
 		loseBus()
 		<-b.wake
 		held = ctx // it does not know what it has missed
-		ack.To, ack.Text = "", "acks, but the bus no longer listens"
+		ack = Observation{Kind: Acked, Text: "acks, but the bus no longer listens"}
 	}
 	handed.SetContext(held)
+
 	handOver := func(m *message.Message) {
 		select {
 		case out <- m:
@@ -143,9 +168,11 @@ func (b faultyBus) relay(ctx context.Context, msg *message.Message, out chan<- *
 	} else {
 		defer handOver(b.plug.Receive(handed)) // after its ack has been passed on
 	}
+
 	select {
 	case <-handed.Acked():
-		if b.hangAt(BeforeAck); !b.fires(LoseAck) {
+		b.hangAt(BeforeAck)
+		if !b.fires(LoseAck) {
 			b.report(ack)
 			msg.Ack()
 		}

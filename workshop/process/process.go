@@ -45,17 +45,20 @@ func Main(plugs map[string]Plug) {
 	if encoded == "" {
 		return
 	}
-	c := &child{armed: map[Fault][]int{}, wake: make(chan struct{}, 1), out: os.Stdout}
-	err := json.Unmarshal([]byte(encoded), &c.Spec)
-	if err == nil {
-		c.plug = plugs[c.Plug]
-		err = c.run()
-	}
-	if err != nil {
+	if err := runChild(encoded, plugs); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 	os.Exit(0)
+}
+
+func runChild(encodedSpec string, plugs map[string]Plug) error {
+	c := &child{armed: map[Fault][]int{}, wake: make(chan struct{}, 1), out: os.Stdout}
+	if err := json.Unmarshal([]byte(encodedSpec), &c.Spec); err != nil {
+		return err
+	}
+	c.plug = plugs[c.Plug]
+	return c.run()
 }
 
 type child struct {
@@ -72,17 +75,8 @@ func (c *child) run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	orders := make(chan Order)
-	go func() {
-		for lines := json.NewDecoder(os.Stdin); ; {
-			var order Order
-			if lines.Decode(&order) != nil { // the parent is done with us, or dead
-				stop()
-				time.Sleep(2 * time.Second)
-				os.Exit(0)
-			}
-			orders <- order
-		}
-	}()
+	go readOrders(orders, stop)
+
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil)).With("service", c.Service)
 	connector, err := postgres.Connector(c.DatabaseURL)
 	if err != nil {
@@ -100,13 +94,33 @@ func (c *child) run() error {
 	if err != nil {
 		return err
 	}
+
 	config := service.Config{
-		Connector: tap.Connector{Connector: connector, Commit: c.commit, Look: c.look}, Bus: faultyBus{inner, c},
-		Listener: &announcing{Listener: listener, child: c}, AdminToken: c.Token, Log: log,
+		Connector:  tap.Connector{Connector: connector, Commit: c.commit, Look: c.look},
+		Bus:        faultyBus{Bus: inner, child: c},
+		Listener:   &announcing{Listener: listener, child: c},
+		AdminToken: c.Token,
+		Log:        log,
 	}
 	go c.obey(ctx, orders, config)
 	err = c.definition().Serve(ctx, config)
 	return errors.Join(err, flush(context.WithoutCancel(ctx)))
+}
+
+// readOrders ends the process when its standard input closes: the parent is done with it, or dead.
+func readOrders(orders chan<- Order, stop func()) {
+	lines := json.NewDecoder(os.Stdin)
+	for {
+		var order Order
+		if lines.Decode(&order) != nil {
+			break
+		}
+		orders <- order
+	}
+
+	stop()
+	time.Sleep(2 * time.Second) // for the service to shut down
+	os.Exit(0)
 }
 
 func (c *child) definition() service.Definition {
@@ -134,17 +148,19 @@ func (c *child) obey(ctx context.Context, orders <-chan Order, config service.Co
 		case order.Wake:
 			wait.Wake(c.wake)
 		case order.Call != "":
-			go func() {
-				db := sql.OpenDB(config.Connector)
-				defer db.Close()
-				if err := c.plug.Action(ctx, db, config.Bus, order.Call); err != nil {
-					c.report(Observation{Kind: Noted, Text: Failed + err.Error()})
-				}
-				c.report(Observation{Kind: Noted, Text: Returned})
-			}()
+			go c.callPlug(ctx, config, order.Call)
 		}
 		c.report(Observation{Kind: Done})
 	}
+}
+
+func (c *child) callPlug(ctx context.Context, config service.Config, argument string) {
+	db := sql.OpenDB(config.Connector)
+	defer db.Close()
+	if err := c.plug.Action(ctx, db, config.Bus, argument); err != nil {
+		c.report(Observation{Kind: Noted, Text: Failed + err.Error()})
+	}
+	c.report(Observation{Kind: Noted, Text: Returned})
 }
 
 // What is noted when the Action of a plug returns: its error, if any, and then Returned.

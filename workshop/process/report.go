@@ -44,7 +44,9 @@ func Describe(payload []byte) string {
 
 // look reads what a transaction has done, and reports that once it has committed.
 func (c *child) look(statements []tap.Statement, ask narrate.Ask) (committed func()) {
-	kind, lines, err := Decided, []string(nil), error(nil)
+	kind := Decided
+	var lines []string
+	var err error
 	switch {
 	case c.Quiet:
 	case passes(statements, seam.RecordEvidence, seam.RecordCall):
@@ -56,6 +58,7 @@ func (c *child) look(statements []tap.Statement, ask narrate.Ask) (committed fun
 	if err != nil {
 		lines = []string{"what it commits cannot be read: " + err.Error()}
 	}
+
 	return func() {
 		for _, line := range lines {
 			c.report(Observation{Kind: kind, Text: line})

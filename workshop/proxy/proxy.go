@@ -24,20 +24,24 @@ func To(address string) (*Proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{target: u.Host, conns: map[net.Conn]bool{}}
-	if p.listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
 		return nil, err
 	}
-	go func() {
-		for {
-			client, err := p.listener.Accept()
-			if err != nil {
-				return
-			}
-			go p.join(client)
-		}
-	}()
+
+	p := &Proxy{listener: listener, target: u.Host, conns: map[net.Conn]bool{}}
+	go p.accept()
 	return p, nil
+}
+
+func (p *Proxy) accept() {
+	for {
+		client, err := p.listener.Accept()
+		if err != nil {
+			return
+		}
+		go p.join(client)
+	}
 }
 
 // Via changes a URL of that server so that it leads through the proxy.
@@ -53,7 +57,8 @@ func (p *Proxy) Via(address string) string {
 func (p *Proxy) join(client net.Conn) {
 	defer client.Close()
 	p.mu.Lock()
-	refused, target := p.refuses, p.target
+	refused := p.refuses
+	target := p.target
 	p.conns[client] = true
 	p.mu.Unlock()
 	defer func() {
@@ -64,22 +69,32 @@ func (p *Proxy) join(client net.Conn) {
 	if refused {
 		return
 	}
-	if server, err := net.Dial("tcp", target); err == nil {
-		go p.pump(server, client)
-		p.pump(client, server)
+
+	server, err := net.Dial("tcp", target)
+	if err != nil {
+		return
 	}
+	go p.pump(server, client)
+	p.pump(client, server)
 }
 
 func (p *Proxy) pump(to, from net.Conn) {
 	defer to.Close()
-	for buffer := make([]byte, 32<<10); ; {
-		n, err := from.Read(buffer)
-		p.flow.RLock()
-		p.flow.RUnlock() //nolint:staticcheck // the lock is a gate
-		if _, failed := to.Write(buffer[:n]); err != nil || failed != nil {
+	buffer := make([]byte, 32<<10)
+	for {
+		n, readErr := from.Read(buffer)
+		p.awaitThaw()
+		_, writeErr := to.Write(buffer[:n])
+		if readErr != nil || writeErr != nil {
 			return
 		}
 	}
+}
+
+// awaitThaw returns at once, unless the proxy is frozen.
+func (p *Proxy) awaitThaw() {
+	p.flow.RLock()
+	defer p.flow.RUnlock()
 }
 
 // Open counts the connections.

@@ -24,43 +24,69 @@ type Comparison struct {
 // Run returns the results in the order of the scenarios and their casts. The
 // rows of the table share one stack for each variant; a story has its own.
 func (c Comparison) Run(ctx context.Context, scenarios []Scenario) ([]Result, error) {
-	type part struct {
-		Scenario
-		index int
+	programmes, total := plan(scenarios)
+
+	results := make([]Result, total)
+	done := 0
+	var mu sync.Mutex
+	record := func(index int, result Result) {
+		mu.Lock()
+		defer mu.Unlock()
+		results[index] = result
+		done++
+		if c.Progress != nil {
+			c.Progress(done, total, result)
+		}
 	}
-	casts, parts, total := map[string]Cast{}, map[string][]part{}, 0
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(4)
+	for _, key := range slices.Sorted(maps.Keys(programmes)) {
+		p := programmes[key]
+		group.Go(func() error {
+			return c.withStack(ctx, p.cast.Config, func(s *stack.Stack) error { return p.play(ctx, s, record) })
+		})
+	}
+	return results, group.Wait()
+}
+
+// programme is the scenarios that one stack plays, in turn.
+type programme struct {
+	cast  Cast
+	parts []part
+}
+
+type part struct {
+	Scenario
+	index int // of its result
+}
+
+// plan returns a programme for each stack, and the number of results.
+func plan(scenarios []Scenario) (programmes map[string]programme, total int) {
+	programmes = map[string]programme{}
 	for _, s := range scenarios {
 		for _, cast := range s.Casts() {
 			key := cast.Label
 			if s.Story != nil {
 				key += " in " + s.Name
 			}
-			casts[key], parts[key] = cast, append(parts[key], part{s, total})
+			parts := append(programmes[key].parts, part{Scenario: s, index: total})
+			programmes[key] = programme{cast: cast, parts: parts}
 			total++
 		}
 	}
-	results, done := make([]Result, total), 0
-	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(4)
-	for _, key := range slices.Sorted(maps.Keys(casts)) {
-		group.Go(func() error {
-			return c.withStack(ctx, casts[key].Config, func(s *stack.Stack) (err error) {
-				for _, p := range parts[key] {
-					if results[p.index], err = p.Run(ctx, s, casts[key].Label); err != nil {
-						return err
-					}
-					mu.Lock()
-					if done++; c.Progress != nil {
-						c.Progress(done, total, results[p.index])
-					}
-					mu.Unlock()
-				}
-				return nil
-			})
-		})
+	return programmes, total
+}
+
+func (p programme) play(ctx context.Context, on *stack.Stack, record func(index int, result Result)) error {
+	for _, part := range p.parts {
+		result, err := part.Run(ctx, on, p.cast.Label)
+		if err != nil {
+			return err
+		}
+		record(part.index, result)
 	}
-	return results, group.Wait()
+	return nil
 }
 
 func (c Comparison) withStack(ctx context.Context, config stack.Config, use func(*stack.Stack) error) error {
@@ -70,8 +96,10 @@ func (c Comparison) withStack(ctx context.Context, config stack.Config, use func
 			return err
 		}
 		defer stop()
-		config.BusURL, config.AckDeadline = url, natschild.AckDeadline
+		config.BusURL = url
+		config.AckDeadline = natschild.AckDeadline
 	}
+
 	s, err := stack.New(ctx, c.Server, config)
 	if err != nil {
 		return err

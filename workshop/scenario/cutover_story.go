@@ -24,10 +24,15 @@ func cutoverStory() Scenario {
 	lane := cast("from commands to events", variant.Command, "")
 	lane.Sources = []string{events.RegistrationSource, support}
 	return Scenario{
-		Name: "cutover", Users: int64(len(names)), Extra: apology, Story: []Cast{lane}, OwnVerdict: true,
+		Name:    "cutover",
 		Summary: "A shop moves from commands to events, in five steps. Each user is owed one welcome bonus of 50.",
-		Lesson: "The table is filled before any event is read, so an event for everyone pays only those who were missed. " +
+		Lesson: "The table is filled before any event is read, " +
+			"so an event for everyone pays only those who were missed. " +
 			"The move takes nothing back: Cy's extra 50 is left to audit --repair.",
+		Users:      int64(len(names)),
+		Extra:      apology,
+		Story:      []Cast{lane},
+		OwnVerdict: true,
 		Steps: []Step{
 			step("Ann is paid. Ben's command is lost, and support gives him 20. Cy's is delivered twice.",
 				registerNext, under(stack.Registration, process.Lose, registerNext), apologise,
@@ -42,14 +47,16 @@ func cutoverStory() Scenario {
 				announce, showPaidUsers),
 			step("Move 5/5: both services restart as plain event services.",
 				serveEvents(stack.Registration, ""), serveEvents(stack.Bonus, "")),
-			step("An audit looks for double grants, and each account is checked.", audit(false), showVerdicts),
+			step("An audit looks for double grants, and each account is checked.",
+				audit(false), showVerdicts),
 		},
 	}
 }
 
 func registerNext(p *Play, ctx context.Context) error {
 	user, err := p.RegisterAs(ctx, names[len(p.Users)])
-	if p.Users = append(p.Users, user); err != nil {
+	p.Users = append(p.Users, user)
+	if err != nil {
 		return err
 	}
 	return p.Settle(ctx)
@@ -58,12 +65,14 @@ func registerNext(p *Play, ctx context.Context) error {
 // apologise has support send a command. It is a real grant, and no welcome bonus.
 func apologise(p *Play, ctx context.Context) error {
 	p.mean(p.lastUser(), apology)
-	command, err := events.New(support, events.BonusGrantType, 1, events.BonusGrant{UserID: p.lastUser(), Amount: apology})
-	if err == nil {
-		p.Note(stack.Person, fmt.Sprintf("as support, give %s %d as an apology", names[len(p.Users)-1], apology))
-		err = p.Send(command)
-	}
+	data := events.BonusGrant{UserID: p.lastUser(), Amount: apology}
+	command, err := events.New(support, events.BonusGrantType, 1, data)
 	if err != nil {
+		return err
+	}
+
+	p.Note(stack.Person, fmt.Sprintf("as support, give %s %d as an apology", names[len(p.Users)-1], apology))
+	if err := p.Send(command); err != nil {
 		return err
 	}
 	return p.Settle(ctx)
@@ -76,33 +85,46 @@ func serveEvents(service string, from variant.Variant) action {
 			command += " --from " + string(from)
 		}
 		p.Request(stack.Person, service, command)
-		return p.Start(ctx, service, stack.OnEvents(from), func(spec *process.Spec) { spec.Consumers = []string{welcome} })
+
+		onlyWelcome := func(spec *process.Spec) { spec.Consumers = []string{welcome} }
+		return p.Start(ctx, service, stack.OnEvents(from), onlyWelcome)
 	}
 }
 
 func cutover(dryRun bool) action {
 	return func(p *Play, ctx context.Context) error {
-		p.Request(stack.Person, stack.Bonus, map[bool]string{false: "cutover", true: "cutover --dry-run"}[dryRun])
+		command := "cutover"
+		if dryRun {
+			command += " --dry-run"
+		}
+		p.Request(stack.Person, stack.Bonus, command)
+
 		users, err := p.Cutover(ctx, dryRun)
-		switch {
-		case err != nil:
-		case dryRun: // a user of whom bonus has heard nothing is not counted: it knows Ben from the apology
-			p.answer(fmt.Sprintf("of the users it knows: %d paid, %d unpaid, %d paid twice", users.Paid, users.Unpaid, users.PaidTwice))
-		default:
+		if err != nil {
+			return err
+		}
+
+		if dryRun { // a user of whom bonus has heard nothing is not counted: it knows Ben from the apology
+			p.answer(fmt.Sprintf("of the users it knows: %d paid, %d unpaid, %d paid twice",
+				users.Paid, users.Unpaid, users.PaidTwice))
+		} else {
 			p.answer(fmt.Sprintf("%d users are in the table; events are now read", users.Paid+users.PaidTwice))
 		}
-		return err
+		return nil
 	}
 }
 
 func announce(p *Play, ctx context.Context) error {
 	p.Request(stack.Person, stack.Registration, "announce --all")
 	result, err := p.Announce(ctx, 0, nil)
-	if err == nil {
-		err = p.Settle(ctx)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		p.Request(stack.Registration, stack.Person, fmt.Sprintf("%d of %d users had no event, and now have one", result.Announced, result.Users))
+	if err := p.Settle(ctx); err != nil {
+		return err
 	}
-	return err
+
+	said := fmt.Sprintf("%d of %d users had no event, and now have one", result.Announced, result.Users)
+	p.Request(stack.Registration, stack.Person, said)
+	return nil
 }

@@ -51,27 +51,37 @@ func (p *Play) accounts(ctx context.Context) ([]account, error) {
 		       count(*) FILTER (WHERE cause_source = $2 AND cause_type <> $3) AS by_event,
 		       coalesce(sum(amount) FILTER (WHERE cause_source <> $2), 0),
 		       EXISTS (SELECT FROM users_who_received_bonus WHERE user_id = u.id)
-		FROM unnest($1::uuid[]) WITH ORDINALITY AS u (id, place) LEFT JOIN account_events ON user_id = u.id AND type = 'granted'
-		GROUP BY u.id, place ORDER BY place`, postgres.List(p.Users), events.RegistrationSource, events.BonusGrantType)
+		FROM unnest($1::uuid[]) WITH ORDINALITY AS u (id, place)
+		LEFT JOIN account_events ON user_id = u.id AND type = 'granted'
+		GROUP BY u.id, place ORDER BY place`,
+		postgres.List(p.Users), events.RegistrationSource, events.BonusGrantType)
 }
 
 // noteWelcomes remembers what the commands have paid, so that the move is judged only for what it does itself.
 func noteWelcomes(p *Play, ctx context.Context) error {
 	all, err := p.accounts(ctx)
+	if err != nil {
+		return err
+	}
 	p.beforeMove = map[string]int{}
 	for _, a := range all {
 		p.beforeMove[a.User] = a.welcomes()
 	}
-	return err
+	return nil
 }
 
 func showWelcomes(p *Play, ctx context.Context) error {
-	return p.showUsers(ctx, "its database holds", "welcome bonuses", func(a account) string { return fmt.Sprint(a.welcomes()) })
+	return p.showUsers(ctx, "its database holds", "welcome bonuses", func(a account) string {
+		return fmt.Sprint(a.welcomes())
+	})
 }
 
 func showPaidUsers(p *Play, ctx context.Context) error {
 	return p.showUsers(ctx, "its database holds", "in the table of paid users", func(a account) string {
-		return map[bool]string{false: "no", true: "yes"}[a.InTable]
+		if a.InTable {
+			return "yes"
+		}
+		return "no"
 	})
 }
 
@@ -89,7 +99,8 @@ func (p *Play) showUsers(ctx context.Context, caption, column string, cell func(
 	}
 	table := process.Table{Columns: []string{"user", "balance", column}}
 	for i, a := range all {
-		table.Rows = append(table.Rows, []string{names[i] + " " + narrate.ShortID(a.User), fmt.Sprint(a.Balance), cell(a)})
+		user := names[i] + " " + narrate.ShortID(a.User)
+		table.Rows = append(table.Rows, []string{user, fmt.Sprint(a.Balance), cell(a)})
 	}
 	p.show(stack.Bonus, caption, table)
 	return nil

@@ -25,15 +25,22 @@ func externalStory() Scenario {
 	withKey := withLedger("calls with a key")
 	withKey.NoticeIdempotent = true
 	return Scenario{
-		Name: "external-effect", Users: 1, Story: []Cast{withLedger("calls without a key"), withKey},
-		Summary: "Bonus asks another system, the receiver, to mail each new user. One receiver promises to ignore a call whose key it has seen before.",
-		Lesson:  "No transaction spans two systems. Either the receiver promises to ignore a repeat, which is an idempotency contract, or a person has to decide.",
+		Name: "external-effect",
+		Summary: "Bonus asks another system, the receiver, to mail each new user. " +
+			"One receiver promises to ignore a call whose key it has seen before.",
+		Lesson: "No transaction spans two systems. Either the receiver promises to ignore a repeat, " +
+			"which is an idempotency contract, or a person has to decide.",
+		Users: 1,
+		Story: []Cast{withLedger("calls without a key"), withKey},
 		Steps: []Step{
 			step("A user registers. The receiver sends the mail, but bonus is killed before it hears so.",
 				startReceiver, register, awaitAcks, awaitNotice, kill(stack.Bonus), showCalls),
-			step("Bonus restarts, and cannot know what happened. It calls again only if it has a key.", start(stack.Bonus), settle, showCalls),
-			step("An operator asks bonus to handle the event again.", replayAll(notice, false)),
-			step("If bonus has set the call aside (parked it), a person asks the receiver and settles it.", resolveAsSent, showParked, showCalls),
+			step("Bonus restarts, and cannot know what happened. It calls again only if it has a key.",
+				start(stack.Bonus), settle, showCalls),
+			step("An operator asks bonus to handle the event again.",
+				replayAll(notice, false)),
+			step("If bonus has set the call aside (parked it), a person asks the receiver and settles it.",
+				resolveAsSent, showParked, showCalls),
 		},
 	}
 }
@@ -58,7 +65,10 @@ const mailed = "sends the mail"
 func (r *receiver) take(c call) (did string, first bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if c.did = mailed; c.key != "" && slices.ContainsFunc(r.calls, func(earlier call) bool { return earlier.key == c.key }) {
+
+	sameKey := func(earlier call) bool { return earlier.key == c.key }
+	c.did = mailed
+	if c.key != "" && slices.ContainsFunc(r.calls, sameKey) {
 		c.did = "ignores it: the same key"
 	}
 	r.calls = append(r.calls, c)
@@ -78,13 +88,17 @@ func startReceiver(p *Play, ctx context.Context) error {
 		_ = json.NewDecoder(request.Body).Decode(&c) // only once the body is read is a dead caller noticed
 		p.Request(stack.Bonus, "receiver", "mail user "+narrate.ShortID(c.User))
 		did, first := r.take(c)
-		if p.Note("receiver", did); first {
+		p.Note("receiver", did)
+		if first {
 			<-request.Context().Done()
 		}
 	}))
 	p.receiver = r
+
 	err := p.Start(ctx, stack.Bonus, func(s *process.Spec) {
-		s.Consumers, s.NoticeURL, s.NoticeTimeout = []string{welcome, notice}, r.URL, 2*time.Second
+		s.Consumers = []string{welcome, notice}
+		s.NoticeURL = r.URL
+		s.NoticeTimeout = 2 * time.Second
 	})
 	p.Forget() // that restart is no part of the story
 	return err
@@ -95,7 +109,8 @@ func awaitNotice(p *Play, ctx context.Context) error {
 }
 
 func showCalls(p *Play, _ context.Context) error {
-	table, mails := process.Table{Columns: []string{"user", "Idempotency-Key", "the receiver"}}, 0
+	table := process.Table{Columns: []string{"user", "Idempotency-Key", "the receiver"}}
+	mails := 0
 	for _, c := range p.receiver.got() {
 		if c.key != "" {
 			c.key = "…" + c.key[len(c.key)-4:]
@@ -105,12 +120,17 @@ func showCalls(p *Play, _ context.Context) error {
 		}
 		table.Rows = append(table.Rows, []string{narrate.ShortID(c.User), cmp.Or(c.key, "(none)"), c.did})
 	}
-	p.show("receiver", fmt.Sprintf("got %s, sent %s", text.Count(len(table.Rows), "call"), text.Count(mails, "mail")), table)
+
+	caption := fmt.Sprintf("got %s, sent %s", text.Count(len(table.Rows), "call"), text.Count(mails, "mail"))
+	p.show("receiver", caption, table)
 	return nil
 }
 
 func resolveAsSent(p *Play, ctx context.Context) error {
 	parked, err := p.Parked(ctx)
+	if err != nil {
+		return err
+	}
 	for _, item := range parked {
 		p.Request(stack.Person, stack.Bonus, fmt.Sprintf("parked resolve %d --as sent", item.Number))
 		request := ledger.Resolve{Number: item.Number, As: "sent", Request: stack.Because("the receiver has it")}
@@ -118,5 +138,5 @@ func resolveAsSent(p *Play, ctx context.Context) error {
 			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -12,22 +12,38 @@ import (
 // losses are the stories in which a bonus goes missing.
 func losses() []Scenario {
 	return []Scenario{{
-		Name: "ack-first", Users: 1, Summary: `An ack tells the bus "done, forget this message". To avoid repeats, one lane acks before it grants.`,
-		Lesson: "Ack first, and a crash loses the bonus. Ack last, and a crash can only repeat the message. A guard can stop a repeat; nothing brings back a loss.",
-		Story:  []Cast{eventLane("ack, then commit", plugs.AckFirst), eventLane("commit, then ack", "")},
+		Name: "ack-first",
+		Summary: `An ack tells the bus "done, forget this message". ` +
+			"To avoid repeats, one lane acks before it grants.",
+		Lesson: "Ack first, and a crash loses the bonus. Ack last, and a crash can only repeat the message. " +
+			"A guard can stop a repeat; nothing brings back a loss.",
+		Users: 1,
+		Story: []Cast{
+			eventLane("ack, then commit", plugs.AckFirst),
+			eventLane("commit, then ack", ""),
+		},
 		Steps: []Step{
 			step("A user registers. Bonus writes the grant, and is killed before it commits.",
 				under(stack.Bonus, process.BeforeCommit, register), awaitEarlyAck, kill(stack.Bonus)),
-			step("Bonus starts again. The bus delivers whatever was not acked.", start(stack.Bonus), settle, showBalances),
+			step("Bonus starts again. The bus delivers whatever was not acked.",
+				start(stack.Bonus), settle, showBalances),
 		},
 	}, {
-		Name: "save-then-publish", Users: 1, Summary: "Registration must save a user and tell the bus. An outbox is a table of messages that are still to be sent.",
-		Lesson: "No transaction covers both a database and a bus. So save the message with the user, in the outbox, and publish it from there.",
-		Story:  []Cast{eventLane("save, then publish", plugs.SaveThenPublish), eventLane("with an outbox", plugs.SaveWithOutbox)},
+		Name: "save-then-publish",
+		Summary: "Registration must save a user and tell the bus. " +
+			"An outbox is a table of messages that are still to be sent.",
+		Lesson: "No transaction covers both a database and a bus. " +
+			"So save the message with the user, in the outbox, and publish it from there.",
+		Users: 1,
+		Story: []Cast{
+			eventLane("save, then publish", plugs.SaveThenPublish),
+			eventLane("with an outbox", plugs.SaveWithOutbox),
+		},
 		Steps: []Step{
 			step("A user registers. Registration commits, and is killed straight afterwards.",
 				under(stack.Registration, process.AfterCommit, registerThroughPlug), kill(stack.Registration)),
-			step("Registration starts again, and publishes whatever is in its outbox.", start(stack.Registration), settle, showBalances),
+			step("Registration starts again, and publishes whatever is in its outbox.",
+				start(stack.Registration), settle, showBalances),
 		},
 	}}
 }

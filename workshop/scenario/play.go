@@ -50,7 +50,7 @@ type action = func(*Play, context.Context) error
 
 // step ends once all that it has caused is in the journal.
 func step(say string, actions ...action) Step {
-	return Step{say, func(p *Play, ctx context.Context) error {
+	return Step{Say: say, Do: func(p *Play, ctx context.Context) error {
 		defer p.Flush()
 		return inTurn(actions...)(p, ctx)
 	}}
@@ -91,10 +91,10 @@ func resendWithNewID(p *Play, ctx context.Context) error { return p.ResendWithNe
 func under(name string, fault process.Fault, do action, skip ...int) action {
 	return func(p *Play, ctx context.Context) error {
 		fired, err := p.Arm(name, fault, skip...)
-		if err == nil {
-			err = do(p, ctx)
-		}
 		if err != nil {
+			return err
+		}
+		if err := do(p, ctx); err != nil {
 			return err
 		}
 		return fired(ctx)
@@ -165,6 +165,7 @@ func replayAll(consumer string, dryRun bool) action {
 			command += " --dry-run"
 		}
 		p.Request(stack.Person, stack.Bonus, command)
+
 		replayed, err := p.Replay(ctx, ledger.Replay{Consumer: consumer, All: true, DryRun: dryRun})
 		for _, decision := range slices.Sorted(maps.Keys(replayed.Decisions)) {
 			p.answer(fmt.Sprintf("%d × %s", replayed.Decisions[decision], decision))

@@ -16,15 +16,22 @@ import (
 
 func projectionStory() Scenario {
 	return Scenario{
-		Name: "new-projection", Users: 2, Story: []Cast{withLedger("event", "members@1")},
-		Summary: "A projection is a table that is filled from events. members@1 lists the users, but the shop now wants their referral codes too.",
-		Lesson:  "Do not change the old table. Fill a new one from the kept events, compare the two, and switch. The old rows stay, so you can switch back.",
+		Name: "new-projection",
+		Summary: "A projection is a table that is filled from events. " +
+			"members@1 lists the users, but the shop now wants their referral codes too.",
+		Lesson: "Do not change the old table. Fill a new one from the kept events, compare the two, and switch. " +
+			"The old rows stay, so you can switch back.",
+		Users: 2,
+		Story: []Cast{withLedger("event", "members@1")},
 		Steps: []Step{
-			step("Two users register with a code. members@1 has no column for it.", registerWith("SPRING"), registerWith("FRIEND"), showMembers),
+			step("Two users register with a code. members@1 has no column for it.",
+				registerWith("SPRING"), registerWith("FRIEND"), showMembers),
 			step("members@2 starts with an empty table, so readers may not switch to it.",
 				enable(welcome, "members@1", "members@2"), switchMembers("members@2"), showMembers),
-			step("A replay hands it the events that bonus has kept.", replayAll("members@2", false), showMembers),
-			step("Readers switch to members@2, and back.", switchMembers("members@2"), readMember, switchMembers("members@1"), readMember),
+			step("A replay hands it the events that bonus has kept.",
+				replayAll("members@2", false), showMembers),
+			step("Readers switch to members@2, and back.",
+				switchMembers("members@2"), readMember, switchMembers("members@1"), readMember),
 		},
 	}
 }
@@ -34,7 +41,8 @@ func registerWith(code string) action {
 		p.Request(stack.Person, stack.Registration, "POST /users, with the code "+code)
 		form := registration.Form{Email: events.NewID() + "@example.com", ReferralCode: &code}
 		user, err := web.Post[registration.User](ctx, p.Client(stack.Registration), "/users", form)
-		if p.Users = append(p.Users, user.ID); err != nil {
+		p.Users = append(p.Users, user.ID)
+		if err != nil {
 			return err
 		}
 		return p.Settle(ctx)

@@ -78,7 +78,7 @@ func cast(label string, v variant.Variant, plug string) Cast {
 	if !v.SendsCommand() {
 		options.Consumers = []string{welcome}
 	}
-	return Cast{label, stack.Config{Options: options, Plug: plug}}
+	return Cast{Label: label, Config: stack.Config{Options: options, Plug: plug}}
 }
 
 func eventLane(label, plug string) Cast { return cast(label, variant.Event, plug) }
@@ -86,7 +86,8 @@ func eventLane(label, plug string) Cast { return cast(label, variant.Event, plug
 // withLedger is the event variant with both of its guards, and perhaps more contracts.
 func withLedger(label string, more ...string) Cast {
 	c := eventLane(label, "")
-	c.ReceiptsOff, c.Consumers = false, append(c.Consumers, more...)
+	c.ReceiptsOff = false
+	c.Consumers = append(c.Consumers, more...)
 	return c
 }
 
@@ -120,6 +121,7 @@ func (s Scenario) Run(ctx context.Context, on *stack.Stack, label string) (Resul
 	if err != nil {
 		return r, err
 	}
+
 	_, seen := on.Since(0)
 	for _, step := range s.Steps {
 		if err := step.Do(p, ctx); err != nil {
@@ -129,11 +131,14 @@ func (s Scenario) Run(ctx context.Context, on *stack.Stack, label string) (Resul
 		entries, seen = on.Since(seen)
 		r.Observed = append(r.Observed, entries)
 	}
+
 	after, err := on.Audit(ctx, false)
-	r.Users, r.Total = int64(len(p.Users)), after.TotalBalance-before.TotalBalance
-	r.Expected = r.Users * bonus.WelcomeBonus
-	if err == nil {
-		r.WrongUsers, err = p.wrongUsers(ctx)
+	if err != nil {
+		return r, err
 	}
+	r.Users = int64(len(p.Users))
+	r.Expected = r.Users * bonus.WelcomeBonus
+	r.Total = after.TotalBalance - before.TotalBalance
+	r.WrongUsers, err = p.wrongUsers(ctx)
 	return r, err
 }

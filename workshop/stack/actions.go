@@ -29,7 +29,8 @@ func Because(reason string) operation.Request { return operation.Request{Reason:
 // Client calls the named process or, if that is down, a replica of it.
 func (s *Stack) Client(name string) web.Client {
 	for _, candidate := range append([]string{name}, s.Running()...) {
-		if c := s.child(candidate); strings.HasPrefix(candidate, name) && c != nil && closed(c.ready) && !closed(c.exited) {
+		c := s.child(candidate)
+		if strings.HasPrefix(candidate, name) && c.serves() {
 			return web.Client{URL: c.url, Token: s.Token}
 		}
 	}
@@ -41,8 +42,14 @@ func (s *Stack) Register(ctx context.Context) (string, error) { return s.Registe
 
 // RegisterAs is Register for a user whom the journal calls by a name.
 func (s *Stack) RegisterAs(ctx context.Context, name string) (string, error) {
-	s.Request(Person, Registration, strings.TrimSuffix("POST /users, for "+name, ", for "))
-	user, err := web.Post[registration.User](ctx, s.Client(Registration), "/users", registration.Form{Email: events.NewID() + "@example.com"})
+	request := "POST /users"
+	if name != "" {
+		request += ", for " + name
+	}
+	s.Request(Person, Registration, request)
+
+	form := registration.Form{Email: events.NewID() + "@example.com"}
+	user, err := web.Post[registration.User](ctx, s.Client(Registration), "/users", form)
 	return user.ID, err
 }
 
@@ -60,7 +67,8 @@ func (s *Stack) Sent(ctx context.Context, user string) (events.Envelope, error) 
 	if err != nil {
 		return events.Envelope{}, err
 	}
-	payload, err := postgres.One[[]byte](ctx, db, `SELECT payload FROM outbox WHERE subject = $1 ORDER BY number LIMIT 1`, user)
+	payload, err := postgres.One[[]byte](ctx, db,
+		`SELECT payload FROM outbox WHERE subject = $1 ORDER BY number LIMIT 1`, user)
 	if err != nil {
 		return events.Envelope{}, fmt.Errorf("find the message about %s: %w", user, err)
 	}
@@ -116,9 +124,11 @@ func (s *Stack) Topic() string {
 // Arm makes a fault strike a process. wait returns once it has, and fails if it does not.
 func (s *Stack) Arm(name string, fault process.Fault, skip ...int) (wait func(context.Context) error, err error) {
 	want := s.Fired(fault) + max(1, len(skip))
-	return func(ctx context.Context) error {
-		return Until(ctx, fmt.Sprintf("the fault %s fired in %s", fault, name), func() (bool, error) { return s.Fired(fault) >= want, nil })
-	}, s.Order(name, process.Order{Arm: fault, Skip: skip})
+	wait = func(ctx context.Context) error {
+		what := fmt.Sprintf("the fault %s fired in %s", fault, name)
+		return Until(ctx, what, func() (bool, error) { return s.Fired(fault) >= want, nil })
+	}
+	return wait, s.Order(name, process.Order{Arm: fault, Skip: skip})
 }
 
 // Unsent is how many messages wait in the outbox.
@@ -135,7 +145,8 @@ func (s *Stack) Status(ctx context.Context) (ledger.Status, error) {
 // Settle waits until the outbox is sent, the bus is acked and no call is owed.
 func (s *Stack) Settle(ctx context.Context) error {
 	return Until(ctx, "every message was handled", func() (bool, error) {
-		if unsent, err := s.Unsent(ctx); err != nil || unsent > 0 {
+		unsent, err := s.Unsent(ctx)
+		if err != nil || unsent > 0 {
 			return false, err
 		}
 		status, err := s.Status(ctx)
@@ -147,14 +158,15 @@ func (s *Stack) Settle(ctx context.Context) error {
 func (s *Stack) Balance(ctx context.Context, user string) (int64, error) {
 	account, err := web.Get[bonus.Account](ctx, s.Client(Bonus), "/accounts/"+user)
 	if web.HasStatus(err, http.StatusNotFound) {
-		err = nil
+		return 0, nil
 	}
 	return account.Balance, err
 }
 
 // Audit has the bonus service check, total and perhaps repair all accounts.
 func (s *Stack) Audit(ctx context.Context, repair bool) (bonus.Audited, error) {
-	return web.RunJob[bonus.Audited](ctx, s.Client(Bonus), "/admin/audit", bonus.Audit{Repair: repair, Request: Because("granted twice")}, nil)
+	request := bonus.Audit{Repair: repair, Request: Because("granted twice")}
+	return web.RunJob[bonus.Audited](ctx, s.Client(Bonus), "/admin/audit", request, nil)
 }
 
 // Evidence is what happened to a user's messages.

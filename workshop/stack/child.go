@@ -33,6 +33,9 @@ type child struct {
 	latest time.Time   // of its launch, and then of its latest observation; read it once it has exited
 }
 
+// serves is false for a nil child.
+func (c *child) serves() bool { return c != nil && closed(c.ready) && !closed(c.exited) }
+
 func closed(signal <-chan struct{}) bool {
 	select {
 	case <-signal:
@@ -60,10 +63,12 @@ func (s *Stack) VariantOf(name string) variant.Variant {
 // serves. One that is running is stopped first.
 func (s *Stack) Start(ctx context.Context, name string, edits ...func(*process.Spec)) error {
 	service, _, _ := strings.Cut(name, "-")
-	c := &child{ready: make(chan struct{}), done: make(chan struct{}, 1), exited: make(chan struct{}), spec: process.Spec{
-		Service: service, DatabaseURL: s.DatabaseURL(service), BusURL: s.BusURL, Listen: "127.0.0.1:0", Token: s.Token,
-		AckDeadline: s.AckDeadline, Options: s.Options, From: s.From, Plug: s.Plug, Quiet: s.Quiet,
-	}}
+	c := &child{
+		spec:   s.firstSpec(service),
+		ready:  make(chan struct{}),
+		done:   make(chan struct{}, 1),
+		exited: make(chan struct{}),
+	}
 	if previous := s.child(name); previous != nil {
 		s.Stop(name)
 		c.spec = previous.spec
@@ -71,8 +76,13 @@ func (s *Stack) Start(ctx context.Context, name string, edits ...func(*process.S
 	for _, edit := range edits {
 		edit(&c.spec)
 	}
+
+	program := ""
+	if service == Bonus {
+		program = s.Program
+	}
 	c.latest = time.Now()
-	output, err := c.launch(map[string]string{Bonus: s.Program}[service])
+	output, err := c.launch(program)
 	if err != nil {
 		return fmt.Errorf("start %s: %w", name, err)
 	}
@@ -80,6 +90,7 @@ func (s *Stack) Start(ctx context.Context, name string, edits ...func(*process.S
 	s.processes[name] = c
 	s.mu.Unlock()
 	go s.listen(name, c, output)
+
 	select {
 	case <-c.ready:
 		return nil
@@ -88,6 +99,22 @@ func (s *Stack) Start(ctx context.Context, name string, edits ...func(*process.S
 	case <-ctx.Done():
 		s.Kill(name)
 		return context.Cause(ctx)
+	}
+}
+
+// firstSpec is how a service runs that has not run before.
+func (s *Stack) firstSpec(service string) process.Spec {
+	return process.Spec{
+		Service:     service,
+		DatabaseURL: s.DatabaseURL(service),
+		BusURL:      s.BusURL,
+		Listen:      "127.0.0.1:0",
+		Token:       s.Token,
+		AckDeadline: s.AckDeadline,
+		Options:     s.Options,
+		From:        s.From,
+		Plug:        s.Plug,
+		Quiet:       s.Quiet,
 	}
 }
 
@@ -101,13 +128,16 @@ func (c *child) launch(program string) (output io.Reader, err error) {
 	if err != nil {
 		return nil, err
 	}
+
 	c.cmd = exec.Command(cmp.Or(program, self))
 	c.cmd.Env = append(os.Environ(), process.SpecVariable+"="+string(spec))
 	detach(c.cmd)
-	if c.stdin, err = c.cmd.StdinPipe(); err != nil {
+	c.stdin, err = c.cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
-	if output, err = c.cmd.StdoutPipe(); err != nil {
+	output, err = c.cmd.StdoutPipe()
+	if err != nil {
 		return nil, err
 	}
 	c.cmd.Stderr = c.cmd.Stdout
@@ -121,6 +151,7 @@ func (s *Stack) Order(name string, order process.Order) error {
 	if c == nil {
 		return down
 	}
+
 	c.orders.Lock()
 	defer c.orders.Unlock()
 	if json.NewEncoder(c.stdin).Encode(order) != nil {
@@ -149,6 +180,7 @@ func (s *Stack) end(name string, kind process.Kind, how string, end func(*child)
 	if c == nil || closed(c.exited) {
 		return false
 	}
+
 	at := time.Now()
 	c.ending.Store(true)
 	_ = end(c) // it may have ended by itself
@@ -156,7 +188,9 @@ func (s *Stack) end(name string, kind process.Kind, how string, end func(*child)
 	if c.latest.After(at) {
 		at = c.latest
 	}
-	s.Add(process.Observation{Kind: kind, At: at, From: name, Text: fmt.Sprintf("%s (process %d)", how, c.cmd.Process.Pid)})
+
+	text := fmt.Sprintf("%s (process %d)", how, c.cmd.Process.Pid)
+	s.Add(process.Observation{Kind: kind, At: at, From: name, Text: text})
 	return true
 }
 
@@ -179,7 +213,4 @@ func (s *Stack) Running() (names []string) {
 }
 
 // Up reports whether a process serves.
-func (s *Stack) Up(name string) bool {
-	c := s.child(name)
-	return c != nil && closed(c.ready) && !closed(c.exited)
-}
+func (s *Stack) Up(name string) bool { return s.child(name).serves() }

@@ -18,17 +18,20 @@ func CrashPostgres(ctx context.Context, server *embeddedpg.Server) error {
 		return err
 	}
 	defer victim.Close()
-	pids, err := postgres.One[struct{ Victim, Checkpointer int }](ctx, victim, `SELECT pg_backend_pid(), (`+checkpointer+`)`)
+	pids, err := postgres.One[struct{ Victim, Checkpointer int }](ctx, victim,
+		`SELECT pg_backend_pid(), (`+checkpointer+`)`)
 	if err != nil {
 		return err
 	}
+
 	backend, err := os.FindProcess(pids.Victim)
-	if err == nil {
-		err = backend.Kill()
-	}
 	if err != nil {
 		return err
 	}
+	if err := backend.Kill(); err != nil {
+		return err
+	}
+
 	return Until(ctx, "PostgreSQL had recovered", func() (bool, error) {
 		pid, err := postgres.One[int](ctx, server.Admin, checkpointer)
 		return pid != pids.Checkpointer, err

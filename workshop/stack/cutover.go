@@ -15,7 +15,10 @@ import (
 // OnEvents is an edit for Start: serve --variant event --from VARIANT. That is
 // step 1 for bonus, step 3 for registration and, with an empty from, step 5.
 func OnEvents(from variant.Variant) func(*process.Spec) {
-	return func(spec *process.Spec) { spec.Variant, spec.From = variant.Event, from }
+	return func(spec *process.Spec) {
+		spec.Variant = variant.Event
+		spec.From = from
+	}
 }
 
 // Cutover is step 2.

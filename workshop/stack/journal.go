@@ -41,7 +41,8 @@ func (j *Journal) Add(o process.Observation) {
 		j.fired[o.Fault]++
 	}
 	j.count++
-	j.entries = append(j.entries[max(0, len(j.entries)-journalLength):], Entry{j.count, o})
+	kept := j.entries[max(0, len(j.entries)-journalLength):]
+	j.entries = append(kept, Entry{Number: j.count, Observation: o})
 }
 
 // Note records something that an actor saw or did.
@@ -59,7 +60,8 @@ func (j *Journal) Request(from, to, text string) {
 func (j *Journal) Since(number int) (entries []Entry, latest int) {
 	j.lock.Lock()
 	defer j.lock.Unlock()
-	entries = append([]Entry{}, j.entries[max(0, len(j.entries)-max(0, j.count-number)):]...)
+	newer := max(0, j.count-number)
+	entries = append([]Entry{}, j.entries[max(0, len(j.entries)-newer):]...)
 	slices.SortStableFunc(entries, func(a, b Entry) int { return a.At.Compare(b.At) })
 	return entries, j.count
 }
@@ -82,8 +84,10 @@ const patience = 45 * time.Second
 
 // Until waits for a condition. An error from it counts as "not yet".
 func Until(ctx context.Context, what string, holds func() (bool, error)) error {
-	for deadline := time.Now().Add(patience); ctx.Err() == nil; wait.Pause(ctx, 10*time.Millisecond, nil) {
-		switch done, err := holds(); {
+	deadline := time.Now().Add(patience)
+	for ctx.Err() == nil {
+		done, err := holds()
+		switch {
 		case done && err == nil:
 			return nil
 		case time.Now().After(deadline) && err != nil:
@@ -91,6 +95,7 @@ func Until(ctx context.Context, what string, holds func() (bool, error)) error {
 		case time.Now().After(deadline):
 			return fmt.Errorf("gave up waiting until %s", what)
 		}
+		wait.Pause(ctx, 10*time.Millisecond, nil)
 	}
 	return context.Cause(ctx)
 }

@@ -17,25 +17,43 @@ func (s *Stack) listen(name string, c *child, output io.Reader) {
 	defer close(c.exited)
 	// A service is at work before it is ready, so its start is told first.
 	s.Add(process.Observation{Kind: process.Noted, At: c.latest, From: name, Text: "starts"})
-	log := io.MultiWriter(&c.log, cmp.Or(s.Log, io.Discard))
-	for lines, err := bufio.NewReader(output), error(nil); err == nil; {
-		var line string
-		line, err = lines.ReadString('\n')
-		written, observed, _ := strings.Cut(line, process.Marker)
-		if written = strings.TrimRight(written, "\r\n"); written != "" {
-			_, _ = io.WriteString(log, written+"\n")
-		}
-		if written != "" && c.spec.Plug != "" && !strings.HasPrefix(written, "time=") { // as the service's own log does
-			s.Add(process.Observation{Kind: process.Printed, At: c.latest, From: name, Text: "prints: " + text.Short(written, 300)})
-		}
-		if o := (process.Observation{}); json.Unmarshal([]byte(observed), &o) == nil {
-			c.latest = o.At
-			s.observe(name, c, o)
+
+	lines := bufio.NewReader(output)
+	for {
+		line, err := lines.ReadString('\n')
+		s.takeLine(name, c, line)
+		if err != nil {
+			break
 		}
 	}
-	if _ = c.cmd.Wait(); !c.ending.Load() { // why it ended is in its log
+
+	_ = c.cmd.Wait() // why it ended is in its log
+	if !c.ending.Load() {
 		s.Note(name, "ends by itself ("+c.cmd.ProcessState.String()+")")
 	}
+}
+
+// takeLine takes a line of output: what the child has written, an observation, or one after the other.
+func (s *Stack) takeLine(name string, c *child, line string) {
+	written, observed, _ := strings.Cut(line, process.Marker)
+	written = strings.TrimRight(written, "\r\n")
+	if written != "" {
+		log := io.MultiWriter(&c.log, cmp.Or(s.Log, io.Discard))
+		_, _ = io.WriteString(log, written+"\n")
+	}
+
+	fromPlug := c.spec.Plug != "" && !strings.HasPrefix(written, "time=") // the service's own log starts so
+	if written != "" && fromPlug {
+		printed := "prints: " + text.Short(written, 300)
+		s.Add(process.Observation{Kind: process.Printed, At: c.latest, From: name, Text: printed})
+	}
+
+	var o process.Observation
+	if json.Unmarshal([]byte(observed), &o) != nil { // the line has none
+		return
+	}
+	c.latest = o.At
+	s.observe(name, c, o)
 }
 
 func (s *Stack) observe(name string, c *child, o process.Observation) {

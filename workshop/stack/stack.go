@@ -63,24 +63,35 @@ type Stack struct {
 func Prepare(ctx context.Context, server *embeddedpg.Server, config Config) (_ *Stack, err error) {
 	config.Variant = cmp.Or(config.Variant, variant.Event)
 	s := &Stack{
-		Config: config, Token: strings.ToLower(rand.Text()), server: server,
-		databases: map[string]string{}, pools: map[string]*sql.DB{}, processes: map[string]*child{},
+		Config:    config,
+		Token:     strings.ToLower(rand.Text()),
+		server:    server,
+		databases: map[string]string{},
+		pools:     map[string]*sql.DB{},
+		processes: map[string]*child{},
 	}
+
 	for _, name := range []string{Registration, Bonus, BusDatabase} {
-		if s.databases[name] = name; config.Kept {
-			err = server.Ensure(ctx, name)
-		} else {
-			s.databases[name], err = server.Create(ctx, name)
-		}
+		s.databases[name], err = s.createDatabase(ctx, name)
 		if err != nil {
 			return nil, err
 		}
 	}
+
 	s.BusURL = cmp.Or(s.BusURL, s.DatabaseURL(BusDatabase))
-	if s.Bus, err = bus.Open(ctx, bus.Config{URL: s.BusURL, AckDeadline: s.AckDeadline}); err != nil {
+	s.Bus, err = bus.Open(ctx, bus.Config{URL: s.BusURL, AckDeadline: s.AckDeadline})
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+// createDatabase returns the name that the database has on the server.
+func (s *Stack) createDatabase(ctx context.Context, name string) (string, error) {
+	if s.Kept {
+		return name, s.server.Ensure(ctx, name)
+	}
+	return s.server.Create(ctx, name)
 }
 
 // New prepares a stack and starts both services.
@@ -109,15 +120,19 @@ func (s *Stack) StartAll(ctx context.Context, names ...string) error {
 func (s *Stack) DatabaseURL(name string) string { return s.server.URL(s.databases[name]) }
 
 // DB looks into one of the databases, as no service may.
-func (s *Stack) DB(ctx context.Context, name string) (db *sql.DB, err error) {
+func (s *Stack) DB(ctx context.Context, name string) (*sql.DB, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if db = s.pools[name]; db == nil {
-		if db, err = postgres.OpenURL(ctx, s.DatabaseURL(name)); err == nil {
-			s.pools[name] = db
-		}
+	if db, ok := s.pools[name]; ok {
+		return db, nil
 	}
-	return db, err
+
+	db, err := postgres.OpenURL(ctx, s.DatabaseURL(name))
+	if err != nil {
+		return nil, err
+	}
+	s.pools[name] = db
+	return db, nil
 }
 
 // Close ends the processes and drops the databases.
@@ -128,6 +143,7 @@ func (s *Stack) Close() error {
 		}
 		s.Kill(name)
 	}
+
 	err := s.Bus.Close()
 	s.mu.Lock()
 	defer s.mu.Unlock()

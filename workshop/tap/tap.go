@@ -60,7 +60,7 @@ func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx
 
 func (c *conn) note(ctx context.Context, query string, args []driver.NamedValue) {
 	if c.tx != nil {
-		c.tx.statements = append(c.tx.statements, Statement{query, args, string(seam.Of(ctx))})
+		c.tx.statements = append(c.tx.statements, Statement{Query: query, Args: args, Seam: string(seam.Of(ctx))})
 	}
 }
 
@@ -81,11 +81,11 @@ func (t *tx) Commit() error {
 		committed = look(t.statements, t.conn.ask)
 	}
 	return t.conn.tap.Commit(t.statements, func() error {
-		err := t.Tx.Commit()
-		if err == nil {
-			committed()
+		if err := t.Tx.Commit(); err != nil {
+			return err
 		}
-		return err
+		committed()
+		return nil
 	})
 }
 

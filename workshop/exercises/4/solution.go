@@ -28,7 +28,8 @@ func command(user string, amount int64, occasion string) grant {
 // handle grants once for each user and occasion: the business key.
 func handle(ctx context.Context, tx *sql.Tx, m ledger.Message[grant]) (granted bool, err error) {
 	key := m.Data.UserID + " " + m.Data.Occasion
-	if first, err := postgres.Changed(ctx, tx, `INSERT INTO handled VALUES ($1) ON CONFLICT DO NOTHING`, key); err != nil || !first {
+	first, err := postgres.Changed(ctx, tx, `INSERT INTO handled VALUES ($1) ON CONFLICT DO NOTHING`, key)
+	if err != nil || !first {
 		return false, err
 	}
 	return true, bonus.AddGrant(ctx, tx, m, m.Data.Amount)

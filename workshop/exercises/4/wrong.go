@@ -27,7 +27,8 @@ func command(user string, amount int64, _ string) grant {
 // handle grants once for each user, and so swallows every later grant.
 func handle(ctx context.Context, tx *sql.Tx, m ledger.Message[grant]) (granted bool, err error) {
 	key := m.Data.UserID
-	if first, err := postgres.Changed(ctx, tx, `INSERT INTO handled VALUES ($1) ON CONFLICT DO NOTHING`, key); err != nil || !first {
+	first, err := postgres.Changed(ctx, tx, `INSERT INTO handled VALUES ($1) ON CONFLICT DO NOTHING`, key)
+	if err != nil || !first {
 		return false, err
 	}
 	return true, bonus.AddGrant(ctx, tx, m, m.Data.Amount)

@@ -27,10 +27,15 @@ type command struct {
 	Nick     string `placeholder:"NAME" help:"What the teacher sees you as (default: guest)."`
 }
 
+type commands struct {
+	Check command `cmd:"" default:"withargs" help:"Check an exercise, and report to the room (the default)."`
+}
+
 func main() {
-	cli.Main[struct {
-		Check command `cmd:"" default:"withargs" help:"Check an exercise, and report to the room (the default)."`
-	}](cli.Program{Name: "toroom", Description: "Sends a nickname, pass or fail, and the kind of mistake. It sends no code."})
+	cli.Main[commands](cli.Program{
+		Name:        "toroom",
+		Description: "Sends a nickname, pass or fail, and the kind of mistake. It sends no code.",
+	})
 }
 
 func (c command) Run(ctx context.Context) error {
@@ -39,14 +44,18 @@ func (c command) Run(ctx context.Context) error {
 	if err := errors.Join(badLink, badNickname); err != nil {
 		return problem.Invalid(err.Error())
 	}
+
 	outcome, err := check(ctx, c.Exercise)
 	if err != nil {
 		return err
 	}
+
 	_ = os.Setenv("NO_PROXY", "*") // the room is on this network, which a company's proxy cannot reach
-	if nickname, err = link.Send(ctx, nickname, outcome); err != nil {
+	nickname, err = link.Send(ctx, nickname, outcome)
+	if err != nil {
 		return fmt.Errorf("the teacher has not been told: %w", err)
 	}
+
 	how := "passed"
 	if !outcome.Passed {
 		how = outcome.Mistake
@@ -63,19 +72,26 @@ func (c command) Run(ctx context.Context) error {
 
 // check builds and runs an exercise, which prints as it always does.
 func check(ctx context.Context, exercise int) (room.Outcome, error) {
-	outcome, source := room.Outcome{Exercise: exercise}, fmt.Sprint("./workshop/exercises/", exercise)
+	outcome := room.Outcome{Exercise: exercise}
+	source := fmt.Sprint("./workshop/exercises/", exercise)
 	if _, err := os.Stat(source); err != nil {
-		return outcome, problem.Invalid(fmt.Sprintf("there is no %s; choose an exercise from 1 to %d, in the project's top folder", source, room.Exercises))
+		return outcome, problem.Invalid(fmt.Sprintf(
+			"there is no %s; choose an exercise from 1 to %d, in the project's top folder", source, room.Exercises))
 	}
+
 	folder, err := os.MkdirTemp("", "bonuslab-exercise-")
 	if err != nil {
 		return outcome, err
 	}
 	defer os.RemoveAll(folder)
-	program, saved := filepath.Join(folder, "exercise.exe"), filepath.Join(folder, "report.json")
+	program := filepath.Join(folder, "exercise.exe")
+	saved := filepath.Join(folder, "report.json")
+
 	run := func(name string, arguments ...string) error {
 		cmd := exec.CommandContext(ctx, name, arguments...)
-		cmd.Stdout, cmd.Stderr, cmd.Env = os.Stdout, os.Stderr, append(os.Environ(), report.FileVariable+"="+saved)
+		cmd.Env = append(os.Environ(), report.FileVariable+"="+saved)
+		cmd.Stdout = os.Stdout
+		cmd.Stderr = os.Stderr
 		cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it can stop its PostgreSQL
 		return cmd.Run()
 	}
@@ -84,11 +100,15 @@ func check(ctx context.Context, exercise int) (room.Outcome, error) {
 		return outcome, context.Cause(ctx)
 	}
 	_ = run(program) // the report says how it ended
+
 	var found report.Report
-	if encoded, _ := os.ReadFile(saved); json.Unmarshal(encoded, &found) != nil {
+	encoded, _ := os.ReadFile(saved) // without the file there is nothing to decode
+	if err := json.Unmarshal(encoded, &found); err != nil {
 		outcome.Mistake = "the checks could not be finished"
 		return outcome, context.Cause(ctx)
 	}
-	outcome.Passed, outcome.Mistake, outcome.Check = found.Passed, found.Mistake, found.Check
+	outcome.Passed = found.Passed
+	outcome.Mistake = found.Mistake
+	outcome.Check = found.Check
 	return outcome, nil
 }

@@ -20,22 +20,34 @@ func (l Level) subject() explore.Subject {
 		tables += `CREATE TABLE users_who_received_bonus (user_id text PRIMARY KEY)`
 	}
 	return explore.Subject{
-		Name: l.Title, Migrate: explore.SQL(tables),
+		Name:     l.Title,
+		Migrate:  explore.SQL(tables),
 		Messages: []*message.Message{message.NewMessage("1", []byte("ann registered"))},
-		Rule:     explore.Rule{Says: "ann ends with 50", SQL: `SELECT coalesce(sum(amount), 0) FROM grants`, Want: "50"},
-		Bounds:   explore.Bounds{Without: []explore.Fault{explore.NewID, explore.Error, explore.LostReply}, Failures: 3, Faults: 4}, // the player's moves
-		Handler: func(p *explore.Process) message.NoPublishHandlerFunc {
-			c := consumer{p.DB, map[string]bool{}}
-			return func(m *message.Message) (err error) {
-				defer func() {
-					if cause := recover(); cause != nil {
-						err = cause.(error) // from check
-					}
-				}()
-				l.handle(c, m)
-				return nil
-			}
+		Handler:  l.handler,
+		Rule: explore.Rule{
+			Says: "ann ends with 50",
+			SQL:  `SELECT coalesce(sum(amount), 0) FROM grants`,
+			Want: "50",
 		},
+		Bounds: explore.Bounds{ // the player's moves
+			Without:  []explore.Fault{explore.NewID, explore.Error, explore.LostReply},
+			Failures: 3,
+			Faults:   4,
+		},
+	}
+}
+
+// handler starts a consumer that runs the level's code.
+func (l Level) handler(p *explore.Process) message.NoPublishHandlerFunc {
+	c := consumer{db: p.DB, seen: map[string]bool{}}
+	return func(m *message.Message) (err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = cause.(error) // from check
+			}
+		}()
+		l.handle(c, m)
+		return nil
 	}
 }
 

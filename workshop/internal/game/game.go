@@ -57,25 +57,41 @@ func (g *Game) Play(ctx context.Context, name, written string) (Board, error) {
 	if err != nil {
 		return Board{}, err
 	}
-	var moves []explore.Move
-	for move := range strings.FieldsFuncSeq(strings.ToLower(written), func(r rune) bool { return r == '-' || r == ' ' }) {
-		if actions[move[1:]] == "" {
-			return Board{}, problem.Invalid(text.Quote(move) + " is no move; a link has moves such as ad-as-bc")
-		}
-		moves = append(moves, explore.Move{Consumer: strings.ToUpper(move[:1]), Action: actions[move[1:]]})
-	}
-	stepper, err := g.steppers.get(level.Name, func() (*explore.Stepper, error) { return explore.NewStepper(ctx, g.postgresURL, level.subject()) })
+	moves, err := parseMoves(written)
 	if err != nil {
 		return Board{}, err
 	}
-	var b Board
-	if b.Position, err = stepper.Play(ctx, moves); err != nil {
-		return b, err
+
+	stepper, err := g.steppers.get(level.Name, func() (*explore.Stepper, error) {
+		return explore.NewStepper(ctx, g.postgresURL, level.subject())
+	})
+	if err != nil {
+		return Board{}, err
 	}
-	b.Balance, err = strconv.Atoi(b.Found)
-	b.Settled = b.Waiting == 0 && len(b.Next) == 0
-	b.Won = b.Balance > bonus.WelcomeBonus || b.Settled && b.Balance < bonus.WelcomeBonus
-	return b, err
+	position, err := stepper.Play(ctx, moves)
+	if err != nil {
+		return Board{}, err
+	}
+	balance, err := strconv.Atoi(position.Found)
+	if err != nil {
+		return Board{}, err
+	}
+
+	settled := position.Waiting == 0 && len(position.Next) == 0
+	won := balance > bonus.WelcomeBonus || settled && balance < bonus.WelcomeBonus
+	return Board{Position: position, Balance: balance, Settled: settled, Won: won}, nil
+}
+
+func parseMoves(written string) (moves []explore.Move, _ error) {
+	isSeparator := func(r rune) bool { return r == '-' || r == ' ' }
+	for move := range strings.FieldsFuncSeq(strings.ToLower(written), isSeparator) {
+		action, ok := actions[move[1:]]
+		if !ok {
+			return nil, problem.Invalid(text.Quote(move) + " is no move; a link has moves such as ad-as-bc")
+		}
+		moves = append(moves, explore.Move{Consumer: strings.ToUpper(move[:1]), Action: action})
+	}
+	return moves, nil
 }
 
 // Search has the explorer play a level, with the moves that a player has.
@@ -84,7 +100,9 @@ func (g *Game) Search(ctx context.Context, name string) (explore.Result, error) 
 	if err != nil {
 		return explore.Result{}, err
 	}
-	return g.searches.get(level.Name, func() (explore.Result, error) { return explore.Search(ctx, g.postgresURL, level.subject()) })
+	return g.searches.get(level.Name, func() (explore.Result, error) {
+		return explore.Search(ctx, g.postgresURL, level.subject())
+	})
 }
 
 func (g *Game) find(name string) (Level, error) {
@@ -101,17 +119,20 @@ type cache[T any] struct {
 	values map[string]T
 }
 
-func (c *cache[T]) get(level string, build func() (T, error)) (value T, err error) {
+func (c *cache[T]) get(level string, build func() (T, error)) (T, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if value, made := c.values[level]; made {
 		return value, nil
 	}
+
+	value, err := build()
+	if err != nil {
+		return value, err
+	}
 	if c.values == nil {
 		c.values = map[string]T{}
 	}
-	if value, err = build(); err == nil {
-		c.values[level] = value
-	}
-	return value, err
+	c.values[level] = value
+	return value, nil
 }

@@ -29,14 +29,20 @@ func Func(files fs.FS, file, name string) (Listing, error) {
 	if err != nil {
 		return Listing{}, err
 	}
+
 	for _, declaration := range parsed.Decls {
-		if f, isFunc := declaration.(*ast.FuncDecl); isFunc && f.Name.Name == name {
-			from := positions.Position(f.Pos())
-			if f.Doc != nil {
-				from = positions.Position(f.Doc.Pos())
-			}
-			return Listing{file, from.Line, strings.ReplaceAll(string(source[from.Offset:positions.Position(f.End()).Offset]), "\r", "")}, nil
+		f, isFunc := declaration.(*ast.FuncDecl)
+		if !isFunc || f.Name.Name != name {
+			continue
 		}
+
+		from := positions.Position(f.Pos())
+		if f.Doc != nil {
+			from = positions.Position(f.Doc.Pos())
+		}
+		to := positions.Position(f.End())
+		text := strings.ReplaceAll(string(source[from.Offset:to.Offset]), "\r", "")
+		return Listing{File: file, Line: from.Line, Text: text}, nil
 	}
 	return Listing{}, fmt.Errorf("%s has no function %s", file, name)
 }

@@ -22,7 +22,10 @@ const ours = `xmin = pg_current_xact_id()::xid`
 // Registration tells of a transaction that has saved a user.
 func Registration(ask Ask) ([]string, error) {
 	said, err := ask(`
-		SELECT 'commits the user' || CASE WHEN EXISTS (SELECT FROM outbox WHERE ` + ours + `) THEN ', with a message in the outbox' ELSE '' END`)
+		SELECT 'commits the user' || CASE
+			WHEN EXISTS (SELECT FROM outbox WHERE ` + ours + `) THEN ', with a message in the outbox'
+			ELSE ''
+		END`)
 	return []string{said}, err
 }
 
@@ -49,12 +52,17 @@ const writtenQuery = `
 	WITH decisions AS (
 		SELECT e.number, consumer, id, subject, reason, effect, decision,
 		       EXISTS (SELECT FROM ledger_intents WHERE inbox = e.inbox AND state = 'sent') AS called
-		FROM ledger_evidence e JOIN ledger_inbox i ON i.number = e.inbox JOIN ledger_contracts ON name = consumer WHERE e.` + ours + `
+		FROM ledger_evidence e
+		JOIN ledger_inbox i ON i.number = e.inbox
+		JOIN ledger_contracts ON name = consumer
+		WHERE e.` + ours + `
 	), grants AS (
-		SELECT version, cause_id AS cause, user_id::text AS user, amount FROM account_events WHERE at = now() AND type = 'granted'
+		SELECT version, cause_id AS cause, user_id::text AS user, amount FROM account_events
+		WHERE at = now() AND type = 'granted'
 	), before AS (
 		SELECT user_id, sum(CASE type WHEN 'granted' THEN amount ELSE -amount END) FROM account_events
-		WHERE at <> now() AND user_id::text IN (SELECT subject FROM decisions UNION SELECT "user" FROM grants) GROUP BY user_id
+		WHERE at <> now() AND user_id::text IN (SELECT subject FROM decisions UNION SELECT "user" FROM grants)
+		GROUP BY user_id
 	)
 	SELECT json_build_object(
 		'decisions', (SELECT json_agg(decisions ORDER BY number) FROM decisions),
@@ -63,14 +71,18 @@ const writtenQuery = `
 
 // Decisions tells of a transaction of the ledger: one line for each row of evidence.
 func Decisions(ask Ask) (lines []string, _ error) {
-	w := written{}
 	encoded, err := ask(writtenQuery)
-	if err == nil {
-		err = json.Unmarshal([]byte(encoded), &w)
+	if err != nil {
+		return nil, err
+	}
+	var w written
+	if err := json.Unmarshal([]byte(encoded), &w); err != nil {
+		return nil, err
 	}
 	if w.Balances == nil {
 		w.Balances = map[string]int64{}
 	}
+
 	for i, d := range w.Decisions {
 		line := w.tell(d, w.Decisions[i+1:])
 		if slices.ContainsFunc(w.Decisions, func(other decision) bool { return other.ID != d.ID }) {
@@ -78,7 +90,7 @@ func Decisions(ask Ask) (lines []string, _ error) {
 		}
 		lines = append(lines, line)
 	}
-	return lines, err
+	return lines, nil
 }
 
 func (w *written) tell(d decision, later []decision) string {
@@ -96,9 +108,11 @@ func (w *written) tell(d decision, later []decision) string {
 	case d.Effect != ledger.LocalEffect:
 		return d.Consumer + " skips it: " + Why(d.Decision, d.Reason)
 	}
+
 	granted := w.takeGrants(d, later)
 	w.Balances[d.Subject] += granted
-	switch balance := w.Balances[d.Subject]; {
+	balance := w.Balances[d.Subject]
+	switch {
 	case granted > 0:
 		return fmt.Sprintf("+%d, balance %d", granted, balance)
 	case d.Decision == ledger.Recorded:
@@ -108,18 +122,22 @@ func (w *written) tell(d decision, later []decision) string {
 	}
 }
 
-// takeGrants adds up what a delivery granted. If its id comes again in the transaction, the last delivery gets what is left.
+// takeGrants adds up what a delivery granted.
+// If its id comes again in the transaction, the last delivery gets what is left.
 func (w *written) takeGrants(d decision, later []decision) (sum int64) {
 	most := len(w.Grants)
 	if slices.ContainsFunc(later, func(l decision) bool { return l.ID == d.ID && l.Effect == d.Effect }) {
-		if most = 0; d.Decision == ledger.Recorded {
+		most = 0
+		if d.Decision == ledger.Recorded {
 			most = 1
 		}
 	}
+
 	w.Grants = slices.DeleteFunc(w.Grants, func(g grant) bool {
 		taken := most > 0 && g.Cause == d.ID && g.User == d.Subject
 		if taken {
-			most, sum = most-1, sum+g.Amount
+			most--
+			sum += g.Amount
 		}
 		return taken
 	})

@@ -24,6 +24,7 @@ var starting sync.Mutex // so that only the first start compiles
 func Start(ctx context.Context) (url string, stop func(), err error) {
 	starting.Lock()
 	defer starting.Unlock()
+
 	var complaint strings.Builder
 	server := command()
 	server.Stderr = &complaint
@@ -39,16 +40,24 @@ func Start(ctx context.Context) (url string, stop func(), err error) {
 		_ = input.Close()
 		_ = server.Wait()
 	}
-	if err = server.Start(); err == nil {
-		defer context.AfterFunc(ctx, func() { _ = server.Process.Kill() })() // it may be compiling
-		if url, err = bufio.NewReader(output).ReadString('\n'); err != nil {
-			stop()
-		}
+
+	if err := server.Start(); err != nil {
+		return "", nil, startFailed(err, complaint.String())
 	}
+	spare := context.AfterFunc(ctx, func() { _ = server.Process.Kill() }) // it may be compiling
+	defer spare()
+
+	url, err = bufio.NewReader(output).ReadString('\n')
 	if err != nil {
-		return "", nil, fmt.Errorf("start NATS, which needs demo-nats beside this program, or Go and the source: %w\n%s", err, &complaint)
+		stop()
+		return "", nil, startFailed(err, complaint.String())
 	}
 	return strings.TrimSpace(url), stop, nil
+}
+
+func startFailed(err error, complaint string) error {
+	return fmt.Errorf("start NATS, which needs demo-nats beside this program, or Go and the source: %w\n%s",
+		err, complaint)
 }
 
 // command finds demo-nats beside this program, or else runs it from the source that this program was built from.

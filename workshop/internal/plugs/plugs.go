@@ -49,7 +49,8 @@ type Register = func(context.Context, *sql.DB, bus.Bus, events.Envelope) error
 // Registering is a plug whose action takes a user's id, and registers that user.
 func Registering(register Register) process.Plug {
 	return process.Plug{Action: func(ctx context.Context, db *sql.DB, b bus.Bus, user string) error {
-		event, err := events.New(events.RegistrationSource, events.UserRegisteredType, 2, events.UserRegistered{UserID: user})
+		data := events.UserRegistered{UserID: user}
+		event, err := events.New(events.RegistrationSource, events.UserRegisteredType, 2, data)
 		if err != nil {
 			return err
 		}
@@ -59,7 +60,8 @@ func Registering(register Register) process.Plug {
 
 // SaveUser inserts the user that an event is about.
 func SaveUser(ctx context.Context, tx *sql.Tx, event events.Envelope) error {
-	return postgres.Exec(seam.At(ctx, seam.SaveUser), tx, `INSERT INTO users (id, email, registered_at) VALUES ($1, $2, now())`,
+	return postgres.Exec(seam.At(ctx, seam.SaveUser), tx,
+		`INSERT INTO users (id, email, registered_at) VALUES ($1, $2, now())`,
 		event.Subject, event.Subject+"@example.com")
 }
 

@@ -16,7 +16,7 @@ type Report struct {
 	Schedules int  `json:"schedules"` // that the explorer played, in all checks
 
 	Check   string         `json:"check,omitempty"`   // the one that failed
-	Mistake string         `json:"mistake,omitempty"` // the kind of problem, in fixed words that quote nothing of the answer
+	Mistake string         `json:"mistake,omitempty"` // the kind of problem, in words that quote nothing of the answer
 	Problem string         `json:"problem,omitempty"` // such as "ann: expected balance 50, actual 100"
 	Story   []explore.Step `json:"story,omitempty"`   // the shortest that shows the problem
 	Prints  []string       `json:"prints,omitempty"`  // what the answer printed in that story

@@ -84,37 +84,50 @@ func (d *door) visitor(from netip.Addr) *visitor {
 func (d *door) checkCode(from netip.Addr, typed string) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+
 	wrongCodes := d.visitor(from).wrongCodes
 	if wrongCodes.Tokens() < 1 {
-		return problem.New(http.StatusTooManyRequests, fmt.Sprintf("too many wrong codes have come from your address; try again in %.0f seconds", wrongCodeEvery.Seconds()))
+		return refuse(http.StatusTooManyRequests,
+			"too many wrong codes have come from your address; try again in %.0f seconds", wrongCodeEvery.Seconds())
 	}
-	code := strings.Join(strings.FieldsFunc(strings.ToUpper(typed), func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Pd, r) }), "")
+
+	isSeparator := func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Pd, r) }
+	code := strings.Join(strings.FieldsFunc(strings.ToUpper(typed), isSeparator), "")
 	if subtle.ConstantTimeCompare([]byte(code), []byte(d.code)) == 1 {
 		return nil
 	}
 	wrongCodes.Allow()
-	return problem.New(http.StatusForbidden, fmt.Sprintf("that is not this room's join code; the projector shows its %d letters", codeLength))
+	return refuse(http.StatusForbidden,
+		"that is not this room's join code; the projector shows its %d letters", codeLength)
+}
+
+func refuse(status int, format string, args ...any) error {
+	return problem.New(status, fmt.Sprintf(format, args...))
 }
 
 func (d *door) takePlace(from netip.Addr) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	switch v := d.visitor(from); {
-	case d.places >= mostPlaces:
-		return problem.New(http.StatusServiceUnavailable, fmt.Sprintf("the room is full: it holds %d phones and nicknames", mostPlaces))
-	case v.places >= placesPerAddress:
-		return problem.New(http.StatusTooManyRequests, fmt.Sprintf("%d phones and nicknames have come from your address, which is the limit", placesPerAddress))
-	default:
-		d.places, v.places = d.places+1, v.places+1
-		return nil
+
+	v := d.visitor(from)
+	if d.places >= mostPlaces {
+		return refuse(http.StatusServiceUnavailable, "the room is full: it holds %d phones and nicknames", mostPlaces)
 	}
+	if v.places >= placesPerAddress {
+		return refuse(http.StatusTooManyRequests,
+			"%d phones and nicknames have come from your address, which is the limit", placesPerAddress)
+	}
+	d.places++
+	v.places++
+	return nil
 }
 
 func (d *door) allowRequest(from netip.Addr) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.visitor(from).requests.Allow() {
-		return problem.New(http.StatusTooManyRequests, fmt.Sprintf("more than %d requests a second come from your address; slow down", requestsPerSecond))
+		return refuse(http.StatusTooManyRequests,
+			"more than %d requests a second come from your address; slow down", requestsPerSecond)
 	}
 	return nil
 }
@@ -124,6 +137,7 @@ func (d *door) countConnection(from netip.Addr, change int) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	v := d.visitor(from)
-	d.connections, v.connections = d.connections+change, v.connections+change
+	d.connections += change
+	v.connections += change
 	return d.connections <= mostConnections && v.connections <= connectionsPerAddress
 }

@@ -32,12 +32,14 @@ func (r *Room) Links(listener net.Listener) (links []Link) {
 	bound := netip.MustParseAddrPort(listener.Addr().String())
 	hosts := []netip.Addr{bound.Addr()}
 	if bound.Addr().IsUnspecified() {
-		if hosts = ownAddresses(); hosts == nil {
-			hosts = []netip.Addr{netip.MustParseAddr("127.0.0.1")}
-		}
+		hosts = ownAddresses()
 	}
+	if len(hosts) == 0 {
+		hosts = []netip.Addr{netip.MustParseAddr("127.0.0.1")}
+	}
+
 	for _, host := range hosts {
-		links = append(links, Link{netip.AddrPortFrom(host, bound.Port()).String(), r.Code()})
+		links = append(links, Link{Host: netip.AddrPortFrom(host, bound.Port()).String(), Code: r.Code()})
 	}
 	return links
 }
@@ -63,9 +65,10 @@ func ParseLink(typed string) (Link, error) {
 	bare := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(typed)), "http://")
 	parsed, err := url.Parse("http://" + bare)
 	if err != nil || parsed.Port() == "" || strings.Trim(parsed.Path, "/") == "" {
-		return Link{}, fmt.Errorf("the room is %s, but must be its address and then its join code, as in 192.168.1.5:8081/BCDFGH", text.Quote(typed))
+		return Link{}, fmt.Errorf("the room is %s, but must be its address and then its join code, "+
+			"as in 192.168.1.5:8081/BCDFGH", text.Quote(typed))
 	}
-	return Link{parsed.Host, strings.ToUpper(strings.Trim(parsed.Path, "/"))}, nil
+	return Link{Host: parsed.Host, Code: strings.ToUpper(strings.Trim(parsed.Path, "/"))}, nil
 }
 
 const reportPath = "/room/report"
@@ -79,10 +82,18 @@ type reported struct {
 func (l Link) Send(ctx context.Context, nickname string, outcome Outcome) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	answer, err := web.Post[reported](ctx, web.Client{URL: "http://" + l.Host}, reportPath, Report{l.Code, nickname, outcome})
-	_, refused := errors.AsType[*problem.Problem](err)
-	if err != nil && !refused || web.HasStatus(err, http.StatusNotFound) || web.HasStatus(err, http.StatusMethodNotAllowed) {
-		return "", fmt.Errorf("no room answers at %s; check the address, and that you are on the teacher's network", l.Host)
+
+	report := Report{Code: l.Code, Nickname: nickname, Outcome: outcome}
+	answer, err := web.Post[reported](ctx, web.Client{URL: "http://" + l.Host}, reportPath, report)
+	if err != nil && !isRoomsRefusal(err) {
+		return "", fmt.Errorf("no room answers at %s; check the address, and that you are on the teacher's network",
+			l.Host)
 	}
 	return answer.Nickname, err
+}
+
+// isRoomsRefusal is false if nothing has answered, or a server that takes no reports.
+func isRoomsRefusal(err error) bool {
+	_, refused := errors.AsType[*problem.Problem](err)
+	return refused && !web.HasStatus(err, http.StatusNotFound) && !web.HasStatus(err, http.StatusMethodNotAllowed)
 }

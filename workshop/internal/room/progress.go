@@ -65,13 +65,16 @@ func (r *Room) report(from netip.Addr, sent Report) (string, error) {
 	if err := r.door.checkCode(from, sent.Code); err != nil {
 		return "", err
 	}
+
 	nickname, err := Nickname(sent.Nickname)
 	if sent.Exercise < 1 || sent.Exercise > Exercises {
 		err = fmt.Errorf("there is no exercise %d; they go from 1 to %d", sent.Exercise, Exercises)
 	}
-	if err := errors.Join(err, text.Check("the mistake", sent.Mistake, 60), text.Check("the check", sent.Check, 120)); err != nil {
+	err = errors.Join(err, text.Check("the mistake", sent.Mistake, 60), text.Check("the check", sent.Check, 120))
+	if err != nil {
 		return "", problem.Invalid(err.Error())
 	}
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	l, err := r.learner(from, nickname)
@@ -82,19 +85,24 @@ func (r *Room) report(from netip.Addr, sent Report) (string, error) {
 	if p.Outcome != sent.Outcome {
 		p.Since = time.Now()
 	}
-	p.Nickname, p.Outcome, p.Runs = l.shown, sent.Outcome, p.Runs+1
+	p.Nickname = l.shown
+	p.Outcome = sent.Outcome
+	p.Runs++
 	return l.shown, nil
 }
 
 func (r *Room) learner(from netip.Addr, nickname string) (*learner, error) {
 	namesakes := 0
 	for _, l := range r.learners {
-		if strings.EqualFold(l.chosen, nickname) {
-			if namesakes++; l.from == from {
-				return l, nil
-			}
+		if !strings.EqualFold(l.chosen, nickname) {
+			continue
 		}
+		if l.from == from {
+			return l, nil
+		}
+		namesakes++
 	}
+
 	if err := r.door.takePlace(from); err != nil {
 		return nil, err
 	}

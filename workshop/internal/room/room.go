@@ -41,8 +41,12 @@ type phone struct {
 func New() *Room {
 	version := time.Now().UnixMilli() // so that a page left open on an earlier room takes this one's screens for newer
 	return &Room{
-		door: newDoor(), phones: map[string]*phone{}, box: &ballotBox{}, pending: map[topic]*ballotBox{},
-		version: version, changed: make(chan struct{}),
+		door:    newDoor(),
+		phones:  map[string]*phone{},
+		box:     &ballotBox{},
+		pending: map[topic]*ballotBox{},
+		version: version,
+		changed: make(chan struct{}),
 	}
 }
 

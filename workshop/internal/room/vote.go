@@ -66,13 +66,16 @@ type topic struct {
 // with the answers so far, and may gain or lose parts. So a teacher's slip loses no answer.
 func (r *Room) OpenVote(v Vote) {
 	r.announce(func() {
-		about := topic{v.Kind, v.Subject}
+		about := topic{kind: v.Kind, subject: v.Subject}
 		if r.pending[about] == nil {
 			r.votes++
-			r.pending[about] = &ballotBox{r.votes, map[*phone]map[string]string{}}
+			r.pending[about] = &ballotBox{number: r.votes, answers: map[*phone]map[string]string{}}
 		}
 		r.box = r.pending[about]
-		v.Number, v.Open, v.Result = r.box.number, true, nil
+
+		v.Number = r.box.number
+		v.Open = true
+		v.Result = nil
 		r.vote = &v
 	})
 }
@@ -85,7 +88,8 @@ func (r *Room) count() {
 		return
 	}
 	v := *r.vote
-	v.Open, v.Parts = false, slices.Clone(v.Parts)
+	v.Open = false
+	v.Parts = slices.Clone(v.Parts)
 	for i, part := range v.Parts {
 		choices := slices.Clone(part.Choices)
 		for _, answers := range r.box.answers {
@@ -101,7 +105,7 @@ func (r *Room) count() {
 // Decide closes a vote and shows its result, unless the room has been asked something else since.
 func (r *Room) Decide(kind Kind, subject string, result Result) {
 	r.announce(func() {
-		delete(r.pending, topic{kind, subject})
+		delete(r.pending, topic{kind: kind, subject: subject})
 		if r.vote != nil && r.vote.Kind == kind && r.vote.Subject == subject {
 			r.count()
 			v := *r.vote
@@ -131,15 +135,23 @@ func (r *Room) cast(secret string, a answer) (screen, error) {
 		return screen{}, errNotJoined
 	case r.vote == nil || r.vote.Number != a.Vote || !r.vote.Open:
 		return screen{}, problem.Conflict("the vote was closed before this answer arrived")
-	case !slices.ContainsFunc(r.vote.Parts, func(part Part) bool { return part.Name == a.Part && part.find(a.Choice) >= 0 }):
-		return screen{}, problem.Invalid("this vote has no choice " + text.Quote(a.Choice) + " for " + text.Quote(a.Part))
+	case !r.vote.offers(a):
+		refusal := "this vote has no choice " + text.Quote(a.Choice) + " for " + text.Quote(a.Part)
+		return screen{}, problem.Invalid(refusal)
 	}
+
 	if r.box.answers[p] == nil {
 		r.box.answers[p] = map[string]string{}
 	}
 	r.box.answers[p][a.Part] = a.Choice
 	p.cast++
 	return r.screenOf(p), nil
+}
+
+func (v *Vote) offers(a answer) bool {
+	return slices.ContainsFunc(v.Parts, func(part Part) bool {
+		return part.Name == a.Part && part.find(a.Choice) >= 0
+	})
 }
 
 func (p Part) find(choice string) int {

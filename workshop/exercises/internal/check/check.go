@@ -54,19 +54,16 @@ func (e Exercise) Main() {
 		fmt.Fprintf(os.Stderr, "An exercise takes no argument but %s.\n", report.Flag)
 		os.Exit(2)
 	}
+
 	r := run{Exercise: e, progress: stdout}
 	if asJSON {
 		r.progress = io.Discard
 	}
-	fmt.Fprintf(r.progress, "%s\n\n", e.Title)
-	err := r.all()
-	if err == nil {
-		err = errors.Join(r.print(), r.save())
-	}
-	if err != nil {
+	if err := r.checkAndReport(); err != nil {
 		fmt.Fprintln(os.Stderr, "The checks could not be finished:", err)
+		os.Exit(1)
 	}
-	if err != nil || !r.Passed && !asJSON {
+	if !r.Passed && !asJSON {
 		os.Exit(1)
 	}
 }
@@ -89,14 +86,25 @@ type finding struct {
 	schedules    int
 }
 
+func (r *run) checkAndReport() error {
+	fmt.Fprintf(r.progress, "%s\n\n", r.Title)
+	if err := r.all(); err != nil {
+		return err
+	}
+	return errors.Join(r.print(), r.save())
+}
+
 // all fills in the report. An error says nothing about the answer.
 func (r *run) all() (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if r.server, err = embeddedpg.Start(ctx, embeddedpg.Options{URL: os.Getenv("DEMO_POSTGRES_URL")}); err != nil {
+
+	r.server, err = embeddedpg.Start(ctx, embeddedpg.Options{URL: os.Getenv("DEMO_POSTGRES_URL")})
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.server.Close()) }()
+
 	live := r.Live
 	for i, s := range r.Searches {
 		found, err := r.search(ctx, i)
@@ -108,16 +116,20 @@ func (r *run) all() (err error) {
 				fmt.Fprintln(r.progress)
 			}
 			fmt.Fprintf(r.progress, "%s\n\n", wrap(found.problem+" Real processes check it instead."))
-			live, r.fellBack = slices.Concat(r.Live, r.Fallback), true
+			live = slices.Concat(r.Live, r.Fallback)
+			r.fellBack = true
 			break
 		}
 		if !r.record(s.Name, found) {
 			return nil
 		}
 	}
-	err = r.checkLive(ctx, live)
-	r.Passed = err == nil && r.Problem == ""
-	return err
+
+	if err := r.checkLive(ctx, live); err != nil {
+		return err
+	}
+	r.Passed = r.Problem == ""
+	return nil
 }
 
 // record adds a finding to the report, and says whether the check has passed.
@@ -125,10 +137,14 @@ func (r *run) record(name string, found finding) bool {
 	r.Schedules += found.schedules
 	if found.problem != "" {
 		fmt.Fprintln(r.progress, "  ✗", name)
-		r.Check, r.Problem, r.Story, r.Prints = name, withNames(found.problem), retell(found.story), firstPrints(found.prints)
+		r.Check = name
+		r.Problem = withNames(found.problem)
+		r.Story = retell(found.story)
+		r.Prints = firstPrints(found.prints)
 		r.Mistake = kindOfMistake(found)
 		return false
 	}
+
 	fmt.Fprintln(r.progress, "  ✓", name)
 	r.Prints = firstPrints(distinct(append(r.Prints, found.prints...)))
 	return true

@@ -46,11 +46,13 @@ func (e Exercise) searchIfChild() {
 	if json.Unmarshal([]byte(os.Getenv(jobVariable)), &j) != nil {
 		return
 	}
+
 	ctx, cancel := signal.NotifyContext(context.Background(), os.Interrupt)
 	go func() { // the parent closes our input when it is interrupted, or dies
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		cancel()
 	}()
+
 	result, err := j.search(ctx, e.Searches[j.Search].Subject())
 	if err != nil {
 		send(reply{Error: err.Error()})
@@ -61,10 +63,12 @@ func (e Exercise) searchIfChild() {
 }
 
 func (j job) search(ctx context.Context, subject explore.Subject) (explore.Result, error) {
-	subject.Bounds.Databases, subject.Bounds.Time = 1, time.Minute // one schedule at a time, as they share the answer's variables
+	subject.Bounds.Databases = 1 // one schedule at a time, as they share the answer's variables
+	subject.Bounds.Time = time.Minute
 	if subject.Ledger != nil {
 		subject.Rule = alsoFindParked(subject.Rule)
 	}
+
 	migrate := subject.Migrate
 	subject.Migrate = func(ctx context.Context, db *sql.DB) error {
 		name, err := postgres.One[string](ctx, db, `SELECT current_database()`)
@@ -74,6 +78,7 @@ func (j job) search(ctx context.Context, subject explore.Subject) (explore.Resul
 		send(reply{Database: name})
 		return migrate(ctx, db)
 	}
+
 	if j.Token != "" {
 		return explore.Replay(ctx, j.PostgresURL, subject, j.Token)
 	}
@@ -99,6 +104,7 @@ func (r *run) runChild(ctx context.Context, j job) (c child, err error) {
 	}
 	j.PostgresURL = r.server.AdminURL()
 	encoded, _ := json.Marshal(j)
+
 	cmd := exec.CommandContext(ctx, self)
 	cmd.Env = append(os.Environ(), jobVariable+"="+string(encoded))
 	input, err := cmd.StdinPipe()
@@ -109,7 +115,10 @@ func (r *run) runChild(ctx context.Context, j job) (c child, err error) {
 	if err != nil {
 		return c, err
 	}
-	cmd.Stderr, cmd.Cancel, cmd.WaitDelay = cmd.Stdout, input.Close, 3*time.Second
+	cmd.Stderr = cmd.Stdout
+	cmd.Cancel = input.Close
+	cmd.WaitDelay = 3 * time.Second
+
 	if err := cmd.Start(); err != nil {
 		return c, err
 	}
@@ -123,16 +132,26 @@ func (r *run) runChild(ctx context.Context, j job) (c child, err error) {
 
 // read sorts a child's output into its reply and its prints, until the child ends.
 func (c *child) read(output io.Reader) {
-	const mostKept = 10_000 // beyond that, each line takes the place of the last
-	for lines, err := bufio.NewReader(output), error(nil); err == nil; {
-		var line string
-		line, err = lines.ReadString('\n')
-		printed, replied, _ := strings.Cut(line, marker)
-		if printed = strings.TrimSpace(printed); printed != "" {
-			c.prints = append(c.prints[:min(len(c.prints), mostKept)], text.Short(withNames(printed), 300))
+	lines := bufio.NewReader(output)
+	for {
+		line, err := lines.ReadString('\n')
+		c.take(line)
+		if err != nil {
+			return
 		}
-		_ = json.Unmarshal([]byte(replied), &c.reply) // most lines have none
 	}
+}
+
+func (c *child) take(line string) {
+	const mostKept = 10_000 // beyond that, each line takes the place of the last
+
+	printed, replied, _ := strings.Cut(line, marker)
+	printed = strings.TrimSpace(printed)
+	if printed != "" {
+		kept := c.prints[:min(len(c.prints), mostKept)]
+		c.prints = append(kept, text.Short(withNames(printed), 300))
+	}
+	_ = json.Unmarshal([]byte(replied), &c.reply) // most lines have none
 }
 
 // dropLeftovers drops the databases of a child that has had no chance to.
@@ -140,7 +159,8 @@ func (r *run) dropLeftovers(prefix string) error {
 	if prefix == "" {
 		return nil
 	}
-	names, err := postgres.Select[string](context.Background(), r.server.Admin, `SELECT datname FROM pg_database WHERE starts_with(datname, $1)`, prefix)
+	names, err := postgres.Select[string](context.Background(), r.server.Admin,
+		`SELECT datname FROM pg_database WHERE starts_with(datname, $1)`, prefix)
 	for _, name := range names {
 		err = errors.Join(err, r.server.Drop(name))
 	}

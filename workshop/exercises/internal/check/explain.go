@@ -32,7 +32,8 @@ func alsoFindParked(rule explore.Rule) explore.Rule {
 		if err != nil {
 			return "", err
 		}
-		reasons, err := postgres.Select[string](ctx, s.DB, `SELECT reason FROM ledger_parked WHERE state = 'open' ORDER BY number`)
+		reasons, err := postgres.Select[string](ctx, s.DB,
+			`SELECT reason FROM ledger_parked WHERE state = 'open' ORDER BY number`)
 		if len(reasons) > 0 {
 			wrong += "\n" + parked + reasons[0]
 		}
@@ -44,7 +45,8 @@ func alsoFindParked(rule explore.Rule) explore.Rule {
 func (s Source) explain(result explore.Result) (problem string, story []explore.Step) {
 	story = result.Story
 	if m := triedForEver.FindStringSubmatch(result.Diagnosis); m != nil {
-		return s.explainError(m[1], story) + "\nThe message fails each time that it comes, so it would be tried for ever.", story
+		const forEver = "\nThe message fails each time that it comes, so it would be tried for ever."
+		return s.explainError(m[1], story) + forEver, story
 	}
 	if m := sendFails.FindStringSubmatch(result.Diagnosis); m != nil {
 		return s.explainError(m[1], story), story
@@ -54,7 +56,8 @@ func (s Source) explain(result explore.Result) (problem string, story []explore.
 		return before + s.explainError(cause, story), story
 	}
 	if m := hangs.FindStringSubmatch(result.Diagnosis); m != nil {
-		return strings.Replace(m[1], " at "+s.shortFile()+":1:", s.locate("")+":", 1), story // an empty loop has no line of its own
+		noLine := " at " + s.shortFile() + ":1:" // an empty loop has no line of its own
+		return strings.Replace(m[1], noLine, s.locate("")+":", 1), story
 	}
 	return result.Diagnosis + result.Found, story // it has one of them
 }
@@ -62,16 +65,21 @@ func (s Source) explain(result explore.Result) (problem string, story []explore.
 // explainError names the line at which the last delivery of a story has gone wrong.
 func (s Source) explainError(cause string, story []explore.Step) string {
 	for _, step := range story[lastDelivery(story):] {
-		if refusal, refused := strings.CutPrefix(step.Result, "error: "); refused && !step.Ledger && step.Kind == "sql" {
+		refusal, refused := strings.CutPrefix(step.Result, "error: ")
+		if refused && !step.Ledger && step.Kind == "sql" {
 			if strings.Contains(refusal, "SET TRANSACTION") {
 				refusal += "\nThe service has run statements of its own in this transaction, before it called your handler."
 			}
 			return fmt.Sprintf("The statement at %s:%d fails: %s", step.File, step.Line, refusal)
 		}
-		if (step.Kind == "commit" || step.Kind == "rollback") && step.File == s.shortFile() && strings.Contains(cause, sql.ErrTxDone.Error()) {
-			return fmt.Sprintf("Your code ends the transaction at %s:%d. Leave that to its caller, which commits or rolls back when you return.", step.File, step.Line)
+
+		endsTransaction := step.Kind == "commit" || step.Kind == "rollback"
+		if endsTransaction && step.File == s.shortFile() && strings.Contains(cause, sql.ErrTxDone.Error()) {
+			return fmt.Sprintf("Your code ends the transaction at %s:%d. "+
+				"Leave that to its caller, which commits or rolls back when you return.", step.File, step.Line)
 		}
 	}
+
 	if m := caughtPanic.FindStringSubmatch(cause); m != nil {
 		return fmt.Sprintf("Your code panics at %s: %s", m[2], m[1])
 	}
@@ -80,13 +88,15 @@ func (s Source) explainError(cause string, story []explore.Step) string {
 
 // explainExit is for an answer that has ended its process, as log.Fatal and a panic in a goroutine do.
 func (s Source) explainExit(how string, prints []string) string {
-	lastWords, where := "", s.locate("")
+	lastWords := ""
+	where := s.locate("")
 	if len(prints) > 0 {
 		lastWords = prints[len(prints)-1]
 		where = s.locate(lastWords)
 	}
 	if i := slices.IndexFunc(prints, goCrash.MatchString); i >= 0 {
-		lastWords, where = prints[i], s.locateInTrace(prints[i:])
+		lastWords = prints[i]
+		where = s.locateInTrace(prints[i:])
 	}
 	return strings.TrimSpace(fmt.Sprintf("Your code ends the whole process%s, with %s.\n%s", where, how, lastWords))
 }

@@ -28,6 +28,8 @@ type Services struct {
 
 const patience = 30 * time.Second // with one live check
 
+var errTooSlow = fmt.Errorf("the messages were not handled within %s", patience)
+
 func (r *run) checkLive(ctx context.Context, checks []Live) (err error) {
 	if len(checks) == 0 {
 		return nil
@@ -37,13 +39,16 @@ func (r *run) checkLive(ctx context.Context, checks []Live) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
+
 	for _, c := range checks {
 		s.Forget()
-		limited, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("the messages were not handled within %s", patience))
-		failure := c.Run(limited, Services{s, r.server})
-		if cancel(); ctx.Err() != nil {
+		limited, cancel := context.WithTimeoutCause(ctx, patience, errTooSlow)
+		failure := c.Run(limited, Services{Stack: s, Server: r.server})
+		cancel()
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
+
 		s.Flush()
 		entries, _ := s.Since(0)
 		found := fromJournal(entries)
@@ -67,11 +72,14 @@ func fromJournal(entries []stack.Entry) (found finding) {
 			found.prints = append(found.prints, withNames(strings.TrimPrefix(e.Text, "prints: ")))
 			continue
 		case process.Delivered:
-			step.Consumer, step.Kind, step.Text = consumers[e.To], "receive", "gets "+e.Text
+			step.Consumer = consumers[e.To]
+			step.Kind = "receive"
+			step.Text = "gets " + e.Text
 		case process.Decided:
 			step.Kind = "commit"
 		case process.Acked:
-			step.Kind, step.Text = "ack", "acks the message"
+			step.Kind = "ack"
+			step.Text = "acks the message"
 		}
 		if step.Consumer != "" {
 			found.story = append(found.story, step)
@@ -80,11 +88,13 @@ func fromJournal(entries []stack.Entry) (found finding) {
 	return found
 }
 
-// Expect waits until every message is handled, and fails unless the users have these balances and no handler has given up.
+// Expect waits until every message is handled, and fails unless the users have these
+// balances and no handler has given up.
 func (s Services) Expect(ctx context.Context, want Balances) error {
 	if err := s.Settle(ctx); err != nil {
 		return err
 	}
+
 	db, err := s.DB(ctx, stack.Bonus)
 	if err != nil {
 		return err
@@ -93,6 +103,7 @@ func (s Services) Expect(ctx context.Context, want Balances) error {
 	if err != nil {
 		return err
 	}
+
 	items, err := s.Parked(ctx)
 	for _, item := range items {
 		if item.Decision == ledger.HandlerFailed {
@@ -108,10 +119,10 @@ func (s Services) Expect(ctx context.Context, want Balances) error {
 // Under does something with a fault armed in a process, and waits until that has fired.
 func (s Services) Under(ctx context.Context, name string, fault process.Fault, do func() error) error {
 	fired, err := s.Arm(name, fault)
-	if err == nil {
-		err = do()
-	}
 	if err != nil {
+		return err
+	}
+	if err := do(); err != nil {
 		return err
 	}
 	return fired(ctx)

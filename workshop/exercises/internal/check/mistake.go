@@ -20,7 +20,8 @@ var causes = []struct {
 
 var wrongBalance = regexp.MustCompile(`expected balance (-?\d+), actual (-?\d+)`)
 
-// kindOfMistake sorts a problem for the teacher. The problem itself may quote the answer's code or errors; its kind never does.
+// kindOfMistake sorts a problem for the teacher. The problem itself may quote the
+// answer's code or errors; its kind never does.
 func kindOfMistake(found finding) string {
 	if found.unsearchable {
 		return "the code cannot be searched"
@@ -30,12 +31,14 @@ func kindOfMistake(found finding) string {
 			return cause.kind
 		}
 	}
+
 	balances := wrongBalance.FindStringSubmatch(found.problem)
 	if balances == nil {
 		return "another mistake"
 	}
 	expected, _ := strconv.Atoi(balances[1]) // they are digits
-	if actual, _ := strconv.Atoi(balances[2]); actual > expected {
+	actual, _ := strconv.Atoi(balances[2])
+	if actual > expected {
 		return "a balance is too high"
 	}
 	return "a balance is too low"

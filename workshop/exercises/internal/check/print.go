@@ -31,6 +31,7 @@ func (r *run) print() error {
 	if asJSON {
 		return json.NewEncoder(stdout).Encode(r.Report)
 	}
+
 	var paragraphs []string
 	if len(r.Story) > 0 {
 		paragraphs = append(paragraphs, table(r.Story))
@@ -46,10 +47,12 @@ func (r *run) print() error {
 	case r.Passed && r.fellBack:
 		paragraphs = append(paragraphs, "Passed.")
 	case r.Passed:
-		paragraphs = append(paragraphs, fmt.Sprintf("The explorer tried %s in which things can go.\nPassed.", text.Count(r.Schedules, "way")))
+		tried := fmt.Sprintf("The explorer tried %s in which things can go.", text.Count(r.Schedules, "way"))
+		paragraphs = append(paragraphs, tried+"\nPassed.")
 	default:
 		paragraphs = append(paragraphs, wrap(r.Problem), "Not yet. The README beside the exercise has hints.")
 	}
+
 	_, err := fmt.Fprintf(stdout, "\n%s\n", strings.Join(paragraphs, "\n\n"))
 	return err
 }

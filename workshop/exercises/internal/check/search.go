@@ -10,12 +10,16 @@ import (
 
 // Why an answer cannot be searched.
 const (
-	remembers = "The explorer cannot search your code, which acts differently each time that it gets the same messages. " +
+	remembers = "The explorer cannot search your code, " +
+		"which acts differently each time that it gets the same messages. " +
 		"It seems to remember something outside the database, such as in a variable, which a crash loses."
-	blocks = "The explorer cannot search your code, in which one consumer waits for another outside the database, such as on a mutex. " +
+	blocks = "The explorer cannot search your code, " +
+		"in which one consumer waits for another outside the database, such as on a mutex. " +
 		"Real consumers are separate processes, and share no mutex."
-	createsTable = "The explorer cannot search your code, which creates a table. The tables that the task names are enough."
-	tooSlow      = "The explorer ran out of time. If your code sleeps, take that out: the explorer makes the races for you."
+	createsTable = "The explorer cannot search your code, which creates a table. " +
+		"The tables that the task names are enough."
+	tooSlow = "The explorer ran out of time. " +
+		"If your code sleeps, take that out: the explorer makes the races for you."
 )
 
 // search runs one of the searches in a child process. If that fails, a second
@@ -25,6 +29,7 @@ func (r *run) search(ctx context.Context, index int) (finding, error) {
 	if err != nil {
 		return finding{}, err
 	}
+
 	result := first.Result
 	found := finding{prints: first.prints, schedules: result.Schedules}
 	unsearchable := func(why string) (finding, error) {
@@ -48,19 +53,22 @@ func (r *run) search(ctx context.Context, index int) (finding, error) {
 	case hangs.MatchString(result.Diagnosis) && hasTwoConsumers(result.Story):
 		return unsearchable(blocks)
 	}
+
 	if result.Schedules > 1 || len(first.prints) > 0 {
 		second, err := r.runChild(ctx, job{Search: index, Token: result.Token})
 		switch {
 		case err != nil:
 			return finding{}, err
 		case second.Result.Verdict == explore.Failed:
-			result, found.prints = second.Result, second.prints
+			result = second.Result
+			found.prints = second.prints
 		case hasTwoConsumers(result.Story): // PostgreSQL decides some races, and may now have decided otherwise
 			found.prints = nil
 		default: // it took what earlier schedules had left in memory
 			return unsearchable(remembers)
 		}
 	}
+
 	found.problem, found.story = r.Source.explain(result)
 	if triedForEver.MatchString(result.Diagnosis) || len(found.story) < len(result.Story) {
 		found.prints = distinct(found.prints) // the story has only the first of many tries

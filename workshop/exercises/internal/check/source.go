@@ -23,7 +23,7 @@ type Source struct {
 func SourceOf[Func any](function Func) Source {
 	f := runtime.FuncForPC(reflect.ValueOf(function).Pointer())
 	file, line := f.FileLine(f.Entry())
-	return Source{file, line}
+	return Source{File: file, Line: line}
 }
 
 // SourceBeside guesses: the function handle, in the exercise.go beside a file.
@@ -46,15 +46,19 @@ func (s Source) locate(message string) string {
 	file := token.NewFileSet().AddFile(s.File, -1, len(code))
 	var tokens scanner.Scanner
 	tokens.Init(file, code, nil, 0)
-	line, longest := 0, 2
+
+	line := 0
+	longest := 2
 	for at, kind, literal := tokens.Scan(); kind != token.EOF; at, kind, literal = tokens.Scan() {
 		format, _ := strconv.Unquote(literal) // empty for other tokens
 		for _, words := range formatVerb.Split(format, -1) {
 			if len(words) > longest && strings.Contains(message, words) {
-				line, longest = file.Line(at), len(words)
+				line = file.Line(at)
+				longest = len(words)
 			}
 		}
 	}
+
 	switch {
 	case line > 0:
 		return fmt.Sprintf(" at %s:%d", s.shortFile(), line)
@@ -68,7 +72,8 @@ var formatVerb = regexp.MustCompile(`%[^a-zA-Z]*[a-zA-Z]`)
 
 // locateInTrace finds the answer's innermost line in a stack trace.
 func (s Source) locateInTrace(trace []string) string {
-	if place := regexp.MustCompile(regexp.QuoteMeta(s.shortFile()) + `:\d+`).FindString(strings.Join(trace, "\n")); place != "" {
+	inFile := regexp.MustCompile(regexp.QuoteMeta(s.shortFile()) + `:\d+`)
+	if place := inFile.FindString(strings.Join(trace, "\n")); place != "" {
 		return " at " + place
 	}
 	return s.locate("")

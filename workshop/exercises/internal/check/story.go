@@ -12,19 +12,47 @@ var helpers = []struct {
 	file string
 	text *regexp.Regexp // matches the start of "text → result"
 	says string
-}{
-	{"bonus/grant.go", regexp.MustCompile(`^WITH opened .*?'(\w+)'::uuid, (\d+).* → 1 row$`), "AddGrant: +$2 for $1, balance $2"},
-	{"bonus/grant.go", regexp.MustCompile(`^WITH opened .*?'(\w+)'.*`), "AddGrant looks for $1's account"},
-	{"bonus/accounts.go", regexp.MustCompile(`^INSERT INTO balances .*?'(\w+)'.*`), "AddGrant locks $1's account"},
-	{"bonus/accounts.go", regexp.MustCompile(`^SELECT .*'(\w+)'`), "AddGrant reads $1's account again"},
-	{"bonus/accounts.go", regexp.MustCompile(`.*'granted', (\d+),.* balance = (-?\d+) WHERE user_id = '(\w+)'`), "AddGrant: +$1 for $3, balance $2"},
-	{"plugs/plugs.go", regexp.MustCompile(`^INSERT INTO users .*?'(\w+)'.*`), "SaveUser inserts $1"},
-	{"plugs/plugs.go", regexp.MustCompile(`^(publishes .*) → `), "$1"},
-	{"outbox/outbox.go", regexp.MustCompile(`^INSERT INTO outbox .*`), "outbox.Add stores the event"},
-}
+}{{
+	file: "bonus/grant.go",
+	text: regexp.MustCompile(`^WITH opened .*?'(\w+)'::uuid, (\d+).* → 1 row$`),
+	says: "AddGrant: +$2 for $1, balance $2",
+}, {
+	file: "bonus/grant.go",
+	text: regexp.MustCompile(`^WITH opened .*?'(\w+)'.*`),
+	says: "AddGrant looks for $1's account",
+}, {
+	file: "bonus/accounts.go",
+	text: regexp.MustCompile(`^INSERT INTO balances .*?'(\w+)'.*`),
+	says: "AddGrant locks $1's account",
+}, {
+	file: "bonus/accounts.go",
+	text: regexp.MustCompile(`^SELECT .*'(\w+)'`),
+	says: "AddGrant reads $1's account again",
+}, {
+	file: "bonus/accounts.go",
+	text: regexp.MustCompile(`.*'granted', (\d+),.* balance = (-?\d+) WHERE user_id = '(\w+)'`),
+	says: "AddGrant: +$1 for $3, balance $2",
+}, {
+	file: "plugs/plugs.go",
+	text: regexp.MustCompile(`^INSERT INTO users .*?'(\w+)'.*`),
+	says: "SaveUser inserts $1",
+}, {
+	file: "plugs/plugs.go",
+	text: regexp.MustCompile(`^(publishes .*) → `),
+	says: "$1",
+}, {
+	file: "outbox/outbox.go",
+	text: regexp.MustCompile(`^INSERT INTO outbox .*`),
+	says: "outbox.Add stores the event",
+}}
 
 // plainer rewords what the explorer says for the author of a test.
-var plainer = strings.NewReplacer(`,"referral_code":null`, "", "calls out: ", "", "starts Send", "gets a request", "finishes Send", "finishes the request")
+var plainer = strings.NewReplacer(
+	`,"referral_code":null`, "",
+	"calls out: ", "",
+	"starts Send", "gets a request",
+	"finishes Send", "finishes the request",
+)
 
 // retell makes a story fit for a newcomer: users have names, and only the answer's own SQL is spelt out.
 func retell(story []explore.Step) (steps []explore.Step) {
@@ -32,12 +60,13 @@ func retell(story []explore.Step) (steps []explore.Step) {
 		if isBookkeeping(s) {
 			continue
 		}
-		s.Number, s.Text, s.Result = len(steps)+1, plainer.Replace(withNames(s.Text)), withNames(s.Result)
-		for _, h := range helpers {
-			whole := s.Text + " → " + s.Result
-			if match := h.text.FindStringSubmatchIndex(whole); s.File == h.file && match != nil && !strings.HasPrefix(s.Result, "error") {
-				s.Text, s.Result, s.File, s.Line = string(h.text.ExpandString(nil, h.says, whole, match)), "", "", 0
-			}
+
+		s.Number = len(steps) + 1
+		s.Text = plainer.Replace(withNames(s.Text))
+		s.Result = withNames(s.Result)
+		if says, ok := asHelper(s); ok {
+			s.Text, s.Result = says, ""
+			s.File, s.Line = "", 0
 		}
 		if strings.HasPrefix(s.File, "exercises/") { // the line of a check, and not of the answer
 			s.File, s.Line = "", 0
@@ -45,6 +74,21 @@ func retell(story []explore.Step) (steps []explore.Step) {
 		steps = append(steps, s)
 	}
 	return steps
+}
+
+// asHelper words a step that one of the helpers has taken. A step that has failed keeps its SQL.
+func asHelper(s explore.Step) (says string, ok bool) {
+	if strings.HasPrefix(s.Result, "error") {
+		return "", false
+	}
+	whole := s.Text + " → " + s.Result
+	for _, h := range helpers {
+		match := h.text.FindStringSubmatchIndex(whole)
+		if s.File == h.file && match != nil {
+			return string(h.text.ExpandString(nil, h.says, whole, match)), true
+		}
+	}
+	return "", false
 }
 
 // isBookkeeping says that a step is the ledger's own, and decides nothing.

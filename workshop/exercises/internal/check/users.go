@@ -36,27 +36,31 @@ func (want Balances) Compare(ctx context.Context, db postgres.Querier) (string, 
 	if wrong != "" || err != nil {
 		return wrong, err
 	}
+
 	wrong, err = want.CompareWith(ctx, db, `
-		SELECT user_id, sum(CASE type WHEN 'granted' THEN amount ELSE -amount END) FROM account_events GROUP BY user_id`)
+		SELECT user_id, sum(CASE type WHEN 'granted' THEN amount ELSE -amount END)
+		FROM account_events GROUP BY user_id`)
 	if wrong != "" {
-		wrong += "\nThat is the sum of the entries in account_events, of which the table balances is only a copy. bonus.AddGrant writes both."
+		wrong += "\nThat is the sum of the entries in account_events, of which the table balances is only a copy. " +
+			"bonus.AddGrant writes both."
 	}
 	return wrong, err
 }
 
 // CompareWith is Compare for the users and balances that a query returns. A user without a row has 0.
 func (want Balances) CompareWith(ctx context.Context, db postgres.Querier, query string) (string, error) {
-	actual := Balances{}
-	err := postgres.Each(ctx, db, func(row struct {
+	type row struct {
 		User    string
 		Balance int64
-	}) {
-		actual[row.User] = row.Balance
-	}, query)
+	}
+	actual := Balances{}
+	err := postgres.Each(ctx, db, func(r row) { actual[r.User] = r.Balance }, query)
+
 	var lines []string
 	for user := range want {
 		if actual[user] != want[user] {
-			lines = append(lines, fmt.Sprintf("%s: expected balance %d, actual %d", withNames(user), want[user], actual[user]))
+			line := fmt.Sprintf("%s: expected balance %d, actual %d", withNames(user), want[user], actual[user])
+			lines = append(lines, line)
 		}
 	}
 	slices.Sort(lines)

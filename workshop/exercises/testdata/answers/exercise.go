@@ -17,21 +17,25 @@ import (
 // Answers to exercise 2.
 
 func placeFirst(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
-	if got, err := postgres.Changed(ctx, tx, `UPDATE campaign SET places = places - 1 WHERE places > 0`); !got {
+	got, err := postgres.Changed(ctx, tx, `UPDATE campaign SET places = places - 1 WHERE places > 0`)
+	if !got {
 		return false, err
 	}
 	return bonus.GrantWelcomeBonus(ctx, tx, e)
 }
 
 func writeBack(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
-	if first, err := postgres.Changed(ctx, tx, `INSERT INTO users_who_received_bonus VALUES ($1) ON CONFLICT DO NOTHING`, e.Data.UserID); !first {
+	first, err := postgres.Changed(ctx, tx,
+		`INSERT INTO users_who_received_bonus VALUES ($1) ON CONFLICT DO NOTHING`, e.Data.UserID)
+	if !first {
 		return false, err
 	}
 	places, err := postgres.One[int](ctx, tx, `SELECT places FROM campaign`)
 	if err != nil {
 		return false, err
 	}
-	if got, err := postgres.Changed(ctx, tx, `UPDATE campaign SET places = $1 WHERE places > 0`, places-1); !got {
+	got, err := postgres.Changed(ctx, tx, `UPDATE campaign SET places = $1 WHERE places > 0`, places-1)
+	if !got {
 		return false, err
 	}
 	return true, bonus.AddGrant(ctx, tx, e, 50)
@@ -47,7 +51,9 @@ func twoTransactions(ctx context.Context, db *sql.DB, _ bus.Bus, e events.Envelo
 }
 
 func swallowErrors(ctx context.Context, db *sql.DB, _ bus.Bus, e events.Envelope) error {
-	_ = postgres.InTx(ctx, db, func(tx *sql.Tx) error { return errors.Join(exercises.SaveUser(ctx, tx, e), outbox.Add(ctx, tx, e)) })
+	_ = postgres.InTx(ctx, db, func(tx *sql.Tx) error {
+		return errors.Join(exercises.SaveUser(ctx, tx, e), outbox.Add(ctx, tx, e))
+	})
 	return nil
 }
 
@@ -66,19 +72,20 @@ func rememberedKey(user string, amount int64, occasion string) grant {
 	if keys[user+occasion] == "" {
 		keys[user+occasion] = events.NewID()
 	}
-	return grant{user, keys[user+occasion], amount}
+	return grant{UserID: user, Key: keys[user+occasion], Amount: amount}
 }
 
 func occasionAlone(user string, amount int64, occasion string) grant {
-	return grant{user, occasion, amount}
+	return grant{UserID: user, Key: occasion, Amount: amount}
 }
 
 func panickingSender(user string, amount int64, occasion string) grant {
-	return grant{user, occasion[:amount], amount} // sender panics
+	return grant{UserID: user, Key: occasion[:amount], Amount: amount} // sender panics
 }
 
 func byKey(ctx context.Context, tx *sql.Tx, m ledger.Message[grant]) (bool, error) {
-	if first, err := postgres.Changed(ctx, tx, `INSERT INTO handled VALUES ($1) ON CONFLICT DO NOTHING`, m.Data.Key); !first {
+	first, err := postgres.Changed(ctx, tx, `INSERT INTO handled VALUES ($1) ON CONFLICT DO NOTHING`, m.Data.Key)
+	if !first {
 		return false, err
 	}
 	return true, bonus.AddGrant(ctx, tx, m, m.Data.Amount)
@@ -88,9 +95,17 @@ func byKey(ctx context.Context, tx *sql.Tx, m ledger.Message[grant]) (bool, erro
 
 func contract(name string, handle welcome) ledger.Contract[events.UserRegistered] {
 	return ledger.Contract[events.UserRegistered]{
-		Name: name, Owner: "you", Sources: []string{events.RegistrationSource}, Type: events.UserRegisteredType,
-		Readers:       ledger.Readers[events.UserRegistered]{1: events.UserRegisteredV1, 2: events.UserRegisteredV2, 3: events.UserRegisteredV3},
-		ResultVersion: 2, Effect: ledger.Handle(handle),
+		Name:    name,
+		Owner:   "you",
+		Sources: []string{events.RegistrationSource},
+		Type:    events.UserRegisteredType,
+		Readers: ledger.Readers[events.UserRegistered]{
+			1: events.UserRegisteredV1,
+			2: events.UserRegisteredV2,
+			3: events.UserRegisteredV3,
+		},
+		ResultVersion: 2,
+		Effect:        ledger.Handle(handle),
 	}
 }
 
@@ -106,26 +121,35 @@ func waitForNext(ctx context.Context, tx *sql.Tx, c change) (bool, error) {
 	if err := postgres.Exec(ctx, tx, `LOCK TABLE balance_copies`); err != nil {
 		return false, err
 	}
-	if version, err := copiedVersion(ctx, tx, c); err == nil && c.Data.Version > version+1 {
+	version, err := copiedVersion(ctx, tx, c)
+	if err != nil {
+		return false, err
+	}
+	if c.Data.Version > version+1 {
 		return false, errors.New("too early") // waits for the next version
 	}
 	return compareThenWrite(ctx, tx, c)
 }
 
 func compareThenWrite(ctx context.Context, tx *sql.Tx, c change) (bool, error) {
-	if version, err := copiedVersion(ctx, tx, c); err != nil || c.Data.Version <= version {
+	version, err := copiedVersion(ctx, tx, c)
+	if err != nil || c.Data.Version <= version {
 		return false, err
 	}
-	return postgres.Changed(ctx, tx, `INSERT INTO balance_copies VALUES ($1, $2, $3) ON CONFLICT (user_id) DO UPDATE SET balance = $2, version = $3`,
+	return postgres.Changed(ctx, tx, `
+		INSERT INTO balance_copies VALUES ($1, $2, $3)
+		ON CONFLICT (user_id) DO UPDATE SET balance = $2, version = $3`,
 		c.Data.UserID, c.Data.Balance, c.Data.Version)
 }
 
 func countVersions(ctx context.Context, tx *sql.Tx, c change) (bool, error) {
 	return postgres.Changed(ctx, tx, `
-		INSERT INTO balance_copies AS b VALUES ($1, $2, $3) ON CONFLICT (user_id) DO UPDATE SET balance = $2, version = b.version + 1 WHERE b.version < $3`,
+		INSERT INTO balance_copies AS b VALUES ($1, $2, $3)
+		ON CONFLICT (user_id) DO UPDATE SET balance = $2, version = b.version + 1 WHERE b.version < $3`,
 		c.Data.UserID, c.Data.Balance, c.Data.Version)
 }
 
 func copiedVersion(ctx context.Context, tx *sql.Tx, c change) (int64, error) {
-	return postgres.One[int64](ctx, tx, `SELECT coalesce(max(version), 0) FROM balance_copies WHERE user_id = $1`, c.Data.UserID)
+	return postgres.One[int64](ctx, tx,
+		`SELECT coalesce(max(version), 0) FROM balance_copies WHERE user_id = $1`, c.Data.UserID)
 }

@@ -32,7 +32,9 @@ func main() {
 		"the occasion alone":        func() { exercises.SafeCommand(occasionAlone, byKey) },
 		"keeps the old name":        func() { exercises.Upgrade(contract("welcome-bonus@1", handle)) },
 		"the service's own handler": func() { exercises.Upgrade(contract("welcome-bonus@2", bonus.GrantWelcomeBonus)) },
-		"any grant counts":          func() { exercises.Upgrade(contract("welcome-bonus@2", unlessHistory("type = 'granted'"))) },
+		"any grant counts": func() {
+			exercises.Upgrade(contract("welcome-bonus@2", unlessHistory("type = 'granted'")))
+		},
 		"the history alone": func() {
 			exercises.Upgrade(contract("welcome-bonus@2", unlessHistory("cause_type = 'user.registered'")))
 		},
@@ -40,7 +42,5 @@ func main() {
 		"waits for the next version": func() { exercises.NewestWins(waitForNext) },
 		"compares, and then writes":  func() { exercises.NewestWins(compareThenWrite) },
 		"counts versions itself":     func() { exercises.NewestWins(countVersions) },
-		"released exercise 2":        func() { exercises.Race(lookThenInsert) },
-		"released exercise 5":        func() { exercises.NewContract(contract("welcome-bonus@2", bonus.GrantWelcomeBonus)) },
 	}[name]()
 }

@@ -39,10 +39,12 @@ var welcomes = map[string]welcome{
 		return true, bonus.AddGrant(ctx, tx, e, 50)
 	},
 
-	"never grants":      func(context.Context, *sql.Tx, bonus.Event) (bool, error) { return false, nil },
-	"first user only":   unless(`SELECT FROM balances WHERE $1::uuid IS NOT NULL`),
-	"by balance":        unless(`SELECT FROM balances WHERE user_id = $1 AND balance >= 50`),
-	"by latest entry":   unless(`SELECT FROM account_events JOIN balances USING (user_id, version) WHERE user_id = $1 AND type = 'granted'`),
+	"never grants":    func(context.Context, *sql.Tx, bonus.Event) (bool, error) { return false, nil },
+	"first user only": unless(`SELECT FROM balances WHERE $1::uuid IS NOT NULL`),
+	"by balance":      unless(`SELECT FROM balances WHERE user_id = $1 AND balance >= 50`),
+	"by latest entry": unless(`
+		SELECT FROM account_events JOIN balances USING (user_id, version)
+		WHERE user_id = $1 AND type = 'granted'`),
 	"look, then insert": lookThenInsert,
 	"by message id": func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
 		return unless(`SELECT FROM account_events WHERE user_id = $1 AND cause_id = '`+e.ID+`'`)(ctx, tx, e)
@@ -73,7 +75,8 @@ var welcomes = map[string]welcome{
 		return postgres.Changed(ctx, tx, `INSERT INTO nowhere VALUES ($1)`, e.Data.UserID) // bad SQL
 	},
 	"fails on a repeat": func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
-		if err := postgres.Exec(ctx, tx, `INSERT INTO users_who_received_bonus VALUES ($1)`, e.Data.UserID); err != nil { // fails on a repeat
+		const insert = `INSERT INTO users_who_received_bonus VALUES ($1)`
+		if err := postgres.Exec(ctx, tx, insert, e.Data.UserID); err != nil { // fails on a repeat
 			return false, err
 		}
 		return true, bonus.AddGrant(ctx, tx, e, 50)
@@ -117,5 +120,6 @@ func lookThenInsert(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error
 	if !granted || err != nil {
 		return false, err
 	}
-	return true, postgres.Exec(ctx, tx, `INSERT INTO users_who_received_bonus VALUES ($1) ON CONFLICT DO NOTHING`, e.Data.UserID)
+	return true, postgres.Exec(ctx, tx,
+		`INSERT INTO users_who_received_bonus VALUES ($1) ON CONFLICT DO NOTHING`, e.Data.UserID)
 }
