@@ -20,23 +20,33 @@ import (
 // the primary off for good, and promotes the standby. The address leads there
 // first, so the services also meet a server that takes no writes.
 func failover(r *run, ctx context.Context, _ string, b blow) (promoted bool, err error) {
-	old, closeOld := r.primary, r.closePrimary
+	old := r.primary
+	closeOld := r.closePrimary
 	standby, closeStandby, err := startStandby(ctx, old)
 	if err != nil {
 		return false, fmt.Errorf("start a standby: %w", err)
 	}
-	r.primary, r.closePrimary = standby, closeStandby
-	defer func() { err = errors.Join(err, waitForStandbys(context.WithoutCancel(ctx), old, ""), closeOld()) }()
+	r.primary = standby
+	r.closePrimary = closeStandby
+	defer func() {
+		released := waitForStandbys(context.WithoutCancel(ctx), old, "")
+		err = errors.Join(err, released, closeOld())
+	}()
+
 	if err := waitForStandbys(ctx, old, "*"); err != nil {
 		return false, err
 	}
 	err = stack.Until(ctx, "the standby had caught up", func() (bool, error) {
 		return postgres.One[bool](ctx, old.Admin, `
-			SELECT EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync' AND flush_lsn >= pg_current_wal_flush_lsn())`)
+			SELECT EXISTS (
+				SELECT FROM pg_stat_replication
+				WHERE sync_state = 'sync' AND flush_lsn >= pg_current_wal_flush_lsn()
+			)`)
 	})
 	if err != nil {
 		return false, err
 	}
+
 	b.admit()
 	wait.Pause(ctx, b.delay, nil)
 	address, err := url.Parse(standby.AdminURL())
@@ -45,10 +55,13 @@ func failover(r *run, ctx context.Context, _ string, b blow) (promoted bool, err
 	}
 	for _, p := range r.toPrimary {
 		p.Redirect(address.Host)
-		p.Cut()()
+		mend := p.Cut()
+		mend()
 	}
+
 	wait.Pause(ctx, b.length, nil)
-	err = standby.Admin.QueryRowContext(ctx, `SELECT pg_promote()`).Scan(&promoted) // postgres.One would refuse a standby
+	// postgres.One would refuse a standby.
+	err = standby.Admin.QueryRowContext(ctx, `SELECT pg_promote()`).Scan(&promoted)
 	return promoted, err
 }
 
@@ -79,6 +92,7 @@ func startStandby(ctx context.Context, primary *embeddedpg.Server) (_ *embeddedp
 			_ = os.RemoveAll(dir)
 		}
 	}()
+
 	data := filepath.Join(dir, "postgres")
 	backup := exec.CommandContext(ctx, primary.Program("pg_basebackup"), "--dbname", address.String(), "--pgdata", data,
 		"--write-recovery-conf", "--checkpoint", "fast", "--no-manifest")
@@ -88,10 +102,15 @@ func startStandby(ctx context.Context, primary *embeddedpg.Server) (_ *embeddedp
 	if output, err := backup.CombinedOutput(); err != nil {
 		return nil, nil, fmt.Errorf("pg_basebackup: %w: %s", err, output)
 	}
+
 	password, _ := address.User.Password()
-	if err := errors.Join(os.WriteFile(filepath.Join(dir, "password"), []byte(password), 0o600), handOver(data)); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "password"), []byte(password), 0o600); err != nil {
 		return nil, nil, err
 	}
+	if err := handOver(data); err != nil {
+		return nil, nil, err
+	}
+
 	standby, err := embeddedpg.Start(ctx, embeddedpg.Options{Dir: dir, Settings: map[string]string{"fsync": fsync}})
 	return standby, func() error { return errors.Join(standby.Close(), os.RemoveAll(dir)) }, err
 }

@@ -101,9 +101,11 @@ func kill(r *run, ctx context.Context, target string, _ blow) (bool, error) {
 func killAt(point process.Fault) strike {
 	return func(r *run, ctx context.Context, target string, b blow) (bool, error) {
 		reached, err := r.Arm(target, point)
-		if b.admit(); err != nil {
+		b.admit()
+		if err != nil {
 			return false, err
 		}
+
 		soon, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		atPoint := reached(soon) == nil
@@ -133,13 +135,15 @@ func (r *run) link(replica string, b blow) *proxy.Proxy {
 
 func cutConnections(r *run, ctx context.Context, target string, b blow) (bool, error) {
 	open := r.link(target, b).Open()
-	defer r.link(target, b).Cut()()
+	mend := r.link(target, b).Cut()
+	defer mend()
 	wait.Pause(ctx, b.length/4, nil)
 	return open > 0, nil
 }
 
 func freezeConnections(r *run, ctx context.Context, target string, b blow) (bool, error) {
-	defer r.link(target, b).Freeze()()
+	thaw := r.link(target, b).Freeze()
+	defer thaw()
 	wait.Pause(ctx, b.length, nil)
 	return r.link(target, b).Open() > 0, nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/bonuslab/internal/wait"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/retention"
@@ -30,7 +31,9 @@ func otherContracts(r *run, ctx context.Context, _ string, _ blow) (bool, error)
 // deploy stops a replica gracefully, and starts it with the flags of the moment.
 func (r *run) deploy(ctx context.Context, name string) error {
 	return r.Start(ctx, name, func(spec *process.Spec) {
-		if spec.Consumers, spec.Batch = []string{r.welcome(), "members@1"}, r.upgraded; r.mixed && name == mixedReplica {
+		spec.Batch = r.upgraded
+		spec.Consumers = []string{r.welcome(), "members@1"}
+		if r.mixed && name == mixedReplica {
 			spec.Consumers = []string{"members@1", "members@2"}
 		}
 	})
@@ -51,18 +54,25 @@ func rollingUpgrade(r *run, ctx context.Context, _ string, _ blow) (bool, error)
 	if err := r.deploy(ctx, bonuses[0]); err != nil {
 		return false, err
 	}
+
 	// The new contract gets what arrives from now on. What came before is the old one's to finish.
+	hasQueue := func(c ledger.ContractStatus) bool { return c.Consumer == old && c.Queued > 0 }
 	err := stack.Until(ctx, old+" had emptied its queue", func() (bool, error) {
 		status, err := web.Get[ledger.Overview](ctx, r.Client(stack.Bonus), "/admin/status")
-		return !slices.ContainsFunc(status.Contracts, func(c ledger.ContractStatus) bool { return c.Consumer == old && c.Queued > 0 }), err
+		return !slices.ContainsFunc(status.Contracts, hasQueue), err
 	})
+	if err != nil {
+		return false, err
+	}
+
 	for _, name := range slices.Concat(bonuses[1:], registrations) {
-		if err == nil {
-			err = r.deploy(ctx, name)
+		if err := r.deploy(ctx, name); err != nil {
+			return false, err
 		}
 	}
-	r.unused[old], r.unused[r.welcome()] = true, false
-	return err == nil, err
+	r.unused[old] = true
+	r.unused[r.welcome()] = false
+	return true, nil
 }
 
 // retireUnused stops the queues of the contracts that no replica runs any more. A refusal leaves
@@ -70,7 +80,8 @@ func rollingUpgrade(r *run, ctx context.Context, _ string, _ blow) (bool, error)
 func (r *run) retireUnused(ctx context.Context) {
 	for contract, unused := range r.unused {
 		if unused {
-			_, err := web.Post[struct{}](ctx, r.Client(stack.Bonus), "/admin/retire", ledger.Retire{Consumer: contract, Request: stack.Because("chaos")})
+			request := ledger.Retire{Consumer: contract, Request: stack.Because("chaos")}
+			_, err := web.Post[struct{}](ctx, r.Client(stack.Bonus), "/admin/retire", request)
 			r.unused[contract] = err != nil
 		}
 	}
@@ -78,10 +89,11 @@ func (r *run) retireUnused(ctx context.Context) {
 
 // prune removes all that both services may, and then sends a message again that was there before.
 func prune(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
-	before, err := r.Sent(ctx, r.latestUser())
-	if err != nil { // nobody has registered since the last prune
-		return false, nil //nolint:nilerr // so the fault does not fire
+	before, found := r.latestMessage(ctx)
+	if !found {
+		return false, nil
 	}
+
 	const age = 100 * time.Millisecond
 	wait.Pause(ctx, age, nil)
 	removed := false
@@ -93,7 +105,15 @@ func prune(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
 		}
 		removed = removed || slices.ContainsFunc(pruned.Parts, func(p retention.Part) bool { return p.Removed > 0 })
 	}
-	return removed, stack.Until(ctx, "a pruned message was sent again", func() (bool, error) { return true, r.Send(before) })
+
+	resent := func() (bool, error) { return true, r.Send(before) }
+	return removed, stack.Until(ctx, "a pruned message was sent again", resent)
+}
+
+// latestMessage finds none if nobody has registered since the last prune.
+func (r *run) latestMessage(ctx context.Context) (_ events.Envelope, found bool) {
+	sent, err := r.Sent(ctx, r.latestUser())
+	return sent, err == nil
 }
 
 // slowHandler makes each welcome bonus take 70 ms, for one to eight seconds.
@@ -105,15 +125,21 @@ func slowHandler(r *run, ctx context.Context, _ string, b blow) (slowed bool, _ 
 	err = stack.Until(ctx, "the handler was slowed", func() (bool, error) {
 		return true, postgres.Exec(ctx, db, `
 			CREATE SEQUENCE IF NOT EXISTS crawled;
-			CREATE OR REPLACE FUNCTION crawl() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM nextval('crawled'), pg_sleep(0.07); RETURN NEW; END $$;
-			CREATE OR REPLACE TRIGGER crawl BEFORE INSERT ON users_who_received_bonus FOR EACH ROW EXECUTE FUNCTION crawl()`)
+			CREATE OR REPLACE FUNCTION crawl() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+				PERFORM nextval('crawled'), pg_sleep(0.07);
+				RETURN NEW;
+			END $$;
+			CREATE OR REPLACE TRIGGER crawl BEFORE INSERT ON users_who_received_bonus
+			FOR EACH ROW EXECUTE FUNCTION crawl()`)
 	})
 	if err != nil {
 		return false, err
 	}
+
 	b.admit()
 	wait.Pause(ctx, 20*b.length, nil)
-	if slowed, err = postgres.One[bool](ctx, db, `SELECT is_called FROM crawled`); err != nil {
+	slowed, err = postgres.One[bool](ctx, db, `SELECT is_called FROM crawled`)
+	if err != nil {
 		return false, err
 	}
 	return slowed, postgres.Exec(ctx, db, `DROP FUNCTION crawl CASCADE; DROP SEQUENCE crawled`)

@@ -32,15 +32,19 @@ func schedule(seed uint64, count int, withLong bool) (blows []blow) {
 			}
 		}
 	}
+
 	for i := range max(count, len(certain)) {
+		var fault int
 		if i < len(certain) {
-			i = certain[i]
+			fault = certain[i]
 		} else {
-			i = urn[random.IntN(len(urn))]
+			fault = urn[random.IntN(len(urn))]
 		}
 		blows = append(blows, blow{
-			fault: i, replica: random.IntN(30),
-			delay: time.Duration(random.IntN(60)) * time.Millisecond, length: time.Duration(50+random.IntN(350)) * time.Millisecond,
+			fault:   fault,
+			replica: random.IntN(30),
+			delay:   time.Duration(random.IntN(60)) * time.Millisecond,
+			length:  time.Duration(50+random.IntN(350)) * time.Millisecond,
 		})
 	}
 	random.Shuffle(len(blows), func(i, j int) { blows[i], blows[j] = blows[j], blows[i] })

@@ -17,18 +17,22 @@ import (
 // start runs every replica behind proxies of its own, at which the faults strike.
 func start(ctx context.Context, server *embeddedpg.Server, config Config) (*run, error) {
 	r := &run{
-		users: make([]history, config.Users), fired: map[string]int{}, links: map[string][]*proxy.Proxy{},
-		primary: server, closePrimary: func() error { return nil },
-		unused: map[string]bool{}, move: newMove(config.From), deployed: map[string][]func(*process.Spec){},
+		users:        make([]history, config.Users),
+		fired:        map[string]int{},
+		primary:      server,
+		closePrimary: func() error { return nil },
+		links:        map[string][]*proxy.Proxy{},
+		unused:       map[string]bool{},
+		move:         newMove(config.From),
+		deployed:     map[string][]func(*process.Spec){},
 	}
-	err := r.prepare(ctx, config)
-	for _, name := range everyone {
-		if err == nil {
-			err = r.startReplica(ctx, name, config.NATS)
-		}
-	}
-	if err != nil {
+	if err := r.prepare(ctx, config); err != nil {
 		return nil, errors.Join(err, r.close())
+	}
+	for _, name := range everyone {
+		if err := r.startReplica(ctx, name, config.NATS); err != nil {
+			return nil, errors.Join(err, r.close())
+		}
 	}
 	return r, nil
 }
@@ -40,9 +44,11 @@ func (r *run) prepare(ctx context.Context, config Config) error {
 		if err != nil {
 			return err
 		}
-		s.BusURL, s.AckDeadline = url, natschild.AckDeadline
+		s.BusURL = url
+		s.AckDeadline = natschild.AckDeadline
 		r.onClose(stop)
 	}
+
 	// The run's own connections follow a failover too.
 	address, err := r.proxyTo(r.primary.AdminURL())
 	if err != nil {
@@ -54,10 +60,13 @@ func (r *run) prepare(ctx context.Context, config Config) error {
 		return err
 	}
 	r.closers = append(r.closers, server.Close)
-	if r.Stack, err = stack.Prepare(ctx, server, s); err == nil {
-		r.closers = append(r.closers, r.Close)
+
+	r.Stack, err = stack.Prepare(ctx, server, s)
+	if err != nil {
+		return err
 	}
-	return err
+	r.closers = append(r.closers, r.Close)
+	return nil
 }
 
 func (r *run) startReplica(ctx context.Context, name string, nats bool) error {
@@ -67,22 +76,27 @@ func (r *run) startReplica(ctx context.Context, name string, nats bool) error {
 	}
 	toBus := database
 	if nats {
-		if toBus, err = r.proxyTo(r.BusURL); err != nil {
+		toBus, err = r.proxyTo(r.BusURL)
+		if err != nil {
 			return err
 		}
 	}
-	r.toPrimary, r.links[name] = append(r.toPrimary, database), []*proxy.Proxy{database, toBus}
+	r.toPrimary = append(r.toPrimary, database)
+	r.links[name] = []*proxy.Proxy{database, toBus}
+
 	return r.Start(ctx, name, func(spec *process.Spec) {
-		spec.DatabaseURL, spec.BusURL = database.Via(spec.DatabaseURL), toBus.Via(spec.BusURL)
+		spec.DatabaseURL = database.Via(spec.DatabaseURL)
+		spec.BusURL = toBus.Via(spec.BusURL)
 	})
 }
 
 func (r *run) proxyTo(url string) (*proxy.Proxy, error) {
 	p, err := proxy.To(url)
-	if err == nil {
-		r.onClose(p.Close)
+	if err != nil {
+		return nil, err
 	}
-	return p, err
+	r.onClose(p.Close)
+	return p, nil
 }
 
 func (r *run) onClose(end func()) {

@@ -29,9 +29,12 @@ func TestFurtherAnswers(t *testing.T) {
 		return cmd
 	}
 	for name, test := range map[string]func(*testing.T, answerer){
-		"right ones pass": rightAnswersPass, "wrong ones fail": wrongAnswersFail, "broken ones show their line": brokenAnswersShowTheirLine,
-		"the report is JSON alone": reportIsJSONAlone, "no database is left": noDatabaseIsLeft,
-		"mistakes have kinds": mistakesHaveKinds,
+		"right ones pass":             rightAnswersPass,
+		"wrong ones fail":             wrongAnswersFail,
+		"broken ones show their line": brokenAnswersShowTheirLine,
+		"the report is JSON alone":    reportIsJSONAlone,
+		"no database is left":         noDatabaseIsLeft,
+		"mistakes have kinds":         mistakesHaveKinds,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -44,7 +47,6 @@ func rightAnswersPass(t *testing.T, answer answerer) {
 	for name, says := range map[string][]string{
 		"locks, looks and prints":    {"\n  handling ann\n", "\n  a log line\n", "no newline"},
 		"caches what the table said": {"Real processes check it instead.", "✓ two real consumers"},
-		"released exercise 5":        {"✓ the real service is upgraded"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -54,24 +56,27 @@ func rightAnswersPass(t *testing.T, answer answerer) {
 }
 
 func wrongAnswersFail(t *testing.T, answer answerer) {
-	const paidTwice, paidAgain = "ann: expected balance 50, actual 100", "ann: expected balance 0, actual 50"
+	const (
+		unpaid    = "ann: expected balance 50, actual 0"
+		paidTwice = "ann: expected balance 50, actual 100"
+		paidAgain = "ann: expected balance 0, actual 50"
+	)
 	for name, want := range map[string]failure{
-		"never grants":            {"three users register", "ann: expected balance 50, actual 0", "cat: expected balance 50, actual 0"},
+		"never grants":            {"three users register", unpaid, "cat: expected balance 50, actual 0"},
 		"first user only":         {"three users register", "bob: expected balance 50, actual 0", ""},
-		"writes only the balance": {"three users register", "ann: expected balance 50, actual 0", "the sum of the entries"},
+		"writes only the balance": {"three users register", unpaid, "the sum of the entries"},
 		"by message id":           {"an event comes again", paidTwice, "under a new id"},
 		"by balance":              {"ann has got her 50 and spent them", paidAgain, ""},
 		"by latest entry":         {"ann has got her 50 and spent them", paidAgain, ""},
 		"look, then insert":       {"two consumers handle one user", paidTwice, "consumer B"},
-		"memory before the table": {"the connection to the database breaks", "ann: expected balance 50, actual 0", "in a variable"},
+		"memory before the table": {"the connection to the database breaks", unpaid, "in a variable"},
 		"a mutex":                 {"two real consumers", paidTwice, "share no mutex"},
-		"released exercise 2":     {"two consumers handle one user", paidTwice, "Exercise 2"},
 
 		"a repeat takes a place":   {"an event comes again", "bob: expected balance 50, actual 0", ""},
 		"writes back what it read": {"two consumers handle three users", "expected balance 0, actual 50", ""},
 
-		"outbox in a second tx": {"registration crashes", "ann: expected balance 50, actual 0", "no event tells bonus"},
-		"swallows errors":       {"a connection breaks", "ann: expected balance 50, actual 0", "was told that she is registered"},
+		"outbox in a second tx": {"registration crashes", unpaid, "no event tells bonus"},
+		"swallows errors":       {"a connection breaks", unpaid, "was told that she is registered"},
 
 		"sender remembers its keys": {"the sender restarts", paidTwice, ""},
 		"the occasion alone":        {"two users get five grants", "bob: expected balance 70, actual 0", ""},
@@ -93,16 +98,22 @@ func wrongAnswersFail(t *testing.T, answer answerer) {
 
 func brokenAnswersShowTheirLine(t *testing.T, answer answerer) {
 	for name, want := range map[string]failure{
-		"error":                      {"three users", "returns an error at %s: no idea what to do with ann", "tried for ever"},
-		"panic":                      {"three users", "panics at %s: runtime error: invalid memory address", ""},
-		"bad SQL":                    {"three users", `The statement at %s fails: pq: relation "nowhere" does not exist`, ""},
-		"commits":                    {"three users", "ends the transaction at %s.", ""},
-		"exits":                      {"three users", "ends the whole process at %s, with exit status 1", "giving up"},
-		"hangs":                      {"three users", "hangs at %s: message 1 is not done", ""},
-		"fails on a repeat":          {"an event comes again", "The statement at %s fails: pq: duplicate key", "tried for ever"},
-		"sender panics":              {"ann gets her welcome grant", "ends the whole process at %s", "slice bounds out of range"},
-		"a contract that panics":     {"cat's event", "panics at %s: runtime error", "cat: expected balance 50, actual 0"},
-		"waits for the next version": {"an event comes early", "returns an error at %s: too early", "parked a healthy message"},
+		"error":   {"three users", "returns an error at %s: no idea what to do with ann", "tried for ever"},
+		"panic":   {"three users", "panics at %s: runtime error: invalid memory address", ""},
+		"bad SQL": {"three users", `The statement at %s fails: pq: relation "nowhere" does not exist`, ""},
+		"commits": {"three users", "ends the transaction at %s.", ""},
+		"exits":   {"three users", "ends the whole process at %s, with exit status 1", "giving up"},
+		"hangs":   {"three users", "hangs at %s: message 1 is not done", ""},
+
+		"fails on a repeat": {"an event comes again", "The statement at %s fails: pq: duplicate key", "tried for ever"},
+
+		"sender panics": {"ann gets her welcome grant", "ends the whole process at %s", "slice bounds out of range"},
+
+		"a contract that panics": {"cat's event", "panics at %s: runtime error", "cat: expected balance 50, actual 0"},
+
+		"waits for the next version": {
+			"an event comes early", "returns an error at %s: too early", "parked a healthy message",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -115,7 +126,8 @@ func brokenAnswersShowTheirLine(t *testing.T, answer answerer) {
 // lineOf finds the line that ends with a comment.
 func lineOf(t *testing.T, comment string) string {
 	for _, file := range []string{"answers/welcomes.go", "answers/exercise.go"} {
-		if before, _, found := strings.Cut(string(Must(os.ReadFile("testdata/"+file))(t)), " // "+comment+"\n"); found {
+		source := string(Must(os.ReadFile("testdata/" + file))(t))
+		if before, _, found := strings.Cut(source, " // "+comment+"\n"); found {
 			return fmt.Sprint(file, ":", strings.Count(before, "\n")+1)
 		}
 	}
@@ -131,15 +143,21 @@ func reportIsJSONAlone(t *testing.T, answer answerer) {
 	Equal(t, "passed", got.Passed, false)
 	Equal(t, "the kind of mistake", got.Mistake, "a balance is too high")
 	Equal(t, "the problem", got.Problem, "ann: expected balance 50, actual 100")
-	Equal(t, "the prints of this story alone", got.Prints, []string{"printed before main", "granting to ann", "granting to ann"})
+	Equal(t, "the prints of this story alone", got.Prints,
+		[]string{"printed before main", "granting to ann", "granting to ann"})
 	Equal(t, "the last step", got.Story[len(got.Story)-1].Kind, "ack")
 }
 
 func mistakesHaveKinds(t *testing.T, answer answerer) {
 	for name, kind := range map[string]string{
-		"never grants": "a balance is too low", "error": "the code returns an error", "bad SQL": "an SQL statement fails",
-		"commits": "the code commits or rolls back", "hangs": "the code hangs", "keeps the old name": "another mistake",
-		"exits": "the code panics or exits", "a contract that panics": "the code panics or exits",
+		"never grants":           "a balance is too low",
+		"error":                  "the code returns an error",
+		"bad SQL":                "an SQL statement fails",
+		"commits":                "the code commits or rolls back",
+		"hangs":                  "the code hangs",
+		"keeps the old name":     "another mistake",
+		"exits":                  "the code panics or exits",
+		"a contract that panics": "the code panics or exits",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

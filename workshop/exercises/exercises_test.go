@@ -23,7 +23,10 @@ func TestStarterAndWrongAnswerFailForTheirReasonsAndTheSolutionPasses(t *testing
 	const lastPlace = "two consumers handle two users at the same time, for one place"
 	for tags, failures := range map[string][]failure{
 		"exercise": {
-			{"an event comes again", "ann: expected balance 50, actual 100", "BEGIN AddGrant: +50 for ann, balance 50 COMMIT"},
+			{
+				"an event comes again", "ann: expected balance 50, actual 100",
+				"BEGIN AddGrant: +50 for ann, balance 50 COMMIT",
+			},
 			{lastPlace, "expected balance 0, actual 50", "SET places = 0"},
 			{"registration crashes", "ann: expected balance 50, actual 0", "SaveUser inserts ann"},
 			{"the sender restarts", "ann: expected balance 50, actual 100", "4/exercise.go:"},
@@ -46,7 +49,8 @@ func TestStarterAndWrongAnswerFailForTheirReasonsAndTheSolutionPasses(t *testing
 			for i, want := range failures {
 				t.Run(fmt.Sprint(i+1), func(t *testing.T) {
 					t.Parallel()
-					if cmd := command(t, filepath.Join(folder, fmt.Sprint(i+1))); want == (failure{}) {
+					cmd := command(t, filepath.Join(folder, fmt.Sprint(i+1)))
+					if want == (failure{}) {
 						passes(t, cmd)
 					} else {
 						fails(t, cmd, want)
@@ -79,7 +83,8 @@ func command(t *testing.T, program string, arguments ...string) *exec.Cmd {
 func passes(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
 	output, err := cmd.CombinedOutput()
-	if t.Logf("\n%s", output); err != nil || !strings.HasSuffix(string(output), "\nPassed.\n") {
+	t.Logf("\n%s", output)
+	if err != nil || !strings.HasSuffix(string(output), "\nPassed.\n") {
 		t.Fatal("the answer does not pass:", err)
 	}
 	return string(output)

@@ -30,9 +30,12 @@ func TestMakeExerciseSendsTheOutcomeAndNothingElse(t *testing.T) {
 	// The answer goes to the compiler as an overlay, so the checkout stays as it is.
 	exercise := func(answer string, variables ...string) (string, error) {
 		folder := t.TempDir()
-		mine, overlay := filepath.Join(folder, "mine.go"), filepath.Join(folder, "overlay.json")
+		mine := filepath.Join(folder, "mine.go")
 		Check(t, os.WriteFile(mine, []byte(answer), 0o600))
-		Check(t, os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace": {%q: %q}}`, Must(filepath.Abs("6/exercise.go"))(t), mine), 0o600))
+		overlay := filepath.Join(folder, "overlay.json")
+		replace := fmt.Appendf(nil, `{"Replace": {%q: %q}}`, Must(filepath.Abs("6/exercise.go"))(t), mine)
+		Check(t, os.WriteFile(overlay, replace, 0o600))
+
 		cmd := command(t, "make", append([]string{"-C", "../..", "exercise", "N=6"}, variables...)...)
 		cmd.Env = append(cmd.Env, "ROOM=", "GOFLAGS=-buildvcs=false -overlay="+overlay)
 		output, err := cmd.CombinedOutput()
@@ -41,15 +44,24 @@ func TestMakeExerciseSendsTheOutcomeAndNothingElse(t *testing.T) {
 	starter := string(Must(os.ReadFile("6/exercise.go"))(t))
 	_, solution, _ := strings.Cut(string(Must(os.ReadFile("6/solution.go"))(t)), "\n") // without its build tags
 
-	for _, c := range []struct{ answer, prints, outcome string }{
-		{starter, "expected balance 20, actual 50", `"passed":false,"mistake":"a balance is too high","check":"one event overtakes another"`},
-		{starter + "var _ = secret", "undefined: secret", `"passed":false,"mistake":"the code does not compile","check":""`},
-		{solution, "Passed.", `"passed":true,"mistake":"","check":""`},
-	} {
+	for _, c := range []struct{ answer, prints, outcome string }{{
+		answer:  starter,
+		prints:  "expected balance 20, actual 50",
+		outcome: `"passed":false,"mistake":"a balance is too high","check":"one event overtakes another"`,
+	}, {
+		answer:  starter + "var _ = secret",
+		prints:  "undefined: secret",
+		outcome: `"passed":false,"mistake":"the code does not compile","check":""`,
+	}, {
+		answer:  solution,
+		prints:  "Passed.",
+		outcome: `"passed":true,"mistake":"","check":""`,
+	}} {
 		output, err := exercise(c.answer, inRoom...)
 		Contains(t, output, c.prints, "The teacher sees: Ada (2), exercise 6")
 		Equal(t, "make succeeds", err == nil, c.answer == solution)
-		Equal(t, "what was sent", <-sent, `/room/report {"code":"BCDFGH","nickname":"Ada's \"x\"","exercise":6,`+c.outcome+`}`)
+		Equal(t, "what was sent", <-sent,
+			`/room/report {"code":"BCDFGH","nickname":"Ada's \"x\"","exercise":6,`+c.outcome+`}`)
 	}
 
 	output, _ := exercise(starter, inRoom[1])

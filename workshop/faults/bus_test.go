@@ -25,7 +25,8 @@ func TestTheServicesStartWhileTheBusIsDown(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := prepare(t, Server(t), stack.Config{BusURL: busURL})
-			w.exec(stack.BusDatabase, `DROP SCHEMA public CASCADE; CREATE SCHEMA public`) // the services must make its tables later
+			// The services must make the bus's tables later.
+			w.exec(stack.BusDatabase, `DROP SCHEMA public CASCADE; CREATE SCHEMA public`)
 			p := Must(proxy.To(w.BusURL))(t)
 			t.Cleanup(p.Close)
 			mend := p.Cut()
@@ -64,7 +65,8 @@ func TestNATSRefusesTheCredentialsForAWhile(t *testing.T) {
 	t.Parallel()
 	// Each start has a new port, behind one address. The old port may still be taken:
 	// a process that another test is starting holds our sockets until its program begins.
-	address, dir := Must(proxy.To(""))(t), t.TempDir()
+	address := Must(proxy.To(""))(t)
+	dir := t.TempDir()
 	t.Cleanup(address.Close)
 	var running *server.Server
 	stop := func() {
@@ -73,7 +75,14 @@ func TestNATSRefusesTheCredentialsForAWhile(t *testing.T) {
 	}
 	startWith := func(password string) {
 		running = Must(server.NewServer(&server.Options{
-			Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoSigs: true, NoLog: true, Username: "app", Password: password,
+			Host:      "127.0.0.1",
+			Port:      server.RANDOM_PORT,
+			JetStream: true,
+			StoreDir:  dir,
+			NoSigs:    true,
+			NoLog:     true,
+			Username:  "app",
+			Password:  password,
 		}))(t)
 		running.Start()
 		Equal(t, "NATS is ready", running.ReadyForConnections(time.Minute), true)

@@ -30,10 +30,13 @@ func TestAServiceIsDeniedItsDatabaseForAWhile(t *testing.T) {
 			database := strings.TrimPrefix(Must(url.Parse(w.DatabaseURL(name)))(t).Path, "/")
 			w.awaitMore(20)
 			Exec(t, Server(t).Admin, `ALTER DATABASE `+database+` ALLOW_CONNECTIONS false`)
-			Exec(t, Server(t).Admin, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '`+database+`'`)
+			Exec(t, Server(t).Admin,
+				`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '`+database+`'`)
 			w.awaitReady(name, false)
 			Must(web.Get[struct{}](t.Context(), w.Client(name), "/healthz"))(t)
-			Eventually(t, "it has tried and failed several times", func() bool { return strings.Count(w.LogOf(name), "not currently accepting") > 4 })
+			Eventually(t, "it has tried and failed several times", func() bool {
+				return strings.Count(w.LogOf(name), "not currently accepting") > 4
+			})
 			Exec(t, Server(t).Admin, `ALTER DATABASE `+database+` ALLOW_CONNECTIONS true`)
 			w.awaitReady(name, true)
 		}
@@ -57,8 +60,10 @@ func TestPostgreSQLCrashesUnderLoad(t *testing.T) {
 
 func TestRegistrationGoesOnWithoutTheBus(t *testing.T) {
 	w := start(t)
-	sender, reader := w.behindProxy(registration, theBus), w.behindProxy(bonus, theBus)
-	mendSender, mendReader := sender.Cut(), reader.Cut()
+	sender := w.behindProxy(registration, theBus)
+	reader := w.behindProxy(bonus, theBus)
+	mendSender := sender.Cut()
+	mendReader := reader.Cut()
 	w.awaitReady(bonus, false)
 	w.awaitReady(registration, true)
 	w.register(300)
@@ -72,7 +77,8 @@ func TestRegistrationGoesOnWithoutTheBus(t *testing.T) {
 
 func TestTheConnectionToPostgreSQLFreezes(t *testing.T) {
 	w := start(t)
-	front, back := w.behindProxy(registration, database), w.behindProxy(bonus, database)
+	front := w.behindProxy(registration, database)
+	back := w.behindProxy(bonus, database)
 	w.register(1)
 	thawBack := back.Freeze()
 	defer thawBack()
@@ -99,7 +105,8 @@ func TestTheLISTENConnectionIsKilled(t *testing.T) {
 	for range 3 {
 		Eventually(t, "a listener is killed", func() bool {
 			return w.number(stack.BusDatabase, `
-				SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE datname = current_database() AND application_name = '`+seam.BusListener+`'`) > 0
+				SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
+				WHERE datname = current_database() AND application_name = '`+seam.BusListener+`'`) > 0
 		})
 		w.register(1)
 		w.settled()

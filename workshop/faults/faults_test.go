@@ -85,19 +85,22 @@ func (w *world) post(ctx context.Context, key string) error {
 	client := w.Client(registration)
 	client.Key = key
 	user, err := web.Post[struct{ ID string }](ctx, client, "/users", map[string]string{"email": key + "@example.com"})
-	if err == nil {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.accepted = append(w.accepted, user.ID)
+	if err != nil {
+		return err
 	}
-	return err
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.accepted = append(w.accepted, user.ID)
+	return nil
 }
 
 // register retries under one key, as a real client does.
 func (w *world) register(count int) {
 	for range count {
 		key := events.NewID()
-		if err := stack.Until(w.t.Context(), "a registration was accepted", func() (bool, error) { return true, w.post(w.t.Context(), key) }); err != nil {
+		accepted := func() (bool, error) { return true, w.post(w.t.Context(), key) }
+		if err := stack.Until(w.t.Context(), "a registration was accepted", accepted); err != nil {
 			w.t.Error(err)
 			return
 		}
@@ -143,9 +146,11 @@ func (w *world) granted() {
 	ctx := w.t.Context()
 	Check(w.t, w.Settle(ctx))
 	got := Must(postgres.One[struct{ Grants, Right int }](ctx, Must(w.DB(ctx, bonus))(w.t), `
-		SELECT (SELECT count(*) FROM account_events), (SELECT count(*) FROM balances WHERE balance = 50 AND user_id = ANY ($1::uuid[]))`,
+		SELECT (SELECT count(*) FROM account_events),
+		       (SELECT count(*) FROM balances WHERE balance = 50 AND user_id = ANY ($1::uuid[]))`,
 		postgres.List(w.accepted)))(w.t)
-	Equal(w.t, "grants, and accepted users with 50", []int{got.Grants, got.Right}, []int{len(w.accepted), len(w.accepted)})
+	users := len(w.accepted)
+	Equal(w.t, "grants, and accepted users with 50", []int{got.Grants, got.Right}, []int{users, users})
 }
 
 func (w *world) awaitReady(name string, want bool) {
@@ -165,7 +170,8 @@ func (w *world) publishUsers(count, times int) {
 	for range count {
 		user := events.NewID()
 		w.accepted = append(w.accepted, user)
-		e := Must(events.New(events.RegistrationSource, events.UserRegisteredType, 2, events.UserRegistered{UserID: user}))(w.t)
+		data := events.UserRegistered{UserID: user}
+		e := Must(events.New(events.RegistrationSource, events.UserRegisteredType, 2, data))(w.t)
 		payloads = append(payloads, Must(e.Marshal())(w.t))
 	}
 	for range times {

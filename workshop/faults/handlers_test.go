@@ -25,9 +25,17 @@ func TestAHandlerThatNeverGetsThroughHasItsMessageParked(t *testing.T) {
 	defer close(ended)
 	var waits []func()
 	for cause, wrong := range map[string]func(context.Context, *sql.Tx) error{
-		"ran out of time": func(context.Context, *sql.Tx) error { <-ended; return nil },
-		"takes over 1m0s": func(ctx context.Context, tx *sql.Tx) error { return postgres.Exec(ctx, tx, `SELECT pg_sleep(3600)`) },
-		"lets 20s pass":   func(context.Context, *sql.Tx) error { time.Sleep(limits.IdleInTransaction + time.Second); return nil },
+		"ran out of time": func(context.Context, *sql.Tx) error {
+			<-ended
+			return nil
+		},
+		"takes over 1m0s": func(ctx context.Context, tx *sql.Tx) error {
+			return postgres.Exec(ctx, tx, `SELECT pg_sleep(3600)`)
+		},
+		"lets 20s pass": func(context.Context, *sql.Tx) error {
+			time.Sleep(limits.IdleInTransaction + time.Second)
+			return nil
+		},
 		"42501": func(ctx context.Context, tx *sql.Tx) error {
 			return postgres.Exec(ctx, tx, `DO $$ BEGIN RAISE insufficient_privilege; END $$`)
 		},
@@ -35,12 +43,15 @@ func TestAHandlerThatNeverGetsThroughHasItsMessageParked(t *testing.T) {
 		s := servicetest.New(t).Start(grantingUnlessBad(wrong))
 		var payloads []string
 		for _, id := range []string{"first", "bad", "last"} {
-			payloads = append(payloads, servicetest.Event("/test", id, events.UserRegisteredType, 1, `{"user_id":"`+events.NewID()+`"}`))
+			data := `{"user_id":"` + events.NewID() + `"}`
+			payloads = append(payloads, servicetest.Event("/test", id, events.UserRegisteredType, 1, data))
 		}
 		s.Publish(events.UserRegisteredType, payloads...)
 		waits = append(waits, func() {
 			for _, users := range []int64{1, 2} { // each wait has its own patience
-				Eventually(t, cause+": users are granted", func() bool { return Number(t, s.DB, `SELECT count(*) FROM balances`) >= users })
+				Eventually(t, cause+": users are granted", func() bool {
+					return Number(t, s.DB, `SELECT count(*) FROM balances`) >= users
+				})
 			}
 			s.Await(cause+": the backlog is empty", func(status ledger.Status) bool { return status.Backlog == 0 })
 			Equal(t, cause+": parked", len(s.Parked()), 1)
@@ -54,8 +65,12 @@ func TestAHandlerThatNeverGetsThroughHasItsMessageParked(t *testing.T) {
 
 func grantingUnlessBad(wrong func(context.Context, *sql.Tx) error) service.Definition {
 	contract := ledger.Contract[events.UserRegistered]{
-		Name: "grant@1", Owner: "the test", Sources: []string{"/test"}, Type: events.UserRegisteredType,
-		Readers: ledger.Readers[events.UserRegistered]{1: events.UserRegisteredV1}, ResultVersion: 1,
+		Name:          "grant@1",
+		Owner:         "the test",
+		Sources:       []string{"/test"},
+		Type:          events.UserRegisteredType,
+		Readers:       ledger.Readers[events.UserRegistered]{1: events.UserRegisteredV1},
+		ResultVersion: 1,
 		Effect: ledger.Handle(func(ctx context.Context, tx *sql.Tx, m bonusservice.Event) (bool, error) {
 			if m.ID == "bad" {
 				return true, wrong(ctx, tx)

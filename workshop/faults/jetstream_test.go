@@ -41,8 +41,14 @@ func runNATSNode(encoded string) {
 		log.Fatal(err)
 	}
 	s, err := server.NewServer(&server.Options{
-		ServerName: n.Name, Host: "127.0.0.1", Port: n.Port, JetStream: true, StoreDir: n.Dir, NoLog: true,
-		Cluster: server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: n.ClusterPort}, Routes: server.RoutesFromStr(n.Routes),
+		ServerName: n.Name,
+		Host:       "127.0.0.1",
+		Port:       n.Port,
+		JetStream:  true,
+		StoreDir:   n.Dir,
+		NoLog:      true,
+		Cluster:    server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: n.ClusterPort},
+		Routes:     server.RoutesFromStr(n.Routes),
 	})
 	if err != nil {
 		log.Fatal(err)
@@ -62,16 +68,20 @@ func startCluster(t *testing.T) (url string, nodes map[string]*exec.Cmd) {
 	var urls, routes []string
 	for i := range 3 {
 		n := natsNode{Name: fmt.Sprint("n", i), Dir: t.TempDir(), Port: port(), ClusterPort: port()}
-		all, urls, routes = append(all, n), append(urls, fmt.Sprint("nats://127.0.0.1:", n.Port)), append(routes, fmt.Sprint("nats://127.0.0.1:", n.ClusterPort))
+		all = append(all, n)
+		urls = append(urls, fmt.Sprint("nats://127.0.0.1:", n.Port))
+		routes = append(routes, fmt.Sprint("nats://127.0.0.1:", n.ClusterPort))
 	}
 	for _, listener := range held {
 		Check(t, listener.Close())
 	}
+
 	nodes = map[string]*exec.Cmd{}
 	for _, n := range all {
 		n.Routes = strings.Join(routes, ",")
 		node := exec.CommandContext(t.Context(), Must(os.Executable())(t))
-		node.Env, node.Stderr = append(os.Environ(), natsVariable+"="+string(Must(json.Marshal(n))(t))), os.Stderr
+		node.Env = append(os.Environ(), natsVariable+"="+string(Must(json.Marshal(n))(t)))
+		node.Stderr = os.Stderr
 		Must(node.StdinPipe())(t)
 		Check(t, node.Start())
 		t.Cleanup(func() { _ = node.Wait() })
@@ -85,10 +95,11 @@ func TestTheStreamsLeaderIsKilledUnderLoad(t *testing.T) {
 	url, nodes := startCluster(t)
 	Eventually(t, "the cluster has made a stream with three copies", func() bool {
 		b, err := bus.Open(t.Context(), bus.Config{URL: url, Replicas: 3})
-		if err == nil {
-			defer b.Close()
-			_, err = b.Progress(t.Context(), "probe", events.UserRegisteredType)
+		if err != nil {
+			return false
 		}
+		defer b.Close()
+		_, err = b.Progress(t.Context(), "probe", events.UserRegisteredType)
 		return err == nil
 	})
 	w := prepare(t, Server(t), stack.Config{BusURL: url, AckDeadline: 5 * time.Second})

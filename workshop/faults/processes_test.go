@@ -64,7 +64,8 @@ func TestContractsAreEnabledAndRetiredByRollingRestartsAndKills(t *testing.T) {
 	w.underLoad(func() {
 		w.awaitMore(100)
 		restart("bonus-2", "members@1", "members@2")
-		Must(web.RunJob[ledger.Replayed](t.Context(), w.Client("bonus-2"), "/admin/replay", ledger.Replay{Consumer: "members@2", All: true, Request: stack.Because("new")}, nil))(t)
+		replay := ledger.Replay{Consumer: "members@2", All: true, Request: stack.Because("new")}
+		Must(web.RunJob[ledger.Replayed](t.Context(), w.Client("bonus-2"), "/admin/replay", replay, nil))(t)
 		w.Kill(bonus) // the only one that grants
 		w.awaitMore(100)
 		restart(bonus, "welcome-bonus@2")
@@ -95,7 +96,8 @@ func TestAnotherReplicaTakesOverFromAFrozenOne(t *testing.T) {
 }
 
 func TestThreeReplicasFiveCopiesRandomKillsAndARewind(t *testing.T) {
-	w, replicas := start(t), []string{bonus, "bonus-2", "bonus-3"}
+	w := start(t)
+	replicas := []string{bonus, "bonus-2", "bonus-3"}
 	w.start(replicas[1:]...)
 	random := rand.New(rand.NewPCG(17, 0))
 	for range 10 {
@@ -107,7 +109,8 @@ func TestThreeReplicasFiveCopiesRandomKillsAndARewind(t *testing.T) {
 	w.settled()
 	Must(web.Post[struct{}](t.Context(), w.Client(bonus), "/admin/rewind", stack.Because("a test")))(t)
 	w.settled()
-	Equal(t, "evidence that carries the rewind", w.number(bonus, `SELECT count(*) FROM ledger_evidence WHERE operation IS NOT NULL`), 2*10*300*5)
+	rewound := w.number(bonus, `SELECT count(*) FROM ledger_evidence WHERE operation IS NOT NULL`)
+	Equal(t, "evidence that carries the rewind", rewound, 2*10*300*5)
 }
 
 func TestOverlappingReplaysAreKilledHalfWayAndRunAgain(t *testing.T) {
@@ -138,7 +141,8 @@ func TestOverlappingReplaysAreKilledHalfWayAndRunAgain(t *testing.T) {
 	}
 	w.register(20)
 	replays.Wait()
-	Equal(t, "effects left for the two bulk replays", results[0].Decisions[ledger.Recorded]+results[1].Decisions[ledger.Recorded], 5000-2000-1)
+	effects := results[0].Decisions[ledger.Recorded] + results[1].Decisions[ledger.Recorded]
+	Equal(t, "effects left for the two bulk replays", effects, 5000-2000-1)
 	w.settled()
 }
 
@@ -156,7 +160,9 @@ func TestARebuildIsKilledHalfWay(t *testing.T) {
 	Must(holder.Exec(`SELECT FROM balances WHERE user_id = $1 FOR UPDATE`, w.accepted[4999]))(t)
 	ended := make(chan error)
 	go func() { ended <- rebuild() }()
-	Eventually(t, "it is half-way", func() bool { return w.number(bonus, `SELECT count(*) FROM balances WHERE balance = 50`) == 4000 })
+	Eventually(t, "it is half-way", func() bool {
+		return w.number(bonus, `SELECT count(*) FROM balances WHERE balance = 50`) == 4000
+	})
 	w.Kill(bonus)
 	Refused(t, <-ended, "safe to run this again")
 	Check(t, holder.Rollback())

@@ -31,7 +31,8 @@ func onBothBuses(t *testing.T, test func(*world)) {
 // prune removes all that may go, and counts it.
 func (w *world) prune(name string, removed map[string]int64) {
 	all := retention.Prune{OlderThan: retention.Age(time.Microsecond), Request: stack.Because("full")}
-	for _, part := range Must(web.RunJob[retention.Pruned](w.t.Context(), w.Client(name), "/admin/prune", all, nil))(w.t).Parts {
+	pruned := Must(web.RunJob[retention.Pruned](w.t.Context(), w.Client(name), "/admin/prune", all, nil))(w.t)
+	for _, part := range pruned.Parts {
 		removed[part.What] += part.Removed
 	}
 }

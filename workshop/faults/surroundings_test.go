@@ -41,7 +41,8 @@ func serverFolder(t *testing.T) string {
 
 func unprivileged(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
-	if cmd.Dir = "/"; os.Geteuid() == 0 {
+	cmd.Dir = "/"
+	if os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
 	return cmd
@@ -64,12 +65,27 @@ func at(t *testing.T, address, host string) string {
 // serve runs a server until the test ends, and waits until a URL reaches it.
 func serve(t *testing.T, server *exec.Cmd, address string) {
 	Check(t, server.Start())
-	t.Cleanup(func() { _, _ = server.Process.Signal(syscall.SIGQUIT), server.Wait() })
+	t.Cleanup(func() {
+		_ = server.Process.Signal(syscall.SIGQUIT)
+		_ = server.Wait()
+	})
 	Eventually(t, server.Path+" answers", func() bool {
 		db, err := postgres.OpenURL(t.Context(), address)
 		return err == nil && db.Close() == nil
 	})
 }
+
+// Only the round robin is not stock: it gives each transaction another session than the last.
+const pgBouncerSettings = `[databases]
+* = host=127.0.0.1 port=%s
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = %d
+unix_socket_dir =
+auth_file = %s
+pool_mode = %s
+server_round_robin = 1
+`
 
 func startPgBouncer(t *testing.T, mode string) (host string) {
 	program, err := exec.LookPath("pgbouncer")
@@ -80,13 +96,16 @@ func startPgBouncer(t *testing.T, mode string) (host string) {
 		t.Skip("a pooler is not tested; on Debian, apt install pgbouncer")
 	}
 	Check(t, err)
-	folder, port, server := serverFolder(t), freePort(t), Must(url.Parse(Server(t).URL("postgres")))(t)
+
+	folder := serverFolder(t)
+	port := freePort(t)
+	server := Must(url.Parse(Server(t).URL("postgres")))(t)
 	password, _ := server.User.Password()
-	settings, users := filepath.Join(folder, "pgbouncer.ini"), filepath.Join(folder, "users")
+	users := filepath.Join(folder, "users")
 	Check(t, os.WriteFile(users, fmt.Appendf(nil, "%q %q\n", server.User.Username(), password), 0o644))
-	// Only the round robin is not stock: it gives each transaction another session than the last.
-	Check(t, os.WriteFile(settings, fmt.Appendf(nil, "[databases]\n* = host=127.0.0.1 port=%s\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\n"+
-		"unix_socket_dir =\nauth_file = %s\npool_mode = %s\nserver_round_robin = 1\n", server.Port(), port, users, mode), 0o644))
+	settings := filepath.Join(folder, "pgbouncer.ini")
+	Check(t, os.WriteFile(settings, fmt.Appendf(nil, pgBouncerSettings, server.Port(), port, users, mode), 0o644))
+
 	host = fmt.Sprint("127.0.0.1:", port)
 	serve(t, unprivileged(program, settings), at(t, server.String(), host))
 	return host
@@ -105,7 +124,8 @@ func (w *world) operate() {
 	var spenders sync.WaitGroup
 	for i := range 40 {
 		spenders.Go(func() {
-			if _, err := w.Spend(t.Context(), []string{bonus, "bonus-2"}[i%2], w.accepted[0], fmt.Sprint(i), 1); err != nil {
+			replica := []string{bonus, "bonus-2"}[i%2]
+			if _, err := w.Spend(t.Context(), replica, w.accepted[0], fmt.Sprint(i), 1); err != nil {
 				t.Error(err)
 			}
 		})
@@ -121,16 +141,23 @@ func TestBehindPgBouncer(t *testing.T) {
 	for _, mode := range []string{"session", "transaction"} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
-			pooler, w := startPgBouncer(t, mode), prepare(t, Server(t), stack.Config{})
+			pooler := startPgBouncer(t, mode)
+			w := prepare(t, Server(t), stack.Config{})
+			throughPooler := func(s *process.Spec) {
+				s.DatabaseURL = at(t, s.DatabaseURL, pooler)
+				s.BusURL = at(t, s.BusURL, pooler)
+			}
 			var starts errgroup.Group
 			for _, name := range []string{registration, bonus, "bonus-2"} { // they migrate through it, at once
-				starts.Go(func() error {
-					return w.Start(t.Context(), name, func(s *process.Spec) { s.DatabaseURL, s.BusURL = at(t, s.DatabaseURL, pooler), at(t, s.BusURL, pooler) })
-				})
+				starts.Go(func() error { return w.Start(t.Context(), name, throughPooler) })
 			}
 			Check(t, starts.Wait())
+
 			w.operate()
-			Equal(t, "locks left behind", w.number(bonus, `SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database WHERE locktype = 'advisory' AND datname = current_database()`), 0)
+			locks := w.number(bonus, `
+				SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database
+				WHERE locktype = 'advisory' AND datname = current_database()`)
+			Equal(t, "locks left behind", locks, 0)
 
 			db := Open(t, at(t, w.DatabaseURL(bonus), pooler))
 			for i := range 20 { // a user's own statement, outside any transaction
@@ -147,8 +174,11 @@ func TestOnAServerWithStrictDefaults(t *testing.T) {
 	w := prepare(t, Server(t), stack.Config{})
 	w.start(registration, bonus)
 	for _, name := range []string{registration, bonus, stack.BusDatabase} {
-		alter := `ALTER DATABASE ` + Must(url.Parse(w.DatabaseURL(name)))(t).Path[1:]
-		w.exec(name, alter+` SET default_transaction_isolation = 'repeatable read';`+alter+` SET statement_timeout = '1s';`+alter+` SET lock_timeout = '1ms'`)
+		database := Must(url.Parse(w.DatabaseURL(name)))(t).Path[1:]
+		w.exec(name, fmt.Sprintf(`
+			ALTER DATABASE %[1]s SET default_transaction_isolation = 'repeatable read';
+			ALTER DATABASE %[1]s SET statement_timeout = '1s';
+			ALTER DATABASE %[1]s SET lock_timeout = '1ms'`, database))
 	}
 	w.exec(bonus, `
 		CREATE FUNCTION crawl() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(1.1); RETURN NULL; END $$;
@@ -159,18 +189,28 @@ func TestOnAServerWithStrictDefaults(t *testing.T) {
 
 func TestTheAddressLeadsToAStandbyForAWhile(t *testing.T) {
 	t.Parallel()
-	server, data, port := ownServer(t), serverFolder(t), freePort(t)
+	server := ownServer(t)
+	data := serverFolder(t)
+	port := freePort(t)
 	w := prepare(t, server, stack.Config{})
-	writer, standby := Must(url.Parse(server.URL("postgres")))(t), fmt.Sprint("127.0.0.1:", port)
+	writer := Must(url.Parse(server.URL("postgres")))(t)
 	address := Must(proxy.To(writer.String()))(t)
 	t.Cleanup(address.Close)
 	for _, name := range []string{registration, bonus} {
-		Check(t, w.Start(t.Context(), name, func(s *process.Spec) { s.DatabaseURL, s.BusURL = address.Via(s.DatabaseURL), address.Via(s.BusURL) }))
+		Check(t, w.Start(t.Context(), name, func(s *process.Spec) {
+			s.DatabaseURL = address.Via(s.DatabaseURL)
+			s.BusURL = address.Via(s.BusURL)
+		}))
 	}
-	if output, err := unprivileged(server.Program("pg_basebackup"), "-d", writer.String(), "-D", data, "-R", "-N", "-c", "fast").CombinedOutput(); err != nil {
+
+	backup := unprivileged(server.Program("pg_basebackup"), "-d", writer.String(), "-D", data, "-R", "-N", "-c", "fast")
+	if output, err := backup.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	serve(t, unprivileged(server.Program("postgres"), "-D", data, "-p", fmt.Sprint(port), "-h", "127.0.0.1", "-k", "", "-N", "400"), at(t, writer.String(), standby))
+	standby := fmt.Sprint("127.0.0.1:", port)
+	runStandby := unprivileged(server.Program("postgres"),
+		"-D", data, "-p", fmt.Sprint(port), "-h", "127.0.0.1", "-k", "", "-N", "400")
+	serve(t, runStandby, at(t, writer.String(), standby))
 	both := Open(t, strings.Replace(writer.String(), writer.Host, standby+","+writer.Host, 1))
 	Check(t, pgtx.Writable(t.Context(), both)) // of several hosts, the writer is chosen
 
@@ -180,8 +220,11 @@ func TestTheAddressLeadsToAStandbyForAWhile(t *testing.T) {
 		address.Cut()()
 		w.awaitReady(registration, false)
 		w.awaitReady(bonus, false)
-		Eventually(t, "they have tried to write there", func() bool { return strings.Count(w.LogOf(registration), "read-write mode") > 20 })
-		Equal(t, "a request gets 503", web.HasStatus(w.post(t.Context(), "refused"), http.StatusServiceUnavailable), true)
+		Eventually(t, "they have tried to write there", func() bool {
+			return strings.Count(w.LogOf(registration), "read-write mode") > 20
+		})
+		err := w.post(t.Context(), "refused")
+		Equal(t, "a request gets 503", web.HasStatus(err, http.StatusServiceUnavailable), true)
 		address.Redirect(writer.Host) // the connections to the standby stay open
 		w.awaitReady(registration, true)
 		w.awaitReady(bonus, true)

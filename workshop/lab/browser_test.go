@@ -26,7 +26,8 @@ func TestMain(m *testing.M) {
 }
 
 func serve(t *testing.T, options lab.Options) string {
-	listener, server := Must(lab.Listen("127.0.0.1:0"))(t), Server(t)
+	listener := Must(lab.Listen("127.0.0.1:0"))(t)
+	server := Server(t)
 	ended := make(chan error)
 	go func() { ended <- options.Serve(t.Context(), server, listener) }()
 	t.Cleanup(func() {
@@ -57,9 +58,16 @@ func browse(t *testing.T) page {
 	if browser == "" && os.Getenv("CI") == "" {
 		t.Skip("no Chromium on PATH, so the page is not tested; install one, or set CHROME")
 	}
-	ctx, cancelBrowser := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(browser), chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(time.Minute))...)
+
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(browser),
+		chromedp.DisableGPU,
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.WSURLReadTimeout(time.Minute),
+	)
+	ctx, cancelBrowser := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, cancelTab := chromedp.NewContext(ctx)
 	ctx, cancelWait := context.WithTimeout(ctx, 4*time.Minute)
 	t.Cleanup(func() {
@@ -142,12 +150,14 @@ func (p page) choose(name string) {
 // inView checks that each lane's last match is on the screen, whole, and at least so many pixels high.
 func (p page) inView(selector string, pixels int) {
 	p.Helper()
-	Equal(p, "the lanes that hide "+selector, p.eval(fmt.Sprintf(`[...document.querySelectorAll(".lane")].filter((lane) => {
+	hiding := p.eval(fmt.Sprintf(`[...document.querySelectorAll(".lane")].filter((lane) => {
 		const row = [...lane.querySelectorAll(%q)].at(-1);
 		const [box, frame] = [row, row.closest(".entries") ?? lane].map((node) => node.getBoundingClientRect());
-		return box.top < frame.top || box.bottom > Math.min(frame.bottom + 1, innerHeight) || box.left < frame.left - 1 || box.right > frame.right + 1 ||
+		return box.top < frame.top || box.bottom > Math.min(frame.bottom + 1, innerHeight) ||
+			box.left < frame.left - 1 || box.right > frame.right + 1 ||
 			parseFloat(getComputedStyle(row).fontSize) < %d;
-	}).map((lane) => lane.dataset.lane)`, selector, pixels)), "")
+	}).map((lane) => lane.dataset.lane)`, selector, pixels))
+	Equal(p, "the lanes that hide "+selector, hiding, "")
 }
 
 // onAPhone checks that the page fits a narrow screen, and that its diagrams stay readable there.
@@ -155,7 +165,9 @@ func (p page) onAPhone(name string) {
 	p.Helper()
 	p.run(chromedp.EmulateViewport(380, 800))
 	Equal(p, "a phone scrolls sideways", p.eval(`document.documentElement.scrollWidth > innerWidth`), "false")
-	Equal(p, "small text", p.eval(`[...document.querySelectorAll(".entries p, .entries div")].some((n) => parseFloat(getComputedStyle(n).fontSize) < 16)`), "false")
+	small := p.eval(`[...document.querySelectorAll(".entries p, .entries div")]
+		.some((n) => parseFloat(getComputedStyle(n).fontSize) < 16)`)
+	Equal(p, "small text", small, "false")
 	p.photograph(name + "-phone")
 	p.run(chromedp.EmulateViewport(1280, 720))
 }

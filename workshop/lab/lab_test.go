@@ -35,8 +35,11 @@ func TestTwoClicksShowTheDoubleGrantAndAThirdShowsWhy(t *testing.T) {
 	p.sees(event+".decided", "bonus: +0, balance 50")
 	p.inView(".decided div", 18)
 	Equal(t, "notes that are off their lifeline", p.eval(`[...document.querySelectorAll(".note")].filter((note) => {
-		const actor = [...note.closest(".diagram").querySelectorAll(".actors b")].find((b) => note.textContent.includes(b.textContent + ": "));
-		const [line, dot] = [actor, note.querySelector("i")].map((node) => node.getBoundingClientRect()).map((box) => box.left + box.width / 2);
+		const actor = [...note.closest(".diagram").querySelectorAll(".actors b")]
+			.find((b) => note.textContent.includes(b.textContent + ": "));
+		const [line, dot] = [actor, note.querySelector("i")]
+			.map((node) => node.getBoundingClientRect())
+			.map((box) => box.left + box.width / 2);
 		return Math.abs(line - dot) > 1;
 	}).length`), "0")
 	Equal(t, "members@1 is in the first lesson", strings.Contains(p.text(".entries"), "members@1"), false)
@@ -59,7 +62,12 @@ func TestTwoClicksShowTheDoubleGrantAndAThirdShowsWhy(t *testing.T) {
 	p.inView(".decided div", 18)
 	p.photograph("four")
 	p.click("#show-handlers")
-	for lane, code := range map[string]string{"command": "are off", "command-dedup": "are on", "event-naive": "func grantNaively", "event": "ON CONFLICT"} {
+	for lane, code := range map[string]string{
+		"command":       "are off",
+		"command-dedup": "are on",
+		"event-naive":   "func grantNaively",
+		"event":         "ON CONFLICT",
+	} {
 		p.sees(`[data-code="`+lane+`"]`, code)
 	}
 
@@ -80,7 +88,8 @@ func TestALaneIsRightOnlyIfEachUserIs(t *testing.T) {
 	Equal(t, "what has happened", p.text(".entries li"), "")
 	p.click(action("redeliver")) // which registers a user first
 	p.sees("#notice", "nothing to deliver again")
-	Equal(t, "the faults that are told", p.text(event+".fault"), "⚠ registration: a message vanishes on its way to the bus")
+	Equal(t, "the faults that are told", p.text(event+".fault"),
+		"⚠ registration: a message vanishes on its way to the bus")
 
 	p.click(action("register"), action("redeliver"))
 	p.balances("100 50") // 100 is the right sum for two users
@@ -169,7 +178,9 @@ func TestAScenarioAsksForAPredictionAndShowsItsLessonWithItsFigures(t *testing.T
 
 	button := `document.elementFromPoint(...window.spot).id`
 	p.eval(`window.spot = (({x, y}) => [x + 9, y + 9])(step.getBoundingClientRect())`)
-	p.eval(`new MutationObserver(() => (window.figures ??= [...document.querySelectorAll(".lane strong")].map((n) => n.textContent))).observe(lesson, {childList: true})`)
+	p.eval(`new MutationObserver(() => {
+		window.figures ??= [...document.querySelectorAll(".lane strong")].map((n) => n.textContent);
+	}).observe(lesson, {childList: true})`)
 	p.click("#step")
 	p.sees("#lesson", "two systems")
 	Equal(t, "the figures when the lesson came", p.eval(`figures`), "100,50")
@@ -221,7 +232,12 @@ func TestOtherOriginsHostsAndAddressesAreRefused(t *testing.T) {
 	for _, c := range []struct {
 		host, origin string
 		status       int
-	}{{"", url, 200}, {"", "http://elsewhere.example", 403}, {"", "null", 403}, {"elsewhere.example", "", 403}} {
+	}{
+		{"", url, 200},
+		{"", "http://elsewhere.example", 403},
+		{"", "null", 403},
+		{"elsewhere.example", "", 403},
+	} {
 		request := Must(http.NewRequest(http.MethodPost, url+"/do", strings.NewReader(`{"action":"register"}`)))(t)
 		request.Host = cmp.Or(c.host, request.Host)
 		request.Header.Set("Origin", c.origin)

@@ -26,15 +26,20 @@ func TestARecordingIsTheLabInOneFile(t *testing.T) {
 	Check(t, os.WriteFile(file, html, 0o600))
 
 	for name, test := range map[string]func(page){
-		"the first clicks": recordedClicks, "a prediction and a link": recordedPrediction, "every run": recordedRuns,
-		"the explorer": recordedExplorer, "the talk": recordedTalk,
+		"the first clicks":        recordedClicks,
+		"a prediction and a link": recordedPrediction,
+		"every run":               recordedRuns,
+		"the explorer":            recordedExplorer,
+		"the talk":                recordedTalk,
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := browse(t)
 			p.visit("file://" + file)
 			test(p)
 			p.reads("#notice", "")
-			Equal(t, "what it has fetched", p.eval(`performance.getEntriesByType("resource").filter((r) => !r.name.startsWith("data:")).length`), "0")
+			fetched := p.eval(`performance.getEntriesByType("resource")
+				.filter((r) => !r.name.startsWith("data:")).length`)
+			Equal(t, "what it has fetched", fetched, "0")
 		})
 	}
 }
@@ -91,7 +96,8 @@ func recordedRuns(p page) {
 	for _, s := range scenario.All() {
 		p.eval(fmt.Sprintf(`location.hash = "scenario=%s&step=%d&lanes=all"`, s.Name, len(s.Steps)))
 		p.reads("#lesson", s.Lesson)
-		Equal(p, s.Name+": lanes with a verdict and a diagram", p.eval(`document.querySelectorAll(".lane:has(.outcome span):has(.entries li)").length`), fmt.Sprint(len(s.Casts())))
+		complete := p.eval(`document.querySelectorAll(".lane:has(.outcome span):has(.entries li)").length`)
+		Equal(p, s.Name+": lanes with a verdict and a diagram", complete, fmt.Sprint(len(s.Casts())))
 		if s.Story == nil {
 			row := regexp.MustCompile(`(?m)^` + s.Name + ` +\d+ (.*)`).FindStringSubmatch(readme)[1]
 			p.balances(strings.Join(regexp.MustCompile(`\d+`).FindAllString(row, -1), " "))

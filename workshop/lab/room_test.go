@@ -28,7 +28,8 @@ func openRoom(t *testing.T) (projector page, link room.Link) {
 	p := open(t, lab.Options{Room: Must(net.Listen("tcp", "127.0.0.1:0"))(t)})
 	p.click("#to-room")
 	p.sees("#room", "0 phones have joined")
-	return p, Must(room.ParseLink(p.text("#room .address") + "/" + strings.ReplaceAll(p.text("#room .code"), " ", "")))(t)
+	typed := p.text("#room .address") + "/" + strings.ReplaceAll(p.text("#room .code"), " ", "")
+	return p, Must(room.ParseLink(typed))(t)
 }
 
 // phone is a browser of its own, with a small screen.
@@ -62,7 +63,8 @@ func flakyNetwork(t *testing.T, to string) (address string, setDown func(bool)) 
 	}))
 	t.Cleanup(between.Close)
 	return between.URL, func(now bool) {
-		if down.Store(now); now {
+		down.Store(now)
+		if now {
 			between.CloseClientConnections()
 		}
 	}
@@ -72,7 +74,8 @@ func TestARoomPredictsAnswersAndAttacks(t *testing.T) {
 	t.Parallel()
 	p, link := openRoom(t)
 	wifi, setDown := flakyNetwork(t, "http://"+link.Host)
-	ann, bob := phone(t, wifi+"/"+link.Code), browse(t)
+	ann := phone(t, wifi+"/"+link.Code)
+	bob := browse(t)
 	ann.sees("#screen", "You are in")
 	bob.run(chromedp.Navigate("http://" + link.Host))
 	bob.run(chromedp.SendKeys(chromedp.CSS("#code"), "AAAAAA\r"))
@@ -179,21 +182,30 @@ func TestARoomPredictsAnswersAndAttacks(t *testing.T) {
 
 func TestPagesThatStayOpenFollowALabThatIsStartedAgain(t *testing.T) {
 	t.Parallel()
-	p, labAddress, roomAddress := browse(t), "127.0.0.1:0", "127.0.0.1:0"
+	p := browse(t)
+	labAddress, roomAddress := "127.0.0.1:0", "127.0.0.1:0"
 	listen := func(address string) (listener net.Listener) {
-		Eventually(t, address+" is free", func() bool { // a process that is being started holds our sockets for a moment
+		// A process that is being started holds our sockets for a moment.
+		Eventually(t, address+" is free", func() bool {
 			listener, _ = net.Listen("tcp", address)
 			return listener != nil
 		})
 		return listener
 	}
 	start := func() (stop func()) {
-		listener, forRoom := listen(labAddress), listen(roomAddress)
-		labAddress, roomAddress = listener.Addr().String(), forRoom.Addr().String()
+		listener := listen(labAddress)
+		labAddress = listener.Addr().String()
+		forRoom := listen(roomAddress)
+		roomAddress = forRoom.Addr().String()
+
 		ctx, cancel := context.WithCancel(t.Context())
-		server, ended := Server(t), make(chan error)
+		server := Server(t)
+		ended := make(chan error)
 		go func() { ended <- lab.Options{Room: forRoom}.Serve(ctx, server, listener) }()
-		return sync.OnceFunc(func() { cancel(); Check(t, <-ended) })
+		return sync.OnceFunc(func() {
+			cancel()
+			Check(t, <-ended)
+		})
 	}
 	stop := start()
 	defer stop()
@@ -220,10 +232,17 @@ func TestPagesThatStayOpenFollowALabThatIsStartedAgain(t *testing.T) {
 func TestTheTeacherSeesWhoIsStuckAndNicknamesStayText(t *testing.T) {
 	t.Parallel()
 	p, link := openRoom(t)
-	tooHigh := room.Outcome{Exercise: 1, Mistake: "a balance is too high", Check: "two consumers handle one user at the same time"}
+	tooHigh := room.Outcome{
+		Exercise: 1,
+		Mistake:  "a balance is too high",
+		Check:    "two consumers handle one user at the same time",
+	}
 	for _, r := range []room.Report{
-		{Nickname: "<img src=x>", Outcome: tooHigh}, {Nickname: "Ada", Outcome: tooHigh}, {Nickname: " ada ", Outcome: tooHigh},
-		{Nickname: "Grace", Outcome: tooHigh}, {Nickname: "Grace", Outcome: room.Outcome{Exercise: 1, Passed: true}},
+		{Nickname: "<img src=x>", Outcome: tooHigh},
+		{Nickname: "Ada", Outcome: tooHigh},
+		{Nickname: " ada ", Outcome: tooHigh},
+		{Nickname: "Grace", Outcome: tooHigh},
+		{Nickname: "Grace", Outcome: room.Outcome{Exercise: 1, Passed: true}},
 		{Nickname: "Grace", Outcome: room.Outcome{Exercise: 2, Mistake: "<b>bold</b>"}},
 	} {
 		Must(link.Send(t.Context(), r.Nickname, r.Outcome))(t)

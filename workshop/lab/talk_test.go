@@ -112,7 +112,8 @@ func TestThePageAsksWhatTheTeachingGuideAsks(t *testing.T) {
 
 	p.eval(`location.hash = "handout"`)
 	p.sees("#sheet", "func GrantWelcomeBonus")
-	for rule := range strings.SplitSeq(p.eval(`[...document.querySelectorAll("#sheet li")].map((n) => n.textContent).join("\n")`), "\n") {
+	rules := p.eval(`[...document.querySelectorAll("#sheet li")].map((n) => n.textContent).join("\n")`)
+	for rule := range strings.SplitSeq(rules, "\n") {
 		Contains(t, guide, rule)
 	}
 	for paper, size := range map[string]chromedp.PaperSize{"A4": chromedp.PaperA4, "Letter": chromedp.PaperLetter} {

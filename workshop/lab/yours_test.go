@@ -82,7 +82,8 @@ func TestYourLaneSaysWhyItIsAbsent(t *testing.T) {
 	Server(t) // while PostgreSQL is still on the PATH
 	t.Run("without Go", func(t *testing.T) {
 		t.Setenv("PATH", "")
-		state := Must(web.Get[struct{ Yours struct{ Problem string } }](t.Context(), web.Client{URL: serve(t, lab.Options{})}, "/state"))(t)
+		client := web.Client{URL: serve(t, lab.Options{})}
+		state := Must(web.Get[struct{ Yours struct{ Problem string } }](t.Context(), client, "/state"))(t)
 		Contains(t, state.Yours.Problem, "go is not on the PATH")
 	})
 	t.Chdir(t.TempDir())

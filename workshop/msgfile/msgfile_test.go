@@ -22,8 +22,12 @@ func TestEveryWayToSaveAFileGivesTheSameMessages(t *testing.T) {
 
 func TestABrokenFileNamesTheLine(t *testing.T) {
 	for file, cause := range map[string]string{
-		"{}\n\nhello": "line 3:", "{}\n{\"a\":\n": "line 2:", "[\n{},\n]": "line 3, in the value that starts on line 1",
-		"{}\n{\"a\":1\n{}": "line 3, in the value that starts on line 2", " \n": "no message", "[]": "no message",
+		"{}\n\nhello":      "line 3:",
+		"{}\n{\"a\":\n":    "line 2:",
+		"[\n{},\n]":        "line 3, in the value that starts on line 1",
+		"{}\n{\"a\":1\n{}": "line 3, in the value that starts on line 2",
+		" \n":              "no message",
+		"[]":               "no message",
 	} {
 		_, err := msgfile.Split([]byte(file))
 		Refused(t, err, cause)
@@ -41,7 +45,8 @@ func FuzzSplit(f *testing.F) {
 		for _, message := range messages {
 			Equal(t, "it is JSON", json.Valid(message), true)
 		}
-		if array := []byte("[" + string(bytes.Join(messages, []byte(","))) + "]"); err == nil && json.Valid(array) {
+		array := []byte("[" + string(bytes.Join(messages, []byte(","))) + "]")
+		if len(messages) > 0 && json.Valid(array) {
 			Equal(t, "split again", Must(msgfile.Split(array))(t), messages)
 		}
 	})

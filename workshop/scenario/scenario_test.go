@@ -20,10 +20,14 @@ func TestMain(m *testing.M) {
 
 func TestTheTableOnBothBuses(t *testing.T) {
 	want := map[string][]int64{ // command, command-dedup, event-naive, event
-		"happy-path": {50, 50, 50, 50}, "redelivery": {100, 50, 100, 50},
-		"crash-before-commit": {50, 50, 50, 50}, "crash-before-ack": {100, 50, 100, 50},
-		"forwarder-crash": {100, 50, 100, 50}, "zombie-consumer": {100, 50, 100, 50},
-		"lost-and-resent": {850, 500, 850, 500}, "resent-with-new-id": {100, 100, 100, 50},
+		"happy-path":          {50, 50, 50, 50},
+		"redelivery":          {100, 50, 100, 50},
+		"crash-before-commit": {50, 50, 50, 50},
+		"crash-before-ack":    {100, 50, 100, 50},
+		"forwarder-crash":     {100, 50, 100, 50},
+		"zombie-consumer":     {100, 50, 100, 50},
+		"lost-and-resent":     {850, 500, 850, 500},
+		"resent-with-new-id":  {100, 100, 100, 50},
 	}
 	for _, nats := range []bool{false, true} {
 		got := map[string][]int64{}
@@ -39,7 +43,10 @@ func TestTheTableOnBothBuses(t *testing.T) {
 
 // checkCauses holds what was told against what can have happened, and its grants against the total.
 func checkCauses(t *testing.T, r Result) {
-	dead, published, inHand, granted := map[string]bool{}, map[string]bool{}, map[string]int{}, int64(0)
+	dead := map[string]bool{}
+	published := map[string]bool{}
+	inHand := map[string]int{}
+	var granted int64
 	for _, e := range slices.Concat(r.Observed...) {
 		where := fmt.Sprintf("%s on %s, at %+v", r.Scenario, r.Label, e)
 		if e.Text == "starts" {
@@ -48,7 +55,8 @@ func checkCauses(t *testing.T, r Result) {
 		Equal(t, "a dead process takes part in "+where, dead[e.From] || dead[e.To], false)
 		switch e.Kind {
 		case process.Killed:
-			dead[e.From], inHand[e.From] = true, 0
+			dead[e.From] = true
+			inHand[e.From] = 0
 		case process.Published:
 			published[e.Text] = true
 		case process.Delivered:
@@ -69,7 +77,10 @@ func TestEachLaneHasOneGuardAtMost(t *testing.T) {
 		s := Must(stack.New(t.Context(), Server(t), lane.Config))(t)
 		Must(Table()[0].Run(t.Context(), s, lane.Label))(t)
 		db := Must(s.DB(t.Context(), stack.Bonus))(t)
-		got := [2]int64{Number(t, db, `SELECT count(*) FROM ledger_receipts`), Number(t, db, `SELECT count(*) FROM users_who_received_bonus`)}
+		got := [2]int64{
+			Number(t, db, `SELECT count(*) FROM ledger_receipts`),
+			Number(t, db, `SELECT count(*) FROM users_who_received_bonus`),
+		}
 		Check(t, s.Close())
 		Equal(t, lane.Label+": receipts, and rows in the users table", got, want[lane.Label])
 	}
@@ -77,39 +88,62 @@ func TestEachLaneHasOneGuardAtMost(t *testing.T) {
 
 func TestEachStoryShowsWhatItClaims(t *testing.T) {
 	want := map[string][]string{
-		"ack-first": {"ack\nstops inside its transaction", "starts\nbalance: 0\ntotal 0, wrong users 1", "+50, balance 50", "total 50, wrong users 0"},
+		"ack-first": {
+			"ack\nstops inside its transaction", "starts\nbalance: 0\ntotal 0, wrong users 1",
+			"+50, balance 50", "total 50, wrong users 0",
+		},
 		"save-then-publish": {
-			"commits the user\n", "starts\nbalance: 0\ntotal 0, wrong users 1", "with a message in the outbox", "total 50, wrong users 0",
+			"commits the user\n", "starts\nbalance: 0\ntotal 0, wrong users 1",
+			"with a message in the outbox", "total 50, wrong users 0",
 		},
-		"table-alone":      {"+50, balance 50", "+0, balance 50: the handler finds it done", "total 50"},
-		"two-real-grants":  {"+0, balance 50: the handler finds it done", "total 50, wrong users 1"},
-		"audit-and-repair": {"balance: 20 and 100", "1 over-granted, 1 suspect, 1 repaired", "balance: -30 and 100", "too low", "total 70, wrong users 1"},
+		"table-alone":     {"+50, balance 50", "+0, balance 50: the handler finds it done", "total 50"},
+		"two-real-grants": {"+0, balance 50: the handler finds it done", "total 50, wrong users 1"},
+		"audit-and-repair": {
+			"balance: 20 and 100", "1 over-granted, 1 suspect, 1 repaired",
+			"balance: -30 and 100", "too low", "total 70, wrong users 1",
+		},
 		"controlled-replay": {
-			"initial-delivery: effect-recorded", "duplicate-delivery: duplicate-or", "duplicate-delivery (resend by demo): duplicate-or",
-			"controlled-replay (replay by demo): duplicate-or", "total 50",
+			"initial-delivery: effect-recorded",
+			"duplicate-delivery: duplicate-or",
+			"duplicate-delivery (resend by demo): duplicate-or",
+			"controlled-replay (replay by demo): duplicate-or",
+			"total 50",
 		},
-		"unknown-schema": {"1 item parked", "balance: 50 and 0", "1 × effect-already-present", "0 items parked", "total 100"},
-		"new-projection": {"(no row)", "switch refused", "code SPRING", `the referral code "FRIEND", from members@2`, "no referral code, from members@1", "total 100"},
+		"unknown-schema": {
+			"1 item parked", "balance: 50 and 0", "1 × effect-already-present", "0 items parked", "total 100",
+		},
+		"new-projection": {
+			"(no row)", "switch refused", "code SPRING",
+			`the referral code "FRIEND", from members@2`, "no referral code, from members@1", "total 100",
+		},
 		"cutover": {
-			"2 paid, 1 unpaid, 1 paid twice", "20 no]", "4 of 5 users had no event", "1 over-granted, 0 suspect, 0 repaired",
-			"50 ✓ paid once, by a command] [Ben", "70 ✓ paid once, by an event; keeps the 20] [Cy", "100 ✗ paid twice, before the move] [Dee",
-			"50 ✓ paid once, by a command] [Eve", "50 ✓ paid once, by an event]]", "total 320, wrong users 1",
+			"2 paid, 1 unpaid, 1 paid twice", "20 no]",
+			"4 of 5 users had no event",
+			"1 over-granted, 0 suspect, 0 repaired",
+			"50 ✓ paid once, by a command] [Ben",
+			"70 ✓ paid once, by an event; keeps the 20] [Cy",
+			"100 ✗ paid twice, before the move] [Dee",
+			"50 ✓ paid once, by a command] [Eve",
+			"50 ✓ paid once, by an event]]",
+			"total 320, wrong users 1",
 		},
 		"external-effect": {
-			"the outcome is unknown", "replay refused", "(none) sends the mail", "got 1 call, sent 1 mail", "ignores it: the same key]", "got 2 calls, sent 1 mail",
+			"the outcome is unknown", "replay refused", "(none) sends the mail", "got 1 call, sent 1 mail",
+			"ignores it: the same key]", "got 2 calls, sent 1 mail",
 		},
 	}
+
 	told := map[string]string{}
 	for _, r := range Must(Comparison{Server: Server(t)}.Run(t.Context(), All()[len(Table()):]))(t) {
 		var lines []string
-		for _, entries := range r.Observed {
-			for _, e := range entries {
-				if lines = append(lines, e.Text); e.Table != nil {
-					lines = append(lines, fmt.Sprint(e.Table.Rows))
-				}
+		for _, e := range slices.Concat(r.Observed...) {
+			lines = append(lines, e.Text)
+			if e.Table != nil {
+				lines = append(lines, fmt.Sprint(e.Table.Rows))
 			}
 		}
-		told[r.Scenario] += fmt.Sprintf("%s\ntotal %d, wrong users %d\n", strings.Join(lines, "\n"), r.Total, r.WrongUsers)
+		lines = append(lines, fmt.Sprintf("total %d, wrong users %d\n", r.Total, r.WrongUsers))
+		told[r.Scenario] += strings.Join(lines, "\n")
 	}
 	Equal(t, "stories", len(told), len(want))
 	for name, parts := range want {

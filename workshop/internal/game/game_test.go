@@ -32,10 +32,12 @@ func TestEachWinNeedsItsLastMoveAndDoesNotBeatTheRightHandler(t *testing.T) {
 	} {
 		board := Must(g.Play(t.Context(), win.level, win.moves))(t)
 		Equal(t, win.level, fmt.Sprint(board.Won, board.Balance), fmt.Sprint(true, win.balance))
-		Equal(t, win.level+", one move earlier", Must(g.Play(t.Context(), win.level, win.moves[:len(win.moves)-3]))(t).Won, false)
+		earlier := Must(g.Play(t.Context(), win.level, win.moves[:len(win.moves)-3]))(t)
+		Equal(t, win.level+", one move earlier", earlier.Won, false)
 
 		result := Must(g.Search(t.Context(), win.level))(t)
-		Equal(t, "the explorer on "+win.level, fmt.Sprint(result.Verdict, " ", result.Found), fmt.Sprint("failed ", win.balance))
+		Equal(t, "the explorer on "+win.level,
+			fmt.Sprint(result.Verdict, " ", result.Found), fmt.Sprint("failed ", win.balance))
 	}
 	result := Must(g.Search(t.Context(), "right"))(t)
 	Equal(t, "the right handler holds in many schedules: "+result.String(), result.Holds && result.Schedules > 300, true)
@@ -46,8 +48,13 @@ func TestASecondInsertWaitsForTheFirstTransaction(t *testing.T) {
 	const both = "ad-as-as-br-bs-bs"
 	board := Must(g.Play(t.Context(), "right", both))(t)
 	Equal(t, "B waits for", board.Next["B"].WaitsFor, "A")
-	Equal(t, "moves", board.Moves, []explore.Move{{Consumer: "A", Action: "step"}, {Consumer: "A", Action: "crash"}, {Consumer: "B", Action: "crash"}})
-	Equal(t, "committed rows", fmt.Sprint(board.Tables), "[{grants [user_id amount] []} {users_who_received_bonus [user_id] []}]")
+	Equal(t, "moves", board.Moves, []explore.Move{
+		{Consumer: "A", Action: "step"},
+		{Consumer: "A", Action: "crash"},
+		{Consumer: "B", Action: "crash"},
+	})
+	Equal(t, "committed rows", fmt.Sprint(board.Tables),
+		"[{grants [user_id amount] []} {users_who_received_bonus [user_id] []}]")
 	code := g.Levels[5].Code
 	Contains(t, strings.Split(code.Text, "\n")[board.Next["A"].Line-code.Line], "INSERT INTO grants")
 

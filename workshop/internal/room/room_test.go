@@ -33,10 +33,12 @@ func tally(r *Room) (counts []int) {
 
 func TestAPhoneCountsOnceAndOnlyWhileItsVoteIsOpen(t *testing.T) {
 	r := New()
-	ann, bob := Must(r.join(here, r.Code(), ""))(t), Must(r.join(here, r.Code(), ""))(t)
+	ann := Must(r.join(here, r.Code(), ""))(t)
+	bob := Must(r.join(here, r.Code(), ""))(t)
 	r.OpenVote(predict("redelivery", "command"))
 	Must(r.cast(ann, answer{1, "command", "right"}))(t)
-	Must(r.cast(Must(r.join(there, r.Code(), ann))(t), answer{1, "command", "wrong"}))(t) // she joins again, from another network
+	annAgain := Must(r.join(there, r.Code(), ann))(t) // from another network
+	Must(r.cast(annAgain, answer{1, "command", "wrong"}))(t)
 	Must(r.cast(bob, answer{1, "command", "wrong"}))(t)
 	Equal(t, "the counts while it is open", tally(r), []int{0, 0})
 
@@ -53,7 +55,11 @@ func TestAPhoneCountsOnceAndOnlyWhileItsVoteIsOpen(t *testing.T) {
 	Refused(t, err, "closed")
 
 	r.OpenVote(predict("redelivery", "command"))
-	for cause, late := range map[string]answer{"closed": {1, "command", "right"}, `no choice "maybe"`: {3, "command", "maybe"}, `for "event"`: {3, "event", "right"}} {
+	for cause, late := range map[string]answer{
+		"closed":            {1, "command", "right"},
+		`no choice "maybe"`: {3, "command", "maybe"},
+		`for "event"`:       {3, "event", "right"},
+	} {
 		_, err := r.cast(ann, late)
 		Refused(t, err, cause)
 	}
@@ -68,7 +74,8 @@ func TestAPhoneCountsOnceAndOnlyWhileItsVoteIsOpen(t *testing.T) {
 func TestAWaitingPhoneHearsOfAChangeAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := New()
-		ann, began := Must(r.join(here, r.Code(), ""))(t), time.Now()
+		ann := Must(r.join(here, r.Code(), ""))(t)
+		began := time.Now()
 		first := Must(r.await(context.Background(), ann, 0))(t)
 		time.AfterFunc(time.Second, func() { r.OpenVote(predict("redelivery", "command")) })
 		second := Must(r.await(context.Background(), ann, first.Version))(t)
@@ -102,7 +109,8 @@ func TestWrongCodesAreSlowedForThatAddressAlone(t *testing.T) {
 
 func TestAnIPv6NetworkCountsAsOneAddress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d, from := newDoor(), netip.MustParseAddr("2001:db8::1")
+		d := newDoor()
+		from := netip.MustParseAddr("2001:db8::1")
 		for range freeWrongCodes {
 			Refused(t, d.checkCode(from, "AAAAAA"), "not this room's join code")
 			from = from.Next()
@@ -112,7 +120,8 @@ func TestAnIPv6NetworkCountsAsOneAddress(t *testing.T) {
 }
 
 func TestOneAddressCannotFillTheRoomAndAFullRoomSaysSo(t *testing.T) {
-	r, from := New(), here
+	r := New()
+	from := here
 	for range mostPlaces / placesPerAddress {
 		for range placesPerAddress - 1 {
 			Must(r.join(from, r.Code(), ""))(t)
@@ -120,7 +129,8 @@ func TestOneAddressCannotFillTheRoomAndAFullRoomSaysSo(t *testing.T) {
 		for range 2 { // a nickname takes its place once
 			Must(r.report(from, Report{r.Code(), "ada", Outcome{Exercise: 1}}))(t)
 		}
-		if _, err := r.join(from, r.Code(), ""); from == here {
+		_, err := r.join(from, r.Code(), "")
+		if from == here {
 			Refused(t, err, "500 phones and nicknames have come from your address")
 		}
 		from = from.Next()
@@ -136,8 +146,10 @@ func TestRequestsAndAddressesAreLimited(t *testing.T) {
 			Check(t, d.allowRequest(here))
 		}
 		Refused(t, d.allowRequest(here), "1000 requests a second")
-		for i, from := 0, there; i < mostAddresses+100; i, from = i+1, from.Next() {
+		from := there
+		for range mostAddresses + 100 {
 			Check(t, d.allowRequest(from))
+			from = from.Next()
 		}
 		Equal(t, "addresses kept, with the one that stands for the rest", len(d.visitors), mostAddresses+1)
 	})
@@ -156,9 +168,16 @@ func TestNicknamesAreTidiedAndNamesakesStayApart(t *testing.T) {
 	for _, p := range r.Progress() {
 		rows = append(rows, fmt.Sprint(p.Nickname, ": exercise ", p.Exercise, ", runs ", p.Runs))
 	}
-	Equal(t, "progress", rows, []string{"Zoë K: exercise 1, runs 2", "Zoë K (2): exercise 1, runs 1", "guest: exercise 6, runs 1"})
+	Equal(t, "progress", rows, []string{
+		"Zoë K: exercise 1, runs 2",
+		"Zoë K (2): exercise 1, runs 1",
+		"guest: exercise 6, runs 1",
+	})
 
-	for cause, nickname := range map[string]string{"the limit is 24": strings.Repeat("é", 25), "control character": "\x1b[2J"} {
+	for cause, nickname := range map[string]string{
+		"the limit is 24":   strings.Repeat("é", 25),
+		"control character": "\x1b[2J",
+	} {
 		_, err := report(here, nickname, 1)
 		Refused(t, err, cause)
 	}

@@ -13,7 +13,8 @@ import (
 )
 
 func serve(t *testing.T) (*Room, Link) {
-	r, listener := New(), Must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	r := New()
+	listener := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	ended := make(chan error)
 	go func() { ended <- r.Serve(t.Context(), listener, os.DirFS("../../lab/page")) }()
 	t.Cleanup(func() { Check(t, <-ended) })
