@@ -79,7 +79,7 @@ func restarts(step int, replicas []string, from variant.Variant) (parts []part) 
 				r.deployed[replica] = []func(*process.Spec){stack.OnEvents(from)}
 			}
 			b.admit()
-			if err := r.restartUnderFire(ctx, step, name, b.length/4); err != nil {
+			if err := r.restartWithKill(ctx, step, name, b.length/4); err != nil {
 				return r.move.note(step, err)
 			}
 			if step == 1 && name == replicas[len(replicas)-1] {
@@ -91,8 +91,8 @@ func restarts(step int, replicas []string, from variant.Variant) (parts []part) 
 	return parts
 }
 
-// restartUnderFire kills a replica that has not started in time, and starts it once more.
-func (r *run) restartUnderFire(ctx context.Context, step int, name string, killAfter time.Duration) error {
+// restartWithKill kills a replica that has not started in time, and starts it once more.
+func (r *run) restartWithKill(ctx context.Context, step int, name string, killAfter time.Duration) error {
 	r.Stop(name)
 	soon, cancel := context.WithTimeout(ctx, killAfter)
 	defer cancel()

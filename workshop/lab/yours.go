@@ -69,7 +69,7 @@ func (l *lab) runYours(ctx context.Context, file handlerFile) error {
 	return nil
 }
 
-// markBroken shows why your lane does not run, if there is an error and the work was not just called off.
+// markBroken shows why your lane does not run. It ignores a nil error, and one that comes after ctx has ended.
 func (l *lab) markBroken(ctx context.Context, err error) {
 	if err == nil || ctx.Err() != nil {
 		return

@@ -158,16 +158,13 @@ func (c *child) callPlug(ctx context.Context, config service.Config, argument st
 	db := sql.OpenDB(config.Connector)
 	defer db.Close()
 	if err := c.plug.Action(ctx, db, config.Bus, argument); err != nil {
-		c.report(Observation{Kind: Noted, Text: Failed + err.Error()})
+		c.report(Observation{Kind: Noted, Text: "fails: " + err.Error()})
 	}
 	c.report(Observation{Kind: Noted, Text: Returned})
 }
 
-// What is noted when the Action of a plug returns: its error, if any, and then Returned.
-const (
-	Failed   = "fails: "
-	Returned = "answers the request"
-)
+// Returned is noted when the Action of a plug returns, after its error if it has one.
+const Returned = "answers the request"
 
 // announcing reports the address once the service accepts connections.
 type announcing struct {

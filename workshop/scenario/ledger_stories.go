@@ -47,26 +47,21 @@ func ledgerStories() []Scenario {
 	}, projectionStory(), externalStory()}
 }
 
-// Version3 is user.registered as a newer sender would write it.
-type Version3 struct {
+// version3 is user.registered as a newer sender would write it.
+type version3 struct {
 	Member struct {
 		ID string `json:"id"`
 	} `json:"member"`
 }
 
 // Subject is the user.
-func (v Version3) Subject() string { return v.Member.ID }
-
-// SendVersion3 announces a user in version 3.
-func SendVersion3(s *stack.Stack, user string) error {
-	var data Version3
-	data.Member.ID = user
-	return s.SendNew(events.UserRegisteredType, 3, data)
-}
+func (v version3) Subject() string { return v.Member.ID }
 
 func sendVersion3(p *Play, _ context.Context) error {
 	p.Users = append(p.Users, events.NewID())
-	return SendVersion3(p.Stack, p.lastUser())
+	var data version3
+	data.Member.ID = p.lastUser()
+	return p.SendNew(events.UserRegisteredType, 3, data)
 }
 
 func showEvidence(consumer string) action {

@@ -27,8 +27,11 @@ type Game struct {
 
 // New makes no database yet. The caller closes the game.
 func New(postgresURL string) (*Game, error) {
-	levels, err := Levels()
-	return &Game{Levels: levels, postgresURL: postgresURL}, err
+	levels, err := allLevels()
+	if err != nil {
+		return nil, err
+	}
+	return &Game{Levels: levels, postgresURL: postgresURL}, nil
 }
 
 // Close drops the databases.

@@ -24,8 +24,8 @@ type Level struct {
 //go:embed handlers.go
 var source embed.FS
 
-// Levels returns them in the order of play. All but the last can be won.
-func Levels() ([]Level, error) {
+// allLevels returns them in the order of play. All but the last can be won.
+func allLevels() ([]Level, error) {
 	levels := []Level{{
 		Name:     "no-guard",
 		Title:    "No guard",

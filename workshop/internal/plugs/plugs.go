@@ -43,11 +43,11 @@ func All() map[string]process.Plug {
 	}
 }
 
-// Register saves the user that an event is about, and sees to it that the event gets out.
-type Register = func(context.Context, *sql.DB, bus.Bus, events.Envelope) error
+// registerFunc saves the user that an event is about, and sees to it that the event gets out.
+type registerFunc = func(context.Context, *sql.DB, bus.Bus, events.Envelope) error
 
 // Registering is a plug whose action takes a user's id, and registers that user.
-func Registering(register Register) process.Plug {
+func Registering(register registerFunc) process.Plug {
 	return process.Plug{Action: func(ctx context.Context, db *sql.DB, b bus.Bus, user string) error {
 		data := events.UserRegistered{UserID: user}
 		event, err := events.New(events.RegistrationSource, events.UserRegisteredType, 2, data)

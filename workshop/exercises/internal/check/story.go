@@ -65,7 +65,8 @@ func retell(story []explore.Step) (steps []explore.Step) {
 		s.Text = plainer.Replace(withNames(s.Text))
 		s.Result = withNames(s.Result)
 		if says, ok := asHelper(s); ok {
-			s.Text, s.Result = says, ""
+			s.Text = says
+			s.Result = ""
 			s.File, s.Line = "", 0
 		}
 		if strings.HasPrefix(s.File, "exercises/") { // the line of a check, and not of the answer
