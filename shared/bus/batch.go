@@ -29,37 +29,60 @@ type Delivery struct {
 // A frame is the acked position and then, for each delivery: position, size,
 // length of the metadata, length of the payload, the metadata as stored, the
 // payload. Numbers are big-endian, as PostgreSQL's int8send and int4send write them.
-const ackedBytes, headerBytes = 8, 8 + 8 + 4 + 4
+const (
+	ackedBytes  = 8
+	headerBytes = 8 + 8 + 4 + 4
+)
 
 var errFrame = errors.New("the message is not a batch from this bus")
 
 // Unbatch opens a message from Subscribe.
 func Unbatch(msg *message.Message) (Batch, error) {
-	frame, order := msg.Payload, binary.BigEndian
+	frame := msg.Payload
 	if len(frame) < ackedBytes+headerBytes {
 		return Batch{}, errFrame
 	}
-	batch := Batch{Acked: int64(order.Uint64(frame))}
-	for frame = frame[ackedBytes:]; len(frame) > 0; {
-		if len(frame) < headerBytes {
-			return Batch{}, errFrame
+	batch := Batch{Acked: int64(binary.BigEndian.Uint64(frame))}
+	frame = frame[ackedBytes:]
+
+	for len(frame) > 0 {
+		delivery, rest, err := cutDelivery(frame)
+		if err != nil {
+			return Batch{}, err
 		}
-		payloadAt := headerBytes + int(order.Uint32(frame[16:]))
-		end := payloadAt + int(order.Uint32(frame[20:]))
-		if len(frame) < end {
-			return Batch{}, errFrame
-		}
-		d := Delivery{Position: int64(order.Uint64(frame)), Size: int64(order.Uint64(frame[8:])), Payload: frame[payloadAt:end]}
-		d.UUID, d.Metadata = decodeMetadata(frame[headerBytes:payloadAt])
-		batch.Deliveries, frame = append(batch.Deliveries, d), frame[end:]
+		batch.Deliveries = append(batch.Deliveries, delivery)
+		frame = rest
 	}
 	return batch, nil
 }
 
+// cutDelivery reads the delivery at the start of a frame.
+func cutDelivery(frame []byte) (d Delivery, rest []byte, err error) {
+	if len(frame) < headerBytes {
+		return Delivery{}, nil, errFrame
+	}
+	payloadAt := headerBytes + int(binary.BigEndian.Uint32(frame[16:]))
+	end := payloadAt + int(binary.BigEndian.Uint32(frame[20:]))
+	if len(frame) < end {
+		return Delivery{}, nil, errFrame
+	}
+
+	d = Delivery{
+		Position: int64(binary.BigEndian.Uint64(frame)),
+		Size:     int64(binary.BigEndian.Uint64(frame[8:])),
+		Payload:  frame[payloadAt:end],
+	}
+	d.UUID, d.Metadata = decodeMetadata(frame[headerBytes:payloadAt])
+	return d, frame[end:], nil
+}
+
 func appendDelivery(frame []byte, position int64, metadata, payload []byte) []byte {
-	order := binary.BigEndian
-	frame = order.AppendUint64(order.AppendUint64(frame, uint64(position)), uint64(len(payload)))
-	payload = payload[:min(len(payload), limits.MessageBytes)]
-	frame = order.AppendUint32(order.AppendUint32(frame, uint32(len(metadata))), uint32(len(payload)))
-	return append(append(frame, metadata...), payload...)
+	kept := payload[:min(len(payload), limits.MessageBytes)]
+
+	frame = binary.BigEndian.AppendUint64(frame, uint64(position))
+	frame = binary.BigEndian.AppendUint64(frame, uint64(len(payload)))
+	frame = binary.BigEndian.AppendUint32(frame, uint32(len(metadata)))
+	frame = binary.BigEndian.AppendUint32(frame, uint32(len(kept)))
+	frame = append(frame, metadata...)
+	return append(frame, kept...)
 }

@@ -68,31 +68,39 @@ type Config struct {
 }
 
 // Open connects to a bus and prepares it. The caller closes it.
-func Open(ctx context.Context, config Config) (b Bus, err error) {
+func Open(ctx context.Context, config Config) (Bus, error) {
 	config.URL = strings.TrimSpace(config.URL)
 	config.AckDeadline = cmp.Or(config.AckDeadline, limits.AckDeadline)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	switch scheme, _, _ := strings.Cut(config.URL, "://"); strings.ToLower(scheme) {
-	case "postgres", "postgresql":
-		b, err = newPostgres(config)
-	case "nats", "tls":
-		b, err = newNATS(config)
-	default:
-		err = errors.New("its URL must start with postgres:// or nats://")
-	}
-	if err == nil {
-		if err = b.Ping(ctx); config.Patient && ctx.Err() == nil && (pgerr.Unreachable(err) || natsUnreachable(err)) {
-			config.Logger.Warn("the bus cannot be reached; going on, and trying again", "error", err)
-			return b, nil
-		}
-		if err != nil {
-			err = errors.Join(err, b.Close())
-		}
-	}
+
+	b, err := newBus(config)
 	if err != nil {
 		return nil, fmt.Errorf("open the bus: %w", err)
 	}
+
+	err = b.Ping(ctx)
+	unreachable := pgerr.Unreachable(err) || natsUnreachable(err)
+	if unreachable && config.Patient && ctx.Err() == nil {
+		config.Logger.Warn("the bus cannot be reached; going on, and trying again", "error", err)
+		return b, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the bus: %w", errors.Join(err, b.Close()))
+	}
 	return b, nil
+}
+
+// newBus picks the broker by the URL's scheme. It does not connect.
+func newBus(config Config) (Bus, error) {
+	scheme, _, _ := strings.Cut(config.URL, "://")
+	switch strings.ToLower(scheme) {
+	case "postgres", "postgresql":
+		return newPostgres(config)
+	case "nats", "tls":
+		return newNATS(config)
+	default:
+		return nil, errors.New("its URL must start with postgres:// or nats://")
+	}
 }
 
 // ErrRefused is wrapped by an error that no second try can mend, such as a

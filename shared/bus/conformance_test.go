@@ -22,7 +22,14 @@ func TestMain(m *testing.M) { Main(m) }
 const topic = "a.topic"
 
 func natsURL(t testing.TB) string {
-	s := Must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true}))(t)
+	s := Must(server.NewServer(&server.Options{
+		Host:      "127.0.0.1",
+		Port:      -1,
+		JetStream: true,
+		StoreDir:  t.TempDir(),
+		NoSigs:    true,
+		NoLog:     true,
+	}))(t)
 	s.Start()
 	t.Cleanup(func() {
 		s.Shutdown()
@@ -44,7 +51,7 @@ func onBoth(t *testing.T, ackDeadline time.Duration, test func(fixture)) {
 			t.Parallel()
 			b := Must(bus.Open(t.Context(), bus.Config{URL: url(t), AckDeadline: ackDeadline}))(t)
 			t.Cleanup(func() { Check(t, b.Close()) })
-			test(fixture{t, b})
+			test(fixture{T: t, Bus: b})
 		})
 	}
 }
@@ -106,7 +113,8 @@ func TestMetadataTravelsAndAHugeMessageIsCut(t *testing.T) {
 		Check(f, f.Publish(topic, msg))
 		_, got := f.next(f.subscribe("g"))
 		Equal(f, "metadata", got[0].Metadata, msg.Metadata)
-		Equal(f, "sizes", []int{int(got[0].Size), len(got[0].Payload)}, []int{3 * limits.MessageBytes, limits.MessageBytes})
+		Equal(f, "size", got[0].Size, 3*limits.MessageBytes)
+		Equal(f, "bytes kept", len(got[0].Payload), limits.MessageBytes)
 	})
 }
 
@@ -115,14 +123,16 @@ func TestABacklogComesInBoundedBatches(t *testing.T) {
 		for range 40 {
 			f.publish(string(make([]byte, 150<<10)))
 		}
-		in, batches := f.subscribe("g"), 0
+		in := f.subscribe("g")
+		batches := 0
 		for left := 40; left > 0; batches++ {
 			msg, deliveries := f.next(in)
 			Equal(f, "within the limit", len(msg.Payload) <= limits.BatchBytes+limits.MessageBytes, true)
 			left -= len(deliveries)
 			msg.Ack()
 		}
-		Equal(f, fmt.Sprint(batches, " batches are several, but fewer than the messages"), batches > 1 && batches < 40, true)
+		what := fmt.Sprint(batches, " batches are several, but fewer than the messages")
+		Equal(f, what, batches > 1 && batches < 40, true)
 	})
 }
 
@@ -205,7 +215,8 @@ func TestManySmallMessagesComeInBatchesWithinTheLimit(t *testing.T) {
 		in := f.subscribe("group")
 		for read := 0; read < 3500; {
 			msg, deliveries := f.next(in)
-			Equal(f, fmt.Sprint("a batch of ", len(deliveries), " is within the limit"), len(deliveries) <= limits.BatchMessages, true)
+			what := fmt.Sprint("a batch of ", len(deliveries), " is within the limit")
+			Equal(f, what, len(deliveries) <= limits.BatchMessages, true)
 			read += len(deliveries)
 			msg.Ack()
 		}

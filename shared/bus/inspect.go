@@ -45,23 +45,34 @@ func (b *postgresBus) Holes(ctx context.Context, topic string, after, until int6
 		SELECT before + 1, position - 1 FROM (
 			SELECT position, lag(position, 1, $2::bigint) OVER (ORDER BY position) AS before FROM (
 				SELECT position FROM bus_messages WHERE topic = $1 AND position > $2 AND position <= $3
-				UNION ALL SELECT coalesce((SELECT min(position) FROM bus_messages WHERE topic = $1 AND position > $3), head + 1)
-				FROM bus_topics WHERE topic = $1) there
-		) steps WHERE position > before + 1`, topic, after, max(after, until))
-	if len(holes) == 0 {
+				UNION ALL
+				SELECT coalesce((SELECT min(position) FROM bus_messages WHERE topic = $1 AND position > $3), head + 1)
+				FROM bus_topics WHERE topic = $1
+			) there
+		) steps
+		WHERE position > before + 1`,
+		topic, after, max(after, until))
+	if err != nil {
 		return nil, err
 	}
+	if len(holes) == 0 {
+		return nil, nil
+	}
+
 	onPurpose, err := b.removed(ctx, topic)
-	return onPurpose.cutFrom(holes), err
+	if err != nil {
+		return nil, err
+	}
+	return onPurpose.cutFrom(holes), nil
 }
 
 func (b *postgresBus) StrayTable(ctx context.Context, topic string) (string, error) {
 	table := "watermill_" + topic
 	exists, err := postgres.One[bool](ctx, b.db, `SELECT to_regclass($1) IS NOT NULL`, pq.QuoteIdentifier(table))
-	if !exists {
-		table = ""
+	if err != nil || !exists {
+		return "", err
 	}
-	return table, err
+	return table, nil
 }
 
 func (*natsBus) System() string { return "nats" }
@@ -71,33 +82,48 @@ func (b *natsBus) Backlog(ctx context.Context, group, topic string) (int64, erro
 	return progress.Backlog, err
 }
 
-func (b *natsBus) Holes(ctx context.Context, topic string, after, _ int64) (holes []Hole, _ error) {
+func (b *natsBus) Holes(ctx context.Context, topic string, after, _ int64) ([]Hole, error) {
 	stream, err := b.stream(ctx, topic)
 	if err != nil {
 		return nil, err
 	}
 	info := stream.CachedInfo()
 	if info.State.NumDeleted > 0 {
-		if info, err = stream.Info(ctx, jetstream.WithDeletedDetails(true)); err != nil {
+		info, err = stream.Info(ctx, jetstream.WithDeletedDetails(true))
+		if err != nil {
 			return nil, err
 		}
 	}
-	if first := int64(info.State.FirstSeq); first > after+1 { // a purge, or the stream's limits
+
+	holes := holesInStream(info.State, after)
+	if len(holes) == 0 {
+		return nil, nil
+	}
+
+	onPurpose, err := b.removed(ctx, topic, info.State)
+	if err != nil {
+		return nil, err
+	}
+	return onPurpose.cutFrom(holes), nil
+}
+
+// holesInStream lists all that a stream lacks after a position, whether it was removed on purpose or not.
+func holesInStream(state jetstream.StreamState, after int64) []Hole {
+	var holes []Hole
+	if first := int64(state.FirstSeq); first > after+1 { // a purge, or the stream's limits
 		holes = append(holes, Hole{First: after + 1, Last: first - 1})
 	}
-	for _, deleted := range info.State.Deleted {
-		switch position, last := int64(deleted), len(holes)-1; {
+	for _, deleted := range state.Deleted {
+		position := int64(deleted)
+		last := len(holes) - 1
+		switch {
 		case last >= 0 && holes[last].Last == position-1:
 			holes[last].Last = position
 		case position > after:
 			holes = append(holes, Hole{First: position, Last: position})
 		}
 	}
-	if len(holes) == 0 {
-		return nil, nil
-	}
-	onPurpose, err := b.removed(ctx, topic, info.State)
-	return onPurpose.cutFrom(holes), err
+	return holes
 }
 
 func (*natsBus) StrayTable(context.Context, string) (string, error) { return "", nil }

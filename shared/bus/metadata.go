@@ -17,7 +17,8 @@ const uuidKey = "_watermill_message_uuid"
 func encodeMetadata(msg *message.Message) []byte {
 	all := make(message.Metadata, len(msg.Metadata)+1)
 	maps.Copy(all, msg.Metadata)
-	if delete(all, uuidKey); msg.UUID != "" {
+	delete(all, uuidKey)
+	if msg.UUID != "" {
 		all[uuidKey] = msg.UUID
 	}
 	if len(all) == 0 {
@@ -30,9 +31,11 @@ func encodeMetadata(msg *message.Message) []byte {
 func decodeMetadata(encoded []byte) (uuid string, metadata message.Metadata) {
 	// Most messages have a UUID and nothing else, and a batch should not make a map for each.
 	rest, hasUUID := bytes.CutPrefix(encoded, []byte(`{"`+uuidKey+`":"`))
-	if only, ends := bytes.CutSuffix(rest, []byte(`"}`)); hasUUID && ends && !bytes.ContainsAny(only, `"\`) {
+	only, ends := bytes.CutSuffix(rest, []byte(`"}`))
+	if hasUUID && ends && !bytes.ContainsAny(only, `"\`) {
 		return string(only), nil
 	}
+
 	if len(encoded) > 0 {
 		_ = json.Unmarshal(encoded, &metadata) // unreadable metadata must not block a topic
 	}

@@ -44,7 +44,10 @@ func (b *natsBus) stream(ctx context.Context, topic string) (jetstream.Stream, e
 	stream, err := js.Stream(ctx, streamName(topic))
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = js.CreateStream(ctx, jetstream.StreamConfig{
-			Name: streamName(topic), Subjects: []string{topic}, Storage: jetstream.FileStorage, Replicas: b.config.Replicas,
+			Name:     streamName(topic),
+			Subjects: []string{topic},
+			Storage:  jetstream.FileStorage,
+			Replicas: b.config.Replicas,
 		})
 	}
 	return stream, refusedByNATS(err)
@@ -58,20 +61,24 @@ func (b *natsBus) consumer(ctx context.Context, group, topic string) (jetstream.
 	consumer, err := stream.Consumer(ctx, group)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		consumer, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-			Durable: group, AckPolicy: jetstream.AckExplicitPolicy, AckWait: b.config.AckDeadline,
+			Durable:       group,
+			AckPolicy:     jetstream.AckExplicitPolicy,
+			AckWait:       b.config.AckDeadline,
 			MaxAckPending: 64 * limits.BatchMessages,
 		})
 	}
 	return stream, consumer, err
 }
 
-func (b *natsBus) Publish(topic string, msgs ...*message.Message) (err error) {
-	defer func() {
-		if err != nil {
-			b.streams.Delete(topic)
-			err = fmt.Errorf("publish to JetStream: %w", err)
-		}
-	}()
+func (b *natsBus) Publish(topic string, msgs ...*message.Message) error {
+	if err := b.publish(topic, msgs); err != nil {
+		b.streams.Delete(topic)
+		return fmt.Errorf("publish to JetStream: %w", err)
+	}
+	return nil
+}
+
+func (b *natsBus) publish(topic string, msgs []*message.Message) error {
 	js, err := b.connect()
 	if err != nil {
 		return err
@@ -82,26 +89,36 @@ func (b *natsBus) Publish(topic string, msgs ...*message.Message) (err error) {
 		}
 		b.streams.Store(topic, true)
 	}
-	out, most := make([]*nats.Msg, len(msgs)), js.Conn().MaxPayload()
+
+	maxPayload := js.Conn().MaxPayload()
+	out := make([]*nats.Msg, len(msgs))
 	for i, msg := range msgs {
-		out[i] = &nats.Msg{Subject: topic, Data: msg.Payload}
-		if metadata := encodeMetadata(msg); len(metadata) > 0 {
-			out[i].Header = nats.Header{metadataHeader: {string(metadata)}}
-		}
-		if int64(out[i].Size()-len(topic)) > most { // before any of them is sent
+		out[i] = toNATS(topic, msg)
+		if int64(out[i].Size()-len(topic)) > maxPayload { // before any of them is sent
 			return refusedByNATS(nats.ErrMaxPayload)
 		}
 	}
 	return refusedByNATS(publishAll(js, out))
 }
 
-func publishAll(js jetstream.JetStream, msgs []*nats.Msg) (err error) {
+func toNATS(topic string, msg *message.Message) *nats.Msg {
+	out := &nats.Msg{Subject: topic, Data: msg.Payload}
+	if metadata := encodeMetadata(msg); len(metadata) > 0 {
+		out.Header = nats.Header{metadataHeader: {string(metadata)}}
+	}
+	return out
+}
+
+func publishAll(js jetstream.JetStream, msgs []*nats.Msg) error {
 	acks := make([]jetstream.PubAckFuture, len(msgs))
 	for i, msg := range msgs {
-		if acks[i], err = js.PublishMsgAsync(msg, jetstream.WithStallWait(limits.ConnectTime)); err != nil {
+		ack, err := js.PublishMsgAsync(msg, jetstream.WithStallWait(limits.ConnectTime))
+		if err != nil {
 			return err
 		}
+		acks[i] = ack
 	}
+
 	for _, ack := range acks {
 		select {
 		case <-ack.Ok():
@@ -119,46 +136,57 @@ func (b *natsBus) Progress(ctx context.Context, group, topic string) (Progress, 
 	}
 	info := consumer.CachedInfo()
 	p := Progress{
-		Head: int64(stream.CachedInfo().State.LastSeq), Read: int64(info.Delivered.Stream),
+		Head:    int64(stream.CachedInfo().State.LastSeq),
+		Read:    int64(info.Delivered.Stream),
 		Backlog: int64(info.NumPending) + int64(info.NumAckPending),
 	}
-	if p.Acked, err = b.lastAcked(ctx, topic, stream, consumer); err != nil {
+	p.Acked, err = b.lastAcked(ctx, topic, stream, consumer)
+	if err != nil {
 		return p, err
 	}
-	if p.Backlog > 0 {
-		oldest, err := stream.GetMsg(ctx, uint64(p.Acked)+1, jetstream.WithGetMsgSubject(topic))
-		if err == nil {
-			p.Age = time.Since(oldest.Time)
-		} else if !errors.Is(err, jetstream.ErrMsgNotFound) { // the last of them may just have been deleted
-			return p, err
-		}
+	if p.Backlog == 0 {
+		return p, nil
 	}
+
+	oldest, err := stream.GetMsg(ctx, uint64(p.Acked)+1, jetstream.WithGetMsgSubject(topic))
+	if errors.Is(err, jetstream.ErrMsgNotFound) { // the last of them may just have been deleted
+		return p, nil
+	}
+	if err != nil {
+		return p, err
+	}
+	p.Age = time.Since(oldest.Time)
 	return p, nil
 }
 
 func (b *natsBus) Rewind(ctx context.Context, group, topic string) error {
 	js, err := b.connect()
-	if err == nil {
-		err = js.DeleteConsumer(ctx, streamName(topic), group)
+	if err != nil {
+		return err
 	}
-	if err == nil || errors.Is(err, jetstream.ErrConsumerNotFound) {
-		_, _, err = b.consumer(ctx, group, topic)
+	err = js.DeleteConsumer(ctx, streamName(topic), group)
+	if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return err
 	}
+	_, _, err = b.consumer(ctx, group, topic)
 	return err
 }
 
 func (b *natsBus) Ping(ctx context.Context) error {
 	js, err := b.connect()
-	if err == nil {
-		_, err = js.AccountInfo(ctx)
+	if err != nil {
+		return err
 	}
+	_, err = js.AccountInfo(ctx)
 	return err
 }
 
 func (b *natsBus) Close() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.closed = true; b.js != nil {
+
+	b.closed = true
+	if b.js != nil {
 		b.js.Conn().Close()
 	}
 	return nil

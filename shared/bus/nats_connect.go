@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -27,29 +26,37 @@ func newNATS(config Config) (Bus, error) {
 func (b *natsBus) connect() (jetstream.JetStream, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch {
-	case b.closed:
+
+	if b.closed {
 		return nil, nats.ErrConnectionClosed
-	case b.js != nil && !b.js.Conn().IsClosed():
+	}
+	if b.js != nil && !b.js.Conn().IsClosed() {
 		return b.js, nil
 	}
-	conn, err := nats.Connect(b.config.URL, nats.Timeout(limits.ConnectTime), nats.MaxReconnects(-1),
-		nats.ReconnectWait(limits.Poll/4), nats.PingInterval(limits.ConnectTime),
+
+	conn, err := nats.Connect(b.config.URL,
+		nats.Timeout(limits.ConnectTime),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(limits.Poll/4),
+		nats.PingInterval(limits.ConnectTime),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			b.config.Logger.Warn("NATS reports an error", "error", err)
-		}))
+		}),
+	)
 	if err != nil {
 		return nil, err
 	}
-	if b.js, err = jetstream.New(conn, jetstream.WithPublishAsyncTimeout(limits.ConnectTime)); err != nil {
+	js, err := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(limits.ConnectTime))
+	if err != nil {
 		conn.Close()
+		return nil, err
 	}
-	return b.js, err
+	b.js = js
+	return js, nil
 }
 
 func natsUnreachable(err error) bool {
-	api, answered := errors.AsType[*jetstream.APIError](err)
-	return answered && api.ErrorCode == temporarilyUnavailable || errors.Is(err, nats.ErrNoServers) || errors.Is(err, nats.ErrTimeout)
+	return hasCode(err, temporarilyUnavailable) || errors.Is(err, nats.ErrNoServers) || errors.Is(err, nats.ErrTimeout)
 }
 
 // JetStream's codes for which its client has no name.
@@ -59,11 +66,19 @@ const (
 )
 
 func refusedByNATS(err error) error {
-	api, answered := errors.AsType[*jetstream.APIError](err)
-	final := []jetstream.ErrorCode{jetstream.JSErrCodeStreamMessageExceedsMaximum, subjectsOverlap}
-	if answered && slices.Contains(final, api.ErrorCode) ||
-		errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject) || errors.Is(err, jetstream.ErrInvalidStreamName) {
+	switch {
+	case hasCode(err, jetstream.JSErrCodeStreamMessageExceedsMaximum),
+		hasCode(err, subjectsOverlap),
+		errors.Is(err, nats.ErrMaxPayload),
+		errors.Is(err, nats.ErrBadSubject),
+		errors.Is(err, jetstream.ErrInvalidStreamName):
 		return fmt.Errorf("%w: %w", ErrRefused, err)
+	default:
+		return err
 	}
-	return err
+}
+
+func hasCode(err error, code jetstream.ErrorCode) bool {
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && api.ErrorCode == code
 }

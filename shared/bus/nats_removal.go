@@ -20,7 +20,9 @@ func (b *natsBus) Acked(ctx context.Context, topic string) (map[string]int64, er
 	if err != nil {
 		return nil, err
 	}
-	acked, consumers := map[string]int64{}, stream.ListConsumers(ctx)
+
+	acked := map[string]int64{}
+	consumers := stream.ListConsumers(ctx)
 	for c := range consumers.Info() {
 		if c.Config.Durable != "" {
 			acked[c.Name] = int64(c.AckFloor.Stream)
@@ -31,20 +33,27 @@ func (b *natsBus) Acked(ctx context.Context, topic string) (map[string]int64, er
 
 // lastAcked is a group's ack floor, without the removed messages that the server
 // has moved it past. The group never got those, and their acks would look like a gap.
-func (b *natsBus) lastAcked(ctx context.Context, topic string, stream jetstream.Stream, group jetstream.Consumer) (int64, error) {
-	floor, state := group.CachedInfo().AckFloor, stream.CachedInfo().State
+func (b *natsBus) lastAcked(
+	ctx context.Context, topic string, stream jetstream.Stream, group jetstream.Consumer,
+) (int64, error) {
+	floor := group.CachedInfo().AckFloor
 	if floor.Consumer == 0 {
 		return 0, nil
 	}
 	acked := int64(floor.Stream)
+	state := stream.CachedInfo().State
 	if state.NumDeleted == 0 && floor.Stream >= state.FirstSeq {
 		return acked, nil
 	}
+
 	onPurpose, err := b.removed(ctx, topic, state)
+	if err != nil {
+		return acked, err
+	}
 	for slices.Contains(onPurpose.Erased, acked) {
 		acked--
 	}
-	return acked, err
+	return acked, nil
 }
 
 // Oldest bisects the stream, whose times only rise.
@@ -57,34 +66,48 @@ func (b *natsBus) Oldest(ctx context.Context, topic string, before time.Time, un
 	if err != nil || info.State.Msgs == 0 {
 		return Span{}, err
 	}
+
 	span := Span{First: int64(info.State.FirstSeq)}
-	for low, high := span.First, min(until, int64(info.State.LastSeq)); low <= high; {
+	low := span.First
+	high := min(until, int64(info.State.LastSeq))
+	for low <= high {
 		middle := (low + high) / 2
 		next, err := stream.GetMsg(ctx, uint64(middle), jetstream.WithGetMsgSubject(topic)) // the first from there on
 		switch {
-		case err != nil && !errors.Is(err, jetstream.ErrMsgNotFound):
+		case errors.Is(err, jetstream.ErrMsgNotFound):
+			high = middle - 1
+		case err != nil:
 			return Span{}, err
-		case err == nil && next.Time.Before(before):
-			span.Last, low = middle, middle+1
+		case next.Time.Before(before):
+			span.Last = middle
+			low = middle + 1
 		default:
 			high = middle - 1
 		}
 	}
+
 	deleted, _ := slices.BinarySearch(info.State.Deleted, uint64(span.Last+1))
 	span.Messages = max(0, span.Last-span.First+1-int64(deleted))
 	return span, nil
 }
 
 // Find reads the stream, since JetStream cannot search.
-func (b *natsBus) Find(ctx context.Context, topic string, after int64, lowerCase string, visit func(int64, []byte)) (int64, error) {
+func (b *natsBus) Find(
+	ctx context.Context, topic string, after int64, lowerCase string, visit func(int64, []byte),
+) (int64, error) {
 	stream, err := b.stream(ctx, topic)
 	if err != nil {
 		return 0, err
 	}
 	head := stream.CachedInfo().State.LastSeq
+
 	reader, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: uint64(after) + 1,
-		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: limits.RequestTime,
+		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:       uint64(after) + 1,
+		AckPolicy:         jetstream.AckNonePolicy,
+		MemoryStorage:     true,
+		Replicas:          1,
+		InactiveThreshold: limits.RequestTime,
 	})
 	if err != nil {
 		return 0, err
@@ -95,13 +118,17 @@ func (b *natsBus) Find(ctx context.Context, topic string, after int64, lowerCase
 		return 0, err
 	}
 	defer msgs.Stop()
-	for read, more := uint64(0), reader.CachedInfo().NumPending > 0; more && ctx.Err() == nil; {
+
+	var read uint64
+	more := reader.CachedInfo().NumPending > 0
+	for more && ctx.Err() == nil {
 		msg, err := msgs.Next(jetstream.NextMaxWait(limits.ConnectTime))
 		if err != nil {
 			return 0, err
 		}
+		read++
 		about, err := msg.Metadata()
-		if read++; err != nil || about.Sequence.Consumer != read {
+		if err != nil || about.Sequence.Consumer != read {
 			return 0, errors.Join(err, errors.New("a message was lost on its way from JetStream"))
 		}
 		if bytes.Contains(bytes.ToLower(msg.Data()), []byte(lowerCase)) && about.Sequence.Stream <= head {
@@ -113,9 +140,15 @@ func (b *natsBus) Find(ctx context.Context, topic string, after int64, lowerCase
 }
 
 func (b *natsBus) Prune(ctx context.Context, topic string, until int64) error {
-	stream, err := b.noteRemoval(ctx, topic, func(r *removed) {
-		r.Pruned, r.Erased = max(r.Pruned, until), slices.DeleteFunc(r.Erased, func(position int64) bool { return position <= until })
+	err := b.noteRemoval(ctx, topic, func(r *removed) {
+		r.Pruned = max(r.Pruned, until)
+		r.Erased = slices.DeleteFunc(r.Erased, func(position int64) bool { return position <= until })
 	})
+	if err != nil {
+		return err
+	}
+
+	stream, err := b.stream(ctx, topic)
 	if err != nil {
 		return err
 	}
@@ -124,17 +157,31 @@ func (b *natsBus) Prune(ctx context.Context, topic string, until int64) error {
 
 // Erase has the server overwrite the messages in its files.
 func (b *natsBus) Erase(ctx context.Context, topic string, positions []int64) error {
-	stream, err := b.noteRemoval(ctx, topic, func(r *removed) {
-		r.Erased = slices.Compact(slices.Sorted(slices.Values(append(r.Erased, positions...))))
+	err := b.noteRemoval(ctx, topic, func(r *removed) {
+		r.Erased = append(r.Erased, positions...)
+		slices.Sort(r.Erased)
+		r.Erased = slices.Compact(r.Erased)
 	})
-	for i := 0; i < len(positions) && err == nil; i++ {
-		if err = stream.SecureDeleteMsg(ctx, uint64(positions[i])); err != nil {
-			if _, lookUp := stream.GetMsg(ctx, uint64(positions[i])); errors.Is(lookUp, jetstream.ErrMsgNotFound) {
-				err = nil // somebody was faster
-			}
+	if err != nil {
+		return err
+	}
+
+	stream, err := b.stream(ctx, topic)
+	if err != nil {
+		return err
+	}
+	for _, position := range positions {
+		err := stream.SecureDeleteMsg(ctx, uint64(position))
+		if err != nil && !isGone(ctx, stream, position) { // or else somebody was faster
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+func isGone(ctx context.Context, stream jetstream.Stream, position int64) bool {
+	_, err := stream.GetMsg(ctx, uint64(position))
+	return errors.Is(err, jetstream.ErrMsgNotFound)
 }
 
 func (b *natsBus) Pruned(ctx context.Context, topic string) (int64, error) {
@@ -146,28 +193,36 @@ func (b *natsBus) Pruned(ctx context.Context, topic string) (int64, error) {
 	return r.Pruned, err
 }
 
-// removedBucket is a key-value bucket with a removed for each topic. Not every topic can be a key, so the keys are in hex.
+// removedBucket is a key-value bucket with a removed for each topic.
 const removedBucket = "bus_removed"
 
+// removedKey is in hex, because not every topic can be a key.
+func removedKey(topic string) string { return hex.EncodeToString([]byte(topic)) }
+
 // removed believes the stream over the bucket: the stream may have been replaced, or a purge cut short.
-func (b *natsBus) removed(ctx context.Context, topic string, state jetstream.StreamState) (r removed, _ error) {
+func (b *natsBus) removed(ctx context.Context, topic string, state jetstream.StreamState) (removed, error) {
 	js, err := b.connect()
 	if err != nil {
-		return r, err
+		return removed{}, err
 	}
 	bucket, err := js.KeyValue(ctx, removedBucket)
-	if err == nil {
-		r, _, err = readRemoved(ctx, bucket, topic)
-	}
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		err = nil
+		return removed{}, nil
+	}
+	if err != nil {
+		return removed{}, err
+	}
+
+	r, _, err := readRemoved(ctx, bucket, topic)
+	if err != nil {
+		return removed{}, err
 	}
 	r.Pruned = min(r.Pruned, max(0, int64(state.FirstSeq)-1))
-	return r, err
+	return r, nil
 }
 
 func readRemoved(ctx context.Context, bucket jetstream.KeyValue, topic string) (r removed, revision uint64, _ error) {
-	entry, err := bucket.Get(ctx, hex.EncodeToString([]byte(topic)))
+	entry, err := bucket.Get(ctx, removedKey(topic))
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		return r, 0, nil
 	}
@@ -179,26 +234,32 @@ func readRemoved(ctx context.Context, bucket jetstream.KeyValue, topic string) (
 }
 
 // noteRemoval comes before the removal, so that no reader sees a hole in between.
-func (b *natsBus) noteRemoval(ctx context.Context, topic string, change func(*removed)) (jetstream.Stream, error) {
+func (b *natsBus) noteRemoval(ctx context.Context, topic string, change func(*removed)) error {
 	js, err := b.connect()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	bucket, err := js.KeyValue(ctx, removedBucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		bucket, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: removedBucket, Replicas: b.config.Replicas})
+		bucket, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
+			Bucket:   removedBucket,
+			Replicas: b.config.Replicas,
+		})
 	}
-	for again := err == nil; again; again = errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
-		r, revision, unreadable := readRemoved(ctx, bucket, topic)
-		if unreadable != nil {
-			return nil, unreadable
+	if err != nil {
+		return err
+	}
+
+	for {
+		r, revision, err := readRemoved(ctx, bucket, topic)
+		if err != nil {
+			return err
 		}
 		change(&r)
 		encoded, _ := json.Marshal(r) // numbers always encode
-		_, err = bucket.Update(ctx, hex.EncodeToString([]byte(topic)), encoded, revision)
+		_, err = bucket.Update(ctx, removedKey(topic), encoded, revision)
+		if !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+			return err
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return b.stream(ctx, topic)
 }

@@ -30,17 +30,11 @@ func (b *natsBus) readMessages(ctx context.Context, group, topic string, done fu
 func (b *natsBus) subscribe(
 	ctx context.Context, group, topic string, deliver func(*natsSubscription, context.Context) error, done func(),
 ) (<-chan *message.Message, error) {
-	s := &natsSubscription{deadline: b.config.AckDeadline, out: make(chan *message.Message)}
-	join := func() error {
-		stream, consumer, err := b.consumer(ctx, group, topic)
-		if s.consumer = consumer; err == nil {
-			s.acked, err = b.lastAcked(ctx, topic, stream, consumer)
-		}
-		return err
-	}
-	if err := join(); err != nil {
+	s := &natsSubscription{bus: b, group: group, topic: topic, out: make(chan *message.Message)}
+	if err := s.join(ctx); err != nil {
 		return nil, err
 	}
+
 	go func() {
 		defer done()
 		defer close(s.out)
@@ -49,7 +43,7 @@ func (b *natsBus) subscribe(
 			for err != nil && ctx.Err() == nil { // a rewind, a new leader or an outage
 				b.config.Logger.Warn("cannot read the bus; trying again", "error", err)
 				wait.Pause(ctx, limits.Poll, nil)
-				err = join() // it may be another stream now
+				err = s.join(ctx) // it may be another stream now
 			}
 		}
 	}()
@@ -57,10 +51,24 @@ func (b *natsBus) subscribe(
 }
 
 type natsSubscription struct {
+	bus   *natsBus
+	group string
+	topic string
+	out   chan *message.Message
+
 	consumer jetstream.Consumer
-	deadline time.Duration
 	acked    int64
-	out      chan *message.Message
+}
+
+// join finds the group's consumer, and how far it has acked.
+func (s *natsSubscription) join(ctx context.Context) error {
+	stream, consumer, err := s.bus.consumer(ctx, s.group, s.topic)
+	if err != nil {
+		return err
+	}
+	s.consumer = consumer
+	s.acked, err = s.bus.lastAcked(ctx, s.topic, stream, consumer)
+	return err
 }
 
 func (s *natsSubscription) deliverOne(ctx context.Context) error {
@@ -68,11 +76,13 @@ func (s *natsSubscription) deliverOne(ctx context.Context) error {
 	if len(msgs) == 0 {
 		return err
 	}
-	about, err := msgs[0].Metadata()
+	stored := msgs[0]
+	about, err := stored.Metadata()
 	if err != nil {
 		return err
 	}
-	msg := storedMessage(msgs[0].Subject(), int64(about.Sequence.Stream), []byte(msgs[0].Headers().Get(metadataHeader)), msgs[0].Data())
+
+	msg := storedMessage(stored.Subject(), int64(about.Sequence.Stream), metadataOf(stored), stored.Data())
 	acked, err := s.deliver(ctx, msg, msgs)
 	if !acked {
 		wait.Pause(ctx, resendInterval, nil)
@@ -80,20 +90,28 @@ func (s *natsSubscription) deliverOne(ctx context.Context) error {
 	return err
 }
 
+func metadataOf(msg jetstream.Msg) []byte { return []byte(msg.Headers().Get(metadataHeader)) }
+
+// deliverBatch hands over one pull. After a batch that is not acked, it nacks the rest.
 func (s *natsSubscription) deliverBatch(ctx context.Context) error {
 	msgs, err := s.fetch(ctx)
-	for acked := true; len(msgs) > 0; {
+	if len(msgs) == 0 { // or else what came before the error is still delivered
+		return err
+	}
+
+	for len(msgs) > 0 {
 		batch := msgs[:min(len(msgs), limits.BatchMessages)]
-		if msgs = msgs[len(batch):]; acked {
-			acked, err = s.deliverFrame(ctx, batch)
-		} else {
-			err = answerAll(batch, jetstream.Msg.Nak)
-		}
+		msgs = msgs[len(batch):]
+
+		acked, err := s.deliverFrame(ctx, batch)
 		if err != nil {
-			break
+			return err
+		}
+		if !acked {
+			return answerAll(msgs, jetstream.Msg.Nak)
 		}
 	}
-	return err
+	return nil
 }
 
 func (s *natsSubscription) deliverFrame(ctx context.Context, msgs []jetstream.Msg) (acked bool, err error) {
@@ -105,25 +123,30 @@ func (s *natsSubscription) deliverFrame(ctx context.Context, msgs []jetstream.Ms
 			return false, err
 		}
 		last = max(last, about.Sequence.Stream)
-		frame = appendDelivery(frame, int64(about.Sequence.Stream), []byte(msg.Headers().Get(metadataHeader)), msg.Data())
+		frame = appendDelivery(frame, int64(about.Sequence.Stream), metadataOf(msg), msg.Data())
 	}
-	if acked, err = s.deliver(ctx, message.NewMessage(strconv.FormatUint(last, 10), frame), msgs); acked {
+
+	acked, err = s.deliver(ctx, message.NewMessage(strconv.FormatUint(last, 10), frame), msgs)
+	if acked {
 		s.acked = max(s.acked, int64(last))
 	}
 	return acked, err
 }
 
 // deliver hands over a message, and passes its ack or nack on to those that it holds.
-func (s *natsSubscription) deliver(ctx context.Context, msg *message.Message, holds []jetstream.Msg) (acked bool, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, s.deadline)
+func (s *natsSubscription) deliver(
+	ctx context.Context, msg *message.Message, holds []jetstream.Msg,
+) (acked bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, s.bus.config.AckDeadline)
 	defer cancel()
-	answer := jetstream.Msg.Nak
-	if acked = handOver(ctx, s.out, msg); acked {
-		answer = jetstream.Msg.Ack
-	} else if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+
+	if handOver(ctx, s.out, msg) {
+		return true, answerAll(holds, jetstream.Msg.Ack)
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return false, nil // the server has the same deadline, and delivers again by itself
 	}
-	return acked, answerAll(holds, answer)
+	return false, answerAll(holds, jetstream.Msg.Nak)
 }
 
 func answerAll(msgs []jetstream.Msg, answer func(jetstream.Msg) error) error {
@@ -141,9 +164,9 @@ func (s *natsSubscription) fetchOne(ctx context.Context) ([]jetstream.Msg, error
 	defer cancel()
 	msgs, err := collect(s.consumer.Fetch(1, jetstream.FetchContext(waiting)))
 	if len(msgs) > 0 || waiting.Err() != nil {
-		err = nil
+		return msgs, nil
 	}
-	return msgs, err
+	return nil, err
 }
 
 // fetch waits for one message, and adds those that are waiting behind it.
@@ -152,9 +175,14 @@ func (s *natsSubscription) fetch(ctx context.Context) ([]jetstream.Msg, error) {
 	if len(msgs) == 0 {
 		return nil, err
 	}
-	if about, err := msgs[0].Metadata(); err != nil || (about.NumPending == 0 && about.NumDelivered == 1) {
+	about, err := msgs[0].Metadata()
+	if err != nil {
 		return msgs, err
 	}
+	if about.NumPending == 0 && about.NumDelivered == 1 {
+		return msgs, nil
+	}
+
 	rest, err := collect(s.consumer.FetchBytes(fetchBytes, jetstream.FetchMaxWait(10*time.Millisecond)))
 	return append(msgs, rest...), err
 }

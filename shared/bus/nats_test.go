@@ -15,13 +15,15 @@ import (
 func onNATS(t *testing.T) (fixture, jetstream.Stream) {
 	t.Parallel()
 	url := natsURL(t)
-	f, conn := fixture{t, Must(bus.Open(t.Context(), bus.Config{URL: url}))(t)}, Must(nats.Connect(url))(t)
+	f := fixture{T: t, Bus: Must(bus.Open(t.Context(), bus.Config{URL: url}))(t)}
+	conn := Must(nats.Connect(url))(t)
 	t.Cleanup(func() {
 		conn.Close()
 		Check(t, f.Close())
 	})
 	f.publish(make([]string, 10)...)
-	return f, Must(Must(jetstream.New(conn))(t).Stream(t.Context(), "a_topic"))(t)
+	js := Must(jetstream.New(conn))(t)
+	return f, Must(js.Stream(t.Context(), "a_topic"))(t)
 }
 
 func TestJetStreamRefusesAMessageThatIsTooLargeBeforeItsNeighboursAreStored(t *testing.T) {
@@ -39,7 +41,7 @@ func TestJetStreamShowsWhatWasPurgedOrDeleted(t *testing.T) {
 		Check(t, stream.DeleteMsg(t.Context(), position))
 	}
 	holes := func(after int64) []bus.Hole {
-		return Must(f.Bus.Holes(t.Context(), topic, after, 0))(t)
+		return Must(f.Holes(t.Context(), topic, after, 0))(t)
 	}
 	Equal(t, "after 1", holes(1), []bus.Hole{{First: 2, Last: 3}, {First: 6, Last: 7}, {First: 10, Last: 10}})
 	Equal(t, "after 7", holes(7), []bus.Hole{{First: 10, Last: 10}})

@@ -44,7 +44,8 @@ func newPostgres(config Config) (Bus, error) {
 	}
 	migrate.SetPolicy(connector, policy)
 	b := &postgresBus{db: postgres.Pool(connector), config: config}
-	if b.publisher, err = wsql.NewPublisher(pool{b.db, ""}, wsql.PublisherConfig{SchemaAdapter: logSchema{}}, nil); err != nil {
+	b.publisher, err = wsql.NewPublisher(pool{DB: b.db}, wsql.PublisherConfig{SchemaAdapter: logSchema{}}, nil)
+	if err != nil {
 		return nil, errors.Join(err, b.db.Close())
 	}
 	return b, nil
@@ -53,7 +54,7 @@ func newPostgres(config Config) (Bus, error) {
 // pool gives watermill-sql transactions that state what they need.
 type pool struct {
 	*sql.DB
-	first string
+	first string // the statements that start each
 }
 
 func (p pool) BeginTx(ctx context.Context, _ *sql.TxOptions) (*sql.Tx, error) {
@@ -66,8 +67,9 @@ func (p pool) ExecContext(ctx context.Context, query string, args ...any) (sql.R
 
 // reading starts a subscriber's transaction, in which the server must wait for the ack as long as we do.
 func (b *postgresBus) reading() string {
-	return pgtx.ByIndex + fmt.Sprint(`SET LOCAL idle_in_transaction_session_timeout = `,
-		(b.config.AckDeadline+limits.IdleInTransaction-limits.AckDeadline).Milliseconds())
+	const margin = limits.IdleInTransaction - limits.AckDeadline
+	timeout := b.config.AckDeadline + margin
+	return pgtx.ByIndex + fmt.Sprint(`SET LOCAL idle_in_transaction_session_timeout = `, timeout.Milliseconds())
 }
 
 // Migrate creates or upgrades the tables of a bus on PostgreSQL. Open does that
@@ -107,23 +109,25 @@ func (b *postgresBus) Subscribe(ctx context.Context, group, topic string) (_ <-c
 	if err := b.migrate(ctx); err != nil {
 		return nil, err
 	}
-	w := &waker{ctx: ctx, config: b.config}
+
 	listening, stop := context.WithCancel(ctx)
 	defer func() {
 		if err != nil {
 			stop()
 		}
 	}()
-	if w.wake, err = postgres.Listen(listening, b.config.URL, channel); err != nil {
+	wake, err := postgres.Listen(listening, b.config.URL, channel)
+	if err != nil {
 		return nil, err
 	}
-	subscriber, err := wsql.NewSubscriber(pool{b.db, b.reading()}, wsql.SubscriberConfig{
+
+	subscriber, err := wsql.NewSubscriber(pool{DB: b.db, first: b.reading()}, wsql.SubscriberConfig{
 		ConsumerGroup:  group,
 		SchemaAdapter:  logSchema{},
 		OffsetsAdapter: logSchema{},
 		AckDeadline:    &b.config.AckDeadline,
 		ResendInterval: resendInterval,
-		BackoffManager: w,
+		BackoffManager: &waker{ctx: ctx, wake: wake, config: b.config},
 	}, watermill.NopLogger{})
 	if err != nil {
 		return nil, err
@@ -158,11 +162,14 @@ func (b *postgresBus) Progress(ctx context.Context, group, topic string) (Progre
 		return Progress{}, err
 	}
 	return postgres.One[Progress](ctx, b.db, `
-		SELECT head, acked, acked, coalesce(head - position + 1, 0), coalesce(extract(epoch FROM now() - published_at) * 1e9, 0)::bigint
+		SELECT head, acked, acked, coalesce(head - position + 1, 0),
+		       coalesce(extract(epoch FROM now() - published_at) * 1e9, 0)::bigint
 		FROM coalesce((SELECT head FROM bus_topics WHERE topic = $2), 0) AS head
 		CROSS JOIN coalesce((SELECT acked FROM bus_offsets WHERE consumer_group = $1 AND topic = $2), 0) AS acked
 		LEFT JOIN LATERAL (
-			SELECT position, published_at FROM bus_messages WHERE topic = $2 AND position > acked ORDER BY position LIMIT 1) next ON true`,
+			SELECT position, published_at FROM bus_messages
+			WHERE topic = $2 AND position > acked ORDER BY position LIMIT 1
+		) next ON true`,
 		group, topic)
 }
 
@@ -170,7 +177,9 @@ func (b *postgresBus) Progress(ctx context.Context, group, topic string) (Progre
 func (b *postgresBus) Rewind(ctx context.Context, group, topic string) error {
 	return postgres.Exec(ctx, b.db, `
 		UPDATE bus_offsets SET acked = least(acked, coalesce((SELECT pruned FROM bus_removed WHERE topic = $2), 0))
-		WHERE consumer_group = $1 AND topic = $2 RETURNING pg_notify('`+channel+`', topic)`, group, topic)
+		WHERE consumer_group = $1 AND topic = $2
+		RETURNING pg_notify('`+channel+`', topic)`,
+		group, topic)
 }
 
 func (b *postgresBus) Ping(ctx context.Context) error {

@@ -15,7 +15,9 @@ import (
 
 // readMessages has a connection of its own, which it holds while a message
 // waits for its ack. So any number of handlers can publish meanwhile.
-func (b *postgresBus) readMessages(ctx context.Context, group, topic string, done func()) (<-chan *message.Message, error) {
+func (b *postgresBus) readMessages(
+	ctx context.Context, group, topic string, done func(),
+) (<-chan *message.Message, error) {
 	if err := b.migrate(ctx); err != nil {
 		return nil, err
 	}
@@ -31,13 +33,15 @@ func (b *postgresBus) readMessages(ctx context.Context, group, topic string, don
 	if err != nil {
 		return nil, err
 	}
+
 	out := make(chan *message.Message)
 	go func() {
 		defer done()
 		defer db.Close()
 		defer close(out)
 		for ctx.Err() == nil {
-			switch err := b.deliverNext(ctx, db, group, topic, out); {
+			err := b.deliverNext(ctx, db, group, topic, out)
+			switch {
 			case errors.Is(err, sql.ErrNoRows):
 				wait.Pause(ctx, limits.Poll, wake)
 			case errors.Is(err, errNotAcked):
@@ -56,26 +60,35 @@ var errNotAcked = errors.New("the message was not acked")
 // deliverNext holds the lock on the group's offset from the read until the ack,
 // so that a group gets one message at a time, in order. An ack that comes just
 // before ctx ends is still committed.
-func (b *postgresBus) deliverNext(ctx context.Context, db *sql.DB, group, topic string, out chan<- *message.Message) error {
+func (b *postgresBus) deliverNext(
+	ctx context.Context, db *sql.DB, group, topic string, out chan<- *message.Message,
+) error {
+	type row struct {
+		Position int64
+		Metadata []byte
+		Payload  []byte
+	}
 	own, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.config.AckDeadline+limits.RequestTime)
 	defer cancel()
+
 	return pgtx.Run(own, db, b.reading(), func(tx *sql.Tx) error {
-		next, err := postgres.One[struct {
-			Position          int64
-			Metadata, Payload []byte
-		}](own, tx, `
+		next, err := postgres.One[row](own, tx, `
 			WITH turn AS (`+takeTurn+`)
 			SELECT m.* FROM turn, LATERAL (
-				SELECT position, metadata, payload FROM bus_messages WHERE topic = $1 AND position > acked ORDER BY position LIMIT 1) m`,
+				SELECT position, metadata, payload FROM bus_messages
+				WHERE topic = $1 AND position > acked ORDER BY position LIMIT 1
+			) m`,
 			topic, group)
 		if err != nil {
 			return err
 		}
+
 		waiting, stop := context.WithTimeout(ctx, b.config.AckDeadline)
 		defer stop()
 		if !handOver(waiting, out, storedMessage(topic, next.Position, next.Metadata, next.Payload)) {
 			return errNotAcked
 		}
+
 		ack := setAcked(group, topic, next.Position)
 		return postgres.Exec(own, tx, ack.Query, ack.Args...)
 	})

@@ -19,6 +19,8 @@ type logSchema struct{}
 // head's row lock makes position order equal commit order, so a reader that
 // asks for "position > acked" skips nothing.
 func (logSchema) InsertQuery(topic string, msgs message.Messages) (wsql.Query, error) {
+	metadata := postgres.Array(msgs, encodeMetadata)
+	payloads := postgres.Array(msgs, func(m *message.Message) []byte { return m.Payload })
 	return statement(`
 		WITH raised AS (
 			INSERT INTO bus_topics AS t VALUES ($1, $2)
@@ -28,8 +30,7 @@ func (logSchema) InsertQuery(topic string, msgs message.Messages) (wsql.Query, e
 		INSERT INTO bus_messages (topic, position, metadata, payload)
 		SELECT $1, base + n, metadata, payload
 		FROM raised, unnest($3::bytea[], $4::bytea[]) WITH ORDINALITY AS m (metadata, payload, n)`,
-		topic, len(msgs), postgres.Array(msgs, encodeMetadata),
-		postgres.Array(msgs, func(m *message.Message) []byte { return m.Payload })), nil
+		topic, len(msgs), metadata, payloads), nil
 }
 
 // takeTurn locks the offset of group $2 in topic $1. The lock lasts until the
@@ -49,7 +50,8 @@ func (logSchema) SelectQuery(topic, group string, _ wsql.OffsetsAdapter) wsql.Qu
 			SELECT min(position) FROM bus_messages WHERE topic = $1 AND position > (TABLE turn)
 		), waiting AS (
 			SELECT position, metadata, payload, least(length(payload), $3) AS kept,
-			       sum(least(length(payload), $3) + length(metadata)) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) AS bytes
+			       sum(least(length(payload), $3) + length(metadata))
+			           OVER (ORDER BY position ROWS UNBOUNDED PRECEDING) AS bytes
 			FROM bus_messages WHERE topic = $1 AND position >= (TABLE first) AND position < (TABLE first) + $4
 		)
 		SELECT max(position), int8send((TABLE turn)) || string_agg(
@@ -93,7 +95,9 @@ func (logSchema) ConsumedMessageQuery(string, wsql.Row, string, []byte) wsql.Que
 }
 
 func setAcked(group, topic string, position int64) wsql.Query {
-	return statement(`UPDATE bus_offsets SET acked = $3 WHERE consumer_group = $1 AND topic = $2`, group, topic, position)
+	return statement(`
+		UPDATE bus_offsets SET acked = $3 WHERE consumer_group = $1 AND topic = $2`,
+		group, topic, position)
 }
 
 func statement(query string, args ...any) wsql.Query { return wsql.Query{Query: query, Args: args} }

@@ -38,11 +38,15 @@ type removed struct {
 func (r removed) cutFrom(holes []Hole) (left []Hole) {
 	for _, h := range holes {
 		h.First = max(h.First, r.Pruned+1)
-		for i, _ := slices.BinarySearch(r.Erased, h.First); i < len(r.Erased) && r.Erased[i] <= h.Last; i++ {
-			if r.Erased[i] > h.First {
-				left = append(left, Hole{First: h.First, Last: r.Erased[i] - 1})
+		from, _ := slices.BinarySearch(r.Erased, h.First)
+		for _, erased := range r.Erased[from:] {
+			if erased > h.Last {
+				break
 			}
-			h.First = r.Erased[i] + 1
+			if erased > h.First {
+				left = append(left, Hole{First: h.First, Last: erased - 1})
+			}
+			h.First = erased + 1
 		}
 		if h.First <= h.Last {
 			left = append(left, h)

@@ -39,11 +39,13 @@ func (s *messageSubscriber) Subscribe(ctx context.Context, topic string) (<-chan
 	if !ok {
 		return nil, errors.New("single messages can be read only from a bus that bus.Open returned")
 	}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed.Err() != nil {
 		return nil, errors.New("the subscriber is closed")
 	}
+
 	ctx, cancel := context.WithCancel(ctx)
 	forget := context.AfterFunc(s.closed, cancel)
 	s.reading.Add(1)

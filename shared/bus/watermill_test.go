@@ -19,50 +19,75 @@ import (
 
 var fullSize = flag.Bool("full", false, "run Watermill's suite at its full size")
 
-type watermillTest = func(*testing.T, tests.TestContext, tests.PubSubConstructor)
+type (
+	watermillTest = func(*testing.T, tests.TestContext, tests.PubSubConstructor)
+	groupTest     = func(*testing.T, tests.TestContext, tests.ConsumerGroupPubSubConstructor)
+)
 
 // These are the tests of tests.TestPubSub for the features that we claim. They
 // are listed, because that function reports each of the others as skipped.
 func TestWatermillsOwnSuite(t *testing.T) {
 	for name, newURL := range map[string]func(testing.TB) string{"postgres": URL, "nats": natsURL} {
-		features := tests.Features{ConsumerGroups: true, Persistent: true, NewSubscriberReceivesOldMessages: true, ForceShort: !*fullSize}
-		suite := map[string]watermillTest{
-			"PublishSubscribe": tests.TestPublishSubscribe, "ConcurrentSubscribe": tests.TestConcurrentSubscribe,
-			"ConcurrentSubscribeMultipleTopics": tests.TestConcurrentSubscribeMultipleTopics, "ResendOnError": tests.TestResendOnError,
-			"ContinueAfterSubscribeClose": tests.TestContinueAfterSubscribeClose, "ConcurrentClose": tests.TestConcurrentClose,
-			"ContinueAfterErrors": tests.TestContinueAfterErrors, "PublisherClose": tests.TestPublisherClose, "Topic": tests.TestTopic,
-			"MessageCtx": tests.TestMessageCtx, "SubscribeCtx": tests.TestSubscribeCtx,
+		features := tests.Features{
+			ConsumerGroups:                   true,
+			Persistent:                       true,
+			NewSubscriberReceivesOldMessages: true,
+			GuaranteedOrder:                  name == "postgres",
+			ForceShort:                       !*fullSize,
 		}
-		if name == "postgres" {
-			features.GuaranteedOrder = true
-			suite["PublishSubscribeInOrder"], suite["NoAck"] = tests.TestPublishSubscribeInOrder, tests.TestNoAck
-		}
-		run := func(test string, do func(*testing.T, tests.TestContext, tests.ConsumerGroupPubSubConstructor)) {
-			t.Run(name+"/"+test, func(t *testing.T) {
+		for testName, test := range suiteFor(features) {
+			t.Run(name+"/"+testName, func(t *testing.T) {
 				url := newURL(t)
-				do(t, tests.TestContext{TestID: tests.NewTestID(), Features: features}, func(t *testing.T, group string) (message.Publisher, message.Subscriber) {
+				open := func(t *testing.T, group string) (message.Publisher, message.Subscriber) {
 					return pubSub(t, url, group)
-				})
+				}
+				test(t, tests.TestContext{TestID: tests.NewTestID(), Features: features}, open)
 			})
 		}
-		inGroup := func(test watermillTest, group func() string) func(*testing.T, tests.TestContext, tests.ConsumerGroupPubSubConstructor) {
-			return func(t *testing.T, c tests.TestContext, open tests.ConsumerGroupPubSubConstructor) {
-				test(t, c, func(t *testing.T) (message.Publisher, message.Subscriber) { return open(t, group()) })
-			}
-		}
-		for test, do := range suite {
-			run(test, inGroup(do, func() string { return "g" }))
-		}
+	}
+}
+
+func suiteFor(features tests.Features) map[string]groupTest {
+	suite := map[string]groupTest{
+		"PublishSubscribe":                  inOneGroup(tests.TestPublishSubscribe),
+		"ConcurrentSubscribe":               inOneGroup(tests.TestConcurrentSubscribe),
+		"ConcurrentSubscribeMultipleTopics": inOneGroup(tests.TestConcurrentSubscribeMultipleTopics),
+		"ResendOnError":                     inOneGroup(tests.TestResendOnError),
+		"ContinueAfterSubscribeClose":       inOneGroup(tests.TestContinueAfterSubscribeClose),
+		"ConcurrentClose":                   inOneGroup(tests.TestConcurrentClose),
+		"ContinueAfterErrors":               inOneGroup(tests.TestContinueAfterErrors),
+		"PublisherClose":                    inOneGroup(tests.TestPublisherClose),
+		"Topic":                             inOneGroup(tests.TestTopic),
+		"MessageCtx":                        inOneGroup(tests.TestMessageCtx),
+		"SubscribeCtx":                      inOneGroup(tests.TestSubscribeCtx),
+		"ConsumerGroups":                    tests.TestConsumerGroups,
+
 		// What has been acked comes again only to a new group.
-		run("NewSubscriberReceivesOldMessages", inGroup(tests.TestNewSubscriberReceivesOldMessages, watermill.NewUUID))
-		run("ConsumerGroups", tests.TestConsumerGroups)
+		"NewSubscriberReceivesOldMessages": inGroup(tests.TestNewSubscriberReceivesOldMessages, watermill.NewUUID),
+	}
+	if features.GuaranteedOrder {
+		suite["PublishSubscribeInOrder"] = inOneGroup(tests.TestPublishSubscribeInOrder)
+		suite["NoAck"] = inOneGroup(tests.TestNoAck)
+	}
+	return suite
+}
+
+func inOneGroup(test watermillTest) groupTest {
+	return inGroup(test, func() string { return "g" })
+}
+
+// inGroup asks group for the name of each subscriber's group.
+func inGroup(test watermillTest, group func() string) groupTest {
+	return func(t *testing.T, c tests.TestContext, open tests.ConsumerGroupPubSubConstructor) {
+		test(t, c, func(t *testing.T) (message.Publisher, message.Subscriber) { return open(t, group()) })
 	}
 }
 
 // The suite closes a publisher and goes on with its subscriber, so each has a bus of its own.
 func pubSub(t *testing.T, url, group string) (message.Publisher, message.Subscriber) {
 	config := bus.Config{URL: url, AckDeadline: 5 * time.Second}
-	publisher, reader := Must(bus.Open(t.Context(), config))(t), Must(bus.Open(t.Context(), config))(t)
+	publisher := Must(bus.Open(t.Context(), config))(t)
+	reader := Must(bus.Open(t.Context(), config))(t)
 	subscriber := bus.MessageSubscriber(reader, group)
 	t.Cleanup(func() { Check(t, errors.Join(subscriber.Close(), reader.Close(), publisher.Close())) })
 	return publisher, subscriber
@@ -78,7 +103,8 @@ func TestAMessageArrivesWholeWithItsUUIDAndMetadata(t *testing.T) {
 	onBoth(t, 0, func(f fixture) {
 		sent := []*message.Message{
 			message.NewMessage("plain", bytes.Repeat([]byte("x"), 3*limits.MessageBytes)),
-			message.NewMessage("a \"odd\"\r\n\x00 one\"}", []byte("\x00\xff")), message.NewMessage("with metadata", []byte("m")),
+			message.NewMessage("a \"odd\"\r\n\x00 one\"}", []byte("\x00\xff")),
+			message.NewMessage("with metadata", []byte("m")),
 		}
 		sent[2].Metadata = message.Metadata{"A": "two\r\nlines", "z": ""}
 		Check(f, f.Publish(topic, sent...))
@@ -116,6 +142,6 @@ func TestAnAckJustBeforeCloseCounts(t *testing.T) {
 			acked = append(acked, string(msg.Payload))
 		}
 		Equal(f, "the messages", slices.Sorted(slices.Values(acked)), sent)
-		Eventually(f, "the bus has every ack", func() bool { return Must(f.Progress(f.Context(), "g", topic))(f).Backlog == 0 })
+		f.awaitAcks("g")
 	})
 }
