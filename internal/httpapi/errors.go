@@ -18,7 +18,8 @@ import (
 var ErrNoRoute = problem.NotFound("this service has no such route; is the URL that of another service?")
 
 // ErrSlowBody is the answer for a body that was cut off.
-var ErrSlowBody = problem.New(http.StatusRequestTimeout, "the body did not arrive whole within "+limits.RequestTime.String())
+var ErrSlowBody = problem.New(http.StatusRequestTimeout,
+	"the body did not arrive whole within "+limits.RequestTime.String())
 
 // Fail answers with an error, as application/problem+json.
 func Fail(w http.ResponseWriter, log *slog.Logger, route string, err error) {
@@ -51,7 +52,8 @@ func TrimToken(token string) string { return strings.TrimSpace(strings.TrimPrefi
 func Bears(r *http.Request, token string) bool {
 	token = TrimToken(token)
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	got, want := sha256.Sum256([]byte(strings.TrimSpace(given))), sha256.Sum256([]byte(token))
+	got := sha256.Sum256([]byte(strings.TrimSpace(given)))
+	want := sha256.Sum256([]byte(token))
 	return token != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
 }
 
@@ -62,7 +64,9 @@ func CheckToken(w http.ResponseWriter, r *http.Request, token string) error {
 	}
 	w.Header().Set("WWW-Authenticate", "Bearer")
 	if TrimToken(token) == "" {
-		return problem.New(http.StatusUnauthorized, "this route is closed, because the service was started without --admin-token")
+		return problem.New(http.StatusUnauthorized,
+			"this route is closed, because the service was started without --admin-token")
 	}
-	return problem.New(http.StatusUnauthorized, "the admin token is missing or wrong; pass --admin-token, or the header Authorization: Bearer TOKEN")
+	return problem.New(http.StatusUnauthorized,
+		"the admin token is missing or wrong; pass --admin-token, or the header Authorization: Bearer TOKEN")
 }

@@ -31,11 +31,13 @@ func JSON[Out any](answer func(context.Context, *http.Request) (Out, error)) Han
 			return err
 		}
 		encoded, err := json.Marshal(out)
-		if err == nil {
-			w.Header().Set("Content-Type", "application/json")
-			_, _ = w.Write(append(encoded, '\n')) // the client has gone
+		if err != nil {
+			return err
 		}
-		return err
+
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(append(encoded, '\n')) // the client has gone
+		return nil
 	}
 }
 
@@ -59,12 +61,15 @@ func Action[In, Out any](act func(context.Context, In) (Out, error)) Handler {
 func Body[In any](w http.ResponseWriter, r *http.Request) (in In, err error) {
 	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limits.BodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return in, problem.New(http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over the limit of %d bytes", limits.BodyBytes))
+		detail := fmt.Sprintf("the body is over the limit of %d bytes", limits.BodyBytes)
+		return in, problem.New(http.StatusRequestEntityTooLarge, detail)
 	}
 	if err != nil {
 		return in, ErrSlowBody
 	}
-	in, err = strictjson.Object[In](bytes.TrimPrefix(data, []byte("\ufeff")), jsonv2.MatchCaseInsensitiveNames(true))
+
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	in, err = strictjson.Object[In](data, jsonv2.MatchCaseInsensitiveNames(true))
 	if err != nil {
 		return in, problem.Invalid("the body: " + err.Error())
 	}

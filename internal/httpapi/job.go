@@ -45,29 +45,42 @@ func Job[In, Out any](log *slog.Logger, work func(context.Context, In, Progress)
 		if service, ok := ctx.Value(stoppingKey{}).(context.Context); ok {
 			defer context.AfterFunc(service, cancel)()
 		}
-		// A writer that can neither flush nor set deadlines still gets every line.
-		response, started := http.NewResponseController(w), false
-		extend := func() { _ = response.SetWriteDeadline(time.Now().Add(limits.RequestTime)) }
-		write := func(line JobLine[Out]) {
-			w.Header().Set("Content-Type", "application/x-ndjson")
-			extend()
-			if started = true; json.NewEncoder(w).Encode(line) != nil {
-				cancel()
-			}
-			_ = response.Flush()
-		}
-		out, err := work(ctx, in, func(done, total int64) { write(JobLine[Out]{Done: done, Total: total}) })
+
+		lines := &lineWriter[Out]{w: w, cancel: cancel}
+		out, err := work(ctx, in, func(done, total int64) { lines.write(JobLine[Out]{Done: done, Total: total}) })
 		switch {
 		case err == nil:
-			write(JobLine[Out]{Result: &out})
+			lines.write(JobLine[Out]{Result: &out})
 		case ctx.Err() != nil:
-			write(JobLine[Out]{Error: problem.New(http.StatusServiceUnavailable, "the service is stopping; "+RunAgain)})
-		case started:
-			write(JobLine[Out]{Error: explain(log, r.URL.Path, err)})
+			stopping := problem.New(http.StatusServiceUnavailable, "the service is stopping; "+RunAgain)
+			lines.write(JobLine[Out]{Error: stopping})
+		case lines.started:
+			lines.write(JobLine[Out]{Error: explain(log, r.URL.Path, err)})
 		default:
-			extend() // the caller writes the answer
+			lines.extendDeadline() // the caller writes the answer
 			return err
 		}
 		return nil
 	}
+}
+
+// lineWriter sends a job's answer. A writer that can neither flush nor set deadlines still gets every line.
+type lineWriter[Out any] struct {
+	w       http.ResponseWriter
+	cancel  context.CancelFunc // ends the job once a line cannot be written
+	started bool
+}
+
+func (l *lineWriter[Out]) write(line JobLine[Out]) {
+	l.w.Header().Set("Content-Type", "application/x-ndjson")
+	l.extendDeadline()
+	l.started = true
+	if err := json.NewEncoder(l.w).Encode(line); err != nil {
+		l.cancel()
+	}
+	_ = http.NewResponseController(l.w).Flush()
+}
+
+func (l *lineWriter[Out]) extendDeadline() {
+	_ = http.NewResponseController(l.w).SetWriteDeadline(time.Now().Add(limits.RequestTime))
 }

@@ -28,17 +28,26 @@ func Paged[T any](number func(T) int64, list func(context.Context, url.Values, W
 	})
 }
 
+var errBadWindow = problem.Invalid(
+	"after must be a whole number, and limit one from 1 to " + strconv.Itoa(limits.MaxPageSize))
+
 // ReadPage lists the page that a query's "after" and "limit" ask for.
-func ReadPage[T any](query url.Values, number func(T) int64, list func(Window) ([]T, error)) (page Page[T], err error) {
-	after, afterErr := strconv.ParseInt(cmp.Or(query.Get("after"), "0"), 10, 64)
-	limit, limitErr := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(limits.PageSize)))
-	if afterErr != nil || limitErr != nil || after < 0 || limit < 1 || limit > limits.MaxPageSize {
-		return page, problem.Invalid("after must be a whole number, and limit one from 1 to " + strconv.Itoa(limits.MaxPageSize))
+func ReadPage[T any](query url.Values, number func(T) int64, list func(Window) ([]T, error)) (Page[T], error) {
+	after, err := strconv.ParseInt(cmp.Or(query.Get("after"), "0"), 10, 64)
+	if err != nil || after < 0 {
+		return Page[T]{}, errBadWindow
 	}
-	page.Items, err = list(Window{after, int64(limit) + 1})
-	if len(page.Items) > limit {
-		page.Items = page.Items[:limit]
-		page.Next = new(number(page.Items[limit-1]))
+	limit, err := strconv.Atoi(cmp.Or(query.Get("limit"), strconv.Itoa(limits.PageSize)))
+	if err != nil || limit < 1 || limit > limits.MaxPageSize {
+		return Page[T]{}, errBadWindow
 	}
-	return page, err
+
+	items, err := list(Window{After: after, Limit: int64(limit) + 1}) // one more shows whether a page follows
+	if err != nil {
+		return Page[T]{}, err
+	}
+	if len(items) <= limit {
+		return Page[T]{Items: items}, nil
+	}
+	return Page[T]{Items: items[:limit], Next: new(number(items[limit-1]))}, nil
 }

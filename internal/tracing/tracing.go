@@ -36,15 +36,25 @@ func Publish(ctx context.Context, system, topic, id string) trace.Span {
 
 // Process begins the span of a message that a group is handling.
 func Process(ctx context.Context, system, topic, id, group string, began time.Time) trace.Span {
-	return start(ctx, "process", "process", system, topic, id, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithTimestamp(began),
-		trace.WithLinks(trace.LinkFromContext(ctx)), trace.WithAttributes(attribute.String("messaging.consumer.group.name", group)))
+	return start(ctx, "process", "process", system, topic, id,
+		trace.WithSpanKind(trace.SpanKindConsumer),
+		trace.WithTimestamp(began),
+		trace.WithLinks(trace.LinkFromContext(ctx)),
+		trace.WithAttributes(attribute.String("messaging.consumer.group.name", group)),
+	)
 }
 
-func start(ctx context.Context, operation, operationType, system, topic, id string, options ...trace.SpanStartOption) trace.Span {
-	_, span := Tracer().Start(ctx, operation+" "+topic, append(options, trace.WithAttributes(
-		attribute.String("messaging.system", system), attribute.String("messaging.destination.name", topic),
-		attribute.String("messaging.operation.name", operation), attribute.String("messaging.operation.type", operationType),
-		attribute.String("messaging.message.id", id)))...)
+func start(
+	ctx context.Context, operation, operationType, system, topic, id string, options ...trace.SpanStartOption,
+) trace.Span {
+	options = append(options, trace.WithAttributes(
+		attribute.String("messaging.system", system),
+		attribute.String("messaging.destination.name", topic),
+		attribute.String("messaging.operation.name", operation),
+		attribute.String("messaging.operation.type", operationType),
+		attribute.String("messaging.message.id", id),
+	))
+	_, span := Tracer().Start(ctx, operation+" "+topic, options...)
 	return span
 }
 

@@ -26,7 +26,8 @@ func Right() []Handler {
 }
 
 func insertIsTheCheck(ctx context.Context, tx *sql.Tx, user string) error {
-	if first, err := postgres.Changed(ctx, tx, markAsDone, user); err != nil || !first {
+	first, err := postgres.Changed(ctx, tx, markAsDone, user)
+	if err != nil || !first {
 		return err
 	}
 	return postgres.Exec(ctx, tx, grant, user)
@@ -55,7 +56,8 @@ func rowLock(ctx context.Context, tx *sql.Tx, user string) error {
 
 func serializableRetry(ctx context.Context, db *sql.DB, user string) error {
 	for {
-		if err := isolated(ctx, db, sql.LevelSerializable, user, lookThenInsert); !postgres.Deadlocked(err) {
+		err := isolated(ctx, db, sql.LevelSerializable, user, lookThenInsert)
+		if !postgres.Deadlocked(err) {
 			return err
 		}
 	}
@@ -81,7 +83,8 @@ func databaseAdds(ctx context.Context, tx *sql.Tx, deposit string) error {
 
 func newestWins(ctx context.Context, db *sql.DB, change string) error {
 	version, plan, _ := strings.Cut(change, " ")
-	return postgres.Exec(ctx, db, `UPDATE accounts SET version = $1, plan = $2 WHERE user_id = 'ann' AND version < $1`, version, plan)
+	return postgres.Exec(ctx, db, `
+		UPDATE accounts SET version = $1, plan = $2 WHERE user_id = 'ann' AND version < $1`, version, plan)
 }
 
 func saveWithOutbox(ctx context.Context, p *explore.Process) error {
@@ -97,11 +100,14 @@ func saveWithOutbox(ctx context.Context, p *explore.Process) error {
 func forward(ctx context.Context, p *explore.Process) error {
 	return postgres.InTx(ctx, p.DB, func(tx *sql.Tx) error {
 		users, err := postgres.Select[string](ctx, tx, `DELETE FROM outbox RETURNING user_id`)
+		if err != nil {
+			return err
+		}
 		for _, user := range users {
-			if err == nil {
-				err = p.Publisher.Publish("user.registered", message.NewMessage(user, []byte(user)))
+			if err := p.Publisher.Publish("user.registered", message.NewMessage(user, []byte(user))); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }

@@ -30,12 +30,12 @@ func Wrong() []Handler {
 		{"effect, then guard apart", welcome(noTransaction(effectThenGuard)), by(explore.Crash), "100"},
 		{"ack first", welcome(ackFirst), by(explore.Crash), "0"},
 		{"the message id as the key", welcome(idAsKey), by(explore.NewID), "100"},
-		{"the balance as the guard", subject(transaction(balanceAsGuard), `SELECT sum(amount) FROM grants WHERE amount > 0`, "50", "ann", "spend"), by(explore.Repeat), "100"},
+		{"the balance as the guard", welcomeThenSpend(transaction(balanceAsGuard)), by(explore.Repeat), "100"},
 		{"read, add, write", deposits(transaction(readAddWrite)), by(explore.Switch), "10"},
 		{"last writer wins", plans(transaction(lastWriterWins)), by(explore.Reorder), "silver"},
 		{"save then publish", signUp(saveThenPublish, nil), by(explore.Crash), "saved, but not published"},
 		{"publish then save", signUp(publishThenSave, nil), by(explore.Crash), "published, but not saved"},
-		{"a call inside the transaction", subject(callInside, `SELECT count(*) FROM explore.calls`, "1", "ann"), by(explore.Crash), "2"},
+		{"a call inside the transaction", giftCard(callInside), by(explore.Crash), "2"},
 		{"a swallowed error", welcome(swallowError), by(explore.Error), "0"},
 		{"undo after an error", welcome(noTransaction(undoAfterError)), by(explore.LostReply), "100"},
 		{"Watermill's Deduplicator", welcome(deduplicator), by(explore.Error), "0"},
@@ -47,7 +47,8 @@ func noGuard(ctx context.Context, tx *sql.Tx, user string) error {
 }
 
 func lookThenInsert(ctx context.Context, tx *sql.Tx, user string) error {
-	if done, err := postgres.One[bool](ctx, tx, hasGrant, user); err != nil || done {
+	done, err := postgres.One[bool](ctx, tx, hasGrant, user)
+	if err != nil || done {
 		return err
 	}
 	return postgres.Exec(ctx, tx, grant, user)
@@ -55,7 +56,8 @@ func lookThenInsert(ctx context.Context, tx *sql.Tx, user string) error {
 
 // A row that is not there cannot be locked.
 func lockMissingRow(ctx context.Context, tx *sql.Tx, user string) error {
-	if _, err := postgres.One[int](ctx, tx, `SELECT amount FROM grants WHERE user_id = $1 FOR UPDATE`, user); !errors.Is(err, sql.ErrNoRows) {
+	_, err := postgres.One[int](ctx, tx, `SELECT amount FROM grants WHERE user_id = $1 FOR UPDATE`, user)
+	if !errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
 	return postgres.Exec(ctx, tx, grant, user)
@@ -63,7 +65,8 @@ func lockMissingRow(ctx context.Context, tx *sql.Tx, user string) error {
 
 // One statement, but it does not see a row that is not yet committed.
 func whereNotExists[Q postgres.Querier](ctx context.Context, q Q, user string) error {
-	return postgres.Exec(ctx, q, `INSERT INTO grants SELECT $1, 50 WHERE NOT EXISTS (SELECT FROM grants WHERE user_id = $1)`, user)
+	return postgres.Exec(ctx, q, `
+		INSERT INTO grants SELECT $1, 50 WHERE NOT EXISTS (SELECT FROM grants WHERE user_id = $1)`, user)
 }
 
 // At REPEATABLE READ, the statement that waits for the lock has already fixed what the transaction sees.
@@ -73,24 +76,30 @@ func lockAfterSnapshot(ctx context.Context, db *sql.DB, user string) error {
 
 func memoryAsGuard(p *explore.Process) message.NoPublishHandlerFunc {
 	welcomed := map[string]bool{}
-	return func(m *message.Message) (err error) {
-		if user := string(m.Payload); !welcomed[user] {
-			err = postgres.Exec(m.Context(), p.DB, grant, user)
-			welcomed[user] = err == nil
+	return func(m *message.Message) error {
+		user := string(m.Payload)
+		if welcomed[user] {
+			return nil
 		}
-		return err
+		if err := postgres.Exec(m.Context(), p.DB, grant, user); err != nil {
+			return err
+		}
+		welcomed[user] = true
+		return nil
 	}
 }
 
 func guardThenEffect(ctx context.Context, db *sql.DB, user string) error {
-	if first, err := postgres.Changed(ctx, db, markAsDone, user); err != nil || !first {
+	first, err := postgres.Changed(ctx, db, markAsDone, user)
+	if err != nil || !first {
 		return err
 	}
 	return postgres.Exec(ctx, db, grant, user)
 }
 
 func effectThenGuard(ctx context.Context, db *sql.DB, user string) error {
-	if done, err := postgres.One[bool](ctx, db, `SELECT $1 IN (TABLE handled)`, user); err != nil || done {
+	done, err := postgres.One[bool](ctx, db, `SELECT $1 IN (TABLE handled)`, user)
+	if err != nil || done {
 		return err
 	}
 	if err := postgres.Exec(ctx, db, grant, user); err != nil {
@@ -109,7 +118,8 @@ func ackFirst(p *explore.Process) message.NoPublishHandlerFunc {
 func idAsKey(p *explore.Process) message.NoPublishHandlerFunc {
 	return func(m *message.Message) error {
 		return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error {
-			if first, err := postgres.Changed(m.Context(), tx, markAsDone, m.UUID); err != nil || !first {
+			first, err := postgres.Changed(m.Context(), tx, markAsDone, m.UUID)
+			if err != nil || !first {
 				return err
 			}
 			return postgres.Exec(m.Context(), tx, grant, string(m.Payload))
@@ -124,12 +134,15 @@ func balanceAsGuard(ctx context.Context, tx *sql.Tx, payload string) error {
 		from, amount = 50, -50
 	}
 	return postgres.Exec(ctx, tx, `
-		WITH changed AS (UPDATE accounts SET balance = balance + $2 WHERE user_id = 'ann' AND balance = $1 RETURNING user_id)
+		WITH changed AS (
+			UPDATE accounts SET balance = balance + $2 WHERE user_id = 'ann' AND balance = $1 RETURNING user_id
+		)
 		INSERT INTO grants SELECT user_id, $2 FROM changed`, from, amount)
 }
 
 func readAddWrite(ctx context.Context, tx *sql.Tx, deposit string) error {
-	if first, err := postgres.Changed(ctx, tx, markAsDone, deposit); err != nil || !first {
+	first, err := postgres.Changed(ctx, tx, markAsDone, deposit)
+	if err != nil || !first {
 		return err
 	}
 	balance, err := postgres.One[int](ctx, tx, `SELECT balance FROM accounts WHERE user_id = 'ann'`)
@@ -161,7 +174,8 @@ func publishThenSave(ctx context.Context, p *explore.Process) error {
 // A rollback takes back the guard, but not the call.
 func callInside(p *explore.Process) message.NoPublishHandlerFunc {
 	return transaction(func(ctx context.Context, tx *sql.Tx, user string) error {
-		if first, err := postgres.Changed(ctx, tx, markAsDone, user); err != nil || !first {
+		first, err := postgres.Changed(ctx, tx, markAsDone, user)
+		if err != nil || !first {
 			return err
 		}
 		return p.Call("send a gift card to " + user)
@@ -179,7 +193,8 @@ func swallowError(p *explore.Process) message.NoPublishHandlerFunc {
 func undoAfterError(ctx context.Context, db *sql.DB, user string) error {
 	took := false
 	err := postgres.InTx(ctx, db, func(tx *sql.Tx) (err error) {
-		if took, err = postgres.Changed(ctx, tx, markAsDone, user); !took {
+		took, err = postgres.Changed(ctx, tx, markAsDone, user)
+		if err != nil || !took {
 			return err
 		}
 		return postgres.Exec(ctx, tx, grant, user)
@@ -199,7 +214,8 @@ func deduplicator(p *explore.Process) message.NoPublishHandlerFunc {
 // seenKeys is the Deduplicator's own store, without the goroutine that never ends.
 type seenKeys map[string]bool
 
-func (s seenKeys) IsDuplicate(_ context.Context, key string) (seen bool, _ error) {
-	seen, s[key] = s[key], true
+func (s seenKeys) IsDuplicate(_ context.Context, key string) (bool, error) {
+	seen := s[key]
+	s[key] = true
 	return seen, nil
 }

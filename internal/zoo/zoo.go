@@ -27,7 +27,8 @@ var tables = explore.SQL(`
 	CREATE TABLE users    (user_id text PRIMARY KEY);
 	CREATE TABLE handled  (key text PRIMARY KEY);
 	CREATE TABLE grants   (user_id text, amount int);
-	CREATE TABLE accounts (user_id text PRIMARY KEY, balance int NOT NULL DEFAULT 0, plan text, version int NOT NULL DEFAULT 0);
+	CREATE TABLE accounts (user_id text PRIMARY KEY, balance int NOT NULL DEFAULT 0,
+	                       plan text, version int NOT NULL DEFAULT 0);
 	CREATE TABLE outbox   (user_id text);
 	INSERT INTO accounts VALUES ('ann'), ('bob')`)
 
@@ -55,6 +56,16 @@ func deposits(build builder) explore.Subject {
 	return subject(build, `SELECT balance FROM accounts WHERE user_id = 'ann'`, "20", "a", "b")
 }
 
+// welcomeThenSpend is welcome, and then a message with which Ann spends all that she got.
+func welcomeThenSpend(build builder) explore.Subject {
+	return subject(build, `SELECT sum(amount) FROM grants WHERE amount > 0`, "50", "ann", "spend")
+}
+
+// giftCard is a task outside the database: Ann must be sent one gift card.
+func giftCard(build builder) explore.Subject {
+	return subject(build, `SELECT count(*) FROM explore.calls`, "1", "ann")
+}
+
 // plans are two changes of Ann's plan, each with its version.
 func plans(build builder) explore.Subject {
 	return subject(build, `SELECT plan FROM accounts WHERE user_id = 'ann'`, "gold", "1 silver", "2 gold")
@@ -73,7 +84,9 @@ func signUp(send, background func(context.Context, *explore.Process) error) expl
 func transaction(handle inTx) builder {
 	return func(p *explore.Process) message.NoPublishHandlerFunc {
 		return func(m *message.Message) error {
-			return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error { return handle(m.Context(), tx, string(m.Payload)) })
+			return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error {
+				return handle(m.Context(), tx, string(m.Payload))
+			})
 		}
 	}
 }

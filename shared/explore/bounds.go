@@ -55,9 +55,14 @@ const (
 
 // complete fills in the defaults, and refuses what cannot work.
 func (b Bounds) complete() (Bounds, error) {
-	b.Faults, b.Failures, b.Consumers = cmp.Or(b.Faults, 3), cmp.Or(b.Failures, 1), cmp.Or(b.Consumers, 2)
-	b.Time, b.Schedules = cmp.Or(b.Time, 2*time.Minute), cmp.Or(b.Schedules, 100_000)
-	b.Patience, b.Databases = cmp.Or(b.Patience, 2*time.Second), cmp.Or(b.Databases, min(2*runtime.GOMAXPROCS(0), 8))
+	b.Faults = cmp.Or(b.Faults, 3)
+	b.Failures = cmp.Or(b.Failures, 1)
+	b.Consumers = cmp.Or(b.Consumers, 2)
+	b.Time = cmp.Or(b.Time, 2*time.Minute)
+	b.Schedules = cmp.Or(b.Schedules, 100_000)
+	b.Patience = cmp.Or(b.Patience, 2*time.Second)
+	b.Databases = cmp.Or(b.Databases, min(2*runtime.GOMAXPROCS(0), 8))
+
 	for _, f := range b.Without {
 		if !slices.Contains(allFaults, f) {
 			return b, fmt.Errorf("unknown fault %s in Bounds.Without; choose from %v", text.Quote(string(f)), allFaults)
@@ -67,8 +72,11 @@ func (b Bounds) complete() (Bounds, error) {
 	case min(b.Faults, b.Failures, b.Consumers, b.Schedules, b.Databases) < 0 || min(b.Time, b.Patience) < 0:
 		return b, errors.New("no bound can be negative; to switch a fault off, name it in Bounds.Without")
 	case b.Consumers > mostConsumers || b.Schedules > mostSchedules || b.Databases > mostDatabases:
-		return b, fmt.Errorf("the limits are %d consumers, %d schedules and %d databases", mostConsumers, mostSchedules, mostDatabases)
-	case b.Consumers == 1:
+		return b, fmt.Errorf("the limits are %d consumers, %d schedules and %d databases",
+			mostConsumers, mostSchedules, mostDatabases)
+	}
+
+	if b.Consumers == 1 {
 		b.Without = append(slices.Clone(b.Without), Switch)
 	}
 	return b, nil
@@ -82,7 +90,8 @@ func (b Bounds) admit(faults []Fault) bool {
 	for _, f := range faults {
 		if !b.varies(f) {
 			return false
-		} else if f.isFailure() {
+		}
+		if f.isFailure() {
 			failures++
 		}
 	}
@@ -93,16 +102,20 @@ func (b Bounds) admit(faults []Fault) bool {
 func (b Bounds) describe() string {
 	var all, failures []string
 	for _, f := range allFaults {
-		if b.varies(f) {
-			if all = append(all, string(f)); f.isFailure() {
-				failures = append(failures, string(f))
-			}
+		if !b.varies(f) {
+			continue
+		}
+		all = append(all, string(f))
+		if f.isFailure() {
+			failures = append(failures, string(f))
 		}
 	}
 	if all == nil {
 		return "no faults"
 	}
-	said := fmt.Sprintf("%s, and up to %s in a schedule: %s", text.Count(b.Consumers, "consumer"), text.Count(b.Faults, "fault"), strings.Join(all, ", "))
+
+	said := fmt.Sprintf("%s, and up to %s in a schedule: %s",
+		text.Count(b.Consumers, "consumer"), text.Count(b.Faults, "fault"), strings.Join(all, ", "))
 	if failures != nil && b.Failures < b.Faults {
 		said += fmt.Sprintf(" (at most %d %s)", b.Failures, strings.Join(failures, " or "))
 	}

@@ -15,14 +15,16 @@ type outside struct {
 	calls     []string
 }
 
-func (o *outside) add(published *Published, call string) {
+func (o *outside) addPublished(published Published) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if published != nil {
-		o.published = append(o.published, *published)
-	} else {
-		o.calls = append(o.calls, call)
-	}
+	o.published = append(o.published, published)
+}
+
+func (o *outside) addCall(call string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.calls = append(o.calls, call)
 }
 
 // jobs is the work of a schedule, in the usual order.
@@ -44,6 +46,7 @@ func (r *run) repeatOf(number int, newID bool) *job {
 	if !newID {
 		return &job{number: number, message: original, again: " again"}
 	}
+
 	copies := len(r.newIDs)
 	renewed := r.search.underNewID(original, func(old string) string {
 		id := derivedID(fmt.Sprint(copies, " ", old))
@@ -62,19 +65,28 @@ func (r *run) begin(i int, j *job, fault Fault) {
 	if j.kind != sendJob && !slices.Contains(r.begun, j.number) {
 		r.begun = append(r.begun, j.number)
 	}
-	j.began, j.spent, j.injected = len(r.story), 0, false
+
+	j.began = len(r.story)
+	j.spent = 0
+	j.injected = false
 	opening := j.opening()
 	opening.Fault = fault
 	r.tell(i, opening)
-	c.job, c.running, c.steps = j, true, 0
+
+	c.job = j
+	c.running = true
+	c.steps = 0
 	c.process.start(j)
 }
 
 // end takes a consumer's job back.
 func (r *run) end(i int) {
 	c := &r.consumers[i]
-	j, end := c.job, c.end
-	c.job, c.end = nil, nil
+	j := c.job
+	end := c.end
+	c.job = nil
+	c.end = nil
+
 	switch {
 	case end.diagnosis != "":
 		r.diagnose(i, end.diagnosis)
@@ -83,15 +95,19 @@ func (r *run) end(i int) {
 		r.tell(i, Step{Kind: "error", Text: "returns an error", Result: end.err.Error()})
 	case j.kind != deliveryJob:
 		r.tell(i, Step{Kind: "done", Text: "finishes " + j.name()})
-		r.sent = r.sent || j.kind == sendJob
+		if j.kind == sendJob {
+			r.sent = true
+		}
 	}
 	r.finish(j, end.err == nil)
+
 	switch {
 	case j.kind == sendJob && end.err != nil && r.schedule.token() == undisturbed:
 		r.diagnosis = "Send fails with no fault at all: " + end.err.Error()
 	case len(j.refusals) == mostRefusals:
 		r.story = r.story[:j.refusals[1]]
-		r.diagnosis = fmt.Sprintf("The handler fails on %s %d times in a row, so it would be tried for ever. The last error: %v",
+		r.diagnosis = fmt.Sprintf(
+			"The handler fails on %s %d times in a row, so it would be tried for ever. The last error: %v",
 			j.name(), mostRefusals, end.err)
 	}
 }
@@ -100,27 +116,35 @@ const mostRefusals = 10
 
 // finish queues what follows from a job: itself, if it is not done, and the background work.
 func (r *run) finish(j *job, succeeded bool) {
-	done := succeeded || j.kind == sendJob || j.acked
+	if succeeded || j.kind == sendJob || j.acked {
+		for _, other := range r.queue {
+			other.refusals = nil
+		}
+	} else {
+		r.requeue(j)
+	}
+
+	hasBackground := r.search.Background != nil || r.search.ledgerCalls
+	if hasBackground && !j.isBackground() && !slices.ContainsFunc(r.queue, (*job).isBackground) {
+		r.queue = append(r.queue, &job{kind: backgroundJob})
+	}
+}
+
+// requeue gives a job another try. One that has failed by itself goes last if it may:
+// it may need what a later job does.
+func (r *run) requeue(j *job) {
 	j.again = " again, since it did not finish"
 	if j.kind == deliveryJob {
 		j.again = " again, since it was not acked"
 	}
-	switch {
-	case done:
-		for _, other := range r.queue {
-			other.refusals = nil
-		}
-	case j.injected:
-		r.queue = slices.Insert(r.queue, 0, j)
-	default: // it may need what a later job does
-		r.queue, j.refusals = append(r.queue, j), append(j.refusals, j.began)
-		if !r.search.Bounds.varies(Reorder) {
-			r.queue = slices.Insert(r.queue[:len(r.queue)-1], 0, j)
-		}
+	if !j.injected {
+		j.refusals = append(j.refusals, j.began)
 	}
-	hasBackground := r.search.Background != nil || r.search.ledgerCalls
-	if hasBackground && j.kind != backgroundJob && !slices.ContainsFunc(r.queue, func(j *job) bool { return j.kind == backgroundJob }) {
-		r.queue = append(r.queue, &job{kind: backgroundJob})
+
+	if !j.injected && r.search.Bounds.varies(Reorder) {
+		r.queue = append(r.queue, j)
+	} else {
+		r.queue = slices.Insert(r.queue, 0, j)
 	}
 }
 

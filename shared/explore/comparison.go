@@ -35,20 +35,26 @@ func (c *comparison) query() (string, error) {
 	}
 	selects := []string{`SELECT '' WHERE false`}
 	for _, t := range c.tables {
-		from := `ONLY ` + t.Name
-		if t.Name == publishedTable { // publishing is at least once, so a message that keeps its id counts once
-			identity := "true"
-			for _, column := range c.columns(t) {
-				identity += ", " + column.Name
-			}
-			from = `(SELECT DISTINCT ` + identity + ` FROM ` + t.Name + `)`
+		if c.skips(t) {
+			continue
 		}
-		if !c.skips(t) {
-			selects = append(selects, `SELECT `+pq.QuoteLiteral(t.Name+": ")+` || `+c.row(t, 0)+` FROM `+from+` t0`)
-		}
+		line := pq.QuoteLiteral(t.Name+": ") + ` || ` + c.row(t, 0)
+		selects = append(selects, `SELECT `+line+` FROM `+c.source(t)+` t0`)
 	}
 	// The parameter makes it a prepared statement, which is planned once.
 	return `SELECT * FROM (` + strings.Join(selects, ` UNION ALL `) + `) rows WHERE $1`, nil
+}
+
+// source is SQL for the rows of a table. Publishing is at least once, so a message that keeps its id counts once.
+func (c *comparison) source(t sandbox.Table) string {
+	if t.Name != publishedTable {
+		return `ONLY ` + t.Name
+	}
+	identity := "true"
+	for _, column := range c.columns(t) {
+		identity += ", " + column.Name
+	}
+	return `(SELECT DISTINCT ` + identity + ` FROM ` + t.Name + `)`
 }
 
 // row is SQL that writes a row of the table. After that many hops along foreign keys, its alias is t0, t1 or t2.
@@ -70,22 +76,29 @@ func (c *comparison) row(t sandbox.Table, hops int) string {
 // value is SQL for what is compared of a column, or empty if nothing can be.
 func (c *comparison) value(column sandbox.Column, hops int) string {
 	value := fmt.Sprintf("t%d.%s", hops, pq.QuoteIdentifier(column.Name))
-	target := slices.IndexFunc(c.tables, func(t sandbox.Table) bool { return t.Name == column.Refers.Table && !c.skips(t) })
-	switch {
-	case !column.Generated:
+	if !column.Generated {
 		return value + `::text`
-	case column.IsTime:
-		return fmt.Sprintf(`CASE WHEN %s BETWEEN to_timestamp(%d) AND to_timestamp(%d) THEN 'now' ELSE %[1]s::text END`, value, c.from.Unix(), c.to.Unix())
-	case target >= 0 && hops < mostHops: // the number means nothing, but the row that it refers to does
-		return fmt.Sprintf(`(SELECT '(' || %s || ')' FROM ONLY %s t%d WHERE t%[3]d.%s = %s)`,
-			c.row(c.tables[target], hops+1), column.Refers.Table, hops+1, pq.QuoteIdentifier(column.Refers.Column), value)
 	}
-	return ""
+	if column.IsTime {
+		return fmt.Sprintf(
+			`CASE WHEN %s BETWEEN to_timestamp(%d) AND to_timestamp(%d) THEN 'now' ELSE %[1]s::text END`,
+			value, c.from.Unix(), c.to.Unix())
+	}
+
+	// A generated number means nothing, but the row that it refers to does.
+	refers := column.Refers
+	target := slices.IndexFunc(c.tables, func(t sandbox.Table) bool { return t.Name == refers.Table && !c.skips(t) })
+	if target < 0 || hops >= mostHops {
+		return ""
+	}
+	return fmt.Sprintf(`(SELECT '(' || %s || ')' FROM ONLY %s t%d WHERE t%[3]d.%s = %s)`,
+		c.row(c.tables[target], hops+1), refers.Table, hops+1, pq.QuoteIdentifier(refers.Column), value)
 }
 
 func (c *comparison) skips(t sandbox.Table) bool {
-	return anyOf(c.ignore, t.Name, t.ShortName) || c.hasLedger && strings.HasPrefix(t.Name, "ledger_") ||
-		c.hasOutbox && slices.Contains(outboxTables, t.Name)
+	ofLedger := c.hasLedger && strings.HasPrefix(t.Name, "ledger_")
+	ofOutbox := c.hasOutbox && slices.Contains(outboxTables, t.Name)
+	return ofLedger || ofOutbox || anyOf(c.ignore, t.Name, t.ShortName)
 }
 
 // columns are those that are not ignored. Of a published message the data counts, and not the envelope around it.
@@ -105,7 +118,8 @@ func (c *comparison) checkIgnore() error {
 	}
 	for _, asked := range c.ignore {
 		if !anyOf([]string{asked}, known...) {
-			return fmt.Errorf(`Rule.Ignore names %s, but there is no such table or column; write "table", "table.column" or "*.column"`, text.Quote(asked))
+			return fmt.Errorf(`Rule.Ignore names %s, but there is no such table or column; `+
+				`write "table", "table.column" or "*.column"`, text.Quote(asked))
 		}
 	}
 	return nil
@@ -117,7 +131,12 @@ func spellings(t sandbox.Table, column sandbox.Column) []string {
 
 // anyOf says whether one of the names has been asked for.
 func anyOf(asked []string, names ...string) bool {
-	return slices.ContainsFunc(asked, func(asked string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(strings.TrimSpace(asked), name) })
-	})
+	for _, one := range asked {
+		for _, name := range names {
+			if strings.EqualFold(strings.TrimSpace(one), name) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -35,6 +35,7 @@ func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if !closed(p.died) {
 		return opened, nil
 	}
+
 	_ = opened.Close()
 	if c.refused.Add(1) > 3 { // a loop that tries again on any error would outlive its crash
 		runtime.Goexit()
@@ -62,8 +63,10 @@ func (c *conn) use(do func() error) error {
 		return driver.ErrBadConn
 	}
 	err := do()
-	if refusal, refused := errors.AsType[*pq.Error](err); c.victim.Swap(false) && refused {
-		refusal.Code, refusal.Message = "40P01", "deadlock detected"
+	wasVictim := c.victim.Swap(false)
+	if refusal, ok := errors.AsType[*pq.Error](err); ok && wasVictim {
+		refusal.Code = "40P01"
+		refusal.Message = "deadlock detected"
 	}
 	return err
 }
@@ -159,14 +162,21 @@ func (s prepared) QueryContext(ctx context.Context, args []driver.NamedValue) (d
 // leftOpen says what the process has not closed at the end of a job, or returns "".
 func (p *Process) leftOpen() string {
 	for _, c := range p.connections() {
-		if rows := c.rows.Load(); rows != nil && rows.ctx.Err() == nil && c.IsValid() {
-			return "returns, and leaves the rows of the query" + rows.query.at() + " open. Close them, or their connection stays taken."
+		rows := c.rows.Load()
+		if rows != nil && rows.ctx.Err() == nil && c.IsValid() {
+			return "returns, and leaves the rows of the query" + rows.query.at() + " open. " +
+				"Close them, or their connection stays taken."
 		}
-		if tx := c.tx.Load(); tx != nil && tx.ctx.Err() == nil {
-			return "returns, and leaves the transaction that began" + tx.begin.at() + " open. Commit it, and defer its Rollback."
-		} else if tx != nil {
-			_ = c.Close() // database/sql is about to, at a moment of its own
+
+		tx := c.tx.Load()
+		if tx == nil {
+			continue
 		}
+		if tx.ctx.Err() == nil {
+			return "returns, and leaves the transaction that began" + tx.begin.at() + " open. " +
+				"Commit it, and defer its Rollback."
+		}
+		_ = c.Close() // database/sql is about to, at a moment of its own
 	}
 	return ""
 }

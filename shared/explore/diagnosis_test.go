@@ -19,10 +19,112 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// nextLine is how a diagnosis names the line after the caller's.
-func nextLine() string {
+// atHandler is how a diagnosis names the first line in the body of a handler that begins on the caller's next line.
+func atHandler() string {
 	_, _, line, _ := runtime.Caller(1)
-	return fmt.Sprint("at explore/diagnosis_test.go:", line+1)
+	return fmt.Sprint("at explore/diagnosis_test.go:", line+2)
+}
+
+// noBalances is a map that nobody has made.
+var noBalances map[string]int
+
+// misbehaviours are handlers, each with what its diagnosis says.
+var misbehaviours = []struct {
+	says   []string
+	handle handler
+}{
+	{
+		says: []string{"panics " + atHandler(), "nil map"},
+		handle: func(*explore.Process, *message.Message) error {
+			noBalances["ann"]++
+			return nil
+		},
+	},
+	{
+		says: []string{"hangs " + atHandler(), "raise Bounds.Patience"},
+		handle: func(_ *explore.Process, m *message.Message) error {
+			<-m.Context().Done()
+			return nil
+		},
+	},
+	{
+		says: []string{"hangs " + atHandler()},
+		handle: func(p *explore.Process, _ *message.Message) error {
+			return postgres.Exec(context.Background(), p.DB, `SELECT pg_sleep(600)`)
+		},
+	},
+	{
+		says: []string{"is in a loop", atHandler()},
+		handle: func(p *explore.Process, m *message.Message) error {
+			for postgres.Exec(m.Context(), p.DB, `SELECT`) == nil {
+				continue
+			}
+			return nil
+		},
+	},
+	{
+		says: []string{"leaves the rows of the query " + atHandler()},
+		handle: func(p *explore.Process, m *message.Message) error {
+			rows, err := p.DB.QueryContext(m.Context(), `SELECT 1`)
+			if err != nil {
+				return err
+			}
+			return rows.Err()
+		},
+	},
+	{
+		says: []string{"leaves the transaction that began " + atHandler()},
+		handle: func(p *explore.Process, m *message.Message) error {
+			_, err := p.DB.BeginTx(m.Context(), nil)
+			return err
+		},
+	},
+	{
+		says: []string{"are still open"},
+		handle: func(p *explore.Process, m *message.Message) error {
+			return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error {
+				runAnother := func(int) { _ = postgres.Exec(m.Context(), tx, `SELECT`) }
+				return postgres.Each(m.Context(), tx, runAnother, `SELECT 1`)
+			})
+		},
+	},
+	{
+		says: []string{"waits for a lock that it holds itself", "outside its transaction"},
+		handle: func(p *explore.Process, m *message.Message) error {
+			return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error {
+				const insert = `INSERT INTO welcomed VALUES ('ann')`
+				return errors.Join(postgres.Exec(m.Context(), tx, insert), postgres.Exec(m.Context(), p.DB, insert))
+			})
+		},
+	},
+	{
+		says: []string{"OUTSIDE the transaction", "writes outside the transaction", "Found: 100"},
+		handle: func(p *explore.Process, m *message.Message) error {
+			return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error {
+				const guard = `INSERT INTO welcomed VALUES ('ann') ON CONFLICT DO NOTHING`
+				first, err := postgres.Changed(m.Context(), tx, guard)
+				if err != nil || !first {
+					return err
+				}
+				return postgres.Exec(m.Context(), p.DB, `INSERT INTO grants VALUES ('ann', 50)`)
+			})
+		},
+	},
+	{
+		says:   []string{"tried for ever", `column "amont"`},
+		handle: statements(`INSERT INTO grants (amont) VALUES (50)`),
+	},
+	{
+		says:   []string{"tried for ever", "duplicate key", "message 1 again"},
+		handle: statements(`INSERT INTO welcomed VALUES (:user)`, grant),
+	},
+	{
+		says: []string{"without returning"},
+		handle: func(*explore.Process, *message.Message) error {
+			runtime.Goexit()
+			return nil
+		},
+	},
 }
 
 // The server is this test's own, so that whatever is left on it is the explorer's. Main checks for goroutines.
@@ -30,58 +132,8 @@ func TestAHandlerThatMisbehavesGetsADiagnosisAndLeavesNothingBehind(t *testing.T
 	t.Parallel()
 	server := Must(embeddedpg.Start(t.Context(), embeddedpg.Options{}))(t)
 	defer server.Close()
-	for _, c := range []struct {
-		says   []string
-		handle handler
-	}{
-		{[]string{"panics " + nextLine(), "nil map"}, func(*explore.Process, *message.Message) error {
-			map[string]int(nil)["ann"]++ //nolint:staticcheck // it is meant to panic
-			return nil
-		}},
-		{[]string{"hangs " + nextLine(), "raise Bounds.Patience"}, func(_ *explore.Process, m *message.Message) error {
-			<-m.Context().Done()
-			return nil
-		}},
-		{[]string{"hangs " + nextLine()}, func(p *explore.Process, _ *message.Message) error {
-			return postgres.Exec(context.Background(), p.DB, `SELECT pg_sleep(600)`)
-		}},
-		{[]string{"is in a loop", nextLine()}, func(p *explore.Process, m *message.Message) error {
-			for postgres.Exec(m.Context(), p.DB, `SELECT`) == nil {
-				continue
-			}
-			return nil
-		}},
-		{[]string{"leaves the rows of the query " + nextLine()}, func(p *explore.Process, m *message.Message) error {
-			_, err := p.DB.QueryContext(m.Context(), `SELECT 1`) //nolint:rowserrcheck // it is meant to leave them
-			return err
-		}},
-		{[]string{"leaves the transaction that began " + nextLine()}, func(p *explore.Process, m *message.Message) error {
-			_, err := p.DB.BeginTx(m.Context(), nil)
-			return err
-		}},
-		{[]string{"are still open"}, func(p *explore.Process, m *message.Message) error {
-			return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error {
-				return postgres.Each(m.Context(), tx, func(int) { _ = postgres.Exec(m.Context(), tx, `SELECT`) }, `SELECT 1`)
-			})
-		}},
-		{[]string{"waits for a lock that it holds itself", "outside its transaction"}, func(p *explore.Process, m *message.Message) error {
-			return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error {
-				const insert = `INSERT INTO welcomed VALUES ('ann')`
-				return errors.Join(postgres.Exec(m.Context(), tx, insert), postgres.Exec(m.Context(), p.DB, insert))
-			})
-		}},
-		{[]string{"OUTSIDE the transaction", "writes outside the transaction", "Found: 100"}, func(p *explore.Process, m *message.Message) error {
-			return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error {
-				if first, err := postgres.Changed(m.Context(), tx, `INSERT INTO welcomed VALUES ('ann') ON CONFLICT DO NOTHING`); !first {
-					return err
-				}
-				return postgres.Exec(m.Context(), p.DB, `INSERT INTO grants VALUES ('ann', 50)`)
-			})
-		}},
-		{[]string{"tried for ever", `column "amont"`}, statements(`INSERT INTO grants (amont) VALUES (50)`)},
-		{[]string{"tried for ever", "duplicate key", "message 1 again"}, statements(`INSERT INTO welcomed VALUES (:user)`, grant)},
-		{[]string{"without returning"}, func(*explore.Process, *message.Message) error { runtime.Goexit(); return nil }},
-	} {
+
+	for _, c := range misbehaviours {
 		s := subject(c.handle, "ann")
 		if strings.HasPrefix(c.says[0], "hangs") {
 			s.Bounds.Patience = 500 * time.Millisecond
@@ -93,7 +145,8 @@ func TestAHandlerThatMisbehavesGetsADiagnosisAndLeavesNothingBehind(t *testing.T
 		Equal(t, c.says[0]+": verdict", result.Verdict, explore.Failed)
 		Contains(t, words(result), c.says...)
 		Equal(t, "the story is short", len(result.Story) <= 20, true)
-		Equal(t, "databases left, and so sessions", Number(t, server.Admin, `SELECT count(*) FROM pg_database WHERE datname LIKE '%explore%'`), 0)
+		left := Number(t, server.Admin, `SELECT count(*) FROM pg_database WHERE datname LIKE '%explore%'`)
+		Equal(t, "databases left, and so sessions", left, 0)
 	}
 }
 
@@ -104,7 +157,8 @@ func TestAGoroutineThatCannotBeEndedIsNamed(t *testing.T) {
 	t.Parallel()
 	release := make(chan struct{})
 	defer close(release)
-	where, handle := nextLine(), func(*explore.Process, *message.Message) error {
+	where := atHandler()
+	handle := func(*explore.Process, *message.Message) error {
 		<-release
 		return nil
 	}
@@ -123,7 +177,11 @@ func TestAHandlerThatIsNotRepeatableStopsTheSearch(t *testing.T) {
 			return statements(grantOnce)(p, m)
 		}, "ann"))
 		Equal(t, "verdict", result.Verdict, explore.Stopped)
-		Contains(t, words(result), "not repeatable", "the statement at explore/diagnosis_test.go", "memory that is not made by the function that builds it")
+		Contains(t, words(result),
+			"not repeatable",
+			"the statement at explore/diagnosis_test.go",
+			"memory that is not made by the function that builds it",
+		)
 	}
 }
 

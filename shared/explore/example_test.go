@@ -19,10 +19,12 @@ func Example() {
 	welcome := func(ctx context.Context, tx *sql.Tx, m ledger.Message[events.UserRegistered]) (bool, error) {
 		return postgres.Changed(ctx, tx, `INSERT INTO grants VALUES ($1, 50)`, m.Data.UserID)
 	}
+	ann := explore.Event("/registration", "user.registered", 2, events.UserRegistered{UserID: "ann"})
+
 	result, err := explore.Search(context.Background(), "", explore.Subject{
 		Migrate:  explore.SQL(`CREATE TABLE grants (user_id text, amount int)`),
 		Handler:  explore.Plain(welcome),
-		Messages: []*message.Message{explore.Event("/registration", "user.registered", 2, events.UserRegistered{UserID: "ann"})},
+		Messages: []*message.Message{ann},
 		Rule:     explore.Rule{SQL: `SELECT sum(amount) FROM grants`, Want: "50"},
 	})
 	if err != nil {

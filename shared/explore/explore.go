@@ -76,11 +76,13 @@ func Test(t testing.TB, subject Subject) {
 	if err != nil {
 		t.Fatal(err)
 	}
+
 	report := result.String()
 	if result.Token != "" {
 		only := "^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"
 		report += fmt.Sprintf("Again:     EXPLORE_SCHEDULE=%s go test -run '%s' %s", result.Token, only, packageFolder())
 	}
+
 	if result.Holds {
 		t.Log("\n" + report)
 	} else {

@@ -1,7 +1,6 @@
 package explore_test
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -49,7 +48,7 @@ func statements(all ...string) handler {
 	return func(p *explore.Process, m *message.Message) error {
 		return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error {
 			for _, statement := range all {
-				if err := postgres.Exec(m.Context(), tx, strings.ReplaceAll(statement, ":user", "'"+string(m.Payload)+"'")); err != nil {
+				if err := postgres.Exec(m.Context(), tx, forUser(string(m.Payload), statement)); err != nil {
 					return err
 				}
 			}
@@ -58,15 +57,25 @@ func statements(all ...string) handler {
 	}
 }
 
+func forUser(user, statement string) string {
+	return strings.ReplaceAll(statement, ":user", "'"+user+"'")
+}
+
 const (
 	grant     = `INSERT INTO grants VALUES (:user, 50)`
-	grantOnce = `WITH first AS (INSERT INTO welcomed VALUES (:user) ON CONFLICT DO NOTHING RETURNING *) INSERT INTO grants SELECT user_id, 50 FROM first`
+	grantOnce = `
+		WITH first AS (INSERT INTO welcomed VALUES (:user) ON CONFLICT DO NOTHING RETURNING *)
+		INSERT INTO grants SELECT user_id, 50 FROM first`
 )
 
 // only switches off every other fault.
 func only(most int, faults ...explore.Fault) explore.Bounds {
-	all := []explore.Fault{explore.Repeat, explore.NewID, explore.Reorder, explore.Switch, explore.Crash, explore.Error, explore.LostReply}
-	return explore.Bounds{Faults: most, Failures: most, Without: slices.DeleteFunc(all, func(f explore.Fault) bool { return slices.Contains(faults, f) })}
+	all := []explore.Fault{
+		explore.Repeat, explore.NewID, explore.Reorder, explore.Switch,
+		explore.Crash, explore.Error, explore.LostReply,
+	}
+	others := slices.DeleteFunc(all, func(f explore.Fault) bool { return slices.Contains(faults, f) })
+	return explore.Bounds{Faults: most, Failures: most, Without: others}
 }
 
 func within(bounds explore.Bounds, s explore.Subject) explore.Subject {
@@ -76,7 +85,8 @@ func within(bounds explore.Bounds, s explore.Subject) explore.Subject {
 
 func TestTheCountOfSchedulesIsTheOneWorkedOutOnPaper(t *testing.T) {
 	t.Parallel()
-	once, twoSteps := statements(grantOnce), statements(`SELECT`, grantOnce)
+	once := statements(grantOnce)
+	twoSteps := statements(`SELECT`, grantOnce)
 	for _, c := range []struct {
 		name    string
 		subject explore.Subject
@@ -88,9 +98,11 @@ func TestTheCountOfSchedulesIsTheOneWorkedOutOnPaper(t *testing.T) {
 		{"one error", within(only(1, explore.Error, explore.LostReply), subject(once, "ann")), 5},
 		// Three messages have 3! orders.
 		{"every order", within(only(2, explore.Reorder), subject(once, "ann", "bob", "cy")), 6},
-		// After the first message it can come again, and after the second either can, in two ways each: 1 + (1 + 2)×2.
+		// After the first message it can come again, and after the second either can, in two ways each:
+		// 1 + (1 + 2)×2.
 		{"one repeat", within(only(1, explore.Repeat, explore.NewID), subject(once, "ann", "bob")), 7},
-		// A and B have two statements and a commit each, and A's three fall among the six places in 20 ways. Or A takes both messages.
+		// A and B have two statements and a commit each, and A's three fall among the six places in 20 ways.
+		// Or A takes both messages.
 		{"every interleaving", within(only(9, explore.Switch), subject(twoSteps, "ann", "bob")), 21},
 	} {
 		result := search(t, c.subject)
@@ -102,8 +114,13 @@ func TestTheCountOfSchedulesIsTheOneWorkedOutOnPaper(t *testing.T) {
 func TestEachFaultCanBeSwitchedOff(t *testing.T) {
 	t.Parallel()
 	for name, fault := range map[string]explore.Fault{
-		"the balance as the guard": explore.Repeat, "the message id as the key": explore.NewID, "read, add, write": explore.Switch,
-		"last writer wins": explore.Reorder, "guard, then effect apart": explore.Crash, "a swallowed error": explore.Error, "undo after an error": explore.LostReply,
+		"the balance as the guard":  explore.Repeat,
+		"the message id as the key": explore.NewID,
+		"read, add, write":          explore.Switch,
+		"last writer wins":          explore.Reorder,
+		"guard, then effect apart":  explore.Crash,
+		"a swallowed error":         explore.Error,
+		"undo after an error":       explore.LostReply,
 	} {
 		wrong := exhibit(name)
 		wrong.Bounds = only(1, fault)
@@ -116,8 +133,12 @@ func TestEachFaultCanBeSwitchedOff(t *testing.T) {
 func TestThreeConsumersFindWhatTwoCannot(t *testing.T) {
 	t.Parallel()
 	// Each counts the others that are at work, and the third to begin finds two.
-	crowded := subject(statements(`SELECT pg_advisory_xact_lock_shared(1)`, `INSERT INTO grants SELECT :user, 50 WHERE 3 > (
-		SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))`), "ann", "bob", "cy")
+	const grantUnlessThird = `
+		INSERT INTO grants SELECT :user, 50 WHERE 3 > (
+			SELECT count(*) FROM pg_locks
+			WHERE locktype = 'advisory' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+		)`
+	crowded := subject(statements(`SELECT pg_advisory_xact_lock_shared(1)`, grantUnlessThird), "ann", "bob", "cy")
 	crowded.Bounds = only(2, explore.Switch)
 	Equal(t, "with two", search(t, crowded).Verdict, explore.Held)
 	crowded.Bounds.Consumers = 3
@@ -127,9 +148,11 @@ func TestThreeConsumersFindWhatTwoCannot(t *testing.T) {
 func TestThreeConsumersThatWaitForOneLockAreSearchedToTheEnd(t *testing.T) {
 	t.Parallel()
 	// After a crash of the first, PostgreSQL chooses which of the other two gets the key.
-	s := subject(statements(strings.ReplaceAll(grantOnce, ":user", "'ann'")), "a", "b", "c")
-	s.Rule.Want, s.Bounds = "50", only(4, explore.Switch, explore.Crash)
-	s.Bounds.Consumers, s.Bounds.Failures = 3, 1
+	s := subject(statements(forUser("ann", grantOnce)), "a", "b", "c")
+	s.Rule.Want = "50"
+	s.Bounds = only(4, explore.Switch, explore.Crash)
+	s.Bounds.Consumers = 3
+	s.Bounds.Failures = 1
 	result := search(t, s)
 	Equal(t, "verdict of "+result.String(), result.Verdict, explore.Held)
 }
@@ -146,14 +169,16 @@ func TestAUsedUpBudgetIsNeverCalledHeld(t *testing.T) {
 
 func TestATokenPlaysItsScheduleAgain(t *testing.T) {
 	t.Parallel()
-	wrong, url := exhibit("look then insert"), Server(t).AdminURL()
+	wrong := exhibit("look then insert")
+	url := Server(t).AdminURL()
 	found := search(t, wrong)
 	again := Must(explore.Replay(t.Context(), url, wrong, " "+strings.ToUpper(found.Token)+"\r\n"))(t)
 	Equal(t, "the story", again.Story, found.Story)
 	Equal(t, "the verdict", again.Verdict, explore.Failed)
 
 	mended := Must(explore.Replay(t.Context(), url, exhibit("an advisory lock"), found.Token))(t)
-	Contains(t, mended.String(), "Held in 1 schedule", "WAITS for a lock that A holds", "has the lock, and goes on", "this schedule alone")
+	Contains(t, mended.String(),
+		"Held in 1 schedule", "WAITS for a lock that A holds", "has the lock, and goes on", "this schedule alone")
 
 	_, err := explore.Replay(t.Context(), url, wrong, "99ax")
 	Refused(t, err, "does not fit")
@@ -164,8 +189,13 @@ func TestATokenPlaysItsScheduleAgain(t *testing.T) {
 func TestADeadlockEndsAsItWouldInPostgreSQL(t *testing.T) {
 	t.Parallel()
 	var deadlocks atomic.Int64
+	lockCrosswise := statements(
+		`SELECT pg_advisory_xact_lock((:user = 'ann')::int)`,
+		`SELECT pg_advisory_xact_lock((:user <> 'ann')::int)`,
+		grantOnce,
+	)
 	s := subject(func(p *explore.Process, m *message.Message) error {
-		err := statements(`SELECT pg_advisory_xact_lock((:user = 'ann')::int)`, `SELECT pg_advisory_xact_lock((:user <> 'ann')::int)`, grantOnce)(p, m)
+		err := lockCrosswise(p, m)
 		if postgres.Deadlocked(err) {
 			deadlocks.Add(1)
 		}
@@ -178,11 +208,16 @@ func TestADeadlockEndsAsItWouldInPostgreSQL(t *testing.T) {
 func TestAConsumerThatPollsForALockLetsItsHolderGoOn(t *testing.T) {
 	t.Parallel()
 	s := subject(func(p *explore.Process, m *message.Message) error {
-		return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) (err error) {
-			for got := false; !got && err == nil; {
-				got, err = postgres.One[bool](m.Context(), tx, `SELECT pg_try_advisory_xact_lock(1)`)
+		return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error {
+			for {
+				got, err := postgres.One[bool](m.Context(), tx, `SELECT pg_try_advisory_xact_lock(1)`)
+				if err != nil {
+					return err
+				}
+				if got {
+					return postgres.Exec(m.Context(), tx, `INSERT INTO grants VALUES ('', 50)`)
+				}
 			}
-			return cmp.Or(err, postgres.Exec(m.Context(), tx, `INSERT INTO grants VALUES ('', 50)`))
 		})
 	}, "ann", "bob")
 	Equal(t, "verdict", search(t, within(only(1, explore.Switch), s)).Verdict, explore.Held)
@@ -190,27 +225,41 @@ func TestAConsumerThatPollsForALockLetsItsHolderGoOn(t *testing.T) {
 
 func TestACrashFreesTheSessionsLocksAndEndsALoopOfRetries(t *testing.T) {
 	t.Parallel()
-	result := search(t, within(only(2, explore.Crash), subject(func(p *explore.Process, _ *message.Message) error {
+	retryForEver := func(p *explore.Process, _ *message.Message) error {
 		for {
-			conn, err := p.DB.Conn(context.Background())
-			for _, statement := range []string{`SELECT pg_advisory_lock(1)`, `BEGIN`, strings.ReplaceAll(grantOnce, ":user", "'ann'"), `COMMIT`, `SELECT pg_advisory_unlock(1)`} {
-				if err == nil {
-					_, err = conn.ExecContext(context.Background(), statement)
-				}
-			}
-			if conn != nil {
-				_ = conn.Close()
-			}
-			if err == nil {
+			if grantUnderSessionLock(context.Background(), p.DB) == nil {
 				return nil
 			}
 		}
-	}, "ann")))
+	}
+	result := search(t, within(only(2, explore.Crash), subject(retryForEver, "ann")))
 	Equal(t, "verdict", result.Verdict, explore.Held)
 	Equal(t, "notes", result.Notes, nil)
 }
 
-// Both statements take their snapshot, wait, and insert. Taking turns never shows that, since the second then sees the first's row.
+func grantUnderSessionLock(ctx context.Context, db *sql.DB) error {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+
+	for _, statement := range []string{
+		`SELECT pg_advisory_lock(1)`,
+		`BEGIN`,
+		forUser("ann", grantOnce),
+		`COMMIT`,
+		`SELECT pg_advisory_unlock(1)`,
+	} {
+		if _, err := conn.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Both statements take their snapshot, wait, and insert.
+// Taking turns never shows that, since the second then sees the first's row.
 func TestARaceInsideOneStatementIsFoundByTheParallelRounds(t *testing.T) {
 	t.Parallel()
 	s := subject(func(p *explore.Process, m *message.Message) error {
@@ -225,18 +274,26 @@ func TestARaceInsideOneStatementIsFoundByTheParallelRounds(t *testing.T) {
 
 func TestEveryScheduleStartsFromWhatTheMigrationsLeft(t *testing.T) {
 	t.Parallel()
-	s := subject(statements(`INSERT INTO "Shop"."Orders" (buyer) VALUES (1)`, `UPDATE buyers SET orders = orders + 1`), "ann")
+	order := statements(`INSERT INTO "Shop"."Orders" (buyer) VALUES (1)`, `UPDATE buyers SET orders = orders + 1`)
+	s := subject(order, "ann")
 	s.Migrate = explore.SQL(`
-		CREATE TABLE buyers (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, orders int, twice int GENERATED ALWAYS AS (2 * orders) STORED);
+		CREATE TABLE buyers (
+			id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+			orders int,
+			twice int GENERATED ALWAYS AS (2 * orders) STORED
+		);
 		CREATE SCHEMA "Shop";
 		CREATE TABLE "Shop"."Orders" (id serial, buyer int REFERENCES buyers) PARTITION BY RANGE (id);
 		CREATE TABLE "Shop".all_orders PARTITION OF "Shop"."Orders" DEFAULT;
 		CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''append-only''; END';
 		CREATE TRIGGER append_only BEFORE DELETE OR TRUNCATE ON "Shop".all_orders EXECUTE FUNCTION refuse();
 		INSERT INTO buyers (orders) VALUES (1); INSERT INTO "Shop"."Orders" (buyer) VALUES (1)`)
-	s.Rule = explore.Rule{SQL: `SELECT 'wrong' FROM buyers, (SELECT count(*) AS n, max(id) AS last FROM "Shop"."Orders") o WHERE (id, twice) <> (1, 2 * n) OR last > 5`}
+	s.Rule = explore.Rule{SQL: `
+		SELECT 'wrong' FROM buyers, (SELECT count(*) AS n, max(id) AS last FROM "Shop"."Orders") o
+		WHERE (id, twice) <> (1, 2 * n) OR last > 5`}
 	s.Bounds = only(3, explore.Crash)
-	s.Bounds.Without, s.Bounds.Databases = []explore.Fault{explore.Switch, explore.NewID}, 1
+	s.Bounds.Without = []explore.Fault{explore.Switch, explore.NewID}
+	s.Bounds.Databases = 1
 	result := search(t, s)
 	Equal(t, "verdict of "+result.String(), result.Verdict, explore.Held)
 	Equal(t, "the tables were truncated too", result.Schedules > 100, true)

@@ -38,8 +38,17 @@ const (
 )
 
 func (j *job) name() string {
-	return [...]string{fmt.Sprint("message ", j.number), "Send", "the background work"}[j.kind]
+	switch j.kind {
+	case sendJob:
+		return "Send"
+	case backgroundJob:
+		return "the background work"
+	default:
+		return fmt.Sprint("message ", j.number)
+	}
 }
+
+func (j *job) isBackground() bool { return j.kind == backgroundJob }
 
 // opening is the step with which the job begins.
 func (j *job) opening() Step {
@@ -61,7 +70,8 @@ type ending struct {
 func (r *run) newProcess() *Process {
 	p := &Process{run: r, label: r.search.nextLabel(), died: make(chan struct{})}
 	p.ctx, p.cancel = context.WithCancel(seam.WithExplorer(r.search.life, &p.ledger))
-	p.DB, p.Publisher = sql.OpenDB(&connector{process: p}), publisher{p}
+	p.DB = sql.OpenDB(&connector{process: p})
+	p.Publisher = publisher{process: p}
 	return p
 }
 
@@ -72,35 +82,51 @@ func (p *Process) start(j *job) {
 		delivery = fresh(j.message)
 	}
 	p.mu.Lock()
-	p.working, p.delivery = true, delivery
+	p.working = true
+	p.delivery = delivery
 	p.mu.Unlock()
-	kind, ended := j.kind, make(chan struct{})
+
+	kind := j.kind
+	ended := make(chan struct{})
 	p.run.jobs = append(p.run.jobs, ended)
 	go func() {
 		defer close(ended)
-		ctx, cancel := context.WithCancel(pprof.WithLabels(p.ctx, pprof.Labels(labelKey, p.label)))
-		pprof.SetGoroutineLabels(ctx)
-		end := ending{diagnosis: "ends its goroutine without returning, as t.Fatal does. Return an error instead."}
-		defer func() {
-			if cause := recover(); cause != nil {
-				var site Step
-				site.locate()
-				end.diagnosis = fmt.Sprintf("panics%s: %v", site.at(), cause)
-			}
-			p.mu.Lock()
-			p.working = false
-			killed := p.killed
-			p.mu.Unlock()
-			if cancel(); killed {
-				p.close()
-			}
-			p.report(event{end: &end})
-		}()
-		err := p.work(ctx, kind, delivery)
-		if end = (ending{err, p.leftOpen()}); delivery != nil && end.diagnosis == "" {
-			end.err = p.ack(delivery, err)
-		}
+		p.doJob(kind, delivery)
 	}()
+}
+
+// doJob reports how the job has ended, also if it panics or ends its goroutine.
+func (p *Process) doJob(kind jobKind, delivery *message.Message) {
+	ctx, cancel := context.WithCancel(pprof.WithLabels(p.ctx, pprof.Labels(labelKey, p.label)))
+	pprof.SetGoroutineLabels(ctx)
+
+	end := ending{diagnosis: "ends its goroutine without returning, as t.Fatal does. Return an error instead."}
+	defer func() {
+		if cause := recover(); cause != nil {
+			var site Step
+			site.locate()
+			end.diagnosis = fmt.Sprintf("panics%s: %v", site.at(), cause)
+		}
+		killed := p.stopWorking()
+		cancel()
+		if killed {
+			p.close()
+		}
+		p.report(event{end: &end})
+	}()
+
+	err := p.work(ctx, kind, delivery)
+	end = ending{err: err, diagnosis: p.leftOpen()}
+	if delivery != nil && end.diagnosis == "" {
+		end.err = p.ack(delivery, err)
+	}
+}
+
+func (p *Process) stopWorking() (killed bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.working = false
+	return p.killed
 }
 
 func (p *Process) work(ctx context.Context, kind jobKind, delivery *message.Message) error {
@@ -110,12 +136,16 @@ func (p *Process) work(ctx context.Context, kind jobKind, delivery *message.Mess
 			return err
 		}
 	}
+
 	switch kind {
 	case sendJob:
 		return subject.Send(ctx, p)
 	case backgroundJob:
-		if err := p.makeLedgersCalls(ctx); err != nil || subject.Background == nil {
+		if err := p.makeLedgersCalls(ctx); err != nil {
 			return err
+		}
+		if subject.Background == nil {
+			return nil
 		}
 		return subject.Background(ctx, p)
 	}
@@ -128,15 +158,19 @@ func (p *Process) build(ctx context.Context) (err error) {
 	if err := p.DB.PingContext(ctx); err != nil { // as a program does when it starts
 		return err
 	}
+
 	var handler message.NoPublishHandlerFunc
-	switch subject := p.run.search.Subject; {
+	subject := p.run.search.Subject
+	switch {
 	case subject.Handler != nil:
 		handler = subject.Handler(p)
 	case subject.Ledger != nil:
-		if handler, err = p.buildLedger(ctx); err != nil {
+		handler, err = p.buildLedger(ctx)
+		if err != nil {
 			return err
 		}
 	}
+
 	p.handler = func(msg *message.Message) ([]*message.Message, error) { return nil, handler(msg) }
 	for _, wrap := range slices.Backward(p.middleware) {
 		p.handler = wrap(p.handler)

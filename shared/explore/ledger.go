@@ -25,11 +25,12 @@ func (s Subject) newLedger(ctx context.Context, p *Process, db *sql.DB) (*ledger
 // installLedger makes its tables, and says whether a contract makes external calls.
 func (s Subject) installLedger(ctx context.Context, db *sql.DB) (makesCalls bool, err error) {
 	p := &Process{DB: db}
-	p.Publisher = publisher{p}
+	p.Publisher = publisher{process: p}
 	if _, err := s.newLedger(ctx, p, db); err != nil {
 		return false, err
 	}
-	return postgres.One[bool](ctx, db, `SELECT EXISTS (SELECT FROM ledger_contracts WHERE effect = $1)`, ledger.ExternalEffect)
+	return postgres.One[bool](ctx, db,
+		`SELECT EXISTS (SELECT FROM ledger_contracts WHERE effect = $1)`, ledger.ExternalEffect)
 }
 
 func (p *Process) buildLedger(ctx context.Context) (message.NoPublishHandlerFunc, error) {
@@ -47,7 +48,7 @@ const timePasses = `UPDATE ledger_intents SET due_at = '-infinity' WHERE state I
 func (p *Process) makeLedgersCalls(ctx context.Context) error {
 	for p.run.search.ledgerCalls {
 		owed, err := postgres.Changed(context.WithValue(ctx, oneStep{}, true), p.DB, timePasses)
-		if !owed {
+		if err != nil || !owed {
 			return err
 		}
 		if err := p.ledger.MakeCalls(ctx); err != nil {
@@ -57,12 +58,20 @@ func (p *Process) makeLedgersCalls(ctx context.Context) error {
 	return nil
 }
 
-// findParked describes a message that the ledger has parked, or returns "". A call whose outcome is unknown is for the rule to judge.
+// findParked describes a message that the ledger has parked, or returns "".
+// A call whose outcome is unknown is for the rule to judge.
 func findParked(ctx context.Context, db *sql.DB) (string, error) {
-	item, err := postgres.One[struct{ Consumer, Decision, Reason string }](ctx, db, `
-		SELECT consumer, decision, reason FROM ledger_parked WHERE state = 'open' AND decision <> $1 ORDER BY number LIMIT 1`, ledger.ManualDecision)
+	type parked struct{ Consumer, Decision, Reason string }
+	item, err := postgres.One[parked](ctx, db, `
+		SELECT consumer, decision, reason FROM ledger_parked
+		WHERE state = 'open' AND decision <> $1 ORDER BY number LIMIT 1`,
+		ledger.ManualDecision)
 	if errors.Is(err, sql.ErrNoRows) {
 		return "", nil
 	}
-	return fmt.Sprintf("%s parked a message as %s: %s. If that is meant, set Rule.MayPark.", item.Consumer, item.Decision, item.Reason), err
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s parked a message as %s: %s. If that is meant, set Rule.MayPark.",
+		item.Consumer, item.Decision, item.Reason), nil
 }

@@ -1,7 +1,6 @@
 package explore
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -18,9 +17,14 @@ import (
 // read it. Its id is derived from the arguments. It panics if data has no JSON form.
 func Event(source, eventType string, schemaVersion int, data events.Data) *message.Message {
 	e, err := events.New(source, eventType, schemaVersion, data)
-	e.ID, e.Time = derivedID(fmt.Sprintln(source, eventType, schemaVersion, e.Data)), e.Time.Truncate(time.Second)
-	payload, unwritten := e.Marshal()
-	if err = cmp.Or(err, unwritten); err != nil {
+	if err != nil {
+		panic(err)
+	}
+	e.ID = derivedID(fmt.Sprintln(source, eventType, schemaVersion, e.Data))
+	e.Time = e.Time.Truncate(time.Second)
+
+	payload, err := e.Marshal()
+	if err != nil {
 		panic(err)
 	}
 	return message.NewMessage(e.ID, payload)
@@ -37,7 +41,8 @@ func fresh(m *message.Message) *message.Message {
 
 // underNewID is the same fact, as a sender that had forgotten it would send it again.
 func (s Subject) underNewID(original *message.Message, renew func(old string) string) *message.Message {
-	m, id := fresh(original), renew(original.UUID)
+	id := renew(original.UUID)
+	m := fresh(original)
 	m.UUID = id
 	for key, value := range m.Metadata {
 		if value == original.UUID && value != "" {

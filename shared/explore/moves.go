@@ -10,82 +10,128 @@ type option struct {
 
 // options lists every move that can be made now. The usual one has no faults.
 // There is none such once all the work is done, and then only repeats are left.
-func (r *run) options() (all []option) {
+func (r *run) options() []option {
 	usual := r.usualConsumer()
-	unused := false
-	for offset := range r.consumers {
-		i := (usual + offset) % len(r.consumers)
-		c := &r.consumers[i]
-		add := func(a action, n int, faults ...Fault) {
-			if i != usual {
-				faults = append(faults, Switch)
-			}
-			if f, faulty := faultOf[a]; faulty {
-				faults = append(faults, f)
-			}
-			all = append(all, option{move{int8(i), a, int8(n)}, faults})
-		}
+	busy := &r.consumers[usual]
+
+	var all []option
+	newOneOffered := false
+	for _, i := range r.consumersFrom(usual) {
 		// A switch is left out where it would come to the same as one just before or after.
-		switching, busy := i != usual, &r.consumers[usual]
+		switching := i != usual
+		if switching && (busy.stoppedAt("ack") || busy.stoppedAt("begin")) {
+			continue
+		}
+		onlyTake := switching && busy.justBegan()
+
+		c := &r.consumers[i]
+		var moves []move
 		switch {
-		case switching && (busy.stoppedAt("ack") || busy.stoppedAt("begin")):
-		case c.stop != nil && !c.running:
-			if switching && busy.justBegan() {
-				continue
-			}
-			add(goOn, 0)
-			if !c.stoppedAt("begin") {
-				add(crash, 0)
-			}
-			if !c.stoppedAt("ack") && !c.stoppedAt("rollback") { // a lost ack is a repeat
-				add(fail, 0)
-			}
-			if c.stop.lasting {
-				add(loseReply, 0)
-			}
-		case c.job == nil && (c.process != nil || !unused): // two consumers that have no memory yet are alike
-			unused = unused || c.process == nil
-			for place := range r.queue {
-				if place == 0 {
-					add(take, 0)
-				} else {
-					add(take, place, Reorder)
-				}
-			}
-			if switching && busy.justBegan() {
-				continue
-			}
-			for _, number := range r.begun {
-				if add(repeat, number); number > 0 {
-					add(repeatNewID, number)
-				}
-			}
+		case c.stopped() && !onlyTake:
+			moves = r.stepMoves(i)
+		case c.job == nil && c.process != nil:
+			moves = r.idleMoves(i, onlyTake)
+		case c.job == nil && !newOneOffered: // two consumers that have no memory yet are alike
+			moves = r.idleMoves(i, onlyTake)
+			newOneOffered = true
+		}
+		for _, m := range moves {
+			all = append(all, option{move: m, faults: m.faults(switching)})
 		}
 	}
 	return all
+}
+
+// stepMoves are what can happen to the step that a consumer stands before.
+func (r *run) stepMoves(i int) []move {
+	c := &r.consumers[i]
+	moves := []move{newMove(i, goOn, 0)}
+	if !c.stoppedAt("begin") {
+		moves = append(moves, newMove(i, crash, 0))
+	}
+	if !c.stoppedAt("ack") && !c.stoppedAt("rollback") { // a lost ack is a repeat
+		moves = append(moves, newMove(i, fail, 0))
+	}
+	if c.stop.lasting {
+		moves = append(moves, newMove(i, loseReply, 0))
+	}
+	return moves
+}
+
+// idleMoves give an idle consumer a job from the queue or, unless onlyTake, a repeat.
+func (r *run) idleMoves(i int, onlyTake bool) []move {
+	var moves []move
+	for place := range r.queue {
+		moves = append(moves, newMove(i, take, place))
+	}
+	if onlyTake {
+		return moves
+	}
+
+	for _, number := range r.begun {
+		moves = append(moves, newMove(i, repeat, number))
+		if number > 0 {
+			moves = append(moves, newMove(i, repeatNewID, number))
+		}
+	}
+	return moves
+}
+
+// faults are those that the move adds to a schedule.
+func (m move) faults(switching bool) []Fault {
+	var faults []Fault
+	if m.action == take && m.n > 0 {
+		faults = append(faults, Reorder)
+	}
+	if switching {
+		faults = append(faults, Switch)
+	}
+	if f, ok := faultOf[m.action]; ok {
+		faults = append(faults, f)
+	}
+	return faults
+}
+
+// consumersFrom lists every consumer, starting with one and going round.
+func (r *run) consumersFrom(first int) []int {
+	order := make([]int, len(r.consumers))
+	for offset := range order {
+		order[offset] = (first + offset) % len(order)
+	}
+	return order
 }
 
 // usualConsumer is the one that moves unless there is a switch: the same as before,
 // until it finishes, waits or spins. Then one that has stopped goes on, before any takes a new job.
 func (r *run) usualConsumer() int {
 	var stopped, idle []int
-	for offset := range r.consumers {
-		i := (r.current + offset) % len(r.consumers)
-		if c := &r.consumers[i]; c.job == nil {
+	for _, i := range r.consumersFrom(r.current) {
+		c := &r.consumers[i]
+		switch {
+		case c.job == nil:
 			idle = append(idle, i)
-		} else if !c.running {
+		case !c.running:
 			stopped = append(stopped, i)
 		}
 	}
-	if len(stopped) > 1 && stopped[0] == r.current && r.spinning() {
+
+	switch {
+	case len(stopped) > 1 && stopped[0] == r.current && r.spinning():
 		return stopped[1]
+	case len(stopped) > 0:
+		return stopped[0]
+	case len(idle) > 0:
+		return idle[0]
+	default:
+		return r.current
 	}
-	return slices.Concat(stopped, idle, []int{r.current})[0]
 }
 
-// spinning says that the current consumer keeps getting the same answer, as when it polls for a lock that another holds.
+// spinning says that the current consumer keeps getting the same answer,
+// as when it polls for a lock that another holds.
 func (r *run) spinning() bool {
-	last, same := r.story[len(r.story)-1], 0
+	last := r.story[len(r.story)-1]
+	same := 0
 	for _, s := range slices.Backward(r.story) {
 		if s.Consumer != last.Consumer || s.Kind == "receive" {
 			break
@@ -95,17 +141,4 @@ func (r *run) spinning() bool {
 		}
 	}
 	return same >= 5
-}
-
-func (c *consumer) justBegan() bool { return c.job != nil && c.steps == 0 && !c.running }
-
-func (c *consumer) stoppedAt(kind string) bool {
-	return c.stop != nil && !c.running && c.stop.Kind == kind
-}
-
-func either[T any](first bool, a, b T) T {
-	if first {
-		return a
-	}
-	return b
 }

@@ -16,7 +16,8 @@ var outboxTables = []string{"outbox", "outbox_set_aside"}
 // forwardsOutbox says whether the explorer stands in for the forwarder of
 // shared/outbox: the subject has its tables, and no Background of its own.
 func (s *search) forwardsOutbox() bool {
-	return s.Background == nil && slices.ContainsFunc(s.template.Tables, func(t sandbox.Table) bool { return t.Name == outboxTables[1] })
+	isSetAside := func(t sandbox.Table) bool { return t.Name == outboxTables[1] }
+	return s.Background == nil && slices.ContainsFunc(s.template.Tables, isSetAside)
 }
 
 // published is what a schedule has published, or has committed to such an outbox.
@@ -25,6 +26,7 @@ func (r *run) published(ctx context.Context) ([]Published, error) {
 	if !r.search.forwardsOutbox() {
 		return all, nil
 	}
+
 	type row struct {
 		Topic   string
 		Payload []byte
@@ -32,7 +34,7 @@ func (r *run) published(ctx context.Context) ([]Published, error) {
 	err := postgres.Each(ctx, r.db.Pool, func(sent row) {
 		m := message.NewMessage("", sent.Payload)
 		m.UUID = idOf(m)
-		all = append(all, Published{sent.Topic, m})
+		all = append(all, Published{Topic: sent.Topic, Message: m})
 	}, `SELECT topic, payload FROM outbox WHERE unsent ORDER BY number`)
 	return all, err
 }

@@ -10,35 +10,59 @@ import (
 
 const parallelRounds = 30
 
-// playInParallel lets every consumer take its next step at the same moment. Each message goes to all of them, if it may be repeated.
+// playInParallel lets every consumer take its next step at the same moment.
+// Each message goes to all of them, if it may be repeated.
 func (r *run) playInParallel(ctx context.Context, round int) error {
 	defer r.stopProcesses()
-	bounds := r.search.Bounds
-	sameID, newID := bounds.admit([]Fault{Switch, Repeat}), bounds.admit([]Fault{Switch, NewID})
-	newID = newID && (round%2 == 0 || !sameID)
-	for r.diagnosis == "" && (len(r.queue) > 0 || r.any(func(c consumer) bool { return c.job != nil })) {
-		if r.any(func(c consumer) bool { return c.job != nil }) {
-			for i, c := range slices.Backward(r.consumers) {
-				if c.job != nil && !c.running {
-					r.make(move{consumer: int8(i), action: goOn})
-				}
-			}
-		} else {
-			first := r.queue[0]
-			repeats := first.kind == deliveryJob && first.again == "" && (newID || sameID)
-			for i := range r.consumers {
-				switch {
-				case i > 0 && repeats:
-					r.make(move{int8(i), either(newID, repeatNewID, repeat), int8(first.number)})
-				case len(r.queue) > 0 && (i == 0 || first.again == ""): // one that has failed gets its next try alone
-					r.make(move{consumer: int8(i), action: take})
-				}
-			}
-			r.current = 0
+
+	for r.diagnosis == "" {
+		switch {
+		case r.any(consumer.hasJob):
+			r.stepAll()
+		case len(r.queue) > 0:
+			r.handOutToAll(round)
+		default:
+			return nil
 		}
 		if err := r.settle(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r *run) stepAll() {
+	for i, c := range slices.Backward(r.consumers) {
+		if c.canMove() {
+			r.make(newMove(i, goOn, 0))
+		}
+	}
+}
+
+// handOutToAll gives A the first job, and each of the others a repeat of it, or else the next job.
+func (r *run) handOutToAll(round int) {
+	first := r.queue[0]
+	firstTry := first.again == "" // one that has failed gets its next try alone
+	repeatAction, mayRepeat := r.search.Bounds.repeatInRound(round)
+
+	r.make(newMove(0, take, 0))
+	for i := 1; i < len(r.consumers) && firstTry; i++ {
+		switch {
+		case first.kind == deliveryJob && mayRepeat:
+			r.make(newMove(i, repeatAction, first.number))
+		case len(r.queue) > 0:
+			r.make(newMove(i, take, 0))
+		}
+	}
+	r.current = 0
+}
+
+// repeatInRound alternates between the two kinds of repeat, as far as the bounds admit them.
+func (b Bounds) repeatInRound(round int) (a action, admitted bool) {
+	sameID := b.admit([]Fault{Switch, Repeat})
+	newID := b.admit([]Fault{Switch, NewID})
+	if newID && (round%2 == 0 || !sameID) {
+		return repeatNewID, true
+	}
+	return repeat, sameID
 }

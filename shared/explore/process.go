@@ -46,7 +46,7 @@ type Process struct {
 // sees the calls that were made. Its error is one that the explorer has injected.
 func (p *Process) Call(what string) error {
 	return p.step(Step{Kind: "call", Text: "calls out: " + what, lasting: true}, func() (string, error) {
-		p.run.outside.add(nil, what)
+		p.run.outside.addCall(what)
 		return "", nil
 	})
 }
@@ -56,7 +56,8 @@ func (p *Process) AddMiddleware(middleware ...message.HandlerMiddleware) {
 	p.middleware = append(p.middleware, middleware...)
 }
 
-// PublishResults adapts a handler that returns messages. They are published to the topic before the ack, as a router does.
+// PublishResults adapts a handler that returns messages.
+// They are published to the topic before the ack, as a router does.
 func (p *Process) PublishResults(topic string, handler message.HandlerFunc) message.NoPublishHandlerFunc {
 	return func(msg *message.Message) error {
 		results, err := handler(msg)
@@ -73,8 +74,9 @@ func (publisher) Close() error { return nil }
 
 func (pub publisher) Publish(topic string, messages ...*message.Message) error {
 	for _, m := range messages {
-		err := pub.process.step(Step{Kind: "publish", Text: "publishes to " + topic + ": " + dataOf(m), lasting: true}, func() (string, error) {
-			pub.process.run.outside.add(&Published{topic, fresh(m)}, "")
+		s := Step{Kind: "publish", Text: "publishes to " + topic + ": " + dataOf(m), lasting: true}
+		err := pub.process.step(s, func() (string, error) {
+			pub.process.run.outside.addPublished(Published{Topic: topic, Message: fresh(m)})
 			return "", nil
 		})
 		if err != nil {
@@ -97,6 +99,7 @@ func (p *Process) step(s Step, do func() (result string, err error)) error {
 	if p.run == nil {
 		return errors.New("the function that builds a ledger's contracts must not use its process yet")
 	}
+
 	p.oneStep.Lock()
 	defer p.oneStep.Unlock()
 	if err := p.checkWorking(s); err != nil {
@@ -110,18 +113,20 @@ func (p *Process) step(s Step, do func() (result string, err error)) error {
 
 func (p *Process) stopBefore(s Step, do func() (result string, err error)) (err error) {
 	verdict := make(chan Fault, 1)
-	p.report(event{stop: &stop{s, verdict}})
+	p.report(event{stop: &stop{Step: s, verdict: verdict}})
 	select {
 	case s.Fault = <-verdict:
 	case <-p.died:
 		return errDead
 	}
+
 	if s.Fault != Error {
 		s.Result, err = do()
 	}
 	switch {
 	case err != nil:
-		s.Fault, s.Result = "", "error: "+err.Error()
+		s.Fault = ""
+		s.Result = "error: " + err.Error()
 	case s.Fault != "":
 		err = errBroken
 	}
@@ -133,7 +138,8 @@ func (p *Process) checkWorking(s Step) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.working {
-		p.run.search.note("A goroutine went on working" + s.at() + " after the handler had returned. The explorer refused that step: finish the work before you return.")
+		p.run.search.note("A goroutine went on working" + s.at() + " after the handler had returned. " +
+			"The explorer refused that step: finish the work before you return.")
 	}
 	if closed(p.died) || !p.working {
 		return errDead
@@ -149,7 +155,8 @@ func (p *Process) report(e event) {
 	}
 }
 
-// confirmAck makes a step of an Ack that has been called since the last one. Until then the broker has not heard of it.
+// confirmAck makes a step of an Ack that has been called since the last one.
+// Until then the broker has not heard of it.
 func (p *Process) confirmAck() error {
 	if p.delivery == nil || !closed(p.delivery.Acked()) {
 		return nil
@@ -177,7 +184,8 @@ func closed(c <-chan struct{}) bool {
 func (p *Process) collect() (steps []Step) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	steps, p.told = p.told, nil
+	steps = p.told
+	p.told = nil
 	return steps
 }
 
@@ -187,7 +195,8 @@ func (p *Process) connections() []*conn {
 	return slices.Clone(p.conns)
 }
 
-// kill rolls back and closes the connections. The handler's code may go on for a moment, but nothing that it does has an effect.
+// kill rolls back and closes the connections.
+// The handler's code may go on for a moment, but nothing that it does has an effect.
 func (p *Process) kill() {
 	disconnect := func() {
 		for _, c := range p.connections() {
@@ -197,6 +206,7 @@ func (p *Process) kill() {
 	disconnect()
 	close(p.died)
 	disconnect() // any that it has opened meanwhile
+
 	p.mu.Lock()
 	p.killed = true
 	working := p.working
@@ -205,7 +215,8 @@ func (p *Process) kill() {
 		p.close()
 		return
 	}
-	// A loop of retries would spin on a closed pool or an ended context. It gets the time to reach Connect, which ends it.
+	// A loop of retries would spin on a closed pool or an ended context.
+	// It gets the time to reach Connect, which ends it.
 	time.AfterFunc(time.Second, p.cancel)
 }
 

@@ -55,17 +55,17 @@ type Step struct {
 	WaitsFor string `json:"waits_for,omitempty"` // the consumer that holds the lock; a later step has the result
 	Resumed  bool   `json:"resumed,omitempty"`   // this is that later step
 
-	Ledger             bool `json:"ledger,omitempty"`              // the step is the ledger's own
-	OutsideTransaction bool `json:"outside_transaction,omitempty"` // it writes, although its process has a transaction open elsewhere
+	Ledger bool `json:"ledger,omitempty"` // the step is the ledger's own
+
+	// OutsideTransaction says that the step writes, although its process has a transaction open elsewhere.
+	OutsideTransaction bool `json:"outside_transaction,omitempty"`
 
 	args    []driver.NamedValue
 	lasting bool // once it has happened, no crash undoes it
 	implied bool // it is the commit of a statement that has no transaction around it
 }
 
-func (s Step) site() site { return site{s.Kind, s.File, s.Line} }
-
-var placeholder = regexp.MustCompile(`\$\d+`)
+func (s Step) site() site { return site{kind: s.Kind, file: s.File, line: s.Line} }
 
 // finished is the story as a result holds it.
 func finished(story []Step) []Step {
@@ -78,19 +78,34 @@ func finished(story []Step) []Step {
 
 // finished is the step as a result holds it.
 func (s Step) finished(number int) Step {
-	if s.Number = number; s.Kind == "sql" {
-		s.Text = placeholder.ReplaceAllStringFunc(strings.Join(strings.Fields(lineComment.ReplaceAllString(s.Text, "")), " "), func(p string) string {
-			if n, _ := strconv.Atoi(p[1:]); n >= 1 && n <= len(s.args) {
-				return showValue(s.args[n-1].Value)
-			}
-			return p
-		})
+	s.Number = number
+	if s.Kind == "sql" {
+		s.Text = showStatement(s.Text, s.args)
 	}
-	s.args, s.lasting, s.implied = nil, false, false
+	s.args = nil
+	s.lasting = false
+	s.implied = false
 	return s
 }
 
-var lineComment = regexp.MustCompile(`(?m)(^|\s)--\s.*$`)
+var (
+	lineComment = regexp.MustCompile(`(?m)(^|\s)--\s.*$`)
+	placeholder = regexp.MustCompile(`\$\d+`)
+)
+
+// showStatement writes it on one line, with its arguments filled in.
+func showStatement(query string, args []driver.NamedValue) string {
+	query = oneLine(lineComment.ReplaceAllString(query, ""))
+	return placeholder.ReplaceAllStringFunc(query, func(p string) string {
+		n, _ := strconv.Atoi(p[1:])
+		if n < 1 || n > len(args) {
+			return p
+		}
+		return showValue(args[n-1].Value)
+	})
+}
+
+func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
 
 // showValue writes an argument or a column much as SQL would.
 func showValue(value driver.Value) string {

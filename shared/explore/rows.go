@@ -26,39 +26,46 @@ type columnTypes interface {
 	driver.RowsColumnTypeDatabaseTypeName
 }
 
-// all reads them, and describes them for the story.
-func (r *rows) all(inner driver.Rows, err error) (string, error) {
-	if err != nil {
-		return "", err
-	}
+// readAll takes all the rows of a query, and closes inner.
+func (r *rows) readAll(inner driver.Rows) error {
 	r.columnTypes = inner.(columnTypes)
-	for err == nil {
+	for {
 		row := make([]driver.Value, len(inner.Columns()))
-		if err = inner.Next(row); err == nil {
-			for i, value := range row {
-				if borrowed, ok := value.([]byte); ok {
-					row[i] = bytes.Clone(borrowed)
-				}
-			}
-			r.values = append(r.values, row)
+		err := inner.Next(row)
+		if errors.Is(err, io.EOF) {
+			return inner.Close()
 		}
-	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	said := text.Count(len(r.values), "row")
-	if len(r.values) == 1 {
-		var shown []string
-		for i, value := range r.values[0] {
-			if name := inner.Columns()[i]; name == "?column?" || len(r.values[0]) == 1 {
-				shown = append(shown, showValue(value))
-			} else {
-				shown = append(shown, name+"="+showValue(value))
+		if err != nil {
+			_ = inner.Close() // err is the cause
+			return err
+		}
+
+		for i, value := range row {
+			if borrowed, ok := value.([]byte); ok {
+				row[i] = bytes.Clone(borrowed)
 			}
 		}
-		said = cmp.Or(strings.Join(shown, ", "), said)
+		r.values = append(r.values, row)
 	}
-	return said, cmp.Or(err, inner.Close())
+}
+
+// describe is the result for the story: the values of a single row, or else a count.
+func (r *rows) describe() string {
+	count := text.Count(len(r.values), "row")
+	if len(r.values) != 1 {
+		return count
+	}
+
+	row := r.values[0]
+	var shown []string
+	for i, name := range r.Columns() {
+		if name == "?column?" || len(row) == 1 {
+			shown = append(shown, showValue(row[i]))
+		} else {
+			shown = append(shown, name+"="+showValue(row[i]))
+		}
+	}
+	return cmp.Or(strings.Join(shown, ", "), count)
 }
 
 func (r *rows) Next(row []driver.Value) error {

@@ -31,8 +31,9 @@ type Rule struct {
 	// Want is what must be found. Leave it empty to look for violations, of which there must be none.
 	Want string
 
-	// Ignore names what the default rule leaves out, such as times and generated ids: "table", "table.column" or "*.column".
-	// Where a DEFAULT gives a serial number, a random value or the present time, that is left out anyway, and so are the ledger's tables.
+	// Ignore names what the default rule leaves out, such as times and generated ids: "table",
+	// "table.column" or "*.column". Where a DEFAULT gives a serial number, a random value or the present
+	// time, that is left out anyway, and so are the ledger's tables.
 	Ignore []string
 
 	// MayPark lets a Ledger park a message. Otherwise that fails the schedule.
@@ -63,21 +64,29 @@ func (r Rule) check(messages int) error {
 	case !r.isDefault() && len(r.Ignore) > 0:
 		return errors.New("only the default rule reads Ignore, and this rule has SQL or Go")
 	case r.isDefault() && messages > mostOrdered:
-		return fmt.Errorf("the default rule tries every order, so it takes at most %d messages; use fewer, or write a rule", mostOrdered)
+		return fmt.Errorf("the default rule tries every order, so it takes at most %d messages; "+
+			"use fewer, or write a rule", mostOrdered)
 	}
 	return nil
 }
 
 // judge holds the state that a run has left against the rule.
-func (r *run) judge(ctx context.Context) (err error) {
+func (r *run) judge(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, limits.RequestTime)
 	defer cancel()
+
 	rule := r.search.Rule
 	if r.search.Ledger != nil && !rule.MayPark {
-		if r.diagnosis, err = findParked(ctx, r.db.Pool); err != nil || r.diagnosis != "" {
+		parked, err := findParked(ctx, r.db.Pool)
+		if err != nil {
 			return err
 		}
+		if parked != "" {
+			r.diagnosis = parked
+			return nil
+		}
 	}
+
 	state, err := r.storeOutside(ctx)
 	if err != nil {
 		return err
@@ -85,11 +94,18 @@ func (r *run) judge(ctx context.Context) (err error) {
 	if rule.isDefault() {
 		return r.search.usual.judge(ctx, r)
 	}
-	found, err := rule.find(ctx, state)
+	return r.judgeByOwnRule(ctx, state)
+}
+
+func (r *run) judgeByOwnRule(ctx context.Context, state State) error {
+	rule := r.search.Rule
 	faultless := r.schedule.token() == undisturbed
+	found, err := rule.find(ctx, state)
 	switch {
 	case err == nil:
-		if r.expected, r.found = tidy(rule.Want), tidy(found); faultless && r.expected == "" && r.found != "" {
+		r.expected = tidy(rule.Want)
+		r.found = tidy(found)
+		if faultless && r.expected == "" && r.found != "" {
 			r.hint = "The rule has no Want, so whatever it finds counts as a violation."
 		}
 	case faultless || ctx.Err() != nil:
@@ -118,7 +134,8 @@ func (r Rule) find(ctx context.Context, state State) (found string, err error) {
 func tidy(lines string) string {
 	var kept []string
 	for line := range strings.Lines(lines) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			kept = append(kept, line)
 		}
 	}
@@ -128,25 +145,30 @@ func tidy(lines string) string {
 // storeOutside lets SQL see the published messages and the calls.
 func (r *run) storeOutside(ctx context.Context) (State, error) {
 	published, err := r.published(ctx)
-	state := State{r.db.Pool, published, r.outside.calls}
-	if err != nil || len(published)+len(state.Calls) == 0 {
-		return state, err
+	if err != nil {
+		return State{}, err
 	}
-	column := func(of func(Published) string) []string {
-		var all []string
-		for _, p := range published {
-			all = append(all, asText(of(p)))
-		}
-		return all
+	state := State{DB: r.db.Pool, Published: published, Calls: r.outside.calls}
+	if len(state.Published) == 0 && len(state.Calls) == 0 {
+		return state, nil
 	}
-	return state, postgres.Exec(ctx, r.db.Pool, `
+
+	var topics, ids, payloads, data []string
+	for _, p := range published {
+		topics = append(topics, p.Topic)
+		ids = append(ids, idOf(p.Message))
+		payloads = append(payloads, string(p.Payload))
+		data = append(data, dataOf(p.Message))
+	}
+	err = postgres.Exec(ctx, r.db.Pool, `
 		WITH calls AS (INSERT INTO explore.calls SELECT unnest($1::text[]))
 		INSERT INTO explore.published SELECT * FROM unnest($2::text[], $3::text[], $4::text[], $5::text[])`,
 		postgres.Array(state.Calls, asText),
-		postgres.List(column(func(p Published) string { return p.Topic })),
-		postgres.List(column(func(p Published) string { return idOf(p.Message) })),
-		postgres.List(column(func(p Published) string { return string(p.Payload) })),
-		postgres.List(column(func(p Published) string { return dataOf(p.Message) })))
+		postgres.Array(topics, asText),
+		postgres.Array(ids, asText),
+		postgres.Array(payloads, asText),
+		postgres.Array(data, asText))
+	return state, err
 }
 
 // asText writes in hex what a text column cannot hold.
@@ -167,7 +189,9 @@ func queryText(ctx context.Context, db *sql.DB, query string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	values, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
+
+	values := make([]sql.NullString, len(columns))
+	targets := make([]any, len(columns))
 	for i := range values {
 		targets[i] = &values[i]
 	}
@@ -176,11 +200,18 @@ func queryText(ctx context.Context, db *sql.DB, query string) (string, error) {
 		if err := rows.Scan(targets...); err != nil {
 			return "", err
 		}
-		var cells []string
-		for _, value := range values {
-			cells = append(cells, either(value.Valid, value.String, "NULL"))
-		}
-		lines = append(lines, cmp.Or(strings.TrimSpace(strings.Join(cells, ", ")), "(an empty row)"))
+		lines = append(lines, rowText(values))
 	}
 	return strings.Join(lines, "\n"), rows.Err()
+}
+
+func rowText(values []sql.NullString) string {
+	cells := make([]string, len(values))
+	for i, value := range values {
+		cells[i] = "NULL"
+		if value.Valid {
+			cells[i] = value.String
+		}
+	}
+	return cmp.Or(strings.TrimSpace(strings.Join(cells, ", ")), "(an empty row)")
 }

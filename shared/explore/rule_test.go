@@ -1,7 +1,6 @@
 package explore_test
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -20,13 +19,19 @@ import (
 func TestTheDefaultRuleJudgesTheZooWithoutBeingToldTheAnswer(t *testing.T) {
 	t.Parallel()
 	for name, verdict := range map[string]explore.Verdict{
-		"look then insert": explore.Failed, "ack first": explore.Failed, "read, add, write": explore.Failed,
-		"save then publish": explore.Failed, "publish then save": explore.Failed, "a call inside the transaction": explore.Failed,
-		"the insert is the check": explore.Held, "an outbox": explore.Held,
-		"the newest version wins": explore.Held,
+		"look then insert":              explore.Failed,
+		"ack first":                     explore.Failed,
+		"read, add, write":              explore.Failed,
+		"save then publish":             explore.Failed,
+		"publish then save":             explore.Failed,
+		"a call inside the transaction": explore.Failed,
+		"the insert is the check":       explore.Held,
+		"an outbox":                     explore.Held,
+		"the newest version wins":       explore.Held,
 	} {
 		s := exhibit(name)
-		s.Rule, s.Bounds.Faults = explore.Rule{}, 2
+		s.Rule = explore.Rule{}
+		s.Bounds.Faults = 2
 		Equal(t, name, search(t, s).Verdict, verdict)
 	}
 }
@@ -34,7 +39,8 @@ func TestTheDefaultRuleJudgesTheZooWithoutBeingToldTheAnswer(t *testing.T) {
 func TestTheDefaultRuleTakesAnyOrderAndShowsTheRowsThatDiffer(t *testing.T) {
 	t.Parallel()
 	anyOrder := exhibit("last writer wins")
-	anyOrder.Rule, anyOrder.Bounds.Faults = explore.Rule{}, 1
+	anyOrder.Rule = explore.Rule{}
+	anyOrder.Bounds.Faults = 1
 	Contains(t, words(search(t, anyOrder)), "Held", "The result depends on the order")
 
 	twice := exhibit("no guard")
@@ -47,9 +53,15 @@ func TestTheDefaultRuleTakesAnyOrderAndShowsTheRowsThatDiffer(t *testing.T) {
 func TestTheDefaultRuleLeavesOutTimesAndIDs(t *testing.T) {
 	t.Parallel()
 	s := subject(func(p *explore.Process, m *message.Message) error {
-		return postgres.Exec(m.Context(), p.DB, `INSERT INTO grants (user_id, cause, seen) VALUES ('ann', $1, $2) ON CONFLICT DO NOTHING`, m.UUID, time.Now())
+		return postgres.Exec(m.Context(), p.DB, `
+			INSERT INTO grants (user_id, cause, seen) VALUES ('ann', $1, $2) ON CONFLICT DO NOTHING`,
+			m.UUID, time.Now())
 	}, "ann")
-	s.Migrate = explore.SQL(`CREATE TABLE grants (id serial, token uuid DEFAULT gen_random_uuid(), at timestamptz DEFAULT now(), user_id text UNIQUE, cause text, seen timestamptz)`)
+	s.Migrate = explore.SQL(`
+		CREATE TABLE grants (
+			id serial, token uuid DEFAULT gen_random_uuid(), at timestamptz DEFAULT now(),
+			user_id text UNIQUE, cause text, seen timestamptz
+		)`)
 	s.Rule = explore.Rule{}
 	Contains(t, words(search(t, s)), "Stopped", "seen=", "name it in Rule.Ignore")
 
@@ -59,17 +71,23 @@ func TestTheDefaultRuleLeavesOutTimesAndIDs(t *testing.T) {
 
 func TestTheDefaultRuleSeesAMovedTimeAndAWrongReference(t *testing.T) {
 	t.Parallel()
-	renewal := within(only(1, explore.Repeat), subject(statements(`UPDATE plans SET active = true, touched = now(), paid_until = paid_until + 30`), "ann"))
-	renewal.Rule, renewal.Migrate = explore.Rule{}, explore.SQL(`
+	renew := statements(`UPDATE plans SET active = true, touched = now(), paid_until = paid_until + 30`)
+	renewal := within(only(1, explore.Repeat), subject(renew, "ann"))
+	renewal.Rule = explore.Rule{}
+	renewal.Migrate = explore.SQL(`
 		CREATE TABLE plans (active boolean, touched timestamptz DEFAULT now(), paid_until date DEFAULT now());
 		INSERT INTO plans (paid_until) VALUES ('2100-01-01')`)
 	Equal(t, "found", search(t, renewal).Found, "plans: active=true touched=now paid_until=2100-03-02")
 
 	pay := func(order string) explore.Result {
 		s := within(only(2, explore.Switch), subject(func(p *explore.Process, m *message.Message) error {
-			return cmp.Or(statements(`INSERT INTO orders (buyer) VALUES (:user)`)(p, m), statements(`INSERT INTO payments SELECT :user, `+order)(p, m))
+			if err := statements(`INSERT INTO orders (buyer) VALUES (:user)`)(p, m); err != nil {
+				return err
+			}
+			return statements(`INSERT INTO payments SELECT :user, `+order)(p, m)
 		}, "ann", "bob"))
-		s.Rule, s.Migrate = explore.Rule{}, explore.SQL(`
+		s.Rule = explore.Rule{}
+		s.Migrate = explore.SQL(`
 			CREATE TABLE orders (id serial PRIMARY KEY, buyer text, replaces int REFERENCES orders);
 			CREATE TABLE payments (payer text, "For" int REFERENCES orders)`)
 		return search(t, s)
@@ -91,7 +109,8 @@ func TestAReportExplainsWhatItsRowsDoNotShow(t *testing.T) {
 	Contains(t, report(explore.Repeat, explore.Rule{}, func(p *explore.Process, _ *message.Message) error {
 		return p.Publisher.Publish("pay", message.NewMessage(events.NewID(), nil))
 	}), "Failed", "under different ids", `"published.id"`)
-	Contains(t, report(explore.Repeat, explore.Rule{SQL: `TABLE grants`}, statements(grantOnce)), "Failed", "The rule has no Want")
+	Contains(t, report(explore.Repeat, explore.Rule{SQL: `TABLE grants`}, statements(grantOnce)),
+		"Failed", "The rule has no Want")
 }
 
 func TestARuleThatBreaksOnOneScheduleTellsThatStory(t *testing.T) {
@@ -100,7 +119,8 @@ func TestARuleThatBreaksOnOneScheduleTellsThatStory(t *testing.T) {
 	s.Rule = explore.Rule{Go: func(_ context.Context, state explore.State) (string, error) {
 		return state.Published[0].Topic[:0], nil
 	}}
-	Contains(t, words(search(t, s)), "Failed", "CRASHES", "The rule cannot be checked", "it panics at explore/rule_test.go", "index out of range", "Schedule:")
+	Contains(t, words(search(t, s)), "Failed", "CRASHES", "The rule cannot be checked",
+		"it panics at explore/rule_test.go", "index out of range", "Schedule:")
 	s.Rule = explore.Rule{SQL: `SELECT 1 / count(*) FROM explore.published`, Want: "1"}
 	Contains(t, words(search(t, s)), "Failed", "CRASHES", "division by zero")
 }
@@ -109,13 +129,19 @@ func TestTheDefaultRuleCountsRowsAndMessagesWhoseIDsItLeavesOut(t *testing.T) {
 	t.Parallel()
 	verdict := func(handle handler, ignore ...string) explore.Verdict {
 		s := within(only(1, explore.Crash), subject(handle, "ann"))
-		s.Migrate = explore.SQL(`CREATE TABLE tickets (id serial); CREATE TABLE orders (id serial PRIMARY KEY, buyer text UNIQUE); CREATE TABLE lines (of int REFERENCES orders)`)
+		s.Migrate = explore.SQL(`
+			CREATE TABLE tickets (id serial);
+			CREATE TABLE orders (id serial PRIMARY KEY, buyer text UNIQUE);
+			CREATE TABLE lines (of int REFERENCES orders)`)
 		s.Rule = explore.Rule{Ignore: ignore}
 		return search(t, s).Verdict
 	}
 	Equal(t, "a second ticket", verdict(statements(`INSERT INTO tickets DEFAULT VALUES`)), explore.Failed)
-	Equal(t, "an order with another number", verdict(statements(`
-		WITH o AS (INSERT INTO orders (buyer) VALUES (:user) ON CONFLICT DO NOTHING RETURNING id) INSERT INTO lines TABLE o`)), explore.Held)
+	order := statements(`
+		WITH o AS (INSERT INTO orders (buyer) VALUES (:user) ON CONFLICT DO NOTHING RETURNING id)
+		INSERT INTO lines TABLE o`)
+	Equal(t, "an order with another number", verdict(order), explore.Held)
+
 	publish := func(id func() string) handler {
 		return func(p *explore.Process, _ *message.Message) error {
 			return p.Publisher.Publish("pay", message.NewMessage(id(), []byte("50")))
@@ -151,10 +177,12 @@ func TestARuleInGoSeesTheTablesThePublishedMessagesAndTheCalls(t *testing.T) {
 			return []*message.Message{message.NewMessage("out", []byte("\x00\xff"))}, p.Call("mail ann")
 		})
 	}
-	s.Rule = explore.Rule{Want: "50, 1 to welcomed, [mail ann]", Go: func(ctx context.Context, state explore.State) (string, error) {
+	summary := func(ctx context.Context, state explore.State) (string, error) {
 		granted, err := postgres.One[int](ctx, state.DB, `SELECT sum(amount) FROM grants`)
-		return fmt.Sprintf("%d, %d to %s, %v", granted, len(state.Published), state.Published[0].Topic, state.Calls), err
-	}}
+		topic := state.Published[0].Topic
+		return fmt.Sprintf("%d, %d to %s, %v", granted, len(state.Published), topic, state.Calls), err
+	}
+	s.Rule = explore.Rule{Go: summary, Want: "50, 1 to welcomed, [mail ann]"}
 	result := search(t, within(only(1, explore.Repeat), s))
 	Equal(t, "found", result.Found, "50, 2 to welcomed, [mail ann mail ann]")
 	Contains(t, result.String(), `publishes to welcomed: \x00\xff`)
@@ -170,12 +198,19 @@ func TestANewIDReachesAPayloadOfAnyForm(t *testing.T) {
 
 type registered = events.UserRegistered
 
-var ann = []*message.Message{explore.Event("/registration", "user.registered", 2, registered{UserID: "00000000-0000-4000-8000-000000000001"})}
+var ann = []*message.Message{
+	explore.Event("/registration", "user.registered", 2, registered{UserID: "00000000-0000-4000-8000-000000000001"}),
+}
 
 func contract(effect ledger.Effect[registered]) ledger.Contract[registered] {
 	return ledger.Contract[registered]{
-		Name: "welcome@1", Owner: "us", Sources: []string{"/registration"}, Type: "user.registered",
-		Readers: ledger.Readers[registered]{2: events.UserRegisteredV2}, ResultVersion: 1, Effect: effect,
+		Name:          "welcome@1",
+		Owner:         "us",
+		Sources:       []string{"/registration"},
+		Type:          "user.registered",
+		Readers:       ledger.Readers[registered]{2: events.UserRegisteredV2},
+		ResultVersion: 1,
+		Effect:        effect,
 	}
 }
 
@@ -188,16 +223,24 @@ func TestTheLedgersReceiptsStopARepeatButNotANewID(t *testing.T) {
 	s := explore.Subject{Migrate: explore.SQL(tables), Handler: explore.Plain(grantBlindly), Messages: ann}
 	s.Bounds = explore.Bounds{Faults: 2, Without: []explore.Fault{explore.NewID}}
 	Equal(t, "the handler alone", search(t, s).Verdict, explore.Failed)
-	s.Handler, s.Ledger = nil, explore.Contracts(contract(ledger.Handle(grantBlindly)))
+	s.Handler = nil
+	s.Ledger = explore.Contracts(contract(ledger.Handle(grantBlindly)))
 	Equal(t, "with receipts", search(t, s).Verdict, explore.Held)
 	s.Bounds.Without = nil
-	Contains(t, search(t, s).String(), "Failed", "under a new id", "the ledger takes a receipt", "explore/rule_test.go")
+	Contains(t, search(t, s).String(),
+		"Failed", "under a new id", "the ledger takes a receipt", "explore/rule_test.go")
 }
 
 func TestAParkedMessageFailsUnlessItIsMeant(t *testing.T) {
 	t.Parallel()
-	s := explore.Subject{Migrate: explore.SQL(tables), Messages: ann, Bounds: explore.Bounds{Faults: 1}, Rule: explore.Rule{SQL: `TABLE grants`}}
-	s.Ledger = explore.Contracts(contract(ledger.Handle(func(context.Context, *sql.Tx, ledger.Message[registered]) (bool, error) { panic("boom") })))
+	panics := func(context.Context, *sql.Tx, ledger.Message[registered]) (bool, error) { panic("boom") }
+	s := explore.Subject{
+		Migrate:  explore.SQL(tables),
+		Ledger:   explore.Contracts(contract(ledger.Handle(panics))),
+		Messages: ann,
+		Rule:     explore.Rule{SQL: `TABLE grants`},
+		Bounds:   explore.Bounds{Faults: 1},
+	}
 	Contains(t, words(search(t, s)), "Failed", "welcome@1 parked a message as handler-failed", "panic: boom")
 	s.Rule.MayPark = true
 	Equal(t, "verdict", search(t, s).Verdict, explore.Held)
@@ -207,13 +250,21 @@ func TestTheLedgerRepeatsACallOnlyIfThatIsSafeAndLosesNoneInSilence(t *testing.T
 	t.Parallel()
 	calls := func(idempotent bool, violation string) explore.Verdict {
 		result := search(t, explore.Subject{
-			Migrate: explore.SQL(tables), Messages: ann, Bounds: explore.Bounds{Faults: 2, Without: []explore.Fault{explore.NewID, explore.Error}},
+			Migrate: explore.SQL(tables),
 			Ledger: func(p *explore.Process) ledger.Config {
-				return ledger.Config{Contracts: []ledger.Consumer{contract(ledger.External(ledger.Receiver[registered]{
-					Call: func(context.Context, ledger.Message[registered], string) error { return p.Call("mail") }, Timeout: time.Second, Idempotent: idempotent,
-				}))}}
+				mail := ledger.External(ledger.Receiver[registered]{
+					Call:       func(context.Context, ledger.Message[registered], string) error { return p.Call("mail") },
+					Timeout:    time.Second,
+					Idempotent: idempotent,
+				})
+				return ledger.Config{Contracts: []ledger.Consumer{contract(mail)}}
 			},
-			Rule: explore.Rule{SQL: `SELECT calls, parked FROM (SELECT count(*) FROM explore.calls) c (calls), (SELECT count(*) FROM ledger_parked) p (parked) WHERE ` + violation},
+			Messages: ann,
+			Rule: explore.Rule{SQL: `
+				SELECT calls, parked
+				FROM (SELECT count(*) FROM explore.calls) c (calls), (SELECT count(*) FROM ledger_parked) p (parked)
+				WHERE ` + violation},
+			Bounds: explore.Bounds{Faults: 2, Without: []explore.Fault{explore.NewID, explore.Error}},
 		})
 		t.Log("\n" + result.String())
 		return result.Verdict

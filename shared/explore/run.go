@@ -9,7 +9,8 @@ import (
 	"example.com/bonuslab/shared/explore/internal/sandbox"
 )
 
-// run plays one schedule. It is the broker and the scheduler: only the consumer that it lets go on is running.
+// run plays one schedule. It is the broker and the scheduler:
+// only the consumer that it lets go on is running.
 type run struct {
 	search   *search
 	db       *sandbox.DB
@@ -40,6 +41,20 @@ type consumer struct {
 	steps    int    // of this job
 	end      *ending
 }
+
+func (c consumer) hasJob() bool    { return c.job != nil }
+func (c consumer) isRunning() bool { return c.running }
+func (c consumer) waits() bool     { return c.waitsFor != "" }
+
+// progresses says that it runs, and is not known to wait for a lock.
+func (c consumer) progresses() bool { return c.running && !c.waits() }
+
+// canMove says that it has a job, and it is for the run to let it go on.
+func (c consumer) canMove() bool { return c.hasJob() && !c.running }
+
+func (c consumer) justBegan() bool            { return c.canMove() && c.steps == 0 }
+func (c consumer) stopped() bool              { return c.stop != nil && !c.running }
+func (c consumer) stoppedAt(kind string) bool { return c.stopped() && c.stop.Kind == kind }
 
 // event is a process's word that it has stopped before a step, or has ended its job.
 type event struct {
@@ -73,13 +88,16 @@ func (o outcome) failed() bool { return o.diagnosis != "" || o.expected != o.fou
 // play makes moves until all the work is done, or something is wrong.
 func (r *run) play(ctx context.Context) error {
 	defer r.stopProcesses()
-	choices, known := r.schedule.choices, r.schedule.known
+
+	choices := r.schedule.choices
+	known := r.schedule.known
 	for turn := 0; r.diagnosis == ""; turn++ {
 		r.turns = append(r.turns, r.stops())
 		if turn < len(known) && r.turns[turn] != known[turn] {
 			r.unrepeatable = difference(known[turn], r.turns[turn])
 			return nil
 		}
+
 		options := r.options()
 		wanted := func(o option) bool { return len(o.faults) == 0 }
 		chosen := len(choices) > 0 && int(choices[0].turn) == turn
@@ -95,11 +113,13 @@ func (r *run) play(ctx context.Context) error {
 		if chosen {
 			choices = choices[1:]
 		}
+
 		r.make(options[next].move)
 		if err := r.settle(ctx); err != nil {
 			return err
 		}
 	}
+
 	if len(choices) > 0 && r.diagnosis == "" {
 		r.unrepeatable = "the move " + choices[0].String() + " cannot be made"
 	}
@@ -112,8 +132,9 @@ func (r *run) branch(turn int, options []option) {
 		if len(o.faults) == 0 || len(r.schedule.faults) >= r.search.Bounds.Faults {
 			continue
 		}
-		if faults := slices.Concat(r.schedule.faults, o.faults); r.search.Bounds.admit(faults) {
-			choices := append(slices.Clone(r.schedule.choices), choice{int32(turn), o.move})
+		faults := slices.Concat(r.schedule.faults, o.faults)
+		if r.search.Bounds.admit(faults) {
+			choices := append(slices.Clone(r.schedule.choices), choice{turn: int32(turn), move: o.move})
 			r.branches = append(r.branches, schedule{choices: choices, faults: faults, known: r.turns})
 		}
 	}
@@ -126,7 +147,11 @@ func (r *run) make(m move) {
 	case take:
 		j := r.queue[m.n]
 		r.queue = slices.Delete(r.queue, int(m.n), int(m.n)+1)
-		r.begin(r.current, j, either(m.n > 0, Reorder, ""))
+		var fault Fault
+		if m.n > 0 {
+			fault = Reorder
+		}
+		r.begin(r.current, j, fault)
 	case repeat, repeatNewID:
 		r.begin(r.current, r.repeatOf(int(m.n), m.action == repeatNewID), faultOf[m.action])
 	case crash:
@@ -135,8 +160,12 @@ func (r *run) make(m move) {
 		if c.stop.Kind != "begin" {
 			c.steps++
 		}
-		c.job.acked = c.job.acked || c.stop.Kind == "ack"
-		c.job.injected = c.job.injected || m.action != goOn
+		if c.stop.Kind == "ack" {
+			c.job.acked = true
+		}
+		if m.action != goOn {
+			c.job.injected = true
+		}
 		c.running = true
 		c.stop.verdict <- faultOf[m.action]
 	}
@@ -148,6 +177,7 @@ func (r *run) crash(i int) {
 	step.Fault = Crash
 	r.tell(i, step)
 	c.process.kill()
+
 	j := c.job
 	*c = consumer{}
 	j.injected = true
@@ -166,17 +196,23 @@ func (r *run) stops() (all stops) {
 func difference(before, now stops) string {
 	for i := range now {
 		if before[i] != now[i] {
-			return fmt.Sprintf("consumer %s came to %s one time, and to %s the next", consumerName(i), before[i], now[i])
+			return fmt.Sprintf("consumer %s came to %s one time, and to %s the next",
+				consumerName(i), before[i], now[i])
 		}
 	}
 	return ""
 }
 
 func (s site) String() string {
-	if s.kind == "" {
+	at := Step{File: s.file, Line: s.line}.at()
+	switch s.kind {
+	case "":
 		return "the end of its work"
+	case "sql":
+		return "the statement" + at
+	default:
+		return "the " + s.kind + at
 	}
-	return "the " + either(s.kind == "sql", "statement", s.kind) + Step{File: s.file, Line: s.line}.at()
 }
 
 func consumerName(i int) string { return string(rune('A' + i)) }
@@ -209,7 +245,8 @@ func (r *run) stopProcesses() {
 	}
 }
 
-// awaitJobs gives the code of the stopped processes a moment to return, so that it does not run beside the next schedule.
+// awaitJobs gives the code of the stopped processes a moment to return,
+// so that it does not run beside the next schedule.
 func (r *run) awaitJobs() {
 	enough := time.After(20 * time.Millisecond)
 	for _, ended := range r.jobs {

@@ -19,6 +19,10 @@ type move struct {
 	n        int8 // the place in the queue for take; for a repeat, the message's number or 0 for the background work
 }
 
+func newMove(consumer int, a action, n int) move {
+	return move{consumer: int8(consumer), action: a, n: int8(n)}
+}
+
 // action is written as its letter in a token.
 type action byte
 
@@ -32,7 +36,13 @@ const (
 	repeatNewID action = 'n'
 )
 
-var faultOf = map[action]Fault{crash: Crash, fail: Error, loseReply: LostReply, repeat: Repeat, repeatNewID: NewID}
+var faultOf = map[action]Fault{
+	crash:       Crash,
+	fail:        Error,
+	loseReply:   LostReply,
+	repeat:      Repeat,
+	repeatNewID: NewID,
+}
 
 // choice is an unusual move.
 type choice struct {
@@ -99,7 +109,8 @@ func parseToken(token string) (s schedule, err error) {
 		}
 		turn, _ := strconv.Atoi(found[1])
 		n, _ := strconv.Atoi("0" + found[4])
-		s.choices = append(s.choices, choice{int32(turn), move{int8(found[2][0] - 'a'), action(found[3][0]), int8(n)}})
+		m := newMove(int(found[2][0]-'a'), action(found[3][0]), n)
+		s.choices = append(s.choices, choice{turn: int32(turn), move: m})
 	}
 	return s, nil
 }

@@ -12,8 +12,9 @@ import (
 // before a step, or waits for a lock. Only PostgreSQL is believed about the last.
 func (r *run) settle(ctx context.Context) error {
 	waited := r.waiting()
-	for pause := time.Millisecond; r.any(func(c consumer) bool { return c.running }); {
-		if r.any(func(c consumer) bool { return c.running && c.waitsFor == "" }) {
+	pause := time.Millisecond
+	for r.any(consumer.isRunning) {
+		if r.any(consumer.progresses) {
 			select {
 			case e := <-r.events:
 				r.receive(e)
@@ -25,28 +26,33 @@ func (r *run) settle(ctx context.Context) error {
 				pause = min(2*pause, 20*time.Millisecond)
 			}
 		}
+
 		if err := r.askWhoWaits(ctx); err != nil {
 			return err
 		}
 		slow := slices.IndexFunc(r.consumers, func(c consumer) bool {
-			return c.running && c.waitsFor == "" && c.job.spent > r.search.Bounds.Patience
+			return c.progresses() && c.job.spent > r.search.Bounds.Patience
 		})
 		if slow >= 0 && len(r.events) == 0 {
 			r.hang(slow)
 		}
-		if r.diagnosis != "" || !r.any(func(c consumer) bool { return c.running && c.waitsFor == "" }) {
+		if r.diagnosis != "" || !r.any(consumer.progresses) {
 			break
 		}
 	}
-	r.raced = r.raced || waited > 1 && r.waiting() < waited
+
+	if waited > 1 && r.waiting() < waited {
+		r.raced = true
+	}
 	r.collect()
 	return nil
 }
 
-// charge counts a pause against those who caused it. It is not the time that has passed, which on a busy machine is far more.
+// charge counts a pause against those who caused it.
+// It is not the time that has passed, which on a busy machine is far more.
 func (r *run) charge(pause time.Duration) {
 	for _, c := range r.consumers {
-		if c.running && c.waitsFor == "" {
+		if c.progresses() {
 			c.job.spent += pause
 		}
 	}
@@ -56,7 +62,7 @@ func (r *run) any(is func(consumer) bool) bool { return slices.ContainsFunc(r.co
 
 func (r *run) waiting() (count int) {
 	for _, c := range r.consumers {
-		if c.waitsFor != "" {
+		if c.waits() {
 			count++
 		}
 	}
@@ -65,25 +71,22 @@ func (r *run) waiting() (count int) {
 
 func (r *run) receive(e event) {
 	for i := range r.consumers {
-		if c := &r.consumers[i]; c.process == e.process && c.job != nil && c.end == nil {
-			c.stop, c.end, c.running, c.waitsFor = e.stop, e.end, false, ""
+		c := &r.consumers[i]
+		if c.process == e.process && c.job != nil && c.end == nil {
+			c.stop = e.stop
+			c.end = e.end
+			c.running = false
+			c.waitsFor = ""
 		}
 	}
 }
 
 // askWhoWaits sets waitsFor. If consumers wait for each other, it makes one statement fail as PostgreSQL would.
 func (r *run) askWhoWaits(ctx context.Context) error {
-	owners, conns := map[int64]int{}, map[int64]*conn{}
 	for i := range r.consumers {
-		c := &r.consumers[i]
-		if c.waitsFor = ""; c.process != nil {
-			for _, conn := range c.process.connections() {
-				if conn.IsValid() && !conn.victim.Load() {
-					owners[conn.session.PID], conns[conn.session.PID] = i, conn
-				}
-			}
-		}
+		r.consumers[i].waitsFor = ""
 	}
+	conns := r.openConns()
 	if len(conns) < 2 {
 		return nil
 	}
@@ -92,22 +95,46 @@ func (r *run) askWhoWaits(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("ask who waits for a lock: %w", err)
 	}
-	for offset := range r.consumers { // the latest to move has closed the circle, if there is one
-		i := (r.current + offset) % len(r.consumers)
+
+	for _, i := range r.consumersFrom(r.current) { // the latest to move has closed the circle, if there is one
+		c := &r.consumers[i]
 		for _, pid := range pids {
-			if owners[pid] != i || len(blockers[pid]) == 0 || !r.consumers[i].running {
+			waiter := conns[pid]
+			if waiter.owner != i || len(blockers[pid]) == 0 || !c.running {
 				continue
 			}
 			if waitsForItself(blockers, pid) {
-				conns[pid].victim.Store(true)
-				return r.db.Cancel(ctx, conns[pid].session)
+				waiter.victim.Store(true)
+				return r.db.Cancel(ctx, waiter.session)
 			}
-			if holder, known := owners[blockers[pid][0]]; known {
-				r.consumers[i].waitsFor = consumerName(holder)
+			if holder, ok := conns[blockers[pid][0]]; ok {
+				c.waitsFor = consumerName(holder.owner)
 			}
 		}
 	}
 	return nil
+}
+
+// ownedConn is a connection, with the consumer that has it.
+type ownedConn struct {
+	*conn
+	owner int
+}
+
+// openConns are those that can hold a lock or wait for one, by the id of their server process.
+func (r *run) openConns() map[int64]ownedConn {
+	conns := map[int64]ownedConn{}
+	for i, c := range r.consumers {
+		if c.process == nil {
+			continue
+		}
+		for _, conn := range c.process.connections() {
+			if conn.IsValid() && !conn.victim.Load() {
+				conns[conn.session.PID] = ownedConn{conn: conn, owner: i}
+			}
+		}
+	}
+	return conns
 }
 
 func waitsForItself(blockers map[int64][]int64, pid int64) bool {
@@ -124,37 +151,53 @@ func waitsForItself(blockers map[int64][]int64, pid int64) bool {
 
 const mostSteps = 1000 // of one job
 
-// collect puts what has happened into the story, the consumer that moved first, and takes back the jobs that have ended.
+// collect puts what has happened into the story, the consumer that moved first,
+// and takes back the jobs that have ended.
 func (r *run) collect() {
-	for offset := range r.consumers {
-		i := (r.current + offset) % len(r.consumers)
+	for _, i := range r.consumersFrom(r.current) {
 		c := &r.consumers[i]
 		if c.job == nil {
 			continue
 		}
-		steps := c.process.collect()
-		if c.toldWait && len(steps) > 0 {
-			c.toldWait, steps[0].Resumed = false, true
-		}
-		if c.waitsFor != "" && !c.toldWait && c.stop != nil {
-			waiting := c.stop.Step
-			waiting.WaitsFor = c.waitsFor
-			c.toldWait, steps = true, append(steps, waiting)
-		}
-		r.tell(i, steps...)
-		if c.end != nil {
+		r.tell(i, c.newSteps()...)
+		switch {
+		case c.end != nil:
 			r.end(i)
-		} else if c.steps > mostSteps {
+		case c.steps > mostSteps:
 			r.story = r.story[:c.job.began+20]
-			r.diagnose(i, fmt.Sprintf("is in a loop: after %d steps it has come to %s again.", mostSteps, c.stop.site()))
+			r.diagnose(i, fmt.Sprintf("is in a loop: after %d steps it has come to %s again.",
+				mostSteps, c.stop.site()))
 		}
 	}
-	stuck := slices.IndexFunc(r.consumers, func(c consumer) bool { return c.waitsFor != "" })
-	if stuck < 0 || r.any(func(c consumer) bool { return c.job != nil && !c.running }) {
+	r.diagnoseStuck()
+}
+
+// newSteps are those that the story lacks. A wait for a lock is one, and its end is another.
+func (c *consumer) newSteps() []Step {
+	steps := c.process.collect()
+	if c.toldWait && len(steps) > 0 {
+		steps[0].Resumed = true
+		c.toldWait = false
+	}
+	if c.waits() && !c.toldWait && c.stop != nil {
+		waiting := c.stop.Step
+		waiting.WaitsFor = c.waitsFor
+		steps = append(steps, waiting)
+		c.toldWait = true
+	}
+	return steps
+}
+
+// diagnoseStuck ends the schedule if a consumer waits for a lock, and nobody can go on to free it.
+func (r *run) diagnoseStuck() {
+	stuck := slices.IndexFunc(r.consumers, consumer.waits)
+	if stuck < 0 || r.any(consumer.canMove) {
 		return
 	}
-	if holder := r.consumers[stuck].waitsFor; holder == consumerName(stuck) {
-		r.diagnose(stuck, "hangs: it waits for a lock that it holds itself, on another connection. Is that statement outside its transaction?")
+	holder := r.consumers[stuck].waitsFor
+	if holder == consumerName(stuck) {
+		r.diagnose(stuck, "hangs: it waits for a lock that it holds itself, on another connection. "+
+			"Is that statement outside its transaction?")
 	} else {
 		r.diagnose(stuck, "hangs: it waits for a lock that "+holder+" will never give back.")
 	}
@@ -166,5 +209,6 @@ func (r *run) hang(i int) {
 	r.hung = true
 	r.tell(i, c.process.collect()...)
 	r.story = r.story[:min(len(r.story), c.job.began+30)]
-	r.diagnose(i, fmt.Sprintf("hangs%s: %s is not done after %s. If it is only slow, raise Bounds.Patience.", where.at(), c.job.name(), r.search.Bounds.Patience))
+	r.diagnose(i, fmt.Sprintf("hangs%s: %s is not done after %s. If it is only slow, raise Bounds.Patience.",
+		where.at(), c.job.name(), r.search.Bounds.Patience))
 }

@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/embeddedpg"
 	"example.com/bonuslab/shared/explore/internal/sandbox"
 	"example.com/bonuslab/shared/text"
@@ -40,19 +39,28 @@ type search struct {
 }
 
 // open makes the template and the first database.
-func open(ctx context.Context, url string, subject Subject) (_ *search, err error) {
-	s := &search{label: rand.Text() + "/"}
-	if s.Subject, err = subject.complete(); err != nil {
+func open(ctx context.Context, url string, subject Subject) (*search, error) {
+	subject, err := subject.complete()
+	if err != nil {
 		return nil, err
 	}
-	if s.server, err = embeddedpg.Start(ctx, embeddedpg.Options{URL: url}); err != nil {
+	server, err := embeddedpg.Start(ctx, embeddedpg.Options{URL: url})
+	if err != nil {
 		return nil, err
+	}
+
+	s := &search{
+		Subject:   subject,
+		server:    server,
+		databases: make([]*sandbox.DB, subject.Bounds.Databases),
+		label:     rand.Text() + "/",
 	}
 	s.life, s.endLife = context.WithCancel(context.Background())
-	s.databases = make([]*sandbox.DB, s.Bounds.Databases)
-	if s.template, err = sandbox.Prepare(ctx, s.server, s.migrate); err == nil {
-		s.databases[0], err = s.template.Copy(ctx)
+	s.template, err = sandbox.Prepare(ctx, server, s.migrate)
+	if err != nil {
+		return nil, errors.Join(err, s.close())
 	}
+	s.databases[0], err = s.template.Copy(ctx)
 	if err != nil {
 		return nil, errors.Join(err, s.close())
 	}
@@ -85,11 +93,15 @@ func explore(ctx context.Context, url string, subject Subject, token string) (re
 		defer s.mu.Unlock()
 		result.Notes = slices.Clone(s.notes)
 	}()
-	if s.deadline = began.Add(s.Bounds.Time); s.Rule.isDefault() {
-		if s.usual, err = s.newDefaultRule(); err != nil {
+
+	s.deadline = began.Add(s.Bounds.Time)
+	if s.Rule.isDefault() {
+		s.usual, err = s.newDefaultRule()
+		if err != nil {
 			return Result{}, err
 		}
-		if how, err := s.usual.learn(ctx, s, s.databases[0]); err != nil || how != "" {
+		how, err := s.usual.learn(ctx, s, s.databases[0])
+		if err != nil || how != "" {
 			return s.unrepeatable(how, 0), err
 		}
 	}
@@ -101,7 +113,8 @@ func explore(ctx context.Context, url string, subject Subject, token string) (re
 
 func (s *search) migrate(ctx context.Context, db *sql.DB) (err error) {
 	if s.Ledger != nil {
-		if s.ledgerCalls, err = s.installLedger(ctx, db); err != nil {
+		s.ledgerCalls, err = s.installLedger(ctx, db)
+		if err != nil {
 			return err
 		}
 	}
@@ -109,7 +122,14 @@ func (s *search) migrate(ctx context.Context, db *sql.DB) (err error) {
 }
 
 func (s *search) newRun(db *sandbox.DB, of schedule) *run {
-	return &run{search: s, db: db, schedule: of, queue: s.jobs(), consumers: make([]consumer, s.Bounds.Consumers), events: make(chan event, 4*mostConsumers)}
+	return &run{
+		search:    s,
+		db:        db,
+		schedule:  of,
+		queue:     s.jobs(),
+		consumers: make([]consumer, s.Bounds.Consumers),
+		events:    make(chan event, 4*mostConsumers),
+	}
 }
 
 // play plays a schedule and judges it. A handler has hung only if it does so twice: the machine may have stalled.
@@ -117,18 +137,23 @@ func (s *search) newRun(db *sandbox.DB, of schedule) *run {
 func (s *search) play(ctx context.Context, db *sandbox.DB, of schedule, round int) (played, error) {
 	for try := 1; ; try++ {
 		r := s.newRun(db, of)
-		err := s.playOut(ctx, r, round)
-		if err == nil && r.diagnosis == "" && r.unrepeatable == "" {
-			err = r.judge(ctx)
+		if err := s.playOut(ctx, r, round); err != nil {
+			return played{}, err
 		}
+		if r.diagnosis == "" && r.unrepeatable == "" {
+			if err := r.judge(ctx); err != nil {
+				return played{}, err
+			}
+		}
+
 		missed := r.raced && r.unrepeatable != ""
-		if err == nil && (r.hung && try < 2 || missed && try < 10) {
+		if (r.hung && try < 2) || (missed && try < 10) {
 			continue
 		}
 		if missed {
-			r.outcome = outcome{missed: true}
+			return played{schedule: of, outcome: outcome{missed: true}}, nil
 		}
-		return played{of, r.outcome}, err
+		return played{schedule: of, outcome: r.outcome}, nil
 	}
 }
 
@@ -143,15 +168,20 @@ func (s *search) playOut(ctx context.Context, r *run, round int) (err error) {
 		err = r.play(ctx)
 	}
 	r.awaitJobs()
-	if err == nil && r.schedule.token() == undisturbed {
-		err = r.db.CheckTables(ctx)
-	}
+
 	for _, step := range r.story {
 		if step.OutsideTransaction {
-			s.note("The statement" + step.at() + " writes outside the transaction that its handler has open, so a rollback does not undo it. Use the *sql.Tx there.")
+			s.note("The statement" + step.at() + " writes outside the transaction that its handler has open, " +
+				"so a rollback does not undo it. Use the *sql.Tx there.")
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	if r.schedule.token() == undisturbed {
+		return r.db.CheckTables(ctx)
+	}
+	return nil
 }
 
 // note adds a remark to the result, once.
@@ -165,9 +195,11 @@ func (s *search) note(remark string) {
 
 func (s *search) nextLabel() string { return fmt.Sprint(s.label, s.processes.Add(1), "/") }
 
-// awaitGoroutines gives them a moment to return, and another after their context has ended. Go has no way to end one that does not.
+// awaitGoroutines gives them a moment to return, and another after their context has ended.
+// Go has no way to end one that does not.
 func (s *search) awaitGoroutines() {
-	for began := time.Now(); ; wait.Pause(context.Background(), 10*time.Millisecond, nil) {
+	began := time.Now()
+	for {
 		left, where := findGoroutines(s.label)
 		if left == 0 {
 			return
@@ -181,26 +213,41 @@ func (s *search) awaitGoroutines() {
 				text.Count(left, "goroutine"), where.at()))
 			return
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 
 func (s *search) result(verdict Verdict, schedules int) Result {
-	result := Result{
-		Subject: s.Name, Verdict: verdict, Holds: verdict == Held, Schedules: schedules, Story: []Step{},
-		Bounds: s.Bounds.describe(), Rule: cmp.Or(s.Rule.Says, strings.Join(strings.Fields(s.Rule.SQL), " "), "your Go function"),
-	}
+	rule := cmp.Or(oneLine(s.Rule.SQL), "your Go function")
 	if s.usual != nil {
-		result.Rule = cmp.Or(s.Rule.Says, s.usual.says())
+		rule = s.usual.says()
 	}
-	return result
+	return Result{
+		Subject:   s.Name,
+		Verdict:   verdict,
+		Holds:     verdict == Held,
+		Schedules: schedules,
+		Story:     []Step{},
+		Rule:      cmp.Or(s.Rule.Says, rule),
+		Bounds:    s.Bounds.describe(),
+	}
 }
 
 // tell is the result for one schedule, with its story.
 func (s *search) tell(p played, schedules int) Result {
-	result := s.result(either(p.failed(), Failed, Held), schedules)
-	result.Token, result.Expected, result.Found, result.Diagnosis = p.token(), p.expected, p.found, p.diagnosis
-	if result.Story = finished(p.story); p.hint != "" {
+	verdict := Held
+	if p.failed() {
+		verdict = Failed
+	}
+	if p.hint != "" {
 		s.note(p.hint)
 	}
+
+	result := s.result(verdict, schedules)
+	result.Story = finished(p.story)
+	result.Expected = p.expected
+	result.Found = p.found
+	result.Diagnosis = p.diagnosis
+	result.Token = p.token()
 	return result
 }

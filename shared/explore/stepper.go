@@ -1,7 +1,6 @@
 package explore
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,13 +29,19 @@ type Move struct {
 
 // Position is where some moves have led.
 type Position struct {
-	Story     []Step          `json:"story"`
-	Next      map[string]Step `json:"next"`    // by consumer: the step that it stands before, or waits in. An idle one has none
-	Moves     []Move          `json:"moves"`   // that can be made now
-	Waiting   int             `json:"waiting"` // messages that the broker has yet to deliver
-	Tables    []TableRows     `json:"tables"`
-	Found     string          `json:"found"` // by the rule. It is final only if nothing waits and every consumer is idle
-	Diagnosis string          `json:"diagnosis,omitempty"`
+	Story []Step `json:"story"`
+
+	// Next is, by consumer, the step that it stands before or waits in. An idle one has none.
+	Next map[string]Step `json:"next"`
+
+	Moves   []Move      `json:"moves"`   // that can be made now
+	Waiting int         `json:"waiting"` // messages that the broker has yet to deliver
+	Tables  []TableRows `json:"tables"`
+
+	// Found is what the rule finds. It is final only if nothing waits and every consumer is idle.
+	Found string `json:"found"`
+
+	Diagnosis string `json:"diagnosis,omitempty"`
 }
 
 // TableRows is what is committed in one table. The columns of a row are joined as for a rule.
@@ -70,21 +75,25 @@ func (s *Stepper) Close() error {
 // Play makes the moves, of which there may be 200. It refuses one that cannot be made.
 func (s *Stepper) Play(ctx context.Context, moves []Move) (Position, error) {
 	if len(moves) > mostMoves {
-		return Position{}, problem.Invalid(fmt.Sprintf("%d moves are more than the limit of %d; start again", len(moves), mostMoves))
+		detail := fmt.Sprintf("%d moves are more than the limit of %d; start again", len(moves), mostMoves)
+		return Position{}, problem.Invalid(detail)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+
 	r := s.search.newRun(s.search.databases[0], schedule{})
 	if err := r.db.Reset(context.WithoutCancel(ctx)); err != nil {
 		return Position{}, err
 	}
 	defer r.awaitJobs()
 	defer r.stopProcesses()
+
 	for i, wanted := range moves {
 		offered, internal := r.movesByHand()
 		found := slices.Index(offered, wanted)
 		if found < 0 {
-			return Position{}, problem.Invalid(fmt.Sprintf("move %d, %s, cannot be made there", i+1, text.Quote(wanted.Action+" "+wanted.Consumer)))
+			name := text.Quote(wanted.Action + " " + wanted.Consumer)
+			return Position{}, problem.Invalid(fmt.Sprintf("move %d, %s, cannot be made there", i+1, name))
 		}
 		r.make(internal[found])
 		if err := r.settle(ctx); err != nil {
@@ -98,16 +107,20 @@ func (s *Stepper) Play(ctx context.Context, moves []Move) (Position, error) {
 // Unlike options, it leaves none out for coming to the same as another.
 func (r *run) movesByHand() (offered []Move, internal []move) {
 	offered = []Move{}
+	if r.diagnosis != "" {
+		return offered, nil
+	}
+
 	for i, c := range r.consumers {
 		offer := func(name string, a action, n int) {
-			offered, internal = append(offered, Move{consumerName(i), name}), append(internal, move{int8(i), a, int8(n)})
+			offered = append(offered, Move{Consumer: consumerName(i), Action: name})
+			internal = append(internal, newMove(i, a, n))
 		}
 		switch {
-		case r.diagnosis != "":
-		case c.job != nil && !c.running:
+		case c.canMove():
 			offer("step", goOn, 0)
-			fallthrough
-		case c.job != nil:
+			offer("crash", crash, 0)
+		case c.hasJob():
 			offer("crash", crash, 0)
 		case len(r.queue) > 0:
 			offer("deliver", take, 0)
@@ -124,28 +137,44 @@ func (r *run) position(ctx context.Context) (p Position, err error) {
 	for i, c := range r.consumers {
 		if c.stop != nil {
 			next := c.stop.finished(0)
-			next.Consumer, next.WaitsFor = consumerName(i), c.waitsFor
+			next.Consumer = consumerName(i)
+			next.WaitsFor = c.waitsFor
 			p.Next[next.Consumer] = next
 		}
 	}
+
+	p.Tables, err = r.committedRows(ctx)
+	if err != nil {
+		return p, err
+	}
+	state, err := r.storeOutside(ctx)
+	if err != nil {
+		return p, err
+	}
+	p.Found, err = r.search.Rule.find(ctx, state)
+	return p, err
+}
+
+// committedRows reads the subject's own tables.
+func (r *run) committedRows(ctx context.Context) ([]TableRows, error) {
+	var all []TableRows
 	for _, table := range r.search.template.Tables {
 		if strings.HasPrefix(table.Name, "explore.") {
 			continue
 		}
+		rows, err := queryText(ctx, r.db.Pool, `SELECT * FROM `+table.Name+` t ORDER BY t::text`)
+		if err != nil {
+			return nil, err
+		}
+
 		shown := TableRows{Name: table.ShortName, Rows: []string{}}
 		for _, column := range table.Columns {
 			shown.Columns = append(shown.Columns, column.Name)
 		}
-		rows, err := queryText(ctx, r.db.Pool, `SELECT * FROM `+table.Name+` t ORDER BY t::text`)
-		if err != nil {
-			return p, err
-		}
 		if rows != "" {
 			shown.Rows = strings.Split(rows, "\n")
 		}
-		p.Tables = append(p.Tables, shown)
+		all = append(all, shown)
 	}
-	state, stored := r.storeOutside(ctx)
-	p.Found, err = r.search.Rule.find(ctx, state)
-	return p, cmp.Or(stored, err)
+	return all, nil
 }

@@ -29,6 +29,7 @@ func (r Result) String() string {
 			}
 		}
 	}
+
 	say("", r.headline())
 	if len(r.Story) > 0 {
 		page.WriteString("\n" + tellStory(r.Story) + "\n")
@@ -86,26 +87,34 @@ func tellStory(story []Step) string {
 	width := max((pageWidth-numberWidth)/len(consumers), 30) - 2
 
 	var page strings.Builder
-	row := func(number string, cell func(consumer string) string) {
+	row := func(number string, cells map[string]string) {
 		line := fmt.Sprintf("%*s", numberWidth-2, number)
 		for _, c := range consumers {
-			line += " │ " + pretty.Pad(cell(c), width, ' ')
+			line += " │ " + pretty.Pad(cells[c], width, ' ')
 		}
 		page.WriteString(strings.TrimRight(line, " ") + "\n")
 	}
-	row("", func(c string) string { return "consumer " + c })
-	page.WriteString(strings.Repeat("─", numberWidth-2) + strings.Repeat("─┼─"+strings.Repeat("─", width), len(consumers)) + "\n")
+
+	header := map[string]string{}
+	underline := strings.Repeat("─", numberWidth-2)
+	for _, c := range consumers {
+		header[c] = "consumer " + c
+		underline += "─┼─" + strings.Repeat("─", width)
+	}
+	row("", header)
+	page.WriteString(underline + "\n")
+
 	for len(story) > 0 {
-		s, folded := story[0], 0
-		for folded < len(story) && story[folded].routine() && story[folded].Consumer == s.Consumer {
-			folded++
-		}
-		number, lines := fmt.Sprint(s.Number), s.lines(width)
+		s := story[0]
+		number := fmt.Sprint(s.Number)
+		lines := s.lines(width)
+		folded := routineSteps(story)
 		if folded > 1 {
-			number, lines = fmt.Sprint(s.Number, "-", story[folded-1].Number), wrap("(the ledger's own statements)", width)
+			number = fmt.Sprint(s.Number, "-", story[folded-1].Number)
+			lines = wrap("(the ledger's own statements)", width)
 		}
 		for _, line := range lines {
-			row(number, func(c string) string { return either(c == s.Consumer, line, "") })
+			row(number, map[string]string{s.Consumer: line})
 			number = ""
 		}
 		story = story[max(folded, 1):]
@@ -113,9 +122,20 @@ func tellStory(story []Step) string {
 	return page.String()
 }
 
+// routineSteps counts the routine steps of one consumer with which a story starts.
+func routineSteps(story []Step) int {
+	for i, s := range story {
+		if !s.routine() || s.Consumer != story[0].Consumer {
+			return i
+		}
+	}
+	return len(story)
+}
+
 // routine says that a step is the ledger's bookkeeping, and decides nothing.
 func (s Step) routine() bool {
-	return s.Ledger && s.Kind == "sql" && s.Fault == "" && s.WaitsFor == "" && !s.Resumed && !s.takesReceipt() && !strings.HasPrefix(s.Result, "error")
+	uneventful := s.Fault == "" && s.WaitsFor == "" && !s.Resumed && !strings.HasPrefix(s.Result, "error")
+	return s.Ledger && s.Kind == "sql" && uneventful && !s.takesReceipt()
 }
 
 func (s Step) takesReceipt() bool {
@@ -124,27 +144,52 @@ func (s Step) takesReceipt() bool {
 
 // lines are a step's cell.
 func (s Step) lines(width int) []string {
-	const restarts = "it restarts, with no memory"
-	said, result := s.Text, s.Result
+	said, result := s.words()
+	said = shorten(said)
+	if len(said) > longestStep {
+		said = columnList.ReplaceAllString(said, "$1")
+	}
+	lines := cut(wrap(said, width), longestStep/width+1)
+	if s.File != "" && !s.Ledger && !s.Resumed {
+		lines = addAtRight(lines, strings.TrimPrefix(s.at(), " at "), width)
+	}
+	if result == "" {
+		return lines
+	}
+
+	indent := "  → "
+	for _, line := range cut(wrap(shorten(result), width-4), 4) {
+		lines = append(lines, indent+line)
+		indent = "    "
+	}
+	return lines
+}
+
+// words say what a step is, and what came of it.
+func (s Step) words() (said, result string) {
+	said = s.Text
+	result = s.Result
 	switch {
 	case s.Resumed:
 		said = "has the lock, and goes on"
 	case s.takesReceipt() && s.Fault == "" && s.WaitsFor == "":
-		said, result = "the ledger takes a receipt for this id", either(result == "0 rows", "it has one already", "it is new")
+		said = "the ledger takes a receipt for this id"
+		result = "it is new"
+		if s.Result == "0 rows" {
+			result = "it has one already"
+		}
 	case s.Ledger && s.Kind == "sql":
 		said = "the ledger: " + firstWords.FindString(said) + " …"
 	case s.Fault == Reorder:
 		said += " (out of order)"
 	}
+
 	switch {
 	case s.WaitsFor != "":
 		result = "WAITS for a lock that " + s.WaitsFor + " holds"
-	case s.Fault == Crash && s.Kind == "ack":
-		said, result = "CRASHES before the ack", restarts
-	case s.Fault == Crash && (s.Kind == "publish" || s.Kind == "call"):
-		said, result = "CRASHES before it "+said, restarts
 	case s.Fault == Crash:
-		said, result = "CRASHES before "+said, restarts
+		said = crashBefore(s.Kind, said)
+		result = "it restarts, with no memory"
 	case s.Fault == Error:
 		result = "FAILS: the connection breaks"
 	case s.Fault == LostReply:
@@ -152,23 +197,27 @@ func (s Step) lines(width int) []string {
 	case s.OutsideTransaction:
 		result += ", OUTSIDE the transaction"
 	}
-	said = shorten(said)
-	if len(said) > longestStep {
-		said = columnList.ReplaceAllString(said, "$1")
+	return said, result
+}
+
+func crashBefore(kind, said string) string {
+	switch kind {
+	case "ack":
+		return "CRASHES before the ack"
+	case "publish", "call":
+		return "CRASHES before it " + said
+	default:
+		return "CRASHES before " + said
 	}
-	lines := cut(wrap(said, width), longestStep/width+1)
-	if place := strings.TrimPrefix(s.at(), " at "); place != "" && !s.Ledger && !s.Resumed {
-		if last := &lines[len(lines)-1]; pretty.StringWidth(*last)+len(place)+2 <= width {
-			*last = pretty.Pad(*last, width-len(place), ' ') + place
-		} else {
-			lines = append(lines, fmt.Sprintf("%*s", width, place))
-		}
+}
+
+// addAtRight puts a place at the right edge of the last line or, if it does not fit there, of a new one.
+func addAtRight(lines []string, place string, width int) []string {
+	last := len(lines) - 1
+	if pretty.StringWidth(lines[last])+len(place)+2 > width {
+		return append(lines, fmt.Sprintf("%*s", width, place))
 	}
-	if result != "" {
-		for i, line := range cut(wrap(shorten(result), width-4), 4) {
-			lines = append(lines, either(i == 0, "  → ", "    ")+line)
-		}
-	}
+	lines[last] = pretty.Pad(lines[last], width-len(place), ' ') + place
 	return lines
 }
 

@@ -36,9 +36,19 @@ func Plain[T events.Data](handle ledger.HandlerFunc[T]) func(*Process) message.N
 			if err != nil {
 				return fmt.Errorf("the message is no CloudEvent, such as explore.Event makes: %w", err)
 			}
-			m := ledger.Message[T]{Source: e.Source, ID: e.ID, Type: e.Type, Time: e.Time, TraceParent: e.TraceParent, TraceState: e.TraceState}
-			if m.Data, err = ledger.ReadJSON[T](e.Data); err != nil {
+			data, err := ledger.ReadJSON[T](e.Data)
+			if err != nil {
 				return fmt.Errorf("read the message's data: %w", err)
+			}
+
+			m := ledger.Message[T]{
+				Source:      e.Source,
+				ID:          e.ID,
+				Type:        e.Type,
+				Time:        e.Time,
+				TraceParent: e.TraceParent,
+				TraceState:  e.TraceState,
+				Data:        data,
 			}
 			return postgres.InTx(msg.Context(), p.DB, func(tx *sql.Tx) error {
 				_, err := handle(msg.Context(), tx, m)
@@ -54,31 +64,55 @@ func Contracts(contracts ...ledger.Consumer) func(*Process) ledger.Config {
 }
 
 // complete fills in the defaults, and refuses what cannot work.
-func (s Subject) complete() (_ Subject, err error) {
-	switch consumes := s.Handler != nil || s.Ledger != nil; {
-	case s.Migrate == nil:
-		return s, errors.New("the subject needs Migrate, such as explore.SQL(`CREATE TABLE …`)")
-	case s.Handler != nil && s.Ledger != nil:
-		return s, errors.New("the subject has both a Handler and a Ledger; give one")
-	case consumes != (len(s.Messages) > 0) || !consumes && s.Send == nil:
-		return s, errors.New("the subject needs Messages and a Handler or a Ledger, or else Send")
-	case len(s.Messages) > mostMessages:
-		return s, fmt.Errorf("the subject has %d messages, and the limit is %d; two or three find most faults", len(s.Messages), mostMessages)
+func (s Subject) complete() (Subject, error) {
+	if err := s.checkParts(); err != nil {
+		return s, err
 	}
-	for i, m := range s.Messages {
-		if m == nil {
-			return s, fmt.Errorf("message %d is nil", i+1)
-		}
-		if len(m.Payload) > limits.MessageBytes {
-			return s, fmt.Errorf("message %d has %d bytes; the limit is %d", i+1, len(m.Payload), limits.MessageBytes)
-		}
-		if first := slices.IndexFunc(s.Messages, m.Equals); first < i {
-			return s, fmt.Errorf("messages %d and %d are the same, with the id %s; list it once, and the explorer repeats it", first+1, i+1, text.Quote(m.UUID))
-		}
+	if err := checkMessages(s.Messages); err != nil {
+		return s, err
 	}
 	if err := s.Rule.check(len(s.Messages)); err != nil {
 		return s, err
 	}
-	s.Bounds, err = s.Bounds.complete()
-	return s, err
+	bounds, err := s.Bounds.complete()
+	if err != nil {
+		return s, err
+	}
+	s.Bounds = bounds
+	return s, nil
+}
+
+func (s Subject) checkParts() error {
+	consumes := s.Handler != nil || s.Ledger != nil
+	hasMessages := len(s.Messages) > 0
+	switch {
+	case s.Migrate == nil:
+		return errors.New("the subject needs Migrate, such as explore.SQL(`CREATE TABLE …`)")
+	case s.Handler != nil && s.Ledger != nil:
+		return errors.New("the subject has both a Handler and a Ledger; give one")
+	case consumes != hasMessages, !consumes && s.Send == nil:
+		return errors.New("the subject needs Messages and a Handler or a Ledger, or else Send")
+	}
+	return nil
+}
+
+func checkMessages(messages []*message.Message) error {
+	if len(messages) > mostMessages {
+		return fmt.Errorf("the subject has %d messages, and the limit is %d; two or three find most faults",
+			len(messages), mostMessages)
+	}
+	for i, m := range messages {
+		if m == nil {
+			return fmt.Errorf("message %d is nil", i+1)
+		}
+		if len(m.Payload) > limits.MessageBytes {
+			return fmt.Errorf("message %d has %d bytes; the limit is %d", i+1, len(m.Payload), limits.MessageBytes)
+		}
+		if first := slices.IndexFunc(messages, m.Equals); first < i {
+			return fmt.Errorf(
+				"messages %d and %d are the same, with the id %s; list it once, and the explorer repeats it",
+				first+1, i+1, text.Quote(m.UUID))
+		}
+	}
+	return nil
 }

@@ -24,11 +24,14 @@ func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx
 		tx.begin.Text += " (" + level.String() + ")"
 	}
 	tx.begin.locate()
+
 	err := c.step(tx.begin, func() (_ string, err error) {
-		if tx.inner, err = c.session.BeginTx(context.WithoutCancel(ctx), options); err == nil {
-			c.tx.Store(tx)
+		tx.inner, err = c.session.BeginTx(context.WithoutCancel(ctx), options)
+		if err != nil {
+			return "", err
 		}
-		return "", err
+		c.tx.Store(tx)
+		return "", nil
 	})
 	if err != nil {
 		return nil, err

@@ -18,9 +18,18 @@ import (
 var (
 	here   = reflect.TypeFor[Process]().PkgPath()
 	shared = path.Dir(here)
+	module = path.Dir(shared)
 
 	// plumbing is the code that runs a statement for someone else.
-	plumbing = []string{"database/sql.", "runtime.", "sync.", here + ".", shared + "/postgres.", path.Dir(shared) + "/internal/pgtx.", path.Dir(shared) + "/internal/wait."}
+	plumbing = []string{
+		"database/sql.",
+		"runtime.",
+		"sync.",
+		here + ".",
+		shared + "/postgres.",
+		module + "/internal/pgtx.",
+		module + "/internal/wait.",
+	}
 
 	// A closure of this package that is inlined takes its caller's name, so only its file tells.
 	_, thisFile, _, _ = runtime.Caller(0)
@@ -48,7 +57,7 @@ func placeOf(function, file string, line int) place {
 	if !ledger && (library || own || slices.ContainsFunc(plumbing, within)) {
 		return place{}
 	}
-	return place{path.Base(path.Dir(file)) + "/" + path.Base(file), line, ledger}
+	return place{file: path.Base(path.Dir(file)) + "/" + path.Base(file), line: line, ledger: ledger}
 }
 
 // places remembers the place of each return address, which is slow to look up.
@@ -65,7 +74,9 @@ func (s *Step) locate() {
 			places.Store(address, found)
 		}
 		if p := found.(place); p.file != "" {
-			s.File, s.Line, s.Ledger = p.file, p.line, p.ledger
+			s.File = p.file
+			s.Line = p.line
+			s.Ledger = p.ledger
 			return
 		}
 	}
@@ -97,7 +108,9 @@ func findGoroutines(label string) (count int, where Step) {
 		count += same
 		for _, frame := range profileFrame.FindAllStringSubmatch(group, -1) {
 			line, _ := strconv.Atoi(frame[3])
-			if p := placeOf(frame[1], frame[2], line); p.file != "" && (where.File == "" || where.Ledger && !p.ledger) {
+			p := placeOf(frame[1], frame[2], line)
+			better := where.File == "" || (where.Ledger && !p.ledger) // the user's code says more
+			if p.file != "" && better {
 				where = Step{File: p.file, Line: p.line, Ledger: p.ledger}
 			}
 		}

@@ -41,13 +41,14 @@ func TestEachRightHandlerHolds(t *testing.T) {
 
 // faultsOf lists a story's faults. A switch is a step by one consumer while another is in the middle of a message.
 func faultsOf(story []explore.Step) (faults []explore.Fault) {
-	busy, switched := map[string]bool{}, false
+	busy := map[string]bool{}
+	switched := false
 	for _, s := range story {
 		if s.Fault != "" {
 			faults = append(faults, s.Fault)
 		}
-		switched = switched || s.Kind == "receive" && len(busy) > 0
 		if s.Kind == "receive" {
+			switched = switched || len(busy) > 0
 			busy[s.Consumer] = true
 		} else if s.Kind == "ack" || s.Kind == "error" || s.Fault == explore.Crash {
 			delete(busy, s.Consumer)

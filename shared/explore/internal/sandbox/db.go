@@ -39,20 +39,25 @@ func (d *DB) Close() {
 	for _, s := range d.idle {
 		_ = s.Close()
 	}
-	_, _ = d.own.Close(), d.Pool.Close()
+	_ = d.own.Close()
+	_ = d.Pool.Close()
 }
 
-// Deleted rows stay in a table's files and slow it down. TRUNCATE removes them, but takes as long as several schedules.
+// Deleted rows stay in a table's files and slow it down.
+// TRUNCATE removes them, but takes as long as several schedules.
 const (
 	truncateEvery = 100
 	truncate      = `DO $$ BEGIN EXECUTE coalesce((
-		SELECT 'TRUNCATE ' || string_agg(name, ', ') || ' CASCADE' FROM explore.tables WHERE pg_relation_size(oid) > 0), ''); END $$;`
+		SELECT 'TRUNCATE ' || string_agg(name, ', ') || ' CASCADE'
+		FROM explore.tables WHERE pg_relation_size(oid) > 0
+	), ''); END $$;`
 )
 
 // Reset puts the rows and the sequences back to where the migrations left them.
 func (d *DB) Reset(ctx context.Context) error {
 	statements := `SET session_replication_role = replica;`
-	if d.resets++; d.resets%truncateEvery == 0 {
+	d.resets++
+	if d.resets%truncateEvery == 0 {
 		statements += truncate
 	}
 	if err := postgres.Exec(ctx, d.own, statements+`SELECT explore.reset()`); err != nil {
@@ -64,17 +69,25 @@ func (d *DB) Reset(ctx context.Context) error {
 // CheckTables refuses a table that has been made since the migrations, because Reset would leave its rows.
 func (d *DB) CheckTables(ctx context.Context) error {
 	made, err := postgres.Select[string](ctx, d.own, `
-		SELECT oid::regclass::text FROM pg_class WHERE relkind IN ('r', 'S') AND relpersistence <> 't' AND oid NOT IN (TABLE explore.known) ORDER BY relkind DESC, 1`)
-	if len(made) > 0 {
-		return fmt.Errorf("the handler creates %s, which would outlast each schedule; create it in Subject.Migrate", made[0])
+		SELECT oid::regclass::text FROM pg_class
+		WHERE relkind IN ('r', 'S') AND relpersistence <> 't' AND oid NOT IN (TABLE explore.known)
+		ORDER BY relkind DESC, 1`)
+	if err != nil {
+		return err
 	}
-	return err
+	if len(made) > 0 {
+		return fmt.Errorf("the handler creates %s, which would outlast each schedule; create it in Subject.Migrate",
+			made[0])
+	}
+	return nil
 }
 
 // Blockers says, for each of the sessions that waits for a lock, which sessions it waits for.
 func (d *DB) Blockers(ctx context.Context, pids []int64) (map[int64][]int64, error) {
+	type wait struct{ Waiter, Holder int64 }
 	blockers := map[int64][]int64{}
-	err := postgres.Each(ctx, d.own, func(w struct{ Waiter, Holder int64 }) { blockers[w.Waiter] = append(blockers[w.Waiter], w.Holder) },
+	add := func(w wait) { blockers[w.Waiter] = append(blockers[w.Waiter], w.Holder) }
+	err := postgres.Each(ctx, d.own, add,
 		`SELECT pid, unnest(pg_blocking_pids(pid)) FROM unnest($1::int[]) AS pid`, postgres.List(pids))
 	return blockers, err
 }
@@ -86,7 +99,8 @@ func (d *DB) Cancel(ctx context.Context, s *Session) error {
 
 // Terminate ends a session, whatever it is doing.
 func (d *DB) Terminate(s *Session) {
-	_ = postgres.Exec(context.Background(), d.own, `SELECT pg_terminate_backend($1, 5000)`, s.PID) // dropping the database ends it too
+	// If this fails, dropping the database ends it.
+	_ = postgres.Exec(context.Background(), d.own, `SELECT pg_terminate_backend($1, 5000)`, s.PID)
 }
 
 // Session is a connection that one process after another uses as its own.
@@ -108,26 +122,43 @@ func (d *DB) Session(ctx context.Context) (*Session, error) {
 		d.idle = d.idle[:last]
 		return s, nil
 	}
+
 	conn, err := d.connector.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s, pid := &Session{Conn: conn.(postgres.Conn)}, make([]driver.Value, 1)
-	rows, err := s.QueryContext(ctx, `SELECT pg_backend_pid()`, nil)
-	if err == nil {
-		err = rows.Next(pid)
-		_ = rows.Close()
-	}
+	s := &Session{Conn: conn.(postgres.Conn)}
+	s.PID, err = backendPID(ctx, s.Conn)
 	if err != nil {
 		_ = s.Close()
 		return nil, err
 	}
-	s.PID = pid[0].(int64)
 	return s, nil
 }
 
+func backendPID(ctx context.Context, conn postgres.Conn) (int64, error) {
+	rows, err := conn.QueryContext(ctx, `SELECT pg_backend_pid()`, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Close()
+
+	row := make([]driver.Value, 1)
+	if err := rows.Next(row); err != nil {
+		return 0, err
+	}
+	return row[0].(int64), nil
+}
+
 // forget is DISCARD ALL, less the prepared statements and their plans.
-const forget = `CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ALL; UNLISTEN *; DISCARD TEMP; DISCARD SEQUENCES; SELECT pg_advisory_unlock_all()`
+const forget = `
+	CLOSE ALL;
+	SET SESSION AUTHORIZATION DEFAULT;
+	RESET ALL;
+	UNLISTEN *;
+	DISCARD TEMP;
+	DISCARD SEQUENCES;
+	SELECT pg_advisory_unlock_all()`
 
 // Release takes back a session that has no transaction open, and does what closing it would.
 func (d *DB) Release(s *Session) {
