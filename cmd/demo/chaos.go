@@ -42,16 +42,7 @@ func (c chaosCommand) Validate() error {
 }
 
 func (c chaosCommand) Run(ctx context.Context) error {
-	config := chaos.Config{Seed: rand.Uint64N(1_000_000), Users: c.Users, Faults: c.Faults, Variant: c.Variant, NATS: c.Bus == "nats"}
-	config.Progress = func(users, faults int) {
-		cli.Status(fmt.Sprintf("%d of %d users, %d faults scheduled so far", users, c.Users, faults))
-	}
-	if c.Seed != nil {
-		config.Seed = *c.Seed
-	}
-	if c.Cutover {
-		config.From = cmp.Or(c.From, variant.Command)
-	}
+	config := c.config()
 	var report chaos.Report
 	err := database{}.with(ctx, embeddedpg.Options{Durable: true}, func(server *embeddedpg.Server) (err error) {
 		if config.NATS {
@@ -63,11 +54,34 @@ func (c chaosCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("seed %d: %w", config.Seed, err)
 	}
-	err = cli.Print(c.Output, report, func() { printChaos(report) })
-	if violations := report.Lost + report.Doubled + report.Other; err == nil && violations > 0 {
-		err = errors.New(text.Count(violations, "violation"))
+
+	if err := cli.Print(c.Output, report, func() { printChaos(report) }); err != nil {
+		return err
 	}
-	return err
+	if violations := report.Lost + report.Doubled + report.Other; violations > 0 {
+		return errors.New(text.Count(violations, "violation"))
+	}
+	return nil
+}
+
+func (c chaosCommand) config() chaos.Config {
+	config := chaos.Config{
+		Seed:    rand.Uint64N(1_000_000),
+		Users:   c.Users,
+		Faults:  c.Faults,
+		Variant: c.Variant,
+		NATS:    c.Bus == "nats",
+		Progress: func(users, faults int) {
+			cli.Status(fmt.Sprintf("%d of %d users, %d faults scheduled so far", users, c.Users, faults))
+		},
+	}
+	if c.Seed != nil {
+		config.Seed = *c.Seed
+	}
+	if c.Cutover {
+		config.From = cmp.Or(c.From, variant.Command)
+	}
+	return config
 }
 
 func printChaos(r chaos.Report) {
@@ -79,6 +93,7 @@ func printChaos(r chaos.Report) {
 	if r.Cutover != nil {
 		printCutover(*r.Cutover)
 	}
+
 	const shown = 5
 	for _, v := range r.Violations[:min(shown, len(r.Violations))] {
 		fmt.Printf("\n%s: user %s\n  %s\n", v.Kind, v.User, text.Printable(v.What))
@@ -89,14 +104,19 @@ func printChaos(r chaos.Report) {
 	if len(r.Violations) > shown {
 		fmt.Printf("\n%d more violations; --json names them.\n", r.Lost+r.Doubled+r.Other-shown)
 	}
-	fmt.Printf("\nVariant %s, seed %d: %d users, %d spends, %d retries, %d faults.\n", r.Variant, r.Seed, r.Users, r.Spends, r.Retries, fired)
+
+	fmt.Printf("\nVariant %s, seed %d: %d users, %d spends, %d retries, %d faults.\n",
+		r.Variant, r.Seed, r.Users, r.Spends, r.Retries, fired)
 	fmt.Printf("%d lost, %d doubled, %d other violations.\n", r.Lost, r.Doubled, r.Other)
 }
 
 func printCutover(c chaos.Cutover) {
 	fmt.Println()
-	cli.Table("step|killed|done", c.Steps, func(s chaos.Step) []string { return []string{s.Name, fmt.Sprint(s.Killed), fmt.Sprint(s.Done)} })
-	fmt.Printf("\nThe variant %s had paid %s twice; that is left to bonus audit.\n", c.From, text.Count(c.PaidTwice, "user"))
+	cli.Table("step|killed|done", c.Steps, func(s chaos.Step) []string {
+		return []string{s.Name, fmt.Sprint(s.Killed), fmt.Sprint(s.Done)}
+	})
+	fmt.Printf("\nThe variant %s had paid %s twice; that is left to bonus audit.\n",
+		c.From, text.Count(c.PaidTwice, "user"))
 	fmt.Printf("Step 4 paid %s whom no command had paid.\n", text.Count(c.MadeGood, "user"))
 	fmt.Println("Below, a welcome bonus counts as doubled only if the move paid it again.")
 }

@@ -19,30 +19,25 @@ type compare struct {
 }
 
 func (c compare) Run(ctx context.Context) error {
-	var chosen []scenario.Scenario
-	for _, name := range c.Scenario {
-		s, err := scenario.Find(name)
-		if err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(chosen, func(other scenario.Scenario) bool { return other.Name == s.Name }) {
-			chosen = append(chosen, s)
-		}
+	chosen, err := c.scenarios()
+	if err != nil {
+		return err
 	}
-	if chosen == nil {
-		chosen = scenario.Table()
-	}
+
 	var results []scenario.Result
-	err := c.with(ctx, embeddedpg.Options{}, func(server *embeddedpg.Server) (err error) {
-		if cli.Status("Starting the services…"); c.Bus == "nats" {
+	err = c.with(ctx, embeddedpg.Options{}, func(server *embeddedpg.Server) (err error) {
+		comparison := scenario.Comparison{Server: server, NATS: c.Bus == "nats", Progress: showProgress}
+		cli.Status("Starting the services…")
+		if comparison.NATS {
 			cli.Status(startingNATS)
 		}
-		results, err = scenario.Comparison{Server: server, NATS: c.Bus == "nats", Progress: showProgress}.Run(ctx, chosen)
+		results, err = comparison.Run(ctx, chosen)
 		return err
 	})
 	if err != nil {
 		return err
 	}
+
 	return cli.Print(c.Output, results, func() {
 		if len(c.Scenario) == 0 {
 			printComparison(chosen, results)
@@ -54,9 +49,28 @@ func (c compare) Run(ctx context.Context) error {
 	})
 }
 
+// scenarios are those that the flags name, each once, or else the rows of the table.
+func (c compare) scenarios() ([]scenario.Scenario, error) {
+	if len(c.Scenario) == 0 {
+		return scenario.Table(), nil
+	}
+	var chosen []scenario.Scenario
+	for _, name := range c.Scenario {
+		s, err := scenario.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(chosen, func(other scenario.Scenario) bool { return other.Name == s.Name }) {
+			chosen = append(chosen, s)
+		}
+	}
+	return chosen, nil
+}
+
 func showProgress(done, total int, last scenario.Result) {
 	const width = 16
-	bar := strings.Repeat("█", done*width/total) + strings.Repeat("░", width-done*width/total)
+	filled := done * width / total
+	bar := strings.Repeat("█", filled) + strings.Repeat("░", width-filled)
 	cli.Status(fmt.Sprintf("%s %d/%d  %s, %s: %d", bar, done, total, last.Scenario, last.Label, last.Total))
 }
 

@@ -51,47 +51,66 @@ func TestTheREADMEShowsTheRealOutput(t *testing.T) {
 // The edit goes to the compiler as an overlay, so the checkout stays as it is.
 func TestTheREADMEsEditTurnsTheSixRepeatsRed(t *testing.T) {
 	t.Parallel()
-	edit := regexp.MustCompile("```diff\n-(.*)\n\\+(.*)\n").FindStringSubmatch(string(Must(os.ReadFile("../../README.md"))(t)))
-	taught, folder := Must(filepath.Abs("../../bonus/on_user_registered.go"))(t), t.TempDir()
+	readme := string(Must(os.ReadFile("../../README.md"))(t))
+	edit := regexp.MustCompile("```diff\n-(.*)\n\\+(.*)\n").FindStringSubmatch(readme)
+	taught := Must(filepath.Abs("../../bonus/on_user_registered.go"))(t)
 	source := string(Must(os.ReadFile(taught))(t))
 	Equal(t, "places for the edit", strings.Count(source, edit[1]), 1)
-	broken, overlay := filepath.Join(folder, "broken.go"), filepath.Join(folder, "overlay.json")
-	Check(t, os.WriteFile(broken, []byte(strings.Replace(source, edit[1], edit[2], 1)), 0o600))
-	Check(t, os.WriteFile(overlay, Must(json.Marshal(map[string]map[string]string{"Replace": {taught: broken}}))(t), 0o600))
 
-	output := string(Must(exec.CommandContext(t.Context(), "go", "run", "-overlay", overlay, ".").Output())(t))
+	folder := t.TempDir()
+	broken := filepath.Join(folder, "broken.go")
+	Check(t, os.WriteFile(broken, []byte(strings.Replace(source, edit[1], edit[2], 1)), 0o600))
+	overlay := filepath.Join(folder, "overlay.json")
+	replacements := map[string]map[string]string{"Replace": {taught: broken}}
+	Check(t, os.WriteFile(overlay, Must(json.Marshal(replacements))(t), 0o600))
+	editedDemo := func(args ...string) *exec.Cmd {
+		return exec.CommandContext(t.Context(), "go", append([]string{"run", "-overlay", overlay, "."}, args...)...)
+	}
+
+	output := string(Must(editedDemo().Output())(t))
 	var red []string
 	for _, row := range regexp.MustCompile(`(?m)^([a-z-]+) .* (\d+) ✗$`).FindAllStringSubmatch(output, -1) {
 		red = append(red, row[1]+" "+row[2])
 	}
 	Equal(t, "red cells in the last column of\n"+output, red, []string{
-		"redelivery 100", "crash-before-ack 100", "forwarder-crash 100", "zombie-consumer 100", "lost-and-resent 850", "resent-with-new-id 100",
+		"redelivery 100", "crash-before-ack 100", "forwarder-crash 100",
+		"zombie-consumer 100", "lost-and-resent 850", "resent-with-new-id 100",
 	})
 	Contains(t, output, "The event lane went wrong")
 
-	explored, err := exec.CommandContext(t.Context(), "go", "run", "-overlay", overlay, ".", "explore", "--variant", "event").CombinedOutput()
+	explored, err := editedDemo("explore", "--variant", "event").CombinedOutput()
 	Refused(t, err, "exit status 1")
 	Contains(t, string(explored), "event: failed", "event should hold")
 }
 
 func TestTheUsersOwnSettingsDoNotReachTheDemo(t *testing.T) {
 	t.Parallel()
-	own, home := Must(url.Parse(URL(t)))(t), t.TempDir()
+	own := Must(url.Parse(URL(t)))(t)
 	password, _ := own.User.Password()
-	services := filepath.Join(home, ".pg_service.conf")
-	Check(t, os.WriteFile(services, fmt.Appendf(nil, "[own]\nport=%s\ndbname=%s\npassword=%s\n", own.Port(), own.Path[1:], password), 0o600))
+	services := filepath.Join(t.TempDir(), ".pg_service.conf")
+	service := fmt.Sprintf("[own]\nport=%s\ndbname=%s\npassword=%s\n", own.Port(), own.Path[1:], password)
+	Check(t, os.WriteFile(services, []byte(service), 0o600))
+
 	cmd := demo(t, "--scenario", "redelivery")
-	cmd.Env = append(cmd.Env, "PGSERVICE=own", "PGSERVICEFILE="+services, "PGGSSENCMODE=require", "PGDATESTYLE=German", "PGOPTIONS=-c search_path=none")
+	cmd.Env = append(cmd.Env,
+		"PGSERVICE=own",
+		"PGSERVICEFILE="+services,
+		"PGGSSENCMODE=require",
+		"PGDATESTYLE=German",
+		"PGOPTIONS=-c search_path=none",
+	)
 	Must(cmd.Output())(t)
-	Equal(t, "tables in the user's database", Number(t, Open(t, own.String()), `SELECT count(*) FROM pg_tables WHERE schemaname = 'public'`), 0)
+
+	tables := Number(t, Open(t, own.String()), `SELECT count(*) FROM pg_tables WHERE schemaname = 'public'`)
+	Equal(t, "tables in the user's database", tables, 0)
 }
 
 func TestAnExistingServerIsLeftAsItWasFound(t *testing.T) {
 	const databases = `SELECT count(*) FROM pg_database`
 	before := Number(t, Server(t).Admin, databases)
 	var results []scenario.Result
-	output := Must(demo(t, "--json", "--scenario", "Redelivery", "--postgres-url", Server(t).URL("postgres")).Output())(t)
-	Check(t, json.Unmarshal(output, &results))
+	cmd := demo(t, "--json", "--scenario", "Redelivery", "--postgres-url", Server(t).URL("postgres"))
+	Check(t, json.Unmarshal(Must(cmd.Output())(t), &results))
 	Equal(t, "totals", []int64{results[0].Total, results[3].Total, results[3].Expected}, []int64{100, 50, 50})
 	Equal(t, "databases", Number(t, Server(t).Admin, databases), before)
 }
@@ -104,7 +123,12 @@ func TestExploreBreaksTheUnsafeVariantsAndItsTokensPlayAgain(t *testing.T) {
 	for _, r := range results {
 		told = append(told, fmt.Sprint(r.Subject, " ", r.Verdict, " ", r.Holds, " ", len(r.Story) > 0))
 	}
-	Equal(t, "verdicts", told, []string{"command failed false true", "command-dedup failed false true", "event-naive failed false true", "event held true false"})
+	Equal(t, "verdicts", told, []string{
+		"command failed false true",
+		"command-dedup failed false true",
+		"event-naive failed false true",
+		"event held true false",
+	})
 	Equal(t, "event has survived at least 1,000 schedules", results[3].Schedules >= 1000, true)
 
 	again := string(Must(demo(t, "explore", "--variant", "Command-Dedup", "--schedule", results[1].Token).Output())(t))
@@ -152,12 +176,25 @@ func awaitUp(t *testing.T, cmd *exec.Cmd) upAndRunning {
 	stdout := Must(cmd.StdoutPipe())(t)
 	Check(t, cmd.Start())
 	said := map[string]string{}
-	for lines := bufio.NewScanner(stdout); said["Ctrl-C"] == "" && lines.Scan(); {
-		if words := strings.Fields(lines.Text()); len(words) > 1 && !strings.HasPrefix(lines.Text(), " ") {
+	lines := bufio.NewScanner(stdout)
+	for said["Ctrl-C"] == "" && lines.Scan() {
+		words := strings.Fields(lines.Text())
+		if len(words) > 1 && !strings.HasPrefix(lines.Text(), " ") {
 			said[words[0]] = words[len(words)-1]
 		}
 	}
-	return upAndRunning{cmd, web.Client{URL: said["registration"], Token: said["admin"]}, web.Client{URL: said["bonus"]}, said["bus"]}
+	return upAndRunning{
+		Cmd:          cmd,
+		registration: web.Client{URL: said["registration"], Token: said["admin"]},
+		bonus:        web.Client{URL: said["bonus"]},
+		bus:          said["bus"],
+	}
+}
+
+// register returns the id of a new user.
+func (u upAndRunning) register(t *testing.T) string {
+	user := map[string]string{"email": "ada@example.com"}
+	return Must(web.Post[struct{ ID string }](t.Context(), u.registration, "/users", user))(t).ID
 }
 
 func (u upAndRunning) awaitBalance(t *testing.T, user string, want int64) {
@@ -172,9 +209,10 @@ func TestUpKeepsItsDataAndASIGKILLLeavesNoProcess(t *testing.T) {
 	data := Must(os.MkdirTemp("", "bonuslab-"))(t)
 	defer os.RemoveAll(data)
 	u := demoUp(t, "--variant", "command", "--data", data)
-	user := Must(web.Post[struct{ ID string }](t.Context(), u.registration, "/users", map[string]string{"email": "ada@example.com"}))(t).ID
+	user := u.register(t)
 	u.awaitBalance(t, user, 50)
-	Must(web.RunJob[struct{}](t.Context(), u.registration, "/admin/outbox/resend", outbox.Resend{All: true, Request: stack.Because("a test")}, nil))(t)
+	resend := outbox.Resend{All: true, Request: stack.Because("a test")}
+	Must(web.RunJob[struct{}](t.Context(), u.registration, "/admin/outbox/resend", resend, nil))(t)
 	u.awaitBalance(t, user, 100)
 
 	file := filepath.Join(t.TempDir(), "messages")

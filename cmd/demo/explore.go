@@ -57,12 +57,14 @@ func (c exploreCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+
 	for i, r := range results {
 		if r.Verdict != explore.Failed {
 			results[i].Story = []explore.Step{}
 		}
 	}
-	return errors.Join(cli.Print(c.Output, results, func() { printVerdicts(results) }), c.surprises(results))
+	err = cli.Print(c.Output, results, func() { printVerdicts(results) })
+	return errors.Join(err, c.surprises(results))
 }
 
 // exploreAll searches the variants at the same time, and tells each in its turn.
@@ -70,10 +72,12 @@ func (c exploreCommand) exploreAll(ctx context.Context, url string) ([]explore.R
 	results := make([]explore.Result, len(c.variants()))
 	searches, ctx := errgroup.WithContext(ctx)
 	var terminal sync.Mutex
+
 	before := make(chan struct{})
 	close(before)
 	for i, v := range c.variants() {
-		turn, told := before, make(chan struct{})
+		turn := before // closed when the variant before this one has been told
+		told := make(chan struct{})
 		before = told
 		searches.Go(func() (err error) {
 			defer close(told)
@@ -85,7 +89,9 @@ func (c exploreCommand) exploreAll(ctx context.Context, url string) ([]explore.R
 			if err != nil {
 				return fmt.Errorf("%s: %w", v, err)
 			}
-			if <-turn; !c.JSON {
+
+			<-turn
+			if !c.JSON {
 				terminal.Lock()
 				defer terminal.Unlock()
 				cli.Status("")
@@ -97,7 +103,9 @@ func (c exploreCommand) exploreAll(ctx context.Context, url string) ([]explore.R
 	return results, searches.Wait()
 }
 
-func (c exploreCommand) explore(ctx context.Context, url string, v variant.Variant, progress func(int)) (explore.Result, error) {
+func (c exploreCommand) explore(
+	ctx context.Context, url string, v variant.Variant, progress func(int),
+) (explore.Result, error) {
 	subject := lanes.Subject(v)
 	if c.Schedule != nil {
 		return explore.Replay(ctx, url, subject, *c.Schedule)
@@ -107,24 +115,33 @@ func (c exploreCommand) explore(ctx context.Context, url string, v variant.Varia
 }
 
 // surprises names each variant that did not do as documented. One schedule need not break an unsafe variant.
-func (c exploreCommand) surprises(results []explore.Result) (all error) {
+func (c exploreCommand) surprises(results []explore.Result) error {
+	var all []error
 	for _, r := range results {
-		switch safe := r.Subject == string(variant.Event); {
+		safe := r.Subject == string(variant.Event)
+		switch {
 		case safe && !r.Holds:
-			all = errors.Join(all, fmt.Errorf("event should hold, but its verdict is %s; look at bonus/on_user_registered.go", r.Verdict))
+			all = append(all, fmt.Errorf(
+				"event should hold, but its verdict is %s; look at bonus/on_user_registered.go", r.Verdict))
 		case !safe && r.Verdict != explore.Failed && c.Schedule == nil:
-			all = errors.Join(all, fmt.Errorf("%s exists to fail, but its verdict is %s", r.Subject, r.Verdict))
+			all = append(all, fmt.Errorf("%s exists to fail, but its verdict is %s", r.Subject, r.Verdict))
 		}
 	}
-	return all
+	return errors.Join(all...)
 }
 
 var storyFault = regexp.MustCompile(`CRASHES|FAILS|SUCCEEDS|WAITS|again, under a new id|\bagain\b`)
 
 func printExplored(r explore.Result, withCommand bool) {
-	headline, rest, _ := strings.Cut(r.String(), "\n")
-	fmt.Println(paint(headline, pretty.Bold, map[bool]pretty.Color{true: pretty.FgGreen, false: pretty.FgRed}[r.Holds]))
-	fmt.Print(storyFault.ReplaceAllStringFunc(rest, func(fault string) string { return paint(fault, pretty.FgYellow, pretty.Bold) }))
+	colour := pretty.FgRed
+	if r.Holds {
+		colour = pretty.FgGreen
+	}
+	highlight := func(fault string) string { return paint(fault, pretty.FgYellow, pretty.Bold) }
+
+	headline, story, _ := strings.Cut(r.String(), "\n")
+	fmt.Println(paint(headline, pretty.Bold, colour))
+	fmt.Print(storyFault.ReplaceAllStringFunc(story, highlight))
 	if r.Token != "" && withCommand {
 		fmt.Printf("Again:     go run ./cmd/demo explore --variant %s --schedule %s\n", r.Subject, r.Token)
 	}

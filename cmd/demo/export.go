@@ -28,7 +28,8 @@ type exported struct {
 	Version string `json:"version"`
 }
 
-// Run writes beside the file and then renames, so a bad path is refused at once, and a failed run leaves an old file whole.
+// Run writes beside the file and then renames, so a bad path is refused at once,
+// and a failed run leaves an old file whole.
 func (c export) Run(ctx context.Context) error {
 	if found, err := os.Stat(c.File); err == nil && !found.Mode().IsRegular() {
 		return problem.Invalid(text.Quote(c.File) + " is not a file; name one, such as lab.html")
@@ -44,17 +45,19 @@ func (c export) Run(ctx context.Context) error {
 		html, err := lab.Record(ctx, server, done.Version, func(done, total int) {
 			cli.Status(fmt.Sprintf("Recording real runs: %d of %d", done, total))
 		})
-		if done.Bytes = len(html); err != nil {
+		if err != nil {
 			return err
 		}
+		done.Bytes = len(html)
 		return os.WriteFile(draft, html, 0o644)
 	})
-	if err == nil {
-		err = os.Rename(draft, c.File)
-	}
 	if err != nil {
 		return err
 	}
+	if err := os.Rename(draft, c.File); err != nil {
+		return err
+	}
+
 	return cli.Print(c.Output, done, func() {
 		cli.Table("file|size|version", []exported{done}, func(e exported) []string {
 			return []string{e.File, fmt.Sprintf("%.1f MB", float64(e.Bytes)/1e6), e.Version}
@@ -65,10 +68,14 @@ func (c export) Run(ctx context.Context) error {
 
 // version asks git about this file's checkout if the program has no version stamped in, as under "go run".
 func version(ctx context.Context) string {
-	if _, source, _, _ := runtime.Caller(0); cli.Version() == "(devel)" {
-		if described, err := exec.CommandContext(ctx, "git", "-C", filepath.Dir(source), "describe", "--tags", "--always", "--dirty").Output(); err == nil {
-			return strings.TrimSpace(string(described))
-		}
+	if cli.Version() != "(devel)" {
+		return cli.Version()
 	}
-	return cli.Version()
+	_, source, _, _ := runtime.Caller(0)
+	git := exec.CommandContext(ctx, "git", "-C", filepath.Dir(source), "describe", "--tags", "--always", "--dirty")
+	described, err := git.Output()
+	if err != nil {
+		return cli.Version()
+	}
+	return strings.TrimSpace(string(described))
 }

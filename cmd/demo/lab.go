@@ -41,13 +41,16 @@ func (c labCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer listener.Close()
+
 	options := lab.Options{Handler: c.Handler, Invited: printInvitation}
 	if c.Room {
-		if options.Room, err = c.listenForRoom(); err != nil {
+		options.Room, err = c.listenForRoom()
+		if err != nil {
 			return fmt.Errorf("listen for the room: %w", err)
 		}
 		defer options.Room.Close()
 	}
+
 	return c.with(ctx, embeddedpg.Options{}, func(server *embeddedpg.Server) error {
 		if c.Room {
 			fmt.Printf("The lab is at http://%s/#room\n", listener.Addr())

@@ -25,7 +25,11 @@ type commands struct {
 
 func main() {
 	process.Main(scenario.Plugs())
-	cli.Main[commands](cli.Program{Name: "demo", Description: "Shows a command granting twice, and an event granting once.", HelpValues: map[string]string{"variants": variant.Names()}})
+	cli.Main[commands](cli.Program{
+		Name:        "demo",
+		Description: "Shows a command granting twice, and an event granting once.",
+		HelpValues:  map[string]string{"variants": variant.Names()},
+	})
 }
 
 // busChoice is the flag of every command that runs on both buses.
@@ -44,9 +48,11 @@ func (d database) with(ctx context.Context, options embeddedpg.Options, use func
 	cli.Status("Starting PostgreSQL…")
 	options.URL = d.PostgresURL
 	server, err := embeddedpg.Start(ctx, options)
-	if cli.Status(""); err != nil {
+	cli.Status("")
+	if err != nil {
 		return interrupted(ctx, err)
 	}
+
 	err = use(server)
 	cli.Status("")
 	return errors.Join(interrupted(ctx, err), server.Close())

@@ -14,6 +14,7 @@ import (
 	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/workshop/process"
 	"example.com/bonuslab/workshop/scenario"
+	"example.com/bonuslab/workshop/stack"
 )
 
 func paint(s string, colours ...pretty.Color) string {
@@ -50,8 +51,10 @@ func printComparison(scenarios []scenario.Scenario, results []scenario.Result) {
 		}
 		fmt.Println()
 	}
+
 	fmt.Println("\nEach figure is a total of balances, read from real processes after a real fault.")
-	if slices.ContainsFunc(results, func(r scenario.Result) bool { return r.Variant == variant.Event && !r.Right() }) {
+	wrongEvent := func(r scenario.Result) bool { return r.Variant == variant.Event && !r.Right() }
+	if slices.ContainsFunc(results, wrongEvent) {
 		fmt.Print(`The event lane went wrong. Nothing stands behind its handler, so look at
 the statement in bonus/on_user_registered.go.
 `)
@@ -74,17 +77,7 @@ func tell(s scenario.Scenario, results []scenario.Result) {
 		for i, step := range s.Steps {
 			fmt.Printf("%d. %s\n", i+1, wrap(step.Say, 3))
 			for _, e := range r.Observed[i] {
-				who, what := e.From, wrap(text.Printable(e.Text), 26)
-				if e.To != "" {
-					who += " → " + e.To
-				}
-				if e.Kind == process.Fired || e.Kind == process.Killed {
-					who, what = who+" (!)", paint(what, pretty.FgYellow)
-				}
-				fmt.Printf("     %-20s %s\n", who, what)
-				if e.Table != nil {
-					printRows(*e.Table)
-				}
+				printEntry(e)
 			}
 		}
 		if !s.OwnVerdict {
@@ -92,6 +85,23 @@ func tell(s scenario.Scenario, results []scenario.Result) {
 		}
 	}
 	fmt.Printf("\n%s\n\n", wrap(s.Lesson, 0))
+}
+
+func printEntry(e stack.Entry) {
+	who := e.From
+	if e.To != "" {
+		who += " → " + e.To
+	}
+	what := wrap(text.Printable(e.Text), 26)
+	if e.Kind == process.Fired || e.Kind == process.Killed {
+		who += " (!)"
+		what = paint(what, pretty.FgYellow)
+	}
+
+	fmt.Printf("     %-20s %s\n", who, what)
+	if e.Table != nil {
+		printRows(*e.Table)
+	}
 }
 
 func printRows(t process.Table) {

@@ -42,6 +42,7 @@ func (c publish) Run(ctx context.Context) error {
 		return err
 	}
 	defer b.Close()
+
 	topics := make([]string, len(payloads))
 	for i, payload := range payloads {
 		topics[i] = cmp.Or(c.Topic, msgfile.Topic(payload))
@@ -57,6 +58,7 @@ func (c publish) Run(ctx context.Context) error {
 		}
 		batch = nil
 	}
+
 	fmt.Printf("Published %s.\n", text.Count(len(payloads), "message"))
 	return nil
 }
@@ -64,11 +66,13 @@ func (c publish) Run(ctx context.Context) error {
 func (c publish) read() (payloads [][]byte, err error) {
 	in := os.Stdin
 	if c.File != "-" {
-		if in, err = os.Open(c.File); err != nil {
+		in, err = os.Open(c.File)
+		if err != nil {
 			return nil, err
 		}
 		defer in.Close()
 	}
+
 	file, err := io.ReadAll(io.LimitReader(in, limits.FileBytes+1))
 	switch {
 	case err != nil:

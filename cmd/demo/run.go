@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -24,8 +23,11 @@ type runCommand struct {
 	Args []string `arg:"" optional:"" passthrough:"" help:"Its command and flags (default: serve)."`
 }
 
+var serviceName = regexp.MustCompile(`^[a-z][a-z0-9]{1,29}$`)
+
 func (c *runCommand) Validate() error {
-	if c.Name = strings.ToLower(strings.TrimSpace(c.Name)); !regexp.MustCompile(`^[a-z][a-z0-9]{1,29}$`).MatchString(c.Name) {
+	c.Name = strings.ToLower(strings.TrimSpace(c.Name))
+	if !serviceName.MatchString(c.Name) {
 		return fmt.Errorf("name a service, such as referrals; found %s", text.Quote(c.Name))
 	}
 	return nil
@@ -36,11 +38,7 @@ func (c *runCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var running upNote
-	note, err := os.ReadFile(upNoteFile)
-	if err == nil {
-		err = json.Unmarshal(note, &running)
-	}
+	running, err := readUpNote()
 	if err != nil {
 		return fmt.Errorf("%w: %w", errNotUp, err)
 	}
@@ -48,18 +46,30 @@ func (c *runCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+
 	built, err := os.MkdirTemp("", "bonuslab-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(built)
 	program := filepath.Join(built, c.Name+".exe") // Windows needs the ending
-	cli.Status("Building " + folder + "…")
-	output, err := exec.CommandContext(ctx, "go", "build", "-o", program, folder).CombinedOutput()
-	if cli.Status(""); err != nil {
-		return interrupted(ctx, fmt.Errorf("build %s: %w\n%s", folder, err, strings.TrimSpace(strings.ReplaceAll(string(output), "\t", "  "))))
+	if err := build(ctx, folder, program); err != nil {
+		return interrupted(ctx, err)
 	}
+
 	return runUntilStopped(ctx, env, program, c.arguments())
+}
+
+func build(ctx context.Context, folder, program string) error {
+	cli.Status("Building " + folder + "…")
+	defer cli.Status("")
+
+	output, err := exec.CommandContext(ctx, "go", "build", "-o", program, folder).CombinedOutput()
+	if err != nil {
+		complaints := strings.TrimSpace(strings.ReplaceAll(string(output), "\t", "  "))
+		return fmt.Errorf("build %s: %w\n%s", folder, err, complaints)
+	}
+	return nil
 }
 
 // arguments are for serve, unless they name a command or ask for help.
@@ -95,20 +105,35 @@ func (n upNote) environmentFor(ctx context.Context, name string) ([]string, erro
 		return nil, fmt.Errorf("%w: %w", errNotUp, err)
 	}
 	defer server.Close()
-	database, prefix := n.DatabasePrefix+name, strings.ToUpper(name)
-	return append([]string{
-		prefix + "_DATABASE_URL=" + server.URL(database), prefix + "_BUS_URL=" + n.BusURL, prefix + "_ADMIN_TOKEN=" + n.Token,
-	}, os.Environ()...), server.Ensure(ctx, database)
+
+	database := n.DatabasePrefix + name
+	if err := server.Ensure(ctx, database); err != nil {
+		return nil, err
+	}
+
+	prefix := strings.ToUpper(name)
+	env := []string{
+		prefix + "_DATABASE_URL=" + server.URL(database),
+		prefix + "_BUS_URL=" + n.BusURL,
+		prefix + "_ADMIN_TOKEN=" + n.Token,
+	}
+	return append(env, os.Environ()...), nil
 }
 
 func runUntilStopped(ctx context.Context, env []string, program string, args []string) error {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = env, os.Stdin, os.Stdout, os.Stderr, limits.ShutdownTime+limits.Poll
+	cmd.Env = env
+	cmd.Stdin = os.Stdin
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
+	cmd.WaitDelay = limits.ShutdownTime + limits.Poll
 	if runtime.GOOS != "windows" { // which can only kill
 		cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	}
-	if err := cmd.Run(); ctx.Err() == nil {
+
+	err := cmd.Run()
+	if ctx.Err() == nil {
 		return err
 	}
-	return nil
+	return nil // it was told to stop
 }

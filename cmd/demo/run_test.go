@@ -26,7 +26,11 @@ func TestRunStartsAServiceBesideUpAndItsDatabaseGoesWithUps(t *testing.T) {
 		cmd.Dir = checkout
 		return cmd
 	}
-	for name, cause := range map[string]string{"referrals": "first start make up", "nobody": "there is no cmd/nobody", "../x": "name a service"} {
+	for name, cause := range map[string]string{
+		"referrals": "first start make up",
+		"nobody":    "there is no cmd/nobody",
+		"../x":      "name a service",
+	} {
 		output, _ := there("run", name).CombinedOutput()
 		Contains(t, string(output), cause)
 	}
@@ -37,13 +41,14 @@ func TestRunStartsAServiceBesideUpAndItsDatabaseGoesWithUps(t *testing.T) {
 	referrals := there("run", "referrals", "--", "--listen", listener.Addr().String())
 	referrals.Stderr = t.Output()
 	Check(t, referrals.Start())
-	user := Must(web.Post[struct{ ID string }](t.Context(), u.registration, "/users", map[string]string{"email": "ada@example.com"}))(t).ID
+	user := u.register(t)
 	client := web.Client{URL: "http://" + listener.Addr().String(), Token: u.registration.Token}
 	Eventually(t, "referrals knows the user", func() bool {
 		_, err := web.Get[struct{}](t.Context(), client, "/users/"+user)
 		return err == nil
 	})
-	Contains(t, string(Must(there("run", "referrals", "--", "--help").Output())(t)), "The referrals service.", "projections")
+	help := Must(there("run", "referrals", "--", "--help").Output())(t)
+	Contains(t, string(help), "The referrals service.", "projections")
 	const databases = `SELECT count(*) FROM pg_database WHERE datname LIKE '%referrals'`
 	Equal(t, "its databases", Number(t, Server(t).Admin, databases), 1)
 

@@ -32,9 +32,15 @@ func (c up) Validate() error {
 
 func (c up) Run(ctx context.Context) error {
 	return c.with(ctx, embeddedpg.Options{Dir: c.Data}, func(server *embeddedpg.Server) error {
-		config := stack.Config{Options: c.Bonus.Options, From: c.Bonus.From, Kept: c.Data != "", Quiet: true, Log: os.Stderr}
-		config.Consumers = c.Consumers
-		s, err := stack.Prepare(ctx, server, config)
+		options := c.Bonus.Options
+		options.Consumers = c.Consumers
+		s, err := stack.Prepare(ctx, server, stack.Config{
+			Options: options,
+			From:    c.Bonus.From,
+			Kept:    c.Data != "",
+			Quiet:   true,
+			Log:     os.Stderr,
+		})
 		if err != nil {
 			return err
 		}
@@ -47,11 +53,28 @@ func (c up) Run(ctx context.Context) error {
 }
 
 func serve(ctx context.Context, s *stack.Stack) error {
-	for _, service := range [][2]string{{stack.Registration, "127.0.0.1:8081"}, {stack.Bonus, "127.0.0.1:8082"}} {
-		if err := s.Start(ctx, service[0], func(spec *process.Spec) { spec.Listen = ifFree(service[1]) }); err != nil {
-			return err
-		}
+	if err := s.Start(ctx, stack.Registration, listenIfFree("127.0.0.1:8081")); err != nil {
+		return err
 	}
+	if err := s.Start(ctx, stack.Bonus, listenIfFree("127.0.0.1:8082")); err != nil {
+		return err
+	}
+	printHowToTry(s)
+
+	for ctx.Err() == nil {
+		if !s.Up(stack.Registration) || !s.Up(stack.Bonus) {
+			return errors.New("a service has stopped; its log is above")
+		}
+		wait.Pause(ctx, limits.Poll, nil)
+	}
+	return nil
+}
+
+func listenIfFree(address string) func(*process.Spec) {
+	return func(spec *process.Spec) { spec.Listen = ifFree(address) }
+}
+
+func printHowToTry(s *stack.Stack) {
 	run := "go run ./cmd/"
 	if _, err := exec.LookPath("registration"); err == nil {
 		run = ""
@@ -77,13 +100,6 @@ Try this in another terminal, with the id from the first answer as ID:
 Ctrl-C stops everything.
 
 `, s.Variant, s.Client(stack.Registration).URL, s.Client(stack.Bonus).URL, s.Token, s.BusURL, run)
-	for ctx.Err() == nil {
-		if !s.Up(stack.Registration) || !s.Up(stack.Bonus) {
-			return errors.New("a service has stopped; its log is above")
-		}
-		wait.Pause(ctx, limits.Poll, nil)
-	}
-	return nil
 }
 
 // ifFree returns the usual address or, if that is taken, asks for any port.

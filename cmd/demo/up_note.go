@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -18,16 +19,19 @@ const upNoteFile = ".up.json"
 
 // upNote is how run finds up. It lies in the checkout while up runs there.
 type upNote struct {
-	PostgresURL, BusURL, Token string
-	DatabasePrefix             string // for the databases that run creates
+	PostgresURL    string
+	BusURL         string
+	Token          string
+	DatabasePrefix string // for the databases that run creates
 }
 
 // leaveNote writes nothing away from a checkout, where run has nothing to build.
 // remove also drops the databases that run has made on a server of the user's.
 func (c up) leaveNote(server *embeddedpg.Server, s *stack.Stack) (remove func() error, _ error) {
-	if _, missing := os.Stat("go.mod"); missing != nil {
-		return func() error { return nil }, nil //nolint:nilerr // that is no fault
+	if !inCheckout() {
+		return func() error { return nil }, nil
 	}
+
 	note := upNote{PostgresURL: server.AdminURL(), BusURL: s.BusURL, Token: s.Token}
 	if c.PostgresURL != "" {
 		note.DatabasePrefix = "bonuslab_" + strings.ToLower(rand.Text()[:10]) + "_"
@@ -39,15 +43,36 @@ func (c up) leaveNote(server *embeddedpg.Server, s *stack.Stack) (remove func() 
 	if err := os.WriteFile(upNoteFile, content, 0o600); err != nil {
 		fmt.Fprintln(os.Stderr, "Warning: make run will not find these services:", err)
 	}
+
 	return func() error {
-		if now, _ := os.ReadFile(upNoteFile); string(now) == string(content) { // or else a later up has replaced it
+		current, _ := os.ReadFile(upNoteFile)
+		if bytes.Equal(current, content) { // or else a later up has replaced it
 			_ = os.Remove(upNoteFile) // run takes one that stays for an up that has stopped
 		}
-		made, err := postgres.Select[string](context.Background(), server.Admin, `
-			SELECT datname FROM pg_database WHERE $1 <> '' AND starts_with(datname, $1)`, note.DatabasePrefix)
-		for _, database := range made {
-			err = errors.Join(err, server.Drop(database))
-		}
-		return err
+		return note.dropDatabases(server)
 	}, nil
+}
+
+func inCheckout() bool {
+	_, err := os.Stat("go.mod")
+	return err == nil
+}
+
+func readUpNote() (upNote, error) {
+	content, err := os.ReadFile(upNoteFile)
+	if err != nil {
+		return upNote{}, err
+	}
+	var note upNote
+	err = json.Unmarshal(content, &note)
+	return note, err
+}
+
+func (n upNote) dropDatabases(server *embeddedpg.Server) error {
+	made, err := postgres.Select[string](context.Background(), server.Admin, `
+		SELECT datname FROM pg_database WHERE $1 <> '' AND starts_with(datname, $1)`, n.DatabasePrefix)
+	for _, database := range made {
+		err = errors.Join(err, server.Drop(database))
+	}
+	return err
 }
