@@ -24,8 +24,13 @@ func (b *bench) drain(ctx context.Context) error {
 		name  string
 		drain func(*site, context.Context, int) (float64, error)
 	}{
-		{drainSQL, (*site).drainSQL}, {drainBonus, (*site).drainBonus}, {drainPlain, (*site).drainPlain}, {drainNaive, (*site).drainNaive},
-		{drainNATS, (*site).drainNATS}, {drainRiver, (*site).drainRiver}, {drainStock, (*site).drainStock},
+		{drainSQL, (*site).drainSQL},
+		{drainBonus, (*site).drainBonus},
+		{drainPlain, (*site).drainPlain},
+		{drainNaive, (*site).drainNaive},
+		{drainNATS, (*site).drainNATS},
+		{drainRiver, (*site).drainRiver},
+		{drainStock, (*site).drainStock},
 	} {
 		err := b.withSite(ctx, func(s *site) error {
 			perSecond, err := contender.drain(s, ctx, count)
@@ -50,7 +55,8 @@ type drained struct {
 }
 
 func (s *site) drainProgram(ctx context.Context, count int, args ...string) (d drained, err error) {
-	if d.bus, err = s.openBus(ctx); err != nil {
+	d.bus, err = s.openBus(ctx)
+	if err != nil {
 		return d, err
 	}
 	if err := fill(d.bus, count); err != nil {
@@ -64,7 +70,8 @@ func (s *site) resume(ctx context.Context, b bus.Bus, count int, args ...string)
 	if err := s.quiesce(ctx); err != nil {
 		return d, err
 	}
-	if d.program, err = s.serve(ctx, "bonus", args...); err != nil {
+	d.program, err = s.serve(ctx, "bonus", args...)
+	if err != nil {
 		return d, err
 	}
 	d.bus = b
@@ -99,7 +106,8 @@ func (s *site) drainNATS(ctx context.Context, count int) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	s.urls["bus"], s.closers = url, append(s.closers, stop)
+	s.closers = append(s.closers, stop)
+	s.urls["bus"] = url
 	return s.drainBonus(ctx, count)
 }
 
@@ -110,62 +118,81 @@ func (s *site) drainSQL(ctx context.Context, count int) (float64, error) {
 		transactions, err = other.recordSQL(ctx, count)
 		return err
 	})
-	if err == nil {
-		err = s.migrate(ctx, "bonus")
+	if err != nil {
+		return 0, err
 	}
-	if err == nil {
-		err = s.quiesce(ctx)
+	if err := s.migrate(ctx, "bonus"); err != nil {
+		return 0, err
 	}
+	if err := s.quiesce(ctx); err != nil {
+		return 0, err
+	}
+
 	began := time.Now()
-	for i := 0; err == nil && i < len(transactions); i++ {
-		err = postgres.InTx(ctx, s.db, func(tx *sql.Tx) error {
-			for _, statement := range transactions[i] {
-				args := make([]any, len(statement.Args))
-				for i, arg := range statement.Args {
-					args[i] = arg.Value
-				}
-				if err := postgres.Exec(ctx, tx, statement.Query, args...); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+	for _, statements := range transactions {
+		err := postgres.InTx(ctx, s.db, func(tx *sql.Tx) error { return execAll(ctx, tx, statements) })
+		if err != nil {
+			return 0, err
+		}
 	}
-	return float64(count) / time.Since(began).Seconds(), err
+	return float64(count) / time.Since(began).Seconds(), nil
 }
 
+func execAll(ctx context.Context, tx *sql.Tx, statements []tap.Statement) error {
+	for _, statement := range statements {
+		args := make([]any, len(statement.Args))
+		for i, arg := range statement.Args {
+			args[i] = arg.Value
+		}
+		if err := postgres.Exec(ctx, tx, statement.Query, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// recordSQL lets the service drain a backlog, and returns the statements of each of its transactions.
 func (s *site) recordSQL(ctx context.Context, count int) (transactions [][]tap.Statement, err error) {
-	config := service.Config{Log: slog.New(slog.DiscardHandler)}
 	if err := s.migrate(ctx, "bonus"); err != nil {
 		return nil, err
 	}
-	if config.Bus, err = s.openBus(ctx); err != nil {
+	b, err := s.openBus(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if err := fill(config.Bus, count); err != nil {
+	if err := fill(b, count); err != nil {
 		return nil, err
 	}
 	connector, err := postgres.Connector(s.urls["bonus"])
 	if err != nil {
 		return nil, err
 	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+
 	var mu sync.Mutex
-	config.Connector = tap.Connector{Connector: connector, Commit: func(statements []tap.Statement, commit func() error) error {
+	record := func(statements []tap.Statement, commit func() error) error {
 		mu.Lock()
 		defer mu.Unlock()
 		transactions = append(transactions, statements)
 		return commit()
-	}}
-	if config.Listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
-		return nil, err
 	}
+	config := service.Config{
+		Connector: tap.Connector{Connector: connector, Commit: record},
+		Bus:       b,
+		Listener:  listener,
+		Log:       slog.New(slog.DiscardHandler),
+	}
+
 	running, stop := context.WithCancelCause(ctx)
-	var service sync.WaitGroup
-	service.Go(func() { stop(bonus.Options{Batch: true}.Service().Serve(running, config)) })
-	if _, err = rate(running, count, emptied(ctx, config.Bus)); err != nil {
+	var serving sync.WaitGroup
+	serving.Go(func() { stop(bonus.Options{Batch: true}.Service().Serve(running, config)) })
+	if _, waitErr := rate(running, count, emptied(ctx, b)); waitErr != nil {
 		err = context.Cause(running)
 	}
 	stop(nil)
-	service.Wait()
+	serving.Wait()
 	return transactions, err
 }

@@ -28,6 +28,7 @@ func (b *bench) explore(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, server.Close()) }()
+
 	var right []explore.Subject
 	for _, h := range zoo.Right() {
 		right = append(right, h.Subject)
@@ -41,13 +42,20 @@ func (b *bench) explore(ctx context.Context) (err error) {
 }
 
 // scheduleRate counts all the time that the searches take, with the making of their databases.
-func (b *bench) scheduleRate(ctx context.Context, server *embeddedpg.Server, name string, databases int, subjects ...explore.Subject) error {
-	began, schedules := time.Now(), 0
+func (b *bench) scheduleRate(
+	ctx context.Context, server *embeddedpg.Server, name string, databases int, subjects ...explore.Subject,
+) error {
+	began := time.Now()
+	schedules := 0
 	for _, s := range subjects {
-		s.Bounds.Databases, s.Bounds.Schedules = databases, 5000/b.Shrink
+		s.Bounds.Databases = databases
+		s.Bounds.Schedules = 5000 / b.Shrink
 		result, err := explore.Search(ctx, server.AdminURL(), s)
-		if err != nil || !result.Holds && result.Schedules < s.Bounds.Schedules {
-			return errors.Join(err, fmt.Errorf("%s: %s", name, result))
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		if !result.Holds && result.Schedules < s.Bounds.Schedules {
+			return fmt.Errorf("%s: %s", name, result)
 		}
 		schedules += result.Schedules
 	}
@@ -60,8 +68,11 @@ func (b *bench) firstFailures(ctx context.Context, server *embeddedpg.Server) er
 	for _, wrong := range zoo.Wrong() {
 		began := time.Now()
 		result, err := explore.Search(ctx, server.AdminURL(), wrong.Subject)
-		if err != nil || result.Verdict != explore.Failed {
-			return errors.Join(err, fmt.Errorf("%s did not fail: %s", wrong.Name, result))
+		if err != nil {
+			return fmt.Errorf("%s: %w", wrong.Name, err)
+		}
+		if result.Verdict != explore.Failed {
+			return fmt.Errorf("%s did not fail: %s", wrong.Name, result)
 		}
 		slowest = max(slowest, time.Since(began))
 		b.report.add(failurePrefix+wrong.Name, "s", time.Since(began).Seconds())

@@ -21,66 +21,80 @@ import (
 )
 
 func register(ctx context.Context, client web.Client) (string, error) {
-	user, err := web.Post[registration.User](ctx, client, "/users", registration.Form{Email: events.NewID() + "@example.com"})
+	form := registration.Form{Email: events.NewID() + "@example.com"}
+	user, err := web.Post[registration.User](ctx, client, "/users", form)
 	return user.ID, err
 }
 
-func (s *site) serveBoth(ctx context.Context) (registration, bonus *program, err error) {
-	if registration, err = s.serve(ctx, "registration"); err == nil {
-		bonus, err = s.serve(ctx, "bonus")
+func (s *site) serveBoth(ctx context.Context) (front, back *program, err error) {
+	front, err = s.serve(ctx, "registration")
+	if err != nil {
+		return nil, nil, err
 	}
-	return registration, bonus, err
+	back, err = s.serve(ctx, "bonus")
+	return front, back, err
 }
 
 // latency times POST /users until the balance can be read, at 100 a second.
 func (b *bench) latency(ctx context.Context) error {
 	for _, name := range []string{latencyBonus, latencyStockFast, latencyStock} {
-		err := b.withSite(ctx, func(s *site) (err error) {
-			var front *program
-			switch name {
-			case latencyBonus:
-				front, _, err = s.serveBoth(ctx)
-			case latencyStockFast:
-				front, err = s.serveStock(ctx, 10*time.Millisecond)
-			default:
-				front, err = s.serveStock(ctx, 0)
-			}
-			if err != nil {
-				return err
-			}
-			times := make([]float64, 1000/b.Shrink)
-			group, running := errgroup.WithContext(ctx)
-			ticks := time.Tick(10 * time.Millisecond)
-			for i := range times {
-				<-ticks
-				group.Go(func() (err error) {
-					times[i], err = s.untilVisible(running, front.Client)
-					return err
-				})
-			}
-			if err := group.Wait(); err != nil {
-				return err
-			}
-			b.report.add(name+", median", "ms", quantile(times, 0.5))
-			b.report.add(name+", p99", "ms", quantile(times, 0.99))
-			return s.verify(ctx, len(times), true)
-		})
-		if err != nil {
+		if err := b.withSite(ctx, func(s *site) error { return s.latencyOf(ctx, name) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func (s *site) latencyOf(ctx context.Context, name string) (err error) {
+	var front *program
+	switch name {
+	case latencyBonus:
+		front, _, err = s.serveBoth(ctx)
+	case latencyStockFast:
+		front, err = s.serveStock(ctx, 10*time.Millisecond)
+	default:
+		front, err = s.serveStock(ctx, 0)
+	}
+	if err != nil {
+		return err
+	}
+
+	times := make([]float64, 1000/s.Shrink)
+	group, running := errgroup.WithContext(ctx)
+	ticks := time.Tick(10 * time.Millisecond)
+	for i := range times {
+		<-ticks
+		group.Go(func() (err error) {
+			times[i], err = s.untilVisible(running, front.Client)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+
+	s.report.add(name+", median", "ms", quantile(times, 0.5))
+	s.report.add(name+", p99", "ms", quantile(times, 0.99))
+	return s.verify(ctx, len(times), true)
+}
+
 // untilVisible looks less often the longer it has waited, so that looking stays cheap.
 func (s *site) untilVisible(ctx context.Context, client web.Client) (float64, error) {
 	began := time.Now()
 	user, err := register(ctx, client)
-	for visible := false; err == nil && !visible; {
-		time.Sleep(time.Since(began) / 20)
-		visible, err = postgres.One[bool](ctx, s.db, `SELECT EXISTS (SELECT FROM balances WHERE user_id = $1)`, user)
+	if err != nil {
+		return 0, err
 	}
-	return milliseconds(began), err
+	for {
+		time.Sleep(time.Since(began) / 20)
+		visible, err := postgres.One[bool](ctx, s.db, `SELECT EXISTS (SELECT FROM balances WHERE user_id = $1)`, user)
+		if err != nil {
+			return 0, err
+		}
+		if visible {
+			return milliseconds(began), nil
+		}
+	}
 }
 
 // serveStock is the same two hops on stock Watermill: an outbox topic, a forwarder, the bus, a handler.
@@ -98,29 +112,37 @@ func (s *site) serveStock(ctx context.Context, poll time.Duration) (*program, er
 		return nil, err
 	}
 	bus, err := s.stockTopic(ctx, "bus", poll)
-	if err == nil {
-		err = bus.consume(ctx, p.handle)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = outbox.consume(ctx, func(_ context.Context, payload []byte) error {
-			return bus.Publish(topic, message.NewMessage(events.NewID(), payload))
-		})
+
+	if err := bus.consume(ctx, p.handle); err != nil {
+		return nil, err
 	}
+	forward := func(_ context.Context, payload []byte) error {
+		return bus.Publish(topic, message.NewMessage(events.NewID(), payload))
+	}
+	if err := outbox.consume(ctx, forward); err != nil {
+		return nil, err
+	}
+
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		user, err := saveUser(r.Context(), db, func(tx *sql.Tx, _ string, payload []byte) error {
-			publisher, err := stockPublisher(tx)
-			if err != nil {
-				return err
-			}
-			return publisher.Publish(topic, message.NewMessage(events.NewID(), payload))
-		})
+		user, err := saveUser(r.Context(), db, addToStockOutbox)
 		if err != nil {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 		_ = json.NewEncoder(w).Encode(registration.User{ID: user})
 	}))
 	s.closers = append(s.closers, server.Close)
-	return &program{Client: web.Client{URL: server.URL}}, err
+	return &program{Client: web.Client{URL: server.URL}}, nil
+}
+
+func addToStockOutbox(tx *sql.Tx, _ string, payload []byte) error {
+	publisher, err := stockPublisher(tx)
+	if err != nil {
+		return err
+	}
+	return publisher.Publish(topic, message.NewMessage(events.NewID(), payload))
 }
 
 func (s *site) registrationDB(ctx context.Context) (*sql.DB, error) {
@@ -131,7 +153,9 @@ func (s *site) registrationDB(ctx context.Context) (*sql.DB, error) {
 }
 
 // saveUser is registration's transaction.
-func saveUser(ctx context.Context, db *sql.DB, announce func(tx *sql.Tx, user string, payload []byte) error) (string, error) {
+func saveUser(
+	ctx context.Context, db *sql.DB, announce func(tx *sql.Tx, user string, payload []byte) error,
+) (string, error) {
 	user := events.NewID()
 	payload, err := newEvent(user)
 	if err != nil {
@@ -150,77 +174,108 @@ func saveUser(ctx context.Context, db *sql.DB, announce func(tx *sql.Tx, user st
 
 // intake registers as fast as it can: straight into PostgreSQL, and through both services.
 func (b *bench) intake(ctx context.Context) error {
-	err := b.withSite(ctx, func(s *site) error {
-		db, err := s.registrationDB(ctx)
-		if err != nil {
+	for _, measure := range []func(*site, context.Context) error{
+		(*site).intakeDirect,
+		(*site).intakeWithoutBonus,
+		(*site).intakeServices,
+	} {
+		if err := b.withSite(ctx, func(s *site) error { return measure(s, ctx) }); err != nil {
 			return err
 		}
-		_, err = s.flood(ctx, intakeDirect, func() (string, error) {
-			return saveUser(ctx, db, func(tx *sql.Tx, user string, payload []byte) error {
-				return postgres.Exec(ctx, tx, `INSERT INTO outbox (topic, subject, traceparent, payload) VALUES ($1, lower($2), $3, $4)`, topic, user, "", payload)
-			})
-		})
+	}
+	return nil
+}
+
+func (s *site) intakeDirect(ctx context.Context) error {
+	db, err := s.registrationDB(ctx)
+	if err != nil {
 		return err
+	}
+	addToOutbox := func(tx *sql.Tx, user string, payload []byte) error {
+		return postgres.Exec(ctx, tx, `
+			INSERT INTO outbox (topic, subject, traceparent, payload) VALUES ($1, lower($2), $3, $4)`,
+			topic, user, "", payload)
+	}
+	_, err = s.flood(ctx, intakeDirect, func() (string, error) { return saveUser(ctx, db, addToOutbox) })
+	return err
+}
+
+func (s *site) intakeWithoutBonus(ctx context.Context) error {
+	front, err := s.serve(ctx, "registration")
+	if err != nil {
+		return err
+	}
+	_, err = s.flood(ctx, "register, with bonus not running", func() (string, error) {
+		return register(ctx, front.Client)
+	})
+	return err
+}
+
+func (s *site) intakeServices(ctx context.Context) error {
+	front, back, err := s.serveBoth(ctx)
+	if err != nil {
+		return err
+	}
+	users, err := s.flood(ctx, intakeServices, func() (string, error) { return register(ctx, front.Client) })
+	if err != nil {
+		return err
+	}
+
+	left, err := backlog(ctx, front, back)
+	if err != nil {
+		return err
+	}
+	s.report.add("backlog when that load ends", "messages", float64(left))
+
+	_, err = rate(ctx, 0, func() (bool, error) {
+		left, err := backlog(ctx, front, back)
+		return left == 0, err
 	})
 	if err != nil {
 		return err
 	}
-	err = b.withSite(ctx, func(s *site) error {
-		front, err := s.serve(ctx, "registration")
-		if err == nil {
-			_, err = s.flood(ctx, "register, with bonus not running", func() (string, error) { return register(ctx, front.Client) })
-		}
-		return err
-	})
+	return s.verify(ctx, users, true)
+}
+
+// backlog counts the messages that registration has not sent, or bonus has not handled.
+func backlog(ctx context.Context, front, back *program) (int64, error) {
+	sender, err := web.Get[outbox.Status](ctx, front.Client, "/admin/outbox")
 	if err != nil {
-		return err
+		return 0, err
 	}
-	return b.withSite(ctx, func(s *site) error {
-		front, back, err := s.serveBoth(ctx)
-		if err != nil {
-			return err
-		}
-		users, err := s.flood(ctx, intakeServices, func() (string, error) { return register(ctx, front.Client) })
-		if err != nil {
-			return err
-		}
-		left := int64(-1)
-		_, err = rate(ctx, 0, func() (bool, error) {
-			unsent, err := web.Get[outbox.Status](ctx, front.Client, "/admin/outbox")
-			if err != nil {
-				return false, err
-			}
-			status, err := web.Get[ledger.Status](ctx, back.Client, "/admin/status")
-			if left < 0 {
-				left = unsent.Unsent + status.Backlog
-			}
-			return unsent.Unsent+status.Backlog == 0, err
-		})
-		if b.report.add("backlog when that load ends", "messages", float64(left)); err != nil {
-			return err
-		}
-		return s.verify(ctx, users, true)
-	})
+	receiver, err := web.Get[ledger.Status](ctx, back.Client, "/admin/status")
+	if err != nil {
+		return 0, err
+	}
+	return sender.Unsent + receiver.Backlog, nil
 }
 
 func (s *site) flood(ctx context.Context, name string, once func() (string, error)) (int, error) {
 	if err := s.quiesce(ctx); err != nil {
 		return 0, err
 	}
+
 	var group errgroup.Group
 	var count atomic.Int64
+	duration := 10 * time.Second / time.Duration(s.Shrink)
 	began := time.Now()
 	for range 32 {
-		group.Go(func() (err error) {
-			for ; err == nil && time.Since(began) < 10*time.Second/time.Duration(s.Shrink); count.Add(1) {
-				_, err = once()
+		group.Go(func() error {
+			for time.Since(began) < duration {
+				if _, err := once(); err != nil {
+					return err
+				}
+				count.Add(1)
 			}
-			return err
+			return nil
 		})
 	}
-	err := group.Wait()
+	if err := group.Wait(); err != nil {
+		return 0, err
+	}
+
 	s.report.add(name, "users/s", float64(count.Load())/time.Since(began).Seconds())
-	return int(count.Load()), err
+	return int(count.Load()), nil
 }
 
 // idle counts the transactions that an idle subscription makes on the bus.
@@ -230,13 +285,23 @@ func (b *bench) idle(ctx context.Context) error {
 			return err
 		}
 		db, err := s.open(ctx, "bus")
-		polls, began := map[string]bool{}, time.Now().Add(time.Second)
-		for window := max(2*time.Second, 10*time.Second/time.Duration(b.Shrink)); err == nil && time.Since(began) < window; time.Sleep(10 * time.Millisecond) {
-			err = postgres.Each(ctx, db, func(poll string) { polls[poll] = true }, `
+		if err != nil {
+			return err
+		}
+
+		polls := map[string]bool{}
+		began := time.Now().Add(time.Second)
+		window := max(2*time.Second, 10*time.Second/time.Duration(b.Shrink))
+		for time.Since(began) < window {
+			err := postgres.Each(ctx, db, func(poll string) { polls[poll] = true }, `
 				SELECT pid || ' ' || query_start FROM pg_stat_activity
 				WHERE datname = current_database() AND query = 'COMMIT' AND query_start > $1`, began)
+			if err != nil {
+				return err
+			}
+			time.Sleep(10 * time.Millisecond)
 		}
 		b.report.add(idlePolls, "a second", float64(len(polls))/time.Since(began).Seconds())
-		return err
+		return nil
 	})
 }

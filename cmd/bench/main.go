@@ -15,6 +15,10 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
+type commands struct {
+	Run flags `cmd:"" default:"withargs" help:"Run the benchmark (the default)."`
+}
+
 type flags struct {
 	Runs       int      `default:"3" help:"Runs of each part. Retention and cutover run once."`
 	Shrink     int      `default:"1" help:"Divide every size and duration by this, for a quick look."`
@@ -31,9 +35,7 @@ type bench struct {
 }
 
 func main() {
-	cli.Main[struct {
-		Run flags `cmd:"" default:"withargs" help:"Run the benchmark (the default)."`
-	}](cli.Program{Name: "bench", Description: "Measures the safe path beside its peers."})
+	cli.Main[commands](cli.Program{Name: "bench", Description: "Measures the safe path beside its peers."})
 }
 
 func (f flags) Validate() error {
@@ -45,42 +47,81 @@ func (f flags) Validate() error {
 
 func (f flags) Run(ctx context.Context) (err error) {
 	b := &bench{flags: f}
-	if b.programs, err = os.MkdirTemp("", "bonuslab-bench-"); err != nil {
-		return err
-	}
-	defer os.RemoveAll(b.programs)
-	build := exec.CommandContext(ctx, "go", "build", "-o", b.programs, "example.com/bonuslab/cmd/bonus", "example.com/bonuslab/cmd/registration")
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("build the programs: %w\n%s", err, output)
-	}
-	if b.server, err = embeddedpg.Start(ctx, embeddedpg.Options{Durable: true}); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, b.server.Close()) }()
-	settings, err := postgres.One[string](ctx, b.server.Admin, `
-		SELECT string_agg(s || '=' || current_setting(s), ', ') FROM unnest('{server_version,fsync,synchronous_commit,shared_buffers}'::text[]) s`)
+	b.programs, err = os.MkdirTemp("", "bonuslab-bench-")
 	if err != nil {
 		return err
 	}
-	b.report = report{Shrink: f.Shrink, Machine: fmt.Sprintf("%s/%s, %d cores, %s; %s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), settings)}
-	parts := map[string]func(context.Context) error{
-		"drain": b.drain, "scale": b.scale, "latency": b.latency, "intake": b.intake, "idle": b.idle, "explore": b.explore,
-		"room": b.room, "retention": b.retention, "cutover": b.cutover,
+	defer os.RemoveAll(b.programs)
+	if err := b.build(ctx, "example.com/bonuslab/cmd/bonus", "example.com/bonuslab/cmd/registration"); err != nil {
+		return fmt.Errorf("build the programs: %w", err)
 	}
-	for run := range f.Runs { // the contenders take turns, so that a slow minute hits them all
-		for _, name := range f.Only {
-			if run > 0 && (name == "retention" || name == "cutover") { // they are long, and judged by sizes, which hardly vary
+
+	b.server, err = embeddedpg.Start(ctx, embeddedpg.Options{Durable: true})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.server.Close()) }()
+	machine, err := b.describeMachine(ctx)
+	if err != nil {
+		return err
+	}
+
+	b.report = report{Shrink: f.Shrink, Machine: machine}
+	if err := b.runParts(ctx); err != nil {
+		return err
+	}
+	b.report.judge()
+
+	if f.Save != "" {
+		err = b.report.save(f.Save)
+	}
+	return errors.Join(err, cli.Print(f.Output, b.report, b.report.print))
+}
+
+func (b *bench) build(ctx context.Context, packages ...string) error {
+	args := append([]string{"build", "-o", b.programs}, packages...)
+	output, err := exec.CommandContext(ctx, "go", args...).CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	return nil
+}
+
+func (b *bench) describeMachine(ctx context.Context) (string, error) {
+	settings, err := postgres.One[string](ctx, b.server.Admin, `
+		SELECT string_agg(s || '=' || current_setting(s), ', ')
+		FROM unnest('{server_version,fsync,synchronous_commit,shared_buffers}'::text[]) s`)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s/%s, %d cores, %s; %s",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), settings), nil
+}
+
+// runParts lets the contenders take turns, so that a slow minute hits them all.
+func (b *bench) runParts(ctx context.Context) error {
+	parts := map[string]func(context.Context) error{
+		"drain":     b.drain,
+		"scale":     b.scale,
+		"latency":   b.latency,
+		"intake":    b.intake,
+		"idle":      b.idle,
+		"explore":   b.explore,
+		"room":      b.room,
+		"retention": b.retention,
+		"cutover":   b.cutover,
+	}
+	for run := range b.Runs {
+		for _, name := range b.Only {
+			runsOnce := name == "retention" || name == "cutover" // long, and judged by sizes, which hardly vary
+			if runsOnce && run > 0 {
 				continue
 			}
-			fmt.Fprintf(os.Stderr, "run %d of %d: %s\n", run+1, f.Runs, name)
+			fmt.Fprintf(os.Stderr, "run %d of %d: %s\n", run+1, b.Runs, name)
 			if err := parts[name](ctx); err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
 		}
 	}
-	b.report.judge()
-	if f.Save != "" {
-		err = b.report.save(f.Save)
-	}
-	return errors.Join(err, cli.Print(f.Output, b.report, b.report.print))
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	wsql "github.com/ThreeDotsLabs/watermill-sql/v3/pkg/sql"
 	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
@@ -29,7 +30,8 @@ const oneMessage = `
 	), consumers (consumer) AS (
 		VALUES ('welcome-bonus@1'), ('members@1')
 	), receipts AS (
-		INSERT INTO ledger_receipts SELECT number, 2, 1, $1, $2, consumer FROM inbox, consumers ON CONFLICT DO NOTHING RETURNING consumer
+		INSERT INTO ledger_receipts SELECT number, 2, 1, $1, $2, consumer FROM inbox, consumers
+		ON CONFLICT DO NOTHING RETURNING consumer
 	), claimed AS (
 		INSERT INTO users_who_received_bonus SELECT $5::uuid FROM receipts WHERE consumer = 'welcome-bonus@1'
 		ON CONFLICT DO NOTHING RETURNING user_id
@@ -44,7 +46,8 @@ const oneMessage = `
 	)
 	INSERT INTO ledger_evidence (inbox, consumer, delivery_kind, decision, reason, schema_version, result_version)
 	SELECT number, consumer, CASE WHEN fresh THEN 'initial-delivery' ELSE 'duplicate-delivery' END,
-	       CASE WHEN consumer IN (TABLE receipts) THEN 'effect-recorded' ELSE 'duplicate-or-replay-suppressed' END, '', 2, 1
+	       CASE WHEN consumer IN (TABLE receipts) THEN 'effect-recorded' ELSE 'duplicate-or-replay-suppressed' END,
+	       '', 2, 1
 	FROM inbox, consumers`
 
 // peer is the handler of stock Watermill and of River.
@@ -59,18 +62,23 @@ func (s *site) newPeer(ctx context.Context) (*peer, error) {
 		return nil, err
 	}
 	pool, err := pgxpool.New(ctx, s.urls["bonus"]+"&pool_max_conns=20")
-	if err == nil {
-		s.closers = append(s.closers, pool.Close)
+	if err != nil {
+		return nil, err
 	}
-	return &peer{pool: pool}, err
+	s.closers = append(s.closers, pool.Close)
+	return &peer{pool: pool}, nil
 }
 
-func (p *peer) handle(ctx context.Context, payload []byte) (err error) {
-	defer func() {
-		if p.handled.Add(1); err != nil {
-			p.failure.Store(&err)
-		}
-	}()
+func (p *peer) handle(ctx context.Context, payload []byte) error {
+	err := p.store(ctx, payload)
+	p.handled.Add(1)
+	if err != nil {
+		p.failure.Store(&err)
+	}
+	return err
+}
+
+func (p *peer) store(ctx context.Context, payload []byte) error {
 	e, err := events.Parse(payload)
 	if err != nil {
 		return err
@@ -106,13 +114,16 @@ func (s *site) stockTopic(ctx context.Context, database string, poll time.Durati
 		return t, err
 	}
 	t.subscriber, err = wsql.NewSubscriber(db, wsql.SubscriberConfig{
-		SchemaAdapter: wsql.DefaultPostgreSQLSchema{}, OffsetsAdapter: wsql.DefaultPostgreSQLOffsetsAdapter{}, PollInterval: poll,
+		SchemaAdapter:  wsql.DefaultPostgreSQLSchema{},
+		OffsetsAdapter: wsql.DefaultPostgreSQLOffsetsAdapter{},
+		PollInterval:   poll,
 	}, nil)
 	if err != nil {
 		return t, err
 	}
 	s.onClose(t.subscriber.Close)
-	if t.Publisher, err = stockPublisher(db); err != nil {
+	t.Publisher, err = stockPublisher(db)
+	if err != nil {
 		return t, err
 	}
 	return t, t.subscriber.SubscribeInitialize(topic)
@@ -129,10 +140,11 @@ func (t stockTopic) consume(ctx context.Context, handle func(context.Context, []
 	}
 	go func() {
 		for msg := range msgs {
-			if handle(ctx, msg.Payload) == nil {
-				msg.Ack()
+			if err := handle(ctx, msg.Payload); err != nil {
+				msg.Nack()
+				continue
 			}
-			msg.Nack()
+			msg.Ack()
 		}
 	}()
 	return nil
@@ -144,16 +156,17 @@ func (s *site) drainStock(ctx context.Context, count int) (float64, error) {
 		return 0, err
 	}
 	stock, err := s.stockTopic(ctx, "bus", 0)
-	if err == nil {
-		err = fill(stock, count)
-	}
-	if err == nil {
-		err = s.quiesce(ctx)
-	}
-	if err == nil {
-		err = stock.consume(ctx, p.handle)
-	}
 	if err != nil {
+		return 0, err
+	}
+	if err := fill(stock, count); err != nil {
+		return 0, err
+	}
+	if err := s.quiesce(ctx); err != nil {
+		return 0, err
+	}
+
+	if err := stock.consume(ctx, p.handle); err != nil {
 		return 0, err
 	}
 	return p.rate(ctx, count)
@@ -175,45 +188,59 @@ func (s *site) drainRiver(ctx context.Context, count int) (float64, error) {
 		return 0, err
 	}
 	s.closers = append(s.closers, queue.Close)
-	quiet := slog.New(slog.DiscardHandler)
-	migrator, err := rivermigrate.New(riverpgxv5.New(queue), &rivermigrate.Config{Logger: quiet})
-	if err == nil {
-		_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
-	}
+	client, err := newRiver(ctx, queue, p)
 	if err != nil {
 		return 0, err
 	}
-	workers := river.NewWorkers()
-	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[riverJob]) error {
-		return p.handle(ctx, []byte(job.Args.Event))
-	}))
-	client, err := river.NewClient(riverpgxv5.New(queue), &river.Config{
-		Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 1000}}, Workers: workers, Logger: quiet,
-		FetchCooldown: 2 * time.Millisecond, FetchPollInterval: 20 * time.Millisecond,
-	})
-	if err != nil {
+
+	if err := fillRiver(ctx, client, count); err != nil {
 		return 0, err
 	}
-	err = generate(count, func(batch []*message.Message) error {
-		jobs := make([]river.InsertManyParams, len(batch))
-		for i, msg := range batch {
-			jobs[i].Args = riverJob{string(msg.Payload)}
-		}
-		_, err := client.InsertManyFast(ctx, jobs)
-		return err
-	})
-	if err == nil {
-		_, err = queue.Exec(ctx, `ANALYZE river_job`)
+	if _, err := queue.Exec(ctx, `ANALYZE river_job`); err != nil {
+		return 0, err
 	}
-	if err == nil {
-		err = s.quiesce(ctx)
+	if err := s.quiesce(ctx); err != nil {
+		return 0, err
 	}
-	if err == nil {
-		err = client.Start(ctx)
-	}
-	if err != nil {
+
+	if err := client.Start(ctx); err != nil {
 		return 0, err
 	}
 	s.onClose(func() error { return client.Stop(ctx) })
 	return p.rate(ctx, count)
+}
+
+// newRiver makes River's tables, and a client whose workers run the peer.
+func newRiver(ctx context.Context, queue *pgxpool.Pool, p *peer) (*river.Client[pgx.Tx], error) {
+	quiet := slog.New(slog.DiscardHandler)
+	migrator, err := rivermigrate.New(riverpgxv5.New(queue), &rivermigrate.Config{Logger: quiet})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
+		return nil, err
+	}
+
+	workers := river.NewWorkers()
+	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[riverJob]) error {
+		return p.handle(ctx, []byte(job.Args.Event))
+	}))
+	return river.NewClient(riverpgxv5.New(queue), &river.Config{
+		Queues:            map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 1000}},
+		Workers:           workers,
+		Logger:            quiet,
+		FetchCooldown:     2 * time.Millisecond,
+		FetchPollInterval: 20 * time.Millisecond,
+	})
+}
+
+func fillRiver(ctx context.Context, client *river.Client[pgx.Tx], count int) error {
+	return generate(count, func(batch []*message.Message) error {
+		jobs := make([]river.InsertManyParams, len(batch))
+		for i, msg := range batch {
+			jobs[i].Args = riverJob{Event: string(msg.Payload)}
+		}
+		_, err := client.InsertManyFast(ctx, jobs)
+		return err
+	})
 }

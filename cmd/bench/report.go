@@ -23,10 +23,13 @@ const (
 	drainRiver  = drainPrefix + "River"
 	drainStock  = drainPrefix + "stock watermill-sql"
 
-	small, medium, large = "10,000", "100,000", "1,000,000"
-	duplicates           = "drain 100,000 duplicates"
-	replayInto           = "replay 100,000 into "
-	memory               = "peak memory after draining 1,000,000"
+	small  = "10,000"
+	medium = "100,000"
+	large  = "1,000,000"
+
+	duplicates = "drain 100,000 duplicates"
+	replayInto = "replay 100,000 into "
+	memory     = "peak memory after draining 1,000,000"
 
 	sizeBefore       = "size before a prune"
 	sizeAfter        = "size after a prune"
@@ -70,10 +73,11 @@ func (r *report) find(name string) *measure {
 }
 
 func (r *report) add(name, unit string, value float64) {
-	if r.find(name) == nil {
-		r.Measures = append(r.Measures, &measure{Name: name, Unit: unit})
-	}
 	m := r.find(name)
+	if m == nil {
+		m = &measure{Name: name, Unit: unit}
+		r.Measures = append(r.Measures, m)
+	}
 	m.Runs = append(m.Runs, rounded(value))
 	m.Median = quantile(m.Runs, 0.5)
 }
@@ -90,43 +94,62 @@ func rounded(value float64) float64 {
 
 // judge holds ratios of medians against the targets.
 func (r *report) judge() {
-	of := func(name string) float64 {
-		if m := r.find(name); m != nil && m.Median > 0 {
-			return m.Median
-		}
-		return math.NaN() // not measured
+	of := r.median
+	r.atLeast("drain / stock", of(drainBonus)/of(drainStock), 10)
+	r.atLeast("drain / River", of(drainBonus)/of(drainRiver), 5)
+	r.atLeast("plain handlers / stock", of(drainPlain)/of(drainStock), 3)
+	r.atLeast("plain handlers / River", of(drainPlain)/of(drainRiver), 1)
+	r.atLeast("drain 1,000,000 / 100,000", of("drain "+large)/of("drain "+medium), 0.7)
+	r.atMost("peak memory, MB", of(memory), 100)
+	r.atLeast("duplicates / first deliveries", of(duplicates)/of("drain "+medium), 1)
+	slowerReplay := min(of(replayInto+"members@2"), of(replayInto+"welcome-bonus@2"))
+	r.atLeast("replay / first deliveries", slowerReplay/of("drain "+medium), 1)
+
+	r.atMost("latency / stock", of(latencyBonus+", median")/of(latencyStock+", median"), 0.01)
+	r.atMost("latency / stock polling every 10 ms", of(latencyBonus+", median")/of(latencyStockFast+", median"), 0.5)
+	r.atLeast("register / straight into PostgreSQL", of(intakeServices)/of(intakeDirect), 0.6)
+	r.atMost("idle polls a second", of(idlePolls), 2)
+
+	r.atLeast("schedules a second, plain handlers", of(exploreRight), 300)
+	r.atLeast("schedules a second, with the ledger", of(exploreEvent), 300)
+	r.atLeast("several databases / one", of(exploreRight)/of(exploreOneDatabase), 1)
+	r.atMost("slowest first failure, s", of(slowestFailure), 1)
+
+	r.atMost("the last of 200 phones has the count, s", of(roomCount+wholeRoom)/1000, 1)
+	r.atMost("the last of 200 phones has the result, s", of(roomResult+wholeRoom)/1000, 1)
+	r.atMost("the result on 200 phones / on one", of(roomResult+wholeRoom)/of(roomResult+onePhone), 2)
+
+	r.atMost("bytes a user after a prune", of(sizeAfter), 1500)
+	r.atMost("peak memory after forget and prune, MB", of(memoryAfterPrune), 100)
+	r.atMost("peak memory after cutover and announce, MB", of(memoryAfterMove), 100)
+	for _, route := range lookUps {
+		what := route.name + " look-up"
+		r.atMost(what+", 1,000,000 / 10,000", of(what+" at "+large)/of(what+" at "+small), 2)
 	}
-	hold := func(name string, value float64, goal string, bound float64) {
-		if !math.IsNaN(value) {
-			met := value >= bound && goal == "at least" || value <= bound && goal == "at most"
-			r.Targets = append(r.Targets, target{name, rounded(value), fmt.Sprint(goal, " ", bound), met})
-		}
+}
+
+// median is NaN for what has not been measured.
+func (r *report) median(name string) float64 {
+	if m := r.find(name); m != nil && m.Median > 0 {
+		return m.Median
 	}
-	hold("drain / stock", of(drainBonus)/of(drainStock), "at least", 10)
-	hold("drain / River", of(drainBonus)/of(drainRiver), "at least", 5)
-	hold("plain handlers / stock", of(drainPlain)/of(drainStock), "at least", 3)
-	hold("plain handlers / River", of(drainPlain)/of(drainRiver), "at least", 1)
-	hold("drain 1,000,000 / 100,000", of("drain "+large)/of("drain "+medium), "at least", 0.7)
-	hold("peak memory, MB", of(memory), "at most", 100)
-	hold("duplicates / first deliveries", of(duplicates)/of("drain "+medium), "at least", 1)
-	hold("replay / first deliveries", min(of(replayInto+"members@2"), of(replayInto+"welcome-bonus@2"))/of("drain "+medium), "at least", 1)
-	hold("latency / stock", of(latencyBonus+", median")/of(latencyStock+", median"), "at most", 0.01)
-	hold("latency / stock polling every 10 ms", of(latencyBonus+", median")/of(latencyStockFast+", median"), "at most", 0.5)
-	hold("register / straight into PostgreSQL", of(intakeServices)/of(intakeDirect), "at least", 0.6)
-	hold("idle polls a second", of(idlePolls), "at most", 2)
-	hold("schedules a second, plain handlers", of(exploreRight), "at least", 300)
-	hold("schedules a second, with the ledger", of(exploreEvent), "at least", 300)
-	hold("several databases / one", of(exploreRight)/of(exploreOneDatabase), "at least", 1)
-	hold("slowest first failure, s", of(slowestFailure), "at most", 1)
-	hold("the last of 200 phones has the count, s", of(roomCount+wholeRoom)/1000, "at most", 1)
-	hold("the last of 200 phones has the result, s", of(roomResult+wholeRoom)/1000, "at most", 1)
-	hold("the result on 200 phones / on one", of(roomResult+wholeRoom)/of(roomResult+onePhone), "at most", 2)
-	hold("bytes a user after a prune", of(sizeAfter), "at most", 1500)
-	hold("peak memory after forget and prune, MB", of(memoryAfterPrune), "at most", 100)
-	hold("peak memory after cutover and announce, MB", of(memoryAfterMove), "at most", 100)
-	for _, what := range lookUps {
-		hold(what+" look-up, 1,000,000 / 10,000", of(what+" look-up at "+large)/of(what+" look-up at "+small), "at most", 2)
+	return math.NaN()
+}
+
+func (r *report) atLeast(name string, value, bound float64) {
+	r.addTarget(target{Name: name, Value: value, Goal: fmt.Sprint("at least ", bound), Met: value >= bound})
+}
+
+func (r *report) atMost(name string, value, bound float64) {
+	r.addTarget(target{Name: name, Value: value, Goal: fmt.Sprint("at most ", bound), Met: value <= bound})
+}
+
+func (r *report) addTarget(t target) {
+	if math.IsNaN(t.Value) {
+		return
 	}
+	t.Value = rounded(t.Value)
+	r.Targets = append(r.Targets, t)
 }
 
 func number(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
@@ -141,7 +164,11 @@ func (r *report) print() {
 	})
 	fmt.Println()
 	cli.Table("ratio|measured|target|", r.Targets, func(t target) []string {
-		return []string{t.Name, number(t.Value), t.Goal, map[bool]string{true: "met", false: "MISSED"}[t.Met]}
+		verdict := "MISSED"
+		if t.Met {
+			verdict = "met"
+		}
+		return []string{t.Name, number(t.Value), t.Goal, verdict}
 	})
 }
 
@@ -151,5 +178,9 @@ func (r *report) save(path string) error {
 		return err
 	}
 	chart, err := drawChart(encoded)
-	return errors.Join(err, os.WriteFile(path+".json", append(encoded, '\n'), 0o644), os.WriteFile(path+".svg", chart, 0o644))
+	return errors.Join(
+		err,
+		os.WriteFile(path+".json", append(encoded, '\n'), 0o644),
+		os.WriteFile(path+".svg", chart, 0o644),
+	)
 }

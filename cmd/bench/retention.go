@@ -15,36 +15,55 @@ func (b *bench) retention(ctx context.Context) error {
 	return b.withSite(ctx, func(s *site) error {
 		users := 1_000_000 / b.Shrink
 		front, back, user, err := s.populate(ctx, users, "event")
-		if err == nil {
-			err = s.verify(ctx, users, true)
-		}
-		if err == nil {
-			err = s.weigh(ctx, users, sizeBefore)
-		}
 		if err != nil {
 			return err
 		}
-		for _, job := range []struct {
-			name string
-			run  func(web.Client) error
-		}{{"forget", func(c web.Client) error {
-			_, err := web.RunJob[retention.Forgotten](ctx, c, "/admin/forget", retention.Forget{User: user, Request: why}, nil)
+		if err := s.verify(ctx, users, true); err != nil {
 			return err
-		}}, {"prune", func(c web.Client) error {
-			_, err := web.RunJob[retention.Pruned](ctx, c, "/admin/prune", retention.Prune{OlderThan: retention.Age(time.Millisecond), Request: why}, nil)
-			return err
-		}}} {
-			for i, p := range []*program{front, back} {
-				began := time.Now()
-				if err := job.run(p.Client); err != nil {
-					return fmt.Errorf("%s: %w", job.name, err)
-				}
-				b.report.add([]string{"registration ", "bonus "}[i]+job.name+" at "+large, "s", time.Since(began).Seconds())
-			}
 		}
+		if err := s.weigh(ctx, users, sizeBefore); err != nil {
+			return err
+		}
+
+		forget := func(c web.Client) error {
+			request := retention.Forget{User: user, Request: why}
+			_, err := web.RunJob[retention.Forgotten](ctx, c, "/admin/forget", request, nil)
+			return err
+		}
+		if err := s.timeOnBoth("forget", front, back, forget); err != nil {
+			return err
+		}
+
+		prune := func(c web.Client) error {
+			request := retention.Prune{OlderThan: retention.Age(time.Millisecond), Request: why}
+			_, err := web.RunJob[retention.Pruned](ctx, c, "/admin/prune", request, nil)
+			return err
+		}
+		if err := s.timeOnBoth("prune", front, back, prune); err != nil {
+			return err
+		}
+
 		b.report.add(memoryAfterPrune, "MB", max(front.peakMegabytes(), back.peakMegabytes()))
 		return s.weigh(ctx, users, sizeAfter)
 	})
+}
+
+// timeOnBoth times a job on registration, and then on bonus.
+func (s *site) timeOnBoth(job string, front, back *program, run func(web.Client) error) error {
+	for _, service := range []struct {
+		name   string
+		client web.Client
+	}{
+		{"registration", front.Client},
+		{"bonus", back.Client},
+	} {
+		began := time.Now()
+		if err := run(service.client); err != nil {
+			return fmt.Errorf("%s: %w", job, err)
+		}
+		s.report.add(service.name+" "+job+" at "+large, "s", time.Since(began).Seconds())
+	}
+	return nil
 }
 
 // weigh packs the tables first, since PostgreSQL keeps the space of deleted rows for new ones.
@@ -63,13 +82,15 @@ func (s *site) weigh(ctx context.Context, users int, name string) error {
 			}
 		}
 		size, err := postgres.One[struct{ Rest, Keys float64 }](ctx, db, `
-			SELECT sum(size) FILTER (WHERE relname <> 'idempotency_keys'), coalesce(sum(size) FILTER (WHERE relname = 'idempotency_keys'), 0)
+			SELECT sum(size) FILTER (WHERE relname <> 'idempotency_keys'),
+			       coalesce(sum(size) FILTER (WHERE relname = 'idempotency_keys'), 0)
 			FROM pg_stat_user_tables, pg_total_relation_size(relid) size`)
 		if err != nil {
 			return err
 		}
 		s.report.add(name+": "+database, "bytes/user", size.Rest/float64(users))
-		all, keys = all+size.Rest, keys+size.Keys
+		all += size.Rest
+		keys += size.Keys
 	}
 	s.report.add(name, "bytes/user", all/float64(users))
 	s.report.add(name+": an Idempotency-Key", "bytes", keys/float64(users))

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/cookiejar"
 	"os"
@@ -31,31 +32,26 @@ const (
 // room times the teacher's clicks in the real "demo lab --room", until the last phone has their effect.
 // Each figure is the slowest of its rounds.
 func (b *bench) room(ctx context.Context) error {
-	if output, err := exec.CommandContext(ctx, "go", "build", "-o", b.programs, "example.com/bonuslab/cmd/demo").CombinedOutput(); err != nil {
-		return fmt.Errorf("build the demo: %w\n%s", err, output)
+	if err := b.build(ctx, "example.com/bonuslab/cmd/demo"); err != nil {
+		return fmt.Errorf("build the demo: %w", err)
 	}
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	lab := exec.CommandContext(running, filepath.Join(b.programs, "demo"), "lab", "--listen", "127.0.0.1:0", "--room", "--room-listen", "127.0.0.1:0")
-	lab.Stderr, lab.WaitDelay = os.Stderr, 10*time.Second
-	lab.Cancel = func() error { return lab.Process.Signal(os.Interrupt) } // so that it removes its databases
+	lab := b.labCommand(running)
 	output, err := lab.StdoutPipe()
-	if err == nil {
-		err = lab.Start()
-	}
 	if err != nil {
+		return err
+	}
+	if err := lab.Start(); err != nil {
 		return err
 	}
 	defer func() {
 		stop()
 		_ = lab.Wait()
 	}()
-	var links []string // to the lab, and into the room
-	for lines := bufio.NewScanner(output); len(links) < 2 && lines.Scan(); {
-		links = append(links, regexp.MustCompile(`http://[^#]+`).FindAllString(lines.Text(), 1)...)
-	}
-	if len(links) < 2 {
-		return errors.New("the lab has not started")
+	toLab, intoRoom, err := readLinks(output)
+	if err != nil {
+		return err
 	}
 
 	var phones []*phone
@@ -64,24 +60,58 @@ func (b *bench) room(ctx context.Context) error {
 		phones int
 	}{{onePhone, 1}, {wholeRoom, 200}} {
 		for len(phones) < size.phones {
-			p, err := join(ctx, links[1])
+			p, err := join(ctx, intoRoom)
 			if err != nil {
 				return err
 			}
 			defer p.CloseIdleConnections()
 			phones = append(phones, p)
 		}
-		var count, result time.Duration
-		for range max(1, 5/b.Shrink) {
-			toCount, toResult, err := predict(ctx, web.Client{URL: links[0]}, phones)
-			if err != nil {
-				return err
-			}
-			count, result = max(count, toCount), max(result, toResult)
+		if err := b.timeRounds(ctx, size.name, web.Client{URL: toLab}, phones); err != nil {
+			return err
 		}
-		b.report.add(roomCount+size.name, "ms", count.Seconds()*1000)
-		b.report.add(roomResult+size.name, "ms", result.Seconds()*1000)
 	}
+	return nil
+}
+
+func (b *bench) labCommand(ctx context.Context) *exec.Cmd {
+	lab := exec.CommandContext(ctx, filepath.Join(b.programs, "demo"),
+		"lab", "--listen", "127.0.0.1:0", "--room", "--room-listen", "127.0.0.1:0")
+	lab.Stderr = os.Stderr
+	lab.WaitDelay = 10 * time.Second
+	lab.Cancel = func() error { return lab.Process.Signal(os.Interrupt) } // so that it removes its databases
+	return lab
+}
+
+var linkText = regexp.MustCompile(`http://[^#]+`)
+
+// readLinks waits for the two links that a starting lab prints.
+func readLinks(output io.Reader) (toLab, intoRoom string, err error) {
+	var links []string
+	lines := bufio.NewScanner(output)
+	for lines.Scan() {
+		if link := linkText.FindString(lines.Text()); link != "" {
+			links = append(links, link)
+		}
+		if len(links) == 2 {
+			return links[0], links[1], nil
+		}
+	}
+	return "", "", errors.New("the lab has not started")
+}
+
+func (b *bench) timeRounds(ctx context.Context, size string, teacher web.Client, phones []*phone) error {
+	var count, result time.Duration
+	for range max(1, 5/b.Shrink) {
+		toCount, toResult, err := predict(ctx, teacher, phones)
+		if err != nil {
+			return err
+		}
+		count = max(count, toCount)
+		result = max(result, toResult)
+	}
+	b.report.add(roomCount+size, "ms", count.Seconds()*1000)
+	b.report.add(roomResult+size, "ms", result.Seconds()*1000)
 	return nil
 }
 
@@ -100,21 +130,25 @@ func predict(ctx context.Context, teacher web.Client, phones []*phone) (toCount,
 		err = errors.Join(err, all.Wait())
 		return time.Since(began), err
 	}
+
 	_, err := click("/do", map[string]string{"action": "choose", "argument": "redelivery"}, func(p *phone) error {
 		if err := p.await(ctx, func(v *vote) bool { return v.Open }); err != nil {
 			return err
 		}
-		return p.call(ctx, "vote", fmt.Sprintf(`{"vote": %d, "part": "command", "choice": "right"}`, p.screen.Vote.Number))
+		ballot := fmt.Sprintf(`{"vote": %d, "part": "command", "choice": "right"}`, p.screen.Vote.Number)
+		return p.call(ctx, "vote", ballot)
 	})
 	if err != nil {
 		return 0, 0, err
 	}
+
 	toCount, err = click("/room/close", map[string]string{}, func(p *phone) error {
 		return p.await(ctx, func(v *vote) bool { return v.Parts[0].Choices[0].Votes == len(phones) })
 	})
 	if err != nil {
 		return 0, 0, err
 	}
+
 	toResult, err = click("/do", map[string]string{"action": "play"}, func(p *phone) error {
 		return p.await(ctx, func(v *vote) bool { return v.Result.Totals["command"] == 100 })
 	})

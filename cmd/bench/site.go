@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,8 +40,8 @@ type site struct {
 func (b *bench) withSite(ctx context.Context, use func(*site) error) (err error) {
 	s := &site{bench: b, urls: map[string]string{}}
 	defer func() {
-		for i := len(s.closers) - 1; i >= 0; i-- {
-			s.closers[i]()
+		for _, closer := range slices.Backward(s.closers) {
+			closer()
 		}
 	}()
 	for _, purpose := range []string{"registration", "bonus", "bus"} {
@@ -51,7 +52,8 @@ func (b *bench) withSite(ctx context.Context, use func(*site) error) (err error)
 		s.urls[purpose] = b.server.URL(name)
 		s.onClose(func() error { return b.server.Drop(name) })
 	}
-	if s.db, err = s.open(ctx, "bonus"); err != nil {
+	s.db, err = s.open(ctx, "bonus")
+	if err != nil {
 		return err
 	}
 	return use(s)
@@ -61,18 +63,20 @@ func (s *site) onClose(closer func() error) { s.closers = append(s.closers, func
 
 func (s *site) open(ctx context.Context, name string) (*sql.DB, error) {
 	db, err := postgres.OpenURL(ctx, s.urls[name])
-	if err == nil {
-		s.onClose(db.Close)
+	if err != nil {
+		return nil, err
 	}
-	return db, err
+	s.onClose(db.Close)
+	return db, nil
 }
 
 func (s *site) openBus(ctx context.Context) (bus.Bus, error) {
 	b, err := bus.Open(ctx, bus.Config{URL: s.urls["bus"]})
-	if err == nil {
-		s.onClose(b.Close)
+	if err != nil {
+		return nil, err
 	}
-	return b, err
+	s.onClose(b.Close)
+	return b, nil
 }
 
 // program is one of the real programs, running.
@@ -84,27 +88,44 @@ type program struct {
 // serve returns when the program logs that it serves.
 func (s *site) serve(ctx context.Context, name string, args ...string) (*program, error) {
 	p := &program{Client: web.Client{Token: "bench"}}
-	p.cmd = exec.CommandContext(ctx, filepath.Join(s.programs, name), append([]string{
-		"serve", "--database-url", s.urls[name], "--bus-url", s.urls["bus"], "--listen", "127.0.0.1:0", "--admin-token", p.Token,
-	}, args...)...)
-	log, err := p.cmd.StderrPipe()
-	if err == nil {
-		err = p.cmd.Start()
+	common := []string{
+		"serve",
+		"--database-url", s.urls[name],
+		"--bus-url", s.urls["bus"],
+		"--listen", "127.0.0.1:0",
+		"--admin-token", p.Token,
 	}
+	p.cmd = exec.CommandContext(ctx, filepath.Join(s.programs, name), append(common, args...)...)
+	log, err := p.cmd.StderrPipe()
 	if err != nil {
 		return nil, err
 	}
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
 	s.closers = append(s.closers, p.stop)
+
+	address, err := awaitServing(log)
+	if err != nil {
+		return nil, err
+	}
+	p.URL = "http://" + address
+	go func() { _, _ = io.Copy(io.Discard, log) }()
+	return p, nil
+}
+
+// awaitServing reads a program's log until it names its address. If the log ends first, its last line is the error.
+func awaitServing(log io.Reader) (address string, err error) {
 	var last string
-	for lines := bufio.NewScanner(log); lines.Scan(); last = lines.Text() {
+	lines := bufio.NewScanner(log)
+	for lines.Scan() {
 		var line struct{ Msg, Address string }
 		if json.Unmarshal(lines.Bytes(), &line) == nil && line.Msg == "serving" {
-			p.URL = "http://" + line.Address
-			go func() { _, _ = io.Copy(io.Discard, log) }()
-			return p, nil
+			return line.Address, nil
 		}
+		last = lines.Text()
 	}
-	return nil, errors.New(last)
+	return "", errors.New(last)
 }
 
 func (p *program) stop() {
@@ -124,10 +145,11 @@ func (p *program) peakMegabytes() float64 {
 // migrate gives a peer the real service's tables.
 func (s *site) migrate(ctx context.Context, name string) error {
 	p, err := s.serve(ctx, name)
-	if err == nil {
-		p.stop()
+	if err != nil {
+		return err
 	}
-	return err
+	p.stop()
+	return nil
 }
 
 func newEvent(user string) ([]byte, error) {
@@ -165,10 +187,16 @@ func (s *site) quiesce(ctx context.Context) error { return postgres.Exec(ctx, s.
 
 // rate times a count of something, from now until done holds.
 func rate(ctx context.Context, count int, done func() (bool, error)) (float64, error) {
-	for began := time.Now(); ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
-		if finished, err := done(); finished || err != nil {
-			return float64(count) / time.Since(began).Seconds(), err
+	began := time.Now()
+	for ctx.Err() == nil {
+		finished, err := done()
+		if err != nil {
+			return 0, err
 		}
+		if finished {
+			return float64(count) / time.Since(began).Seconds(), nil
+		}
+		time.Sleep(10 * time.Millisecond)
 	}
 	return 0, ctx.Err()
 }
@@ -177,16 +205,25 @@ func rate(ctx context.Context, count int, done func() (bool, error)) (float64, e
 func (s *site) verify(ctx context.Context, users int, guarded bool) error {
 	type rows struct{ Right, Balances, Events, Members, Inbox, Evidence, Keys, Receipts int }
 	got, err := postgres.One[rows](ctx, s.db, `
-		SELECT (SELECT count(*) FROM balances WHERE balance = 50), (SELECT count(*) FROM balances), (SELECT count(*) FROM account_events),
-		       (SELECT count(*) FROM members_v1), (SELECT count(*) FROM ledger_inbox),
+		SELECT (SELECT count(*) FROM balances WHERE balance = 50),
+		       (SELECT count(*) FROM balances),
+		       (SELECT count(*) FROM account_events),
+		       (SELECT count(*) FROM members_v1),
+		       (SELECT count(*) FROM ledger_inbox),
 		       (SELECT count(*) FROM ledger_evidence WHERE decision = 'effect-recorded' AND consumer LIKE '%@1'),
-		       (SELECT count(*) FROM users_who_received_bonus), (SELECT count(*) FROM ledger_receipts WHERE consumer LIKE '%@1')`)
-	want := rows{users, users, users, users, users, 2 * users, 0, 0}
+		       (SELECT count(*) FROM users_who_received_bonus),
+		       (SELECT count(*) FROM ledger_receipts WHERE consumer LIKE '%@1')`)
+	if err != nil {
+		return err
+	}
+
+	want := rows{Right: users, Balances: users, Events: users, Members: users, Inbox: users, Evidence: 2 * users}
 	if guarded {
-		want.Keys, want.Receipts = users, 2*users
+		want.Keys = users
+		want.Receipts = 2 * users
 	}
-	if err == nil && got != want {
-		err = fmt.Errorf("wrong rows: got %+v, want %+v", got, want)
+	if got != want {
+		return fmt.Errorf("wrong rows: got %+v, want %+v", got, want)
 	}
-	return err
+	return nil
 }
