@@ -134,9 +134,8 @@ func balanceAsGuard(ctx context.Context, tx *sql.Tx, payload string) error {
 		from, amount = 50, -50
 	}
 	return postgres.Exec(ctx, tx, `
-		WITH changed AS (
-			UPDATE accounts SET balance = balance + $2 WHERE user_id = 'ann' AND balance = $1 RETURNING user_id
-		)
+		WITH changed AS (UPDATE accounts SET balance = balance + $2
+		                 WHERE user_id = 'ann' AND balance = $1 RETURNING user_id)
 		INSERT INTO grants SELECT user_id, $2 FROM changed`, from, amount)
 }
 
