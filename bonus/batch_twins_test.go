@@ -30,9 +30,12 @@ func TestEachTwinEqualsItsPlainHandler(t *testing.T) {
 // failOnBad makes every handler fail on a message whose id ends in "bad", and whose time is in 1999.
 const failOnBad = `
 	CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'a bad message'; END $$;
-	CREATE TRIGGER refuse BEFORE INSERT ON account_events FOR EACH ROW WHEN (NEW.cause_id LIKE '%bad') EXECUTE FUNCTION refuse();
-	CREATE TRIGGER refuse BEFORE INSERT ON members_v1 FOR EACH ROW WHEN (NEW.registered_at < '2000-01-01') EXECUTE FUNCTION refuse();
-	CREATE TRIGGER refuse BEFORE INSERT ON members_v2 FOR EACH ROW WHEN (NEW.registered_at < '2000-01-01') EXECUTE FUNCTION refuse()`
+	CREATE TRIGGER refuse BEFORE INSERT ON account_events
+		FOR EACH ROW WHEN (NEW.cause_id LIKE '%bad') EXECUTE FUNCTION refuse();
+	CREATE TRIGGER refuse BEFORE INSERT ON members_v1
+		FOR EACH ROW WHEN (NEW.registered_at < '2000-01-01') EXECUTE FUNCTION refuse();
+	CREATE TRIGGER refuse BEFORE INSERT ON members_v2
+		FOR EACH ROW WHEN (NEW.registered_at < '2000-01-01') EXECUTE FUNCTION refuse()`
 
 // everyRow leaves out only the database's clock and its sequences.
 const everyRow = `
@@ -42,7 +45,8 @@ const everyRow = `
 	UNION ALL SELECT 'member 1 ' || t FROM members_v1 t
 	UNION ALL SELECT 'member 2 ' || t FROM members_v2 t
 	UNION ALL SELECT 'receipt ' || (id, consumer) FROM ledger_receipts
-	UNION ALL SELECT 'parked ' || (id, consumer, decision, state) FROM ledger_parked JOIN ledger_inbox i ON i.number = inbox
+	UNION ALL SELECT 'parked ' || (id, consumer, decision, state)
+	          FROM ledger_parked JOIN ledger_inbox i ON i.number = inbox
 	UNION ALL SELECT 'evidence ' || (row_number() OVER (ORDER BY e.number), id, consumer, delivery_kind, decision)
 	          FROM ledger_evidence e JOIN ledger_inbox i ON i.number = inbox
 	ORDER BY 1`
@@ -58,6 +62,7 @@ func compareTwins(t *testing.T, options bonus.Options, topic string, met ledger.
 	rows := func(s *servicetest.Service) []string {
 		return Must(postgres.Select[string](t.Context(), s.DB, everyRow))(t)
 	}
+
 	rapid.Check(t, func(t *rapid.T) {
 		messages := drawMessages(t, topic)
 		for range 2 { // the second batch meets the rows of the first
@@ -66,11 +71,16 @@ func compareTwins(t *testing.T, options bonus.Options, topic string, met ledger.
 			plain.Deliver(topic, batch...)
 			twin.Await("the backlog is empty", func(status ledger.Status) bool { return status.Backlog == 0 })
 		}
-		if want, got := rows(plain), rows(twin); !slices.Equal(got, want) {
-			t.Fatalf("only the twins wrote %q\nonly the plain handlers wrote %q", without(got, want), without(want, got))
+
+		want, got := rows(plain), rows(twin)
+		if !slices.Equal(got, want) {
+			t.Fatalf("only the twins wrote %q\nonly the plain handlers wrote %q",
+				without(got, want), without(want, got))
 		}
 	})
-	Contains(t, strings.Join(rows(twin), "\n"), string(met), string(ledger.HandlerFailed), string(ledger.DuplicateDelivery))
+
+	written := strings.Join(rows(twin), "\n")
+	Contains(t, written, string(met), string(ledger.HandlerFailed), string(ledger.DuplicateDelivery))
 }
 
 // drawMessages makes six messages about three new users, so that a batch of
@@ -78,12 +88,15 @@ func compareTwins(t *testing.T, options bonus.Options, topic string, met ledger.
 func drawMessages(t *rapid.T, topic string) (messages []string) {
 	users := []string{events.NewID(), events.NewID(), events.NewID()}
 	for i := range 6 {
-		id, user := events.NewID(), rapid.SampledFrom(users).Draw(t, "user")
+		id := events.NewID()
+		user := rapid.SampledFrom(users).Draw(t, "user")
 		time := rapid.SampledFrom([]string{`null`, fmt.Sprintf(`"2026-01-05T10:00:0%d.123456Z"`, i)}).Draw(t, "time")
 		if i == 5 {
-			id, time = id+"bad", `"1999-01-01T00:00:00Z"`
+			id += "bad"
+			time = `"1999-01-01T00:00:00Z"`
 		}
 		code := rapid.SampledFrom([]string{`null`, `""`, `"SPRING"`, `"a\"b\\,{}"`}).Draw(t, "code")
+
 		message := event(id, 2, `{"user_id":"`+user+`","referral_code":`+code+`}`)
 		if topic == commands {
 			message = command(id, user, rapid.Int64Range(1, 100).Draw(t, "amount"))

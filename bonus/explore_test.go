@@ -14,9 +14,12 @@ import (
 // Both versions of both contracts run side by side, as they do half-way through an upgrade.
 func TestNoScheduleBreaksTheContracts(t *testing.T) {
 	t.Parallel()
-	registered := explore.Event(events.RegistrationSource, topic, 2, events.UserRegistered{UserID: events.NewID(), ReferralCode: new("SPRING")})
+	data := events.UserRegistered{UserID: events.NewID(), ReferralCode: new("SPRING")}
+	registered := explore.Event(events.RegistrationSource, topic, 2, data)
 	for name, options := range map[string]bonus.Options{
-		"plain handlers": {}, "without receipts": {ReceiptsOff: true}, "batch twins": {Batch: true},
+		"plain handlers":   {},
+		"without receipts": {ReceiptsOff: true},
+		"batch twins":      {Batch: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			options.Consumers = []string{"welcome-bonus@1", "welcome-bonus@2", "members@1", "members@2"}

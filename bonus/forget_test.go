@@ -26,7 +26,8 @@ func referred(id, user, code string) string {
 func mentions(t *testing.T, s *servicetest.Service, text string) int64 {
 	query := `
 		SELECT coalesce(sum((xpath('//n/text()', query_to_xml(format(
-			'SELECT count(*) AS n FROM %I r WHERE strpos(r::text, %L) + strpos(r::text, encode(%2$L, ''hex'')) > 0', relname, '` + text + `'
+			'SELECT count(*) AS n FROM %I r WHERE strpos(r::text, %L) + strpos(r::text, encode(%2$L, ''hex'')) > 0',
+			relname, '` + text + `'
 		), false, true, '')))[1]::text::int), 0) FROM pg_stat_user_tables`
 	return Number(t, s.DB, query) + Number(t, s.BusDB(), query)
 }
@@ -38,31 +39,39 @@ func TestNothingBringsAForgottenUserBack(t *testing.T) {
 			s := start(t, bonus.Options{Batch: batch, Consumers: []string{welcome, "members@1", "members@2"}})
 			ada, bob := events.NewID(), events.NewID()
 			hers := []string{
-				referred("1", ada, "SUMMER"), referred("a new id", strings.ToUpper(ada), "SUMMER"),
-				referred("1", ada, "SUMMER-2"), version3("version 3", ada), "broken " + ada + " SUMMER",
+				referred("1", ada, "SUMMER"),
+				referred("a new id", strings.ToUpper(ada), "SUMMER"),
+				referred("1", ada, "SUMMER-2"),
+				version3("version 3", ada),
+				"broken " + ada + " SUMMER",
 			}
 			s.Deliver(topic, append(hers, referred("2", bob, "WINTER"))...)
 			his := mentions(t, s, "WINTER")
-			Equal(t, "both are found before", his > 0 && mentions(t, s, "SUMMER") > his, true)
+			Equal(t, "his code is found before", his > 0, true)
+			Equal(t, "hers is found more often", mentions(t, s, "SUMMER") > his, true)
 
 			forgotten := Must(forget(t, s, " "+strings.ToUpper(ada)))(t)
 			Equal(t, "erased from the bus", forgotten.BusMessages, int64(len(hers)-1))
 			Equal(t, "the broken one is doubtful", len(forgotten.Doubtful), 1)
+
 			forgotten = Must(forget(t, s, ada, forgotten.Doubtful...))(t)
 			Equal(t, "with that one", forgotten, retention.Forgotten{User: ada, Rows: 1, BusMessages: 1})
-			Equal(t, "her code, and his", []int64{mentions(t, s, "SUMMER"), mentions(t, s, "WINTER")}, []int64{0, his})
+			Equal(t, "her code", mentions(t, s, "SUMMER"), 0)
+			Equal(t, "his code", mentions(t, s, "WINTER"), his)
 			Equal(t, "a second run", Must(forget(t, s, ada))(t), retention.Forgotten{User: ada})
 
 			for _, consumer := range []string{welcome, "members@2"} {
-				replayed := servicetest.Job[ledger.Replayed](s, "/admin/replay", ledger.Replay{Consumer: consumer, All: true, Request: servicetest.Why})
+				replayed := Must(tryReplay(t, s, ledger.Replay{Consumer: consumer, All: true}))(t)
 				Equal(t, "a replay", replayed.Gone, []string{"forget has erased the messages about 1 user"})
 			}
-			Must(web.Post[struct{}](t.Context(), s.Client, "/admin/rewind", servicetest.Why))(t)
+			s.Rewind()
 			s.Deliver(topic, hers[0], hers[2], hers[3], referred("late", ada, "SUMMER"))
 			Exec(t, s.BusDB(), `DELETE FROM bus_messages WHERE position > 6`) // the late ones are their sender's
+
 			Equal(t, "her code, after late messages", mentions(t, s, "SUMMER"), 0)
-			Equal(t, "members", Number(t, s.DB, `SELECT (SELECT count(*) FROM members_v1) + count(*) FROM members_v2`), 2)
-			Equal(t, "balances", []int64{balance(s, ada), balance(s, bob)}, []int64{50, 50})
+			members := Number(t, s.DB, `SELECT (SELECT count(*) FROM members_v1) + count(*) FROM members_v2`)
+			Equal(t, "members", members, 2)
+			Equal(t, "balances", balancesOf(s, ada, bob), []int64{50, 50})
 			Equal(t, "parked", len(s.Parked()), 0)
 		})
 	}
@@ -88,25 +97,32 @@ func TestForgettingAnUnknownUserChangesNothing(t *testing.T) {
 		_, err := forget(t, s, user)
 		Refused(t, err, cause)
 	}
-	Equal(t, "rows", Number(t, s.DB, `SELECT (SELECT count(*) FROM ledger_forgotten) + count(*) FROM ledger_operations`), 0)
+	Equal(t, "forgotten users", Number(t, s.DB, `SELECT count(*) FROM ledger_forgotten`), 0)
+	Equal(t, "operations", Number(t, s.DB, `SELECT count(*) FROM ledger_operations`), 0)
 }
 
 func TestForgetAfterAPruneRemovesTheDigestToo(t *testing.T) {
-	s, user := start(t, consumers(welcome, "members@2")), events.NewID()
+	s := start(t, consumers(welcome, "members@2"))
+	user := events.NewID()
 	s.Deliver(topic, referred("1", user, "SUMMER"))
 	prune(s, everything)
+
 	Must(forget(t, s, user))(t)
-	Equal(t, "her code, and digests", mentions(t, s, "SUMMER")+Number(t, s.DB, `SELECT count(*) FROM ledger_pruned`), 0)
+	Equal(t, "her code", mentions(t, s, "SUMMER"), 0)
+	Equal(t, "digests", Number(t, s.DB, `SELECT count(*) FROM ledger_pruned`), 0)
+
 	s.Deliver(topic, referred("1", user, "OTHER"))
 	Equal(t, "the same id is not compared", s.Decisions(welcome, user), decisions{ledger.Suppressed})
 }
 
 func TestForgetWaitsForAnOwedCall(t *testing.T) {
-	r, user := newReceiver(t), events.NewID()
+	r := newReceiver(t)
+	user := events.NewID()
 	r.Close()
 	s := start(t, bonus.Options{NoticeURL: r.URL})
 	s.Deliver(topic, referred("1", user, "SUMMER"))
 	before := mentions(t, s, "SUMMER")
+
 	_, err := forget(t, s, user)
 	Refused(t, err, notice+" still owes an external call")
 	Equal(t, "her code", mentions(t, s, "SUMMER"), before)

@@ -41,15 +41,24 @@ func newReceiver(t *testing.T, answers ...int) *receiver {
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	_, _ = io.Copy(io.Discard, request.Body)
-	r.mu.Lock()
-	answer := append(r.answers, http.StatusOK)[min(len(r.keys), len(r.answers))]
-	r.keys = append(r.keys, request.Header.Get("Idempotency-Key"))
-	r.mu.Unlock()
+	answer := r.record(request.Header.Get("Idempotency-Key"))
 	if answer == stall {
 		<-request.Context().Done()
 		return
 	}
 	w.WriteHeader(answer)
+}
+
+// record notes a call, and returns the answer whose turn it is.
+func (r *receiver) record(key string) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	turn := len(r.keys)
+	r.keys = append(r.keys, key)
+	if turn < len(r.answers) {
+		return r.answers[turn]
+	}
+	return http.StatusOK
 }
 
 func (r *receiver) calls() []string {
@@ -63,10 +72,12 @@ func awaitCalls(s *servicetest.Service) {
 }
 
 func TestAnIdempotentReceiverIsCalledUnderOneKeyUntilItAnswers(t *testing.T) {
-	r, user := newReceiver(t, 500, stall), events.NewID()
+	r := newReceiver(t, 500, stall)
+	user := events.NewID()
 	s := start(t, bonus.Options{NoticeURL: r.URL, NoticeIdempotent: true, NoticeTimeout: 2 * time.Second})
 	s.Deliver(topic, registered("1", user))
 	awaitCalls(s)
+
 	s.Deliver(topic, registered("a new id", user))
 	Equal(t, "a replay", s.Replay(ledger.Replay{Consumer: notice, All: true}), counts{ledger.Suppressed: 2})
 	awaitCalls(s)
@@ -76,48 +87,65 @@ func TestAnIdempotentReceiverIsCalledUnderOneKeyUntilItAnswers(t *testing.T) {
 
 func TestAnUnknownOutcomeWaitsForTheOwner(t *testing.T) {
 	t.Parallel()
-	for name, answer := range map[string]int{"sent": stall, "not-sent": 503} {
-		t.Run(name, func(t *testing.T) {
-			r, user := newReceiver(t, answer), events.NewID()
+	for _, c := range []struct {
+		resolvedAs string
+		answer     int
+		callsInAll int
+	}{
+		{"sent", stall, 1},
+		{"not-sent", 503, 2},
+	} {
+		t.Run(c.resolvedAs, func(t *testing.T) {
+			r := newReceiver(t, c.answer)
+			user := events.NewID()
 			s := start(t, bonus.Options{NoticeURL: r.URL, NoticeTimeout: 2 * time.Second})
 			s.Deliver(topic, registered("1", user))
 			awaitCalls(s)
+
 			s.Deliver(topic, registered("1", user), registered("a new id", user))
-			Equal(t, "decisions", s.Decisions(notice, user), decisions{ledger.Recorded, ledger.ManualDecision, ledger.Suppressed, ledger.AlreadyPresent})
-			_, err := web.RunJob[struct{}](t.Context(), s.Client, "/admin/replay", ledger.Replay{Consumer: notice, Parked: true, Request: servicetest.Why}, nil)
+			Equal(t, "decisions", s.Decisions(notice, user),
+				decisions{ledger.Recorded, ledger.ManualDecision, ledger.Suppressed, ledger.AlreadyPresent})
+			_, err := tryReplay(t, s, ledger.Replay{Consumer: notice, Parked: true})
 			Refused(t, err, "no idempotency contract")
 			Equal(t, "calls", len(r.calls()), 1)
 
-			Must(web.Post[struct{}](t.Context(), s.Client, "/admin/parked/resolve", ledger.Resolve{Number: s.Parked()[0].Number, As: name, Request: servicetest.Why}))(t)
+			resolve := ledger.Resolve{Number: s.Parked()[0].Number, As: c.resolvedAs, Request: servicetest.Why}
+			Must(web.Post[struct{}](t.Context(), s.Client, "/admin/parked/resolve", resolve))(t)
 			awaitCalls(s)
-			Equal(t, "calls", len(r.calls()), map[string]int{"sent": 1, "not-sent": 2}[name])
+			Equal(t, "calls", len(r.calls()), c.callsInAll)
 			Equal(t, "parked", len(s.Parked()), 0)
 		})
 	}
 }
 
 func TestARefusedConnectionIsRetried(t *testing.T) {
-	r, user := newReceiver(t), events.NewID()
+	r := newReceiver(t)
+	user := events.NewID()
 	r.Close()
 	s := start(t, bonus.Options{NoticeURL: r.URL + "/?secret=hunter2"})
 	s.Deliver(topic, registered("1", user))
 	Eventually(t, "a call has failed", func() bool { return strings.Contains(s.Log(), "an external call failed") })
 
-	back := &httptest.Server{Listener: Must(net.Listen("tcp", r.Listener.Addr().String()))(t), Config: &http.Server{Handler: r}}
+	sameAddress := Must(net.Listen("tcp", r.Listener.Addr().String()))(t)
+	back := &httptest.Server{Listener: sameAddress, Config: &http.Server{Handler: r}}
 	back.Start()
 	defer back.Close()
 	awaitCalls(s)
-	Equal(t, "calls, parked", []int{len(r.calls()), len(s.Parked())}, []int{1, 0})
+
+	Equal(t, "calls", len(r.calls()), 1)
+	Equal(t, "parked", len(s.Parked()), 0)
 	Equal(t, "the URL's secret is logged", strings.Contains(s.Log(), "hunter2"), false)
 }
 
 func TestASlowReceiverDelaysNoGrant(t *testing.T) {
-	r, a, b := newReceiver(t, stall), events.NewID(), events.NewID()
+	r := newReceiver(t, stall)
+	a, b := events.NewID(), events.NewID()
 	s := start(t, bonus.Options{NoticeURL: r.URL})
 	s.Deliver(topic, registered("1", a))
 	Eventually(t, "the receiver is called", func() bool { return len(r.calls()) == 1 })
+
 	s.Deliver(topic, registered("2", b))
-	Equal(t, "balances", []int64{balance(s, a), balance(s, b)}, []int64{50, 50})
+	Equal(t, "balances", balancesOf(s, a, b), []int64{50, 50})
 	Equal(t, "the first call has no outcome yet", s.Decisions(notice, a), decisions{ledger.Recorded})
 	r.CloseClientConnections()
 }

@@ -32,39 +32,54 @@ func prune(s *servicetest.Service, p retention.Prune) map[string]retention.Part 
 }
 
 func TestAfterAPruneEveryGuardStillHolds(t *testing.T) {
-	s, user := start(t, bonus.Options{}), events.NewID()
-	spendTen := func() (int, string) {
-		return s.Do("POST", "/accounts/"+user+"/spend", `{"amount":10}`, "Authorization: Bearer "+s.Token, "Idempotency-Key: order-1")
-	}
+	s := start(t, bonus.Options{})
+	user := events.NewID()
 	s.Deliver(topic, registered("1", user))
-	status, _ := spendTen()
+	status, _ := spend(s, user, "order-1", "10")
 	Equal(t, "the first spend", status, 200)
 	servicetest.Settle(s)
 
-	recent, dry := everything, everything
-	recent.OlderThan, dry.DryRun = retention.Age(time.Hour), true
+	recent := everything
+	recent.OlderThan = retention.Age(time.Hour)
 	for what, part := range prune(s, recent) {
 		Equal(t, "older than an hour", part, retention.Part{What: what})
 	}
-	foretold, parts := prune(s, dry), prune(s, everything)
-	Equal(t, "the dry run", foretold, parts)
-	Equal(t, "removed", []int64{parts[keptMessages].Removed, parts[storedAnswers].Removed, parts[onTheBus].Removed}, []int64{1, 1, 1})
-	Equal(t, "rows left", Number(t, s.DB, `SELECT (SELECT count(*) FROM ledger_inbox) + count(*) FROM ledger_evidence`), 0)
-	Equal(t, "left on the bus, since nobody reads it yet", Must(postgres.Select[string](t.Context(), s.BusDB(), `SELECT topic FROM bus_messages`))(t),
-		[]string{events.BonusSpentType})
-	Equal(t, "left in the outbox", Number(t, s.DB, `SELECT count(*) FROM outbox`), 0)
-	Equal(t, "recorded, but for the dry run", Number(t, s.DB, `SELECT count(*) FROM ledger_operations WHERE kind = 'prune'`), 2)
 
-	replayed := servicetest.Job[ledger.Replayed](s, "/admin/replay", ledger.Replay{Consumer: welcome, All: true, Request: servicetest.Why})
+	dry := everything
+	dry.DryRun = true
+	foretold := prune(s, dry)
+	parts := prune(s, everything)
+	Equal(t, "the dry run", foretold, parts)
+	for _, what := range []string{keptMessages, storedAnswers, onTheBus} {
+		Equal(t, "removed of "+what, parts[what].Removed, 1)
+	}
+
+	for _, table := range []string{"ledger_inbox", "ledger_evidence", "outbox"} {
+		Equal(t, "rows left in "+table, Number(t, s.DB, `SELECT count(*) FROM `+table), 0)
+	}
+	topics := Must(postgres.Select[string](t.Context(), s.BusDB(), `SELECT topic FROM bus_messages`))(t)
+	Equal(t, "left on the bus, since nobody reads it yet", topics, []string{events.BonusSpentType})
+	recorded := Number(t, s.DB, `SELECT count(*) FROM ledger_operations WHERE kind = 'prune'`)
+	Equal(t, "recorded, but for the dry run", recorded, 2)
+
+	replayed := Must(tryReplay(t, s, ledger.Replay{Consumer: welcome, All: true}))(t)
 	Contains(t, strings.Join(replayed.Gone, "\n"), "prune has removed 1 message of "+topic)
-	rewound := Must(web.Post[ledger.Rewound](t.Context(), s.Client, "/admin/rewind", servicetest.Why))(t)
+	rewound := Must(tryRewind(t, s))(t)
 	Equal(t, "a rewind", rewound.Gone, []string{"the bus has pruned the first 1 message of " + topic})
 
-	s.Deliver(topic, registered("1", user), event("1", 1, `{ "user_id": "`+user+`" }`), registered("a new id", user), event("1", 2, `{"user_id":"`+user+`"}`))
-	Equal(t, "repeats", s.Decisions(welcome, user), decisions{ledger.Suppressed, ledger.Suppressed, ledger.AlreadyPresent, ledger.IdentityConflict})
-	status, answer := spendTen()
+	s.Deliver(topic,
+		registered("1", user),
+		event("1", 1, `{ "user_id": "`+user+`" }`),
+		registered("a new id", user),
+		event("1", 2, `{"user_id":"`+user+`"}`),
+	)
+	Equal(t, "repeats", s.Decisions(welcome, user),
+		decisions{ledger.Suppressed, ledger.Suppressed, ledger.AlreadyPresent, ledger.IdentityConflict})
+
+	status, answer := spend(s, user, "order-1", "10")
 	Equal(t, answer, status, 410)
 	Equal(t, "the balance", balance(s, user), 40)
+
 	now := servicetest.Get[ledger.Status](s, "/admin/status")
 	Equal(t, "a gap, or a hole", now.Gap || now.Missing > 0, false)
 
@@ -75,7 +90,8 @@ func TestAfterAPruneEveryGuardStillHolds(t *testing.T) {
 }
 
 func TestPruneKeepsWhatIsParkedQueuedOwedOrUnread(t *testing.T) {
-	r, owed, parked, queued := newReceiver(t), events.NewID(), events.NewID(), events.NewID()
+	r := newReceiver(t)
+	owed, parked, queued := events.NewID(), events.NewID(), events.NewID()
 	r.Close()
 	s := start(t, bonus.Options{Consumers: []string{welcome, notice}, NoticeURL: r.URL})
 	s.Deliver(topic, registered("owed", owed), version3("parked", parked))
@@ -85,7 +101,8 @@ func TestPruneKeepsWhatIsParkedQueuedOwedOrUnread(t *testing.T) {
 	Exec(t, s.BusDB(), `INSERT INTO bus_offsets (topic, consumer_group, acked) VALUES ('`+topic+`', 'slow', 2)`)
 	s.Deliver(topic, registered("queued for the notice", queued))
 	parts := prune(s, everything)
-	Equal(t, "and queued", []int64{parts[keptMessages].Removed, parts[keptMessages].Kept}, []int64{0, 3})
+	Equal(t, "removed", parts[keptMessages].Removed, 0)
+	Equal(t, "owed, parked and queued", parts[keptMessages].Kept, 3)
 	Equal(t, "unread", parts[onTheBus], retention.Part{What: onTheBus, Kept: 1, Why: "not yet read by the group slow"})
 
 	r = newReceiver(t)
@@ -103,10 +120,12 @@ func TestAServiceThatComesAfterAPruneSaysWhatItNeverRead(t *testing.T) {
 	Exec(t, first.DB, `DROP SCHEMA public CASCADE; CREATE SCHEMA public`)
 	Exec(t, first.BusDB(), `DELETE FROM bus_offsets`)
 
-	s, user := first.Start(with(bonus.Options{})), events.NewID()
+	s := first.Start(with(bonus.Options{}))
+	user := events.NewID()
 	s.Deliver(topic, registered("3", user))
 	status := servicetest.Get[ledger.Overview](s, "/admin/status")
-	Equal(t, "gone", status.Gone, []string{"the bus had pruned the first 2 messages of " + topic + " before this service first read it"})
+	Equal(t, "gone", status.Gone,
+		[]string{"the bus had pruned the first 2 messages of " + topic + " before this service first read it"})
 	Equal(t, "a gap, or a hole", status.Gap || status.Missing > 0, false)
 	Contains(t, s.Log(), "the bus has pruned the start of this topic")
 }
@@ -117,6 +136,8 @@ func TestAProjectionThatLacksPrunedRowsIsNotSwitchedTo(t *testing.T) {
 	prune(s, everything)
 	s.Start(with(consumers(welcome, "members@1", "members@2")))
 	s.Replay(ledger.Replay{Consumer: "members@2", All: true})
-	_, err := web.Post[struct{}](t.Context(), s.Client, "/admin/projections/switch", ledger.Switch{Consumer: "members@2", Request: servicetest.Why})
+
+	request := ledger.Switch{Consumer: "members@2", Request: servicetest.Why}
+	_, err := web.Post[struct{}](t.Context(), s.Client, "/admin/projections/switch", request)
 	Refused(t, err, "members@2 lacks 1 row")
 }

@@ -10,20 +10,31 @@ import (
 )
 
 func TestEachSpendIsPublishedOnceAndARefusedOneIsNot(t *testing.T) {
-	s, user := start(t, bonus.Options{}), events.NewID()
+	s := start(t, bonus.Options{})
+	user := events.NewID()
 	s.Deliver(topic, registered("1", user))
-	for _, spend := range []struct {
-		key, body string
-		status    int
-	}{{"a", `{"amount":10}`, http.StatusOK}, {"a", `{"amount":10}`, http.StatusOK}, {"b", `{"amount":41}`, http.StatusConflict}, {"c", `{"amount":5}`, http.StatusOK}} {
-		status, answer := s.Do(http.MethodPost, "/accounts/"+user+"/spend", spend.body, "Authorization: Bearer "+s.Token, "Idempotency-Key: "+spend.key)
-		Equal(t, answer, status, spend.status)
+	for _, c := range []struct {
+		key, amount string
+		status      int
+	}{
+		{"a", "10", http.StatusOK},
+		{"a", "10", http.StatusOK},
+		{"b", "41", http.StatusConflict},
+		{"c", "5", http.StatusOK},
+	} {
+		status, answer := spend(s, user, c.key, c.amount)
+		Equal(t, answer, status, c.status)
 	}
+
 	var spent []events.BonusSpent
 	for _, e := range s.Sent(events.BonusSpentType) {
-		Equal(t, "source, subject", []string{e.Source, e.Subject}, []string{"/bonus", user})
+		Equal(t, "the source", e.Source, "/bonus")
+		Equal(t, "the subject", e.Subject, user)
 		spent = append(spent, Must(events.BonusSpentV1(e.Data))(t))
 	}
-	Equal(t, "the events", spent, []events.BonusSpent{{UserID: user, Amount: 10, Version: 2}, {UserID: user, Amount: 5, Version: 3}})
+	Equal(t, "the events", spent, []events.BonusSpent{
+		{UserID: user, Amount: 10, Version: 2},
+		{UserID: user, Amount: 5, Version: 3},
+	})
 	Equal(t, "on the bus", Must(s.Bus.Progress(t.Context(), "a reader", events.BonusSpentType))(t).Head, 2)
 }

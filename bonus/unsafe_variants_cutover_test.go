@@ -52,11 +52,20 @@ func announcements(users ...string) (all []string) {
 }
 
 func cutOver(s *servicetest.Service, dryRun bool) bonus.CutoverResult {
-	return servicetest.Job[bonus.CutoverResult](s, "/admin/cutover", bonus.Cutover{Request: servicetest.Why, DryRun: dryRun})
+	request := bonus.Cutover{Request: servicetest.Why, DryRun: dryRun}
+	return servicetest.Job[bonus.CutoverResult](s, "/admin/cutover", request)
+}
+
+// tryCutOver runs a cutover that may fail.
+func tryCutOver(t *testing.T, s *servicetest.Service) error {
+	request := bonus.Cutover{Request: servicetest.Why}
+	_, err := web.RunJob[bonus.CutoverResult](t.Context(), s.Client, "/admin/cutover", request, nil)
+	return err
 }
 
 func operationKinds(t *testing.T, s *servicetest.Service) (kinds []string) {
-	for _, op := range Must(web.All[ledger.PastOperation](t.Context(), s.Client, "/admin/operations", url.Values{}))(t) {
+	operations := Must(web.All[ledger.PastOperation](t.Context(), s.Client, "/admin/operations", url.Values{}))(t)
+	for _, op := range operations {
 		kinds = append(kinds, op.Kind)
 	}
 	return kinds
@@ -75,14 +84,20 @@ func TestAfterACutoverEveryoneHasHadTheWelcomeBonusAndNothingRepaysIt(t *testing
 		paid, spent, twice, onlyGoodwill, parked, lost, during := id(), id(), id(), id(), id(), id(), id()
 		everyone := []string{paid, spent, twice, onlyGoodwill, parked, lost, during}
 		history := []string{
-			welcomeCommand(paid), goodwill("ticket-1", paid, 7), welcomeCommand(spent),
-			welcomeCommand(twice), command("a retry under a new id", twice, 50), goodwill("ticket-2", onlyGoodwill, 50),
+			welcomeCommand(paid),
+			goodwill("ticket-1", paid, 7),
+			welcomeCommand(spent),
+			welcomeCommand(twice),
+			command("a retry under a new id", twice, 50),
+			goodwill("ticket-2", onlyGoodwill, 50),
 		}
 		s.Deliver(commands, history...)
-		s.Deliver(commands, strings.Replace(command("unsound", parked, 0), `"data"`, `"subject":"`+parked+`","data"`, 1))
+		unsound := strings.Replace(command("unsound", parked, 0), `"data"`, `"subject":"`+parked+`","data"`, 1)
+		s.Deliver(commands, unsound)
 		status, _ := spend(s, spent, "all of it", "50")
 		Equal(t, "the spend", status, 200)
-		Equal(t, "a dry run before step 1", cutOver(s, true), bonus.CutoverResult{Paid: 2, Unpaid: 2, PaidTwice: 1, DryRun: true})
+		Equal(t, "a dry run before step 1", cutOver(s, true),
+			bonus.CutoverResult{Paid: 2, Unpaid: 2, PaidTwice: 1, DryRun: true})
 
 		s.Start(movingFrom(from).Service())
 		s.Deliver(commands, append(history, welcomeCommand(during))...)
@@ -94,28 +109,35 @@ func TestAfterACutoverEveryoneHasHadTheWelcomeBonusAndNothingRepaysIt(t *testing
 
 		s.Deliver(commands, welcomeCommand(lost), command("late, under a new id", paid, 50))
 		Equal(t, "the late command", s.Decisions(oldCommands, lost), decisions{ledger.AlreadyPresent})
+
 		s.Deliver(commands, history...)
 		s.Deliver(topic, announcements(everyone...)...)
 		for _, contract := range []string{oldCommands, welcome} {
-			Equal(t, "effects of a replay into "+contract, s.Replay(ledger.Replay{Consumer: contract, All: true})[ledger.Recorded], 0)
+			replayed := s.Replay(ledger.Replay{Consumer: contract, All: true})
+			Equal(t, "effects of a replay into "+contract, replayed[ledger.Recorded], 0)
 		}
-		Must(web.Post[struct{}](t.Context(), s.Client, "/admin/rewind", servicetest.Why))(t)
+		s.Rewind()
 		s.Deliver(commands, goodwill("ticket-3", during, 5))
 		want[6] += 5
+
 		Equal(t, "after late commands, a resend, replays, a rewind and new goodwill", balancesOf(s, everyone...), want)
 		Equal(t, "parked, the unsound command", len(s.Parked()), 1)
 		Equal(t, "operations", operationKinds(t, s), []string{"cutover", "replay", "replay", "rewind"})
 		found := audit(s, false)
-		Equal(t, "over-granted, and suspect for having had two commands", []int64{found.OverGranted, found.Suspect}, []int64{0, 3})
+		Equal(t, "over-granted", found.OverGranted, 0)
+		Equal(t, "suspect for having had two commands", found.Suspect, 3)
 	})
 }
 
 func TestACutoverLeavesAnOldDoubleGrantToTheAudit(t *testing.T) {
-	s, user := startMovable(t, running(variant.Command)), events.NewID()
+	s := startMovable(t, running(variant.Command))
+	user := events.NewID()
 	s.Deliver(commands, welcomeCommand(user), welcomeCommand(user))
+
 	s.Start(movingFrom(variant.Command).Service())
 	Equal(t, "step 2", cutOver(s, false), bonus.CutoverResult{PaidTwice: 1})
 	Equal(t, "the balance", balance(s, user), 100)
+
 	Equal(t, "repaired", audit(s, true).Repaired, 1)
 	Equal(t, "step 2 again", cutOver(s, false), bonus.CutoverResult{Paid: 1})
 	s.Deliver(topic, announcements(user)...)
@@ -123,10 +145,10 @@ func TestACutoverLeavesAnOldDoubleGrantToTheAudit(t *testing.T) {
 }
 
 func TestEventsWaitOnTheBusUntilTheCutoverInEveryReplica(t *testing.T) {
-	s, old, other := startMovable(t, running(variant.Command)), events.NewID(), events.NewID()
+	s := startMovable(t, running(variant.Command))
+	old, other := events.NewID(), events.NewID()
 	s.Deliver(commands, welcomeCommand(old))
-	_, err := web.RunJob[bonus.CutoverResult](t.Context(), s.Client, "/admin/cutover", bonus.Cutover{Request: servicetest.Why}, nil)
-	Refused(t, err, "first run bonus serve --variant event --from")
+	Refused(t, tryCutOver(t, s), "first run bonus serve --variant event --from")
 
 	s.Publish(topic, announcements(old)...)
 	replica := s.Replica().Start(movingFrom(variant.Command).Service())
@@ -145,7 +167,8 @@ func TestEventsWaitOnTheBusUntilTheCutoverInEveryReplica(t *testing.T) {
 }
 
 func TestBonusCanTurnBackUntilTheCutover(t *testing.T) {
-	s, a, b := startMovable(t, movingFrom(variant.CommandDedup)), events.NewID(), events.NewID()
+	s := startMovable(t, movingFrom(variant.CommandDedup))
+	a, b := events.NewID(), events.NewID()
 	s.Deliver(commands, welcomeCommand(a))
 	s.Start(running(variant.CommandDedup).Service())
 	s.Deliver(commands, welcomeCommand(a), welcomeCommand(b))
@@ -155,14 +178,16 @@ func TestBonusCanTurnBackUntilTheCutover(t *testing.T) {
 	cutOver(s, false)
 	Refused(t, refusedStart(s, running(variant.CommandDedup), moving), "belongs to the variant event")
 	Refused(t, refusedStart(s, movingFrom(variant.Command), moving), "has moved from the variant command-dedup")
+
 	s.Deliver(topic, announcements(a, b)...)
 	Equal(t, "balances", balancesOf(s, a, b), []int64{50, 50})
 }
 
 func TestADatabaseThatNeverHadCommandsRefusesFrom(t *testing.T) {
 	s := startMovable(t, bonus.CutoverOptions{})
-	Refused(t, refusedStart(s, movingFrom(variant.Command), bonus.CutoverOptions{}), "leave out --from")
-	Refused(t, refusedStart(s, movingFrom(variant.EventNaive), bonus.CutoverOptions{}), "--from names the command variant")
+	var plain bonus.CutoverOptions
+	Refused(t, refusedStart(s, movingFrom(variant.Command), plain), "leave out --from")
+	Refused(t, refusedStart(s, movingFrom(variant.EventNaive), plain), "--from names the command variant")
 }
 
 func TestTheFirstStartWithoutFromIsRefusedUntilUsersAreAnnounced(t *testing.T) {
@@ -172,22 +197,28 @@ func TestTheFirstStartWithoutFromIsRefusedUntilUsersAreAnnounced(t *testing.T) {
 			s.Stop()
 			s.Publish(topic, announcements(a, b)...)
 		},
-		"only one who was never paid": func(t *testing.T, s *servicetest.Service, _, _ string) { // the others were forgotten
+		// The others were forgotten.
+		"only one who was never paid": func(t *testing.T, s *servicetest.Service, _, _ string) {
+			op := Must(servicetest.Why.Begin("announce", "all users"))(t)
 			msg := message.NewMessage("", []byte(announcements(events.NewID())[0]))
-			msg.Metadata.Set(operation.MetadataKey, Must(Must(servicetest.Why.Begin("announce", "all users"))(t).Metadata())(t))
+			msg.Metadata.Set(operation.MetadataKey, Must(op.Metadata())(t))
 			Check(t, s.Bus.Publish(topic, msg))
 			s.Await("it is read", func(status ledger.Status) bool { return status.Backlog == 0 })
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, a, b := startMovable(t, running(variant.Command)), events.NewID(), events.NewID()
+			s := startMovable(t, running(variant.Command))
+			a, b := events.NewID(), events.NewID()
 			s.Deliver(commands, welcomeCommand(a), welcomeCommand(b))
-			moving, moved := movingFrom(variant.Command), running(variant.Event)
+			moving := movingFrom(variant.Command)
+			moved := running(variant.Event)
 			Refused(t, refusedStart(s, moved, moving), "--from command until the cutover is done")
+
 			cutOver(s, false)
 			s.Stop()
 			s.Publish(topic, registered("a new user's event is no announcement", events.NewID()))
 			Refused(t, refusedStart(s, moved, moving), "no user has been announced")
+
 			announce(t, s, a, b)
 			s.Start(moved.Service())
 		})
@@ -204,7 +235,13 @@ func TestAnOldReplicaThatRunsOnIsFenced(t *testing.T) {
 		s.Deliver(topic, announcements(announced)...)
 		s.Stop()
 
-		old.Deliver(commands, command("again", paid, 50), welcomeCommand(announced), welcomeCommand(late), goodwill("1", paid, 7), goodwill("1", paid, 7))
+		old.Deliver(commands,
+			command("again", paid, 50),
+			welcomeCommand(announced),
+			welcomeCommand(late),
+			goodwill("1", paid, 7),
+			goodwill("1", paid, 7),
+		)
 		Contains(t, old.Parked()[0].Reason, "replay --consumer grant-command@1 --parked")
 		old.Stop()
 
@@ -217,28 +254,34 @@ func TestAnOldReplicaThatRunsOnIsFenced(t *testing.T) {
 }
 
 func TestACutoverWaitsForAGrantThatIsUnderWay(t *testing.T) {
-	s, user := startMovable(t, movingFrom(variant.Command)), events.NewID()
+	s := startMovable(t, movingFrom(variant.Command))
+	user := events.NewID()
 	oldReplica := Must(s.DB.BeginTx(t.Context(), nil))(t)
 	Must(bonus.GrantAsTold(t.Context(), oldReplica, bonus.Command{
-		Type: commands, Source: events.RegistrationSource, ID: "1", Data: events.BonusGrant{UserID: user, Amount: 50},
+		Type:   commands,
+		Source: events.RegistrationSource,
+		ID:     "1",
+		Data:   events.BonusGrant{UserID: user, Amount: 50},
 	}))(t)
+
 	done := make(chan error, 1)
-	go func() {
-		_, err := web.RunJob[bonus.CutoverResult](t.Context(), s.Client, "/admin/cutover", bonus.Cutover{Request: servicetest.Why}, nil)
-		done <- err
-	}()
+	go func() { done <- tryCutOver(t, s) }()
+	const waiters = `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'`
 	Eventually(t, "the cutover waits, or has ended", func() bool {
-		return len(done) > 0 || Number(t, s.DB, `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'`) > 0
+		return len(done) > 0 || Number(t, s.DB, waiters) > 0
 	})
 	Check(t, oldReplica.Commit())
 	Check(t, <-done)
+
 	s.Deliver(topic, announcements(user)...)
 	Equal(t, "the balance", balance(s, user), 50)
 }
 
 func TestAKeyedGrantThatAnOldReplicaParkedIsReplayed(t *testing.T) {
-	s, user := startMovable(t, running(variant.CommandDedup)), events.NewID()
+	s := startMovable(t, running(variant.CommandDedup))
+	user := events.NewID()
 	s.Deliver(commands, keyed("1", user, 20, "goodwill:ticket-812"))
+
 	moving := movingFrom(variant.CommandDedup)
 	moving.Options.Consumers = []string{welcome, keyedGrants}
 	s.Start(moving.Service())

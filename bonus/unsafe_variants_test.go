@@ -13,13 +13,15 @@ import (
 )
 
 func TestAnUnguardedVariantShowsItsDoubleGrantAndRefusesReplayAndRewind(t *testing.T) {
-	s, user := start(t, bonus.Options{Variant: variant.EventNaive}), events.NewID()
+	s := start(t, bonus.Options{Variant: variant.EventNaive})
+	user := events.NewID()
 	s.Deliver(topic, registered("1", user), registered("1", user))
 	Equal(t, "decisions", s.Decisions(welcome, user), decisions{ledger.Recorded, ledger.Recorded})
 	Contains(t, s.Log(), "this variant is unsafe")
-	_, err := web.RunJob[struct{}](t.Context(), s.Client, "/admin/replay", ledger.Replay{Consumer: welcome, All: true, Request: servicetest.Why}, nil)
+
+	_, err := tryReplay(t, s, ledger.Replay{Consumer: welcome, All: true})
 	Refused(t, err, "checks no receipts")
-	_, err = web.Post[struct{}](t.Context(), s.Client, "/admin/rewind", servicetest.Why)
+	_, err = tryRewind(t, s)
 	Refused(t, err, "checks no receipts")
 
 	stream := servicetest.Get[web.Page[bonus.AccountEvent]](s, "/accounts/"+user+"/events?limit=1&after=1")

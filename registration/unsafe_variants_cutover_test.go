@@ -54,6 +54,11 @@ func announceAll(t *testing.T, s *servicetest.Service) int64 {
 	return Must(announce(t, s, registration.Announce{All: true}))(t).Announced
 }
 
+// published counts the messages that a topic of the bus has had.
+func published(t *testing.T, s *servicetest.Service, topic string) int64 {
+	return Must(s.Bus.Progress(t.Context(), "anyone", topic))(t).Head
+}
+
 func TestAnnounceSendsOneEventWithTheOriginalTimeForEachUserWhoHasNone(t *testing.T) {
 	s := startWithCommands(t)
 	old := signUp(t, s)
@@ -63,24 +68,31 @@ func TestAnnounceSendsOneEventWithTheOriginalTimeForEachUserWhoHasNone(t *testin
 	s.Start(moving)
 	fresh := signUp(t, s)
 	Contains(t, string(onTheBus(t, s, 1)[0].Payload), fresh.ID)
+
 	for _, senseless := range []registration.Announce{{}, {All: true, Rate: -1}} {
 		_, err := announce(t, s, senseless)
 		Refused(t, err, "needs --all, and a --rate that is not negative")
 	}
-	Equal(t, "a dry run", Must(announce(t, s, registration.Announce{All: true, DryRun: true}))(t), registration.Announced{Users: 2, Announced: 1, DryRun: true})
-	Equal(t, "a run and another", []int64{announceAll(t, s), announceAll(t, s)}, []int64{1, 0})
-	Equal(t, "on the bus when it returns", Must(s.Bus.Progress(t.Context(), "anyone", events.UserRegisteredType))(t).Head, 2)
+
+	dryRun := Must(announce(t, s, registration.Announce{All: true, DryRun: true}))(t)
+	Equal(t, "a dry run", dryRun, registration.Announced{Users: 2, Announced: 1, DryRun: true})
+	Equal(t, "a run", announceAll(t, s), 1)
+	Equal(t, "another run", announceAll(t, s), 0)
+	Equal(t, "on the bus when it returns", published(t, s, events.UserRegisteredType), 2)
 
 	sent := onTheBus(t, s, 2)[1]
 	e := Must(events.Parse(sent.Payload))(t)
 	Equal(t, "its time", e.Time.UTC(), old.RegisteredAt.UTC())
-	Equal(t, "its data", Must(events.UserRegisteredV2(e.Data))(t), events.UserRegistered{UserID: old.ID, ReferralCode: new("SPRING"), Announced: true})
+	Equal(t, "its data", Must(events.UserRegisteredV2(e.Data))(t),
+		events.UserRegistered{UserID: old.ID, ReferralCode: new("SPRING"), Announced: true})
 	Equal(t, "its operation", operation.From(sent.Metadata).Kind, "announce")
 
 	servicetest.Job[outbox.Resent](s, "/admin/outbox/resend", outbox.Resend{User: old.ID, Request: servicetest.Why})
 	Equal(t, "resent", onTheBus(t, s, 3)[2].Payload, sent.Payload)
+
+	operations := Must(web.All[ledger.PastOperation](t.Context(), s.Client, "/admin/operations", url.Values{}))(t)
 	var done []string
-	for _, op := range Must(web.All[ledger.PastOperation](t.Context(), s.Client, "/admin/operations", url.Values{}))(t) {
+	for _, op := range operations {
 		done = append(done, fmt.Sprint(op.Kind, " by ", op.By))
 	}
 	Equal(t, "operations", done, []string{"announce by tester", "announce by tester", "resend by tester"})
@@ -106,19 +118,22 @@ func TestACommandThatIsUnsentAtTheMoveStillGoesOut(t *testing.T) {
 	signUp(t, s)
 	s.Stop()
 	Exec(t, s.DB, `UPDATE outbox SET unsent = true`)
-	head := func() int64 { return Must(s.Bus.Progress(t.Context(), "anyone", events.BonusGrantType))(t).Head }
-	before := head()
+	before := published(t, s, events.BonusGrantType)
+
 	s.Start(moving)
-	Eventually(t, "it is on the bus", func() bool { return head() == before+1 })
+	Eventually(t, "it is on the bus", func() bool { return published(t, s, events.BonusGrantType) == before+1 })
 }
 
 func TestAPruneDuringTheMoveHidesNobodyFromAnnounce(t *testing.T) {
 	s := startWithCommands(t)
 	signUp(t, s)
 	s.Start(moving)
-	const pruned = `DELETE FROM outbox; INSERT INTO outbox_pruned VALUES ('user.registered', 1, now()) ON CONFLICT DO NOTHING`
+	const pruned = `
+		DELETE FROM outbox;
+		INSERT INTO outbox_pruned VALUES ('user.registered', 1, now()) ON CONFLICT DO NOTHING`
 	Exec(t, s.DB, pruned)
 	Equal(t, "during the move", announceAll(t, s), 1)
+
 	s.Start(runWith(variant.Event, ""))
 	Exec(t, s.DB, pruned)
 	Equal(t, "after it", announceAll(t, s), 0)
@@ -127,8 +142,11 @@ func TestAPruneDuringTheMoveHidesNobodyFromAnnounce(t *testing.T) {
 func TestAnnounceKeepsToItsRateAndGoesOnAfterAnInterruption(t *testing.T) {
 	s := startWithCommands(t).Start(moving)
 	addUsers := func(count int) {
-		Exec(t, s.DB, fmt.Sprint(`INSERT INTO users SELECT id, id, NULL, NULL, now() FROM (SELECT gen_random_uuid() AS id FROM generate_series(1, `, count, `)) u`))
+		Exec(t, s.DB, fmt.Sprintf(`
+			INSERT INTO users
+			SELECT id, id, NULL, NULL, now() FROM (SELECT gen_random_uuid() AS id FROM generate_series(1, %d)) u`, count))
 	}
+
 	addUsers(5)
 	began := time.Now()
 	Must(announce(t, s, registration.Announce{All: true, Rate: 10}))(t)
@@ -139,12 +157,14 @@ func TestAnnounceKeepsToItsRateAndGoesOnAfterAnInterruption(t *testing.T) {
 	defer interrupt()
 	ended := make(chan error)
 	go func() {
-		_, err := web.RunJob[struct{}](ctx, s.Client, "/admin/announce", registration.Announce{All: true, Rate: 20, Request: servicetest.Why}, nil)
+		slowly := registration.Announce{All: true, Rate: 20, Request: servicetest.Why}
+		_, err := web.RunJob[struct{}](ctx, s.Client, "/admin/announce", slowly, nil)
 		ended <- err
 	}()
 	Eventually(t, "some are announced", func() bool { return Number(t, s.DB, `SELECT count(*) FROM outbox`) > 5 })
 	interrupt()
 	Refused(t, <-ended, "canceled")
+
 	announceAll(t, s)
-	Equal(t, "on the bus", Must(s.Bus.Progress(t.Context(), "anyone", events.UserRegisteredType))(t).Head, 2505)
+	Equal(t, "on the bus", published(t, s, events.UserRegisteredType), 2505)
 }
