@@ -172,7 +172,7 @@ func deployGenerated(s *shell) {
 }
 
 // buildGenerated lays the new files over the checkout, which stays as it is, and whose packages are compiled already.
-func buildGenerated(s *shell, name string) (folder string) {
+func buildGenerated(s *shell, name string) string {
 	folder := s.TempDir()
 	scratch := s.TempDir()
 	root := Must(filepath.Abs(".."))(s)

@@ -33,12 +33,21 @@ func openSQL(address string) (message.Publisher, message.Subscriber, error) {
 		return nil, nil, err
 	}
 	schema := wsql.DefaultPostgreSQLSchema{}
-	publisher, publisherErr := wsql.NewPublisher(db, wsql.PublisherConfig{SchemaAdapter: schema, AutoInitializeSchema: true}, logger)
-	subscriber, subscriberErr := wsql.NewSubscriber(db, wsql.SubscriberConfig{
-		SchemaAdapter: schema, OffsetsAdapter: wsql.DefaultPostgreSQLOffsetsAdapter{}, InitializeSchema: true,
-		ConsumerGroup: group, PollInterval: 100 * time.Millisecond,
+	publisher, err := wsql.NewPublisher(db, wsql.PublisherConfig{
+		SchemaAdapter:        schema,
+		AutoInitializeSchema: true,
 	}, logger)
-	return closingPool{publisher, db}, subscriber, errors.Join(publisherErr, subscriberErr)
+	if err != nil {
+		return nil, nil, err
+	}
+	subscriber, err := wsql.NewSubscriber(db, wsql.SubscriberConfig{
+		SchemaAdapter:    schema,
+		OffsetsAdapter:   wsql.DefaultPostgreSQLOffsetsAdapter{},
+		InitializeSchema: true,
+		ConsumerGroup:    group,
+		PollInterval:     100 * time.Millisecond,
+	}, logger)
+	return closingPool{publisher, db}, subscriber, err
 }
 
 // closingPool closes the pool with the publisher, which watermill-sql leaves to its caller.
@@ -58,33 +67,45 @@ func openRabbitMQ(address string) (message.Publisher, message.Subscriber, error)
 		return nil, nil, err
 	}
 	subscriber, err := amqp.NewSubscriber(config, logger)
-	if err == nil { // RabbitMQ drops what is published before its queue exists
-		err = subscriber.SubscribeInitialize(topic)
+	if err != nil {
+		return nil, nil, err
 	}
-	return publisher, subscriber, err
+	// RabbitMQ drops what is published before its queue exists.
+	return publisher, subscriber, subscriber.SubscribeInitialize(topic)
 }
 
 // openRedis takes host:port.
 func openRedis(address string) (message.Publisher, message.Subscriber, error) {
 	client := func() *redis.Client { return redis.NewClient(&redis.Options{Addr: address}) } // each closes its own
-	publisher, publisherErr := redisstream.NewPublisher(redisstream.PublisherConfig{Client: client()}, logger)
-	subscriber, subscriberErr := redisstream.NewSubscriber(redisstream.SubscriberConfig{
-		Client: client(), ConsumerGroup: group,
-		ClaimInterval: time.Second, MaxIdleTime: 3 * time.Second, // when to take over another consumer's message
+	publisher, err := redisstream.NewPublisher(redisstream.PublisherConfig{Client: client()}, logger)
+	if err != nil {
+		return nil, nil, err
+	}
+	subscriber, err := redisstream.NewSubscriber(redisstream.SubscriberConfig{
+		Client:        client(),
+		ConsumerGroup: group,
+		ClaimInterval: time.Second,
+		MaxIdleTime:   3 * time.Second, // when to take over another consumer's message
 	}, logger)
-	return publisher, subscriber, errors.Join(publisherErr, subscriberErr)
+	return publisher, subscriber, err
 }
 
 // openKafka takes host:port.
 func openKafka(address string) (message.Publisher, message.Subscriber, error) {
-	publisher, err := kafka.NewPublisher(kafka.PublisherConfig{Brokers: []string{address}, Marshaler: kafka.DefaultMarshaler{}}, logger)
+	publisher, err := kafka.NewPublisher(kafka.PublisherConfig{
+		Brokers:   []string{address},
+		Marshaler: kafka.DefaultMarshaler{},
+	}, logger)
 	if err != nil {
 		return nil, nil, err
 	}
 	config := kafka.DefaultSaramaSubscriberConfig()
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest // the default skips all that came before the group
 	subscriber, err := kafka.NewSubscriber(kafka.SubscriberConfig{
-		Brokers: []string{address}, ConsumerGroup: group, Unmarshaler: kafka.DefaultMarshaler{}, OverwriteSaramaConfig: config,
+		Brokers:               []string{address},
+		ConsumerGroup:         group,
+		Unmarshaler:           kafka.DefaultMarshaler{},
+		OverwriteSaramaConfig: config,
 	}, logger)
 	return publisher, subscriber, err
 }

@@ -55,7 +55,8 @@ func TestOneHandlerOnEachBroker(t *testing.T) {
 	for name, open := range brokers {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			address, databaseURL := servers[name](t), URL(t)
+			address := servers[name](t)
+			databaseURL := URL(t)
 			publisher, subscriber, err := open(address)
 			Check(t, err)
 			t.Cleanup(func() { Check(t, errors.Join(subscriber.Close(), publisher.Close())) })
@@ -72,7 +73,8 @@ func TestOneHandlerOnEachBroker(t *testing.T) {
 					t.FailNow()
 				}
 			}
-			first, second := consumer("the last"), process{}
+			first := consumer("the last")
+			var second process
 
 			step("a duplicate", func(w world) {
 				user, payload := w.newUser()
@@ -94,14 +96,17 @@ func TestOneHandlerOnEachBroker(t *testing.T) {
 			step("a kill before the ack", func(w world) {
 				user, payload := w.newUser()
 				Check(w, publisher.Publish(topic, message.NewMessage("the last", payload)))
-				Eventually(w, "the consumer hangs", func() bool { return strings.Contains(first.output(), "hanging before the ack") })
+				Eventually(w, "the consumer hangs", func() bool {
+					return strings.Contains(first.output(), "hanging before the ack")
+				})
 				w.grantedOnce(ledger.Recorded, user)
 				first.kill()
 				second = consumer("none")
 				w.grantedOnce(ledger.Suppressed, user)
 			})
 			step("two consumers", func(w world) {
-				third, users := consumer("none"), []string{}
+				third := consumer("none")
+				var users []string
 				worked := func(p process) int { return strings.Count(p.output(), "decision="+string(ledger.Recorded)) }
 				before := worked(second)
 				Eventually(w, "each has granted to several users", func() bool {
@@ -144,12 +149,7 @@ func (w world) grantedOnce(decision ledger.Decision, users ...string) {
 			WHERE decision = $1 AND subject = ANY ($2)`, decision, postgres.List(users)))(w)
 	})
 	Equal(w, "users who do not have 50", Must(postgres.Select[string](w.Context(), w.db, `
-		SELECT id FROM unnest($1::uuid[]) AS id WHERE (SELECT sum(amount) FROM grants WHERE user_id = id) IS DISTINCT FROM 50`,
+		SELECT id FROM unnest($1::uuid[]) AS id
+		WHERE (SELECT sum(amount) FROM grants WHERE user_id = id) IS DISTINCT FROM 50`,
 		postgres.List(users)))(w), []string{})
-}
-
-func TestTheHandlerIsThatOfTheRouterExample(t *testing.T) {
-	_, ours, _ := strings.Cut(string(Must(os.ReadFile("handler.go"))(t)), "It knows no broker.\n")
-	Contains(t, ours, "func welcome", "var contract")
-	Contains(t, string(Must(os.ReadFile("../router/main.go"))(t)), ours)
 }

@@ -9,9 +9,11 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// This is the handler of ../router/main.go, to the letter. It knows no broker.
+// This is the handler of ../router/main.go, without the message that it publishes. It knows no broker.
 
-const tables = `CREATE TABLE IF NOT EXISTS welcomed (user_id uuid PRIMARY KEY); CREATE TABLE IF NOT EXISTS grants (user_id uuid, amount int)`
+const tables = `
+	CREATE TABLE IF NOT EXISTS welcomed (user_id uuid PRIMARY KEY);
+	CREATE TABLE IF NOT EXISTS grants (user_id uuid, amount int)`
 
 // welcome grants 50 bonuses, unless the user has had them.
 func welcome(ctx context.Context, tx *sql.Tx, m ledger.Message[events.UserRegistered]) (bool, error) {
@@ -23,6 +25,11 @@ func welcome(ctx context.Context, tx *sql.Tx, m ledger.Message[events.UserRegist
 }
 
 var contract = ledger.Contract[events.UserRegistered]{
-	Name: "welcome@1", Owner: "you", Sources: []string{"/registration"}, Type: "user.registered",
-	Readers: ledger.Readers[events.UserRegistered]{2: events.UserRegisteredV2}, ResultVersion: 1, Effect: ledger.Handle(welcome),
+	Name:          "welcome@1",
+	Owner:         "you",
+	Sources:       []string{"/registration"},
+	Type:          "user.registered",
+	Readers:       ledger.Readers[events.UserRegistered]{2: events.UserRegisteredV2},
+	ResultVersion: 1,
+	Effect:        ledger.Handle(welcome),
 }

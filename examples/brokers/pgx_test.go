@@ -24,7 +24,8 @@ import (
 
 // The brokers' suite delivers through pgx. This runs the rest of the ledger on it.
 func TestReplayProjectionsAndExternalCallsWorkOnPgx(t *testing.T) {
-	w, why := world{T: t, db: Must(sql.Open("pgx", URL(t)))(t)}, operation.Request{Reason: "a test", By: "tester"}
+	w := world{T: t, db: Must(sql.Open("pgx", URL(t)))(t)}
+	why := operation.Request{Reason: "a test", By: "tester"}
 	defer w.db.Close()
 	Exec(t, w.db, tables)
 	projection, mail := contract, contract
@@ -34,7 +35,10 @@ func TestReplayProjectionsAndExternalCallsWorkOnPgx(t *testing.T) {
 			return errors.New("no answer")
 		},
 	})
-	l := Must(ledger.New(t.Context(), w.db, ledger.Config{Contracts: []ledger.Consumer{projection, mail}, Log: slog.New(slog.DiscardHandler)}))(t)
+	l := Must(ledger.New(t.Context(), w.db, ledger.Config{
+		Contracts: []ledger.Consumer{projection, mail},
+		Log:       slog.New(slog.DiscardHandler),
+	}))(t)
 	server := httptest.NewServer(l.Admin("token"))
 	defer server.Close()
 	admin := web.Client{URL: server.URL, Token: "token"}
@@ -52,12 +56,19 @@ func TestReplayProjectionsAndExternalCallsWorkOnPgx(t *testing.T) {
 	Check(t, l.Receive(message.NewMessage("", []byte("junk"))))
 	Must(web.Post[struct{}](ctx, admin, "/admin/parked/discard", ledger.Discard{Numbers: []int64{2, 3}, Request: why}))(t)
 	for _, dryRun := range []bool{true, false} {
-		replay := ledger.Replay{Consumer: "welcome@1", All: true, DryRun: dryRun, Since: new(operation.Time(time.Unix(0, 0))), Request: why}
+		replay := ledger.Replay{
+			Consumer: "welcome@1",
+			All:      true,
+			DryRun:   dryRun,
+			Since:    new(operation.Time(time.Unix(0, 0))),
+			Request:  why,
+		}
 		Equal(t, "a replay", Must(web.RunJob[ledger.Replayed](ctx, admin, "/admin/replay", replay, nil))(t).Decisions,
 			map[ledger.Decision]int64{ledger.Suppressed: 1, ledger.EnvelopeRejected: 1})
 	}
 	evidence := Must(web.All[ledger.Evidence](ctx, admin, "/admin/evidence", url.Values{"user": {user}}))(t)
 	Equal(t, "who replayed", evidence[len(evidence)-1].Operation.By, "tester")
-	Must(web.RunJob[ledger.Switched](ctx, admin, "/admin/projections/switch", ledger.Switch{Consumer: "welcome@1", Request: why}, nil))(t)
+	request := ledger.Switch{Consumer: "welcome@1", Request: why}
+	Must(web.RunJob[ledger.Switched](ctx, admin, "/admin/projections/switch", request, nil))(t)
 	Equal(t, "the projection's row", string(Must(l.Read(ctx, "welcome", user))(t)["user_id"]), `"`+user+`"`)
 }

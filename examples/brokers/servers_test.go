@@ -21,12 +21,16 @@ import (
 
 // servers start a broker for one test, and return its address.
 var servers = map[string]func(*testing.T) string{
-	"sql": func(t *testing.T) string { return URL(t) }, "rabbitmq": startRabbitMQ, "redis": startRedis, "kafka": startFakeKafka,
+	"sql":      func(t *testing.T) string { return URL(t) },
+	"rabbitmq": startRabbitMQ,
+	"redis":    startRedis,
+	"kafka":    startFakeKafka,
 }
 
 func startRedis(t *testing.T) string {
 	port := freePorts(t, 1)[0]
-	server := exec.Command(installed(t, "redis-server", "redis-server"), "--bind", "127.0.0.1", "--port", port, "--dir", t.TempDir(), "--save", "")
+	server := exec.Command(installed(t, "redis-server", "redis-server"),
+		"--bind", "127.0.0.1", "--port", port, "--dir", t.TempDir(), "--save", "")
 	return serve(t, server, port)
 }
 
@@ -101,7 +105,8 @@ func start(t *testing.T, cmd *exec.Cmd) process {
 		}),
 	}
 	t.Cleanup(func() {
-		if p.kill(); t.Failed() {
+		p.kill()
+		if t.Failed() {
 			t.Logf("%s:\n%s", cmd, p.output())
 		}
 		Check(t, log.Close())

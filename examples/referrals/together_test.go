@@ -63,7 +63,8 @@ func (s shop) balance(user string) int64 {
 func (s shop) isSound(accounts, total int64) {
 	s.Helper()
 	pgtest.Equal(s, "parked", len(s.bonus.Parked())+len(s.referrals.Parked()), 0)
-	pgtest.Equal(s, "the audit", servicetest.Job[bonus.Audited](s.bonus, "/admin/audit", bonus.Audit{}), bonus.Audited{Accounts: accounts, TotalBalance: total})
+	audited := servicetest.Job[bonus.Audited](s.bonus, "/admin/audit", bonus.Audit{})
+	pgtest.Equal(s, "the audit", audited, bonus.Audited{Accounts: accounts, TotalBalance: total})
 }
 
 func TestAReferrerGets25ForEachOfFiveFriendsWhoSpend(t *testing.T) {
@@ -84,7 +85,8 @@ func TestACodeThatIsNobodyElsesIDEarnsNothing(t *testing.T) {
 	s.spend(s.register("SPRING"))
 	s.spend(s.register(events.NewID()))
 	s.bonus.Deliver(events.UserRegisteredType, // registration chooses the id, so no form can name its own
-		servicetest.NewEvent(events.RegistrationSource, events.UserRegisteredType, 2, events.UserRegistered{UserID: self, ReferralCode: &self}))
+		servicetest.NewEvent(events.RegistrationSource, events.UserRegisteredType, 2,
+			events.UserRegistered{UserID: self, ReferralCode: &self}))
 	s.spend(self)
 	pgtest.Equal(t, "grants", len(s.referrals.Sent(events.BonusGrantType)), 0)
 	s.isSound(3, 3*49)
@@ -115,7 +117,8 @@ func TestARestoreAndARewindPayNobodyTwice(t *testing.T) {
 
 	pgtest.Equal(t, "the balance", s.balance(ada), 175)
 	pgtest.Equal(t, "what bonus made of the grants", s.bonus.Decisions("keyed-grant@1", ada),
-		slices.Concat(slices.Repeat([]ledger.Decision{ledger.Recorded}, 5), slices.Repeat([]ledger.Decision{ledger.AlreadyPresent}, 5)))
+		slices.Concat(slices.Repeat([]ledger.Decision{ledger.Recorded}, 5),
+			slices.Repeat([]ledger.Decision{ledger.AlreadyPresent}, 5)))
 	pgtest.Equal(t, "what referrals knows again", servicetest.Get[referrals.User](s.referrals, "/users/"+ada).Rewards, 5)
 	s.isSound(8, 175+7*49)
 }

@@ -38,7 +38,8 @@ func TestTheTutorialLeadsFromTheGeneratorToThisCode(t *testing.T) {
 		}
 	}
 
-	Equal(t, "main.go", read(scratch, "cmd/referrals/main.go"), strings.Replace(read("main.go"), "/examples/referrals", "", 1))
+	wantMain := strings.Replace(read("main.go"), "/examples/referrals", "", 1)
+	Equal(t, "main.go", read(scratch, "cmd/referrals/main.go"), wantMain)
 	Check(t, filepath.WalkDir("referrals", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !strings.HasSuffix(path, "_test.go") {
 			Equal(t, path, read(scratch, path), read(path))

@@ -23,18 +23,26 @@ func behindAReader(ctx context.Context, t *testing.T, text string) (db *sql.DB, 
 
 	newer, done := program{"001_notes": notes, "002_title": text}.start(t, url, migrate.Apply), make(chan error, 1)
 	go func() { done <- newer.migrate(ctx) }()
-	Eventually(t, "the log names the reader", func() bool { return newer.hasLogged(fmt.Sprint("a lock on notes, held by process ", pid)) })
+	Eventually(t, "the log names the reader", func() bool {
+		return newer.hasLogged(fmt.Sprint("a lock on notes, held by process ", pid))
+	})
 	return db, reader, done
 }
 
 func TestTrafficPassesAMigrationThatWaitsForALock(t *testing.T) {
 	t.Parallel()
-	for name, text := range map[string]string{"in a transaction": addTitle, "outside one": "-- +goose NO TRANSACTION\n" + addTitle} {
+	migrations := map[string]string{
+		"in a transaction": addTitle,
+		"outside one":      "-- +goose NO TRANSACTION\n" + addTitle,
+	}
+	for name, text := range migrations {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			db, reader, result := behindAReader(t.Context(), t, text)
 			Eventually(t, "the migration is in the lock's queue", func() bool {
-				return Number(t, db, `SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE NOT granted AND datname = current_database()`) > 0
+				return Number(t, db, `
+					SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid)
+					WHERE NOT granted AND datname = current_database()`) > 0
 			})
 			Check(t, pgtx.Run(t.Context(), db, `SET LOCAL lock_timeout = '5s'`, func(tx *sql.Tx) error {
 				return postgres.Exec(t.Context(), tx, `INSERT INTO notes VALUES (1)`)

@@ -88,7 +88,8 @@ func TestOnlyApplyChangesTheDatabase(t *testing.T) {
 	t.Parallel()
 	url, app := URL(t), program{"001_notes": notes, "002_tags": "CREATE TABLE tags (id int);"}
 	app.reports(t, url, migrate.Check, "app/001_notes.sql pending", "app/002_tags.sql pending")
-	app.fails(t, url, migrate.Require, "lacks app/001_notes.sql, app/002_tags.sql, and --no-migrate is set; first run the migrate command")
+	app.fails(t, url, migrate.Require,
+		"lacks app/001_notes.sql, app/002_tags.sql, and --no-migrate is set; first run the migrate command")
 	Equal(t, "tables", Number(t, Open(t, url), `SELECT count(*) FROM pg_tables WHERE schemaname = 'public'`), 0)
 
 	app.reports(t, url, migrate.Apply, "app/001_notes.sql applied", "app/002_tags.sql applied")
@@ -119,7 +120,8 @@ func TestAnOlderProgramRunsOnlyOnAdditiveMigrations(t *testing.T) {
 func TestAnAdditiveMigrationDoesNotHideAnEarlierOne(t *testing.T) {
 	t.Parallel()
 	url := URL(t)
-	Check(t, program{"001_notes": notes, "002_title": addTitle, "003_tags": additive + "CREATE TABLE tags ();"}.start(t, url, migrate.Apply).migrate(t.Context()))
+	newer := program{"001_notes": notes, "002_title": addTitle, "003_tags": additive + "CREATE TABLE tags ();"}
+	Check(t, newer.start(t, url, migrate.Apply).migrate(t.Context()))
 	program{"001_notes": notes}.fails(t, url, migrate.Apply, "may run on them: app/002_title.sql;")
 	program{"001_notes": notes, "002_title": addTitle}.reports(t, url, migrate.Apply, "app/003_tags.sql newer")
 }
@@ -143,7 +145,10 @@ func TestABadMigrationLeavesNothingBehind(t *testing.T) {
 func TestCopiesThatStartTogetherTakeTurns(t *testing.T) {
 	t.Parallel()
 	url := URL(t)
-	app := program{"001_notes": notes, "002_index": "-- +goose NO TRANSACTION\nCREATE INDEX CONCURRENTLY ON notes (id);\nINSERT INTO notes VALUES (1);"}
+	app := program{
+		"001_notes": notes,
+		"002_index": "-- +goose NO TRANSACTION\nCREATE INDEX CONCURRENTLY ON notes (id);\nINSERT INTO notes VALUES (1);",
+	}
 	var copies errgroup.Group
 	for range 4 {
 		started := app.start(t, url, migrate.Apply)
@@ -152,5 +157,6 @@ func TestCopiesThatStartTogetherTakeTurns(t *testing.T) {
 	Check(t, copies.Wait())
 	db := Open(t, url)
 	Equal(t, "notes", Number(t, db, `SELECT count(*) FROM notes`), 1)
-	Equal(t, "indexes", Number(t, db, `SELECT count(*) FROM pg_index WHERE indrelid = 'notes'::regclass AND indisvalid`), 1)
+	Equal(t, "indexes",
+		Number(t, db, `SELECT count(*) FROM pg_index WHERE indrelid = 'notes'::regclass AND indisvalid`), 1)
 }

@@ -19,9 +19,10 @@ import (
 
 // noting writes down which transaction handled each message, and in which order.
 func noting(name string, concurrent bool) ledger.Contract[order] {
-	c := contract(name, placed, ledger.Handle(func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
+	note := func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
 		return postgres.Changed(ctx, tx, `INSERT INTO handled (message, subject) VALUES ($1::int, $2)`, m.ID, m.Data.ID)
-	}))
+	}
+	c := contract(name, placed, ledger.Handle(note))
 	c.Concurrent = concurrent
 	return c
 }
@@ -42,7 +43,8 @@ func largeBatch(size int) ledger.Batch {
 }
 
 func withSubject(id int, orderID string) ledger.Incoming {
-	return ledger.Incoming{Payload: fmt.Appendf(nil, `{"subject":%q,%s`, orderID, event(fmt.Sprint(id), orderID).Payload[1:])}
+	payload := fmt.Appendf(nil, `{"subject":%q,%s`, orderID, event(fmt.Sprint(id), orderID).Payload[1:])
+	return ledger.Incoming{Payload: payload}
 }
 
 func TestALargeBatchRunsInSeveralTransactionsAndKeepsEachSubjectsOrder(t *testing.T) {
@@ -59,7 +61,9 @@ func TestALargeBatchRunsInSeveralTransactionsAndKeepsEachSubjectsOrder(t *testin
 	done := make(chan error)
 	go func() { done <- s.ReceiveBatch(t.Context(), b) }()
 	Eventually(t, "all transactions are under way", func() bool {
-		return Number(t, s.db, `SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = current_database()`) == limits.ConcurrentTransactions
+		waiting := Number(t, s.db, `
+	SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = current_database()`)
+		return waiting == limits.ConcurrentTransactions
 	})
 	Check(t, gate.Rollback())
 	Check(t, <-done)
@@ -104,7 +108,8 @@ func TestAfterDoesNotVouchForShardsThatAnotherServerCommitted(t *testing.T) {
 	t.Parallel()
 	other := Must(embeddedpg.Start(t.Context(), embeddedpg.Options{}))(t)
 	t.Cleanup(func() { Check(t, other.Close()) })
-	toOther, balancer := Must(postgres.Connector(other.AdminURL()))(t), &switched{Connector: Must(postgres.Connector(URL(t)))(t)}
+	toOther := Must(postgres.Connector(other.AdminURL()))(t)
+	balancer := &switched{Connector: Must(postgres.Connector(URL(t)))(t)}
 	db := sql.OpenDB(balancer)
 	t.Cleanup(func() { Check(t, db.Close()) })
 	db.SetMaxIdleConns(0)
@@ -123,7 +128,10 @@ func TestAfterDoesNotVouchForShardsThatAnotherServerCommitted(t *testing.T) {
 
 func TestAContractThatRunsElsewhereKeepsABatchWhole(t *testing.T) {
 	here := noting("here@1", true)
-	s := openNoting(t, here).restart(ledger.Config{Contracts: []ledger.Consumer{here, noting("elsewhere@1", false)}, Enabled: []string{here.Name}})
+	s := openNoting(t, here).restart(ledger.Config{
+		Contracts: []ledger.Consumer{here, noting("elsewhere@1", false)},
+		Enabled:   []string{here.Name},
+	})
 	Check(t, s.ReceiveBatch(t.Context(), largeBatch(limits.ConcurrentFrom)))
 	Equal(t, "transactions", Number(t, s.db, `SELECT count(DISTINCT tx::text) FROM handled`), 1)
 }
@@ -136,10 +144,12 @@ func TestABatchStaysWhole(t *testing.T) {
 		batch     ledger.Batch
 		contracts []ledger.Consumer
 	}{
-		"it is small":                    {largeBatch(limits.ConcurrentFrom - 5), []ledger.Consumer{noting("a@1", true)}},
-		"one contract is not concurrent": {largeBatch(limits.ConcurrentFrom), []ledger.Consumer{noting("a@1", true), noting("b@1", false)}},
-		"a message names no subject":     {noSubject, []ledger.Consumer{noting("a@1", true)}},
-		"two subjects share an id":       {reusedID, []ledger.Consumer{noting("a@1", true)}},
+		"it is small": {largeBatch(limits.ConcurrentFrom - 5), []ledger.Consumer{noting("a@1", true)}},
+		"one contract is not concurrent": {
+			largeBatch(limits.ConcurrentFrom), []ledger.Consumer{noting("a@1", true), noting("b@1", false)},
+		},
+		"a message names no subject": {noSubject, []ledger.Consumer{noting("a@1", true)}},
+		"two subjects share an id":   {reusedID, []ledger.Consumer{noting("a@1", true)}},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			s := openNoting(t, c.contracts...)

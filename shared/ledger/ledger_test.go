@@ -102,7 +102,8 @@ func (s shop) receive(msgs ...*message.Message) {
 func (s shop) shipments() int64 { return Number(s, s.db, `SELECT count(*) FROM shipments`) }
 
 func (s shop) decisions(orderID string) (all decisions) {
-	for _, e := range Must(web.All[ledger.Evidence](s.Context(), s.admin, "/admin/evidence", url.Values{"user": {orderID}}))(s) {
+	query := url.Values{"user": {orderID}}
+	for _, e := range Must(web.All[ledger.Evidence](s.Context(), s.admin, "/admin/evidence", query))(s) {
 		all = append(all, e.Decision)
 	}
 	return all
@@ -151,10 +152,12 @@ func TestRepeatsThatArriveAtOnceHaveOneEffect(t *testing.T) {
 
 func TestTheTransactionStatesWhatItNeeds(t *testing.T) {
 	var settings string
-	s := open(t, running(contract("shipping@1", placed, ledger.Handle(func(ctx context.Context, tx *sql.Tx, _ ledger.Message[order]) (bool, error) {
+	handle := func(ctx context.Context, tx *sql.Tx, _ ledger.Message[order]) (bool, error) {
 		return true, tx.QueryRowContext(ctx,
-			`SELECT current_setting('transaction_isolation') || ', ' || current_setting('idle_in_transaction_session_timeout')`).Scan(&settings)
-	}))))
+			`SELECT current_setting('transaction_isolation')
+				|| ', ' || current_setting('idle_in_transaction_session_timeout')`).Scan(&settings)
+	}
+	s := open(t, running(contract("shipping@1", placed, ledger.Handle(handle))))
 	s.receive(event("1", "a"))
 	Equal(t, "isolation, and the idle limit", settings, "read committed, 20s")
 }
@@ -181,9 +184,10 @@ func TestReadJSONTakesAnyLetterCaseAndWantsASubject(t *testing.T) {
 
 func TestAHandlersOwnEOFOrNetworkErrorParksItsMessage(t *testing.T) {
 	causes := map[string]error{"eof": io.EOF, "cut": io.ErrUnexpectedEOF, "net": &net.DNSError{Err: "no such host"}}
-	s := open(t, running(contract("shipping@1", placed, ledger.Handle(func(_ context.Context, _ *sql.Tx, m ledger.Message[order]) (bool, error) {
+	handle := func(_ context.Context, _ *sql.Tx, m ledger.Message[order]) (bool, error) {
 		return false, fmt.Errorf("read the label: %w", causes[m.Data.ID])
-	}))))
+	}
+	s := open(t, running(contract("shipping@1", placed, ledger.Handle(handle))))
 	for id := range causes {
 		s.receive(event(id, id))
 		Equal(t, id, s.decisions(id), decisions{ledger.HandlerFailed})
@@ -191,10 +195,11 @@ func TestAHandlersOwnEOFOrNetworkErrorParksItsMessage(t *testing.T) {
 }
 
 func TestAConnectionThatDiesUnderEveryTryParksNothing(t *testing.T) {
-	s := open(t, running(contract("shipping@1", placed, ledger.Handle(func(ctx context.Context, tx *sql.Tx, _ ledger.Message[order]) (bool, error) {
+	handle := func(ctx context.Context, tx *sql.Tx, _ ledger.Message[order]) (bool, error) {
 		_ = postgres.Exec(ctx, tx, `SELECT pg_terminate_backend(pg_backend_pid())`)
 		return false, io.EOF // as a driver may report it
-	}))))
+	}
+	s := open(t, running(contract("shipping@1", placed, ledger.Handle(handle))))
 	Equal(t, "the message is nacked", s.Receive(event("1", "a")) != nil, true)
 	Equal(t, "parked", len(s.parked()), 0)
 }
@@ -219,17 +224,19 @@ func TestOneTopicCarriesSeveralTypes(t *testing.T) {
 
 func TestAMessageThatCameBeforeItsContractIsReplayedIntoIt(t *testing.T) {
 	s := open(t, running(shipping))
-	s.receive(message.NewMessage("", []byte(servicetest.Event("/shop", "1", "order.returned", 1, `{"order_id":"a"}`))), message.NewMessage("", []byte("junk")))
+	returned := servicetest.Event("/shop", "1", "order.returned", 1, `{"order_id":"a"}`)
+	s.receive(message.NewMessage("", []byte(returned)), message.NewMessage("", []byte("junk")))
 	Equal(t, "parked", len(s.parked()), 2)
 	s = s.restart(running(shipping, contract("returns@1", "order.returned", ledger.Handle(ship))))
-	Equal(t, "the parked items", Must(s.replay(ledger.Replay{Consumer: "returns@1", Parked: true}))(t), counts{ledger.Recorded: 1})
+	Equal(t, "the parked items",
+		Must(s.replay(ledger.Replay{Consumer: "returns@1", Parked: true}))(t), counts{ledger.Recorded: 1})
 	Equal(t, "all", Must(s.replay(ledger.Replay{Consumer: "returns@1", All: true}))(t), counts{ledger.Suppressed: 1})
 	Equal(t, "only the junk stays parked", len(s.parked()), 1)
 }
 
 func TestWatermillsRetryAndTimeoutWorkAroundTheLedger(t *testing.T) {
 	var tries, retries atomic.Int64
-	s := open(t, running(contract("shipping@1", placed, ledger.Handle(func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
+	handle := func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
 		done, err := ship(ctx, tx, m)
 		switch tries.Add(1) {
 		case 1, 2, 3, 4: // as often as the ledger tries by itself
@@ -239,8 +246,13 @@ func TestWatermillsRetryAndTimeoutWorkAroundTheLedger(t *testing.T) {
 			return done, fmt.Errorf("gave up: %v", ctx.Err()) //nolint:errorlint // a handler may hide the cause
 		}
 		return done, err
-	}))))
-	retry := middleware.Retry{MaxRetries: 50, ResetContextOnRetry: true, ShouldRetry: func(middleware.RetryParams) bool { return retries.Add(1) > 0 }}
+	}
+	s := open(t, running(contract("shipping@1", placed, ledger.Handle(handle))))
+	retry := middleware.Retry{
+		MaxRetries:          50,
+		ResetContextOnRetry: true,
+		ShouldRetry:         func(middleware.RetryParams) bool { return retries.Add(1) > 0 },
+	}
 	s.route(placed, retry.Middleware, middleware.Timeout(2*time.Second))(event("1", "a"))
 	Equal(t, "Retry saw the outage and the timeout", retries.Load() >= 2, true)
 	Equal(t, "shipments, parked", []int64{s.shipments(), int64(len(s.parked()))}, []int64{1, 0})
@@ -250,19 +262,21 @@ func TestTwoBatchesThatLockInOppositeOrdersBothCommit(t *testing.T) {
 	var holding sync.WaitGroup
 	var calls atomic.Int64
 	holding.Add(2)
-	s := open(t, running(contract("stock@1", placed, ledger.Handle(func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
+	handle := func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
 		done, err := postgres.Changed(ctx, tx, `UPDATE stock SET taken = taken + 1 WHERE id = $1`, m.Data.ID)
 		if calls.Add(1) <= 2 { // each batch holds its first lock before either asks for its second
 			holding.Done()
 			holding.Wait()
 		}
 		return done, err
-	}))))
+	}
+	s := open(t, running(contract("stock@1", placed, ledger.Handle(handle))))
 	Exec(t, s.db, `INSERT INTO stock VALUES ('a'), ('b')`)
 	ended := make(chan error)
 	for _, msgs := range [][2]*message.Message{{event("1", "a"), event("2", "b")}, {event("3", "b"), event("4", "a")}} {
 		go func() {
-			ended <- s.ReceiveBatch(t.Context(), ledger.Batch{Type: placed, Messages: []ledger.Incoming{{Payload: msgs[0].Payload}, {Payload: msgs[1].Payload}}})
+			batch := []ledger.Incoming{{Payload: msgs[0].Payload}, {Payload: msgs[1].Payload}}
+			ended <- s.ReceiveBatch(t.Context(), ledger.Batch{Type: placed, Messages: batch})
 		}()
 	}
 	Check(t, errors.Join(<-ended, <-ended))
@@ -274,26 +288,32 @@ func TestAProjectionIsFilledByAReplayAndSwitchedTo(t *testing.T) {
 	first := contract("orders@1", placed, ledger.Project("shipments", "id", ship))
 	s := open(t, running(first))
 	s.receive(event("1", "a"), event("2", "b"))
-	s = s.restart(running(first, contract("orders@2", placed, ledger.Project("stock", "id", func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
+	project := func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
 		return postgres.Changed(ctx, tx, `INSERT INTO stock VALUES ($1)`, m.Data.ID)
-	}))))
-	for _, dryRun := range []bool{true, false} {
-		Equal(t, "the replay", Must(s.replay(ledger.Replay{Consumer: "orders@2", All: true, DryRun: dryRun}))(t), counts{ledger.Recorded: 2})
 	}
-	Must(web.RunJob[ledger.Switched](t.Context(), s.admin, "/admin/projections/switch", ledger.Switch{Consumer: "orders@2", Request: servicetest.Why}, nil))(t)
+	s = s.restart(running(first, contract("orders@2", placed, ledger.Project("stock", "id", project))))
+	for _, dryRun := range []bool{true, false} {
+		replay := ledger.Replay{Consumer: "orders@2", All: true, DryRun: dryRun}
+		Equal(t, "the replay", Must(s.replay(replay))(t), counts{ledger.Recorded: 2})
+	}
+	request := ledger.Switch{Consumer: "orders@2", Request: servicetest.Why}
+	Must(web.RunJob[ledger.Switched](t.Context(), s.admin, "/admin/projections/switch", request, nil))(t)
 	Equal(t, "a column of the new version", string(Must(s.Read(t.Context(), "orders", "a"))(t)["taken"]), "0")
 
 	s.db.SetMaxOpenConns(1)
-	Equal(t, "a dry run on one connection", Must(s.replay(ledger.Replay{Consumer: "orders@2", All: true, DryRun: true}))(t), counts{ledger.Suppressed: 2})
+	dryRun := ledger.Replay{Consumer: "orders@2", All: true, DryRun: true}
+	Equal(t, "a dry run on one connection", Must(s.replay(dryRun))(t), counts{ledger.Suppressed: 2})
 	Equal(t, "what the dry runs left", Number(t, s.db, `SELECT count(*) FROM ledger_dry_runs`), 0)
 }
 
 func TestRunMakesTheExternalCalls(t *testing.T) {
 	var calls atomic.Int64
-	s := open(t, running(contract("mail@1", placed, ledger.External(ledger.Receiver[order]{Timeout: time.Minute, Call: func(context.Context, ledger.Message[order], string) error {
+	call := func(context.Context, ledger.Message[order], string) error {
 		calls.Add(1)
 		return nil
-	}}))))
+	}
+	receiver := ledger.Receiver[order]{Timeout: time.Minute, Call: call}
+	s := open(t, running(contract("mail@1", placed, ledger.External(receiver))))
 	s.receive(event("1", "a"), event("1", "a"), event("2", "a"))
 	Equal(t, "before Run", Must(s.Status(t.Context()))(t), ledger.Status{CallsOwed: 1, BacklogUnknown: true})
 	ctx, stop := context.WithCancel(t.Context())
@@ -309,7 +329,9 @@ func TestTheAdminAPINeedsItsTokenAndSaysWhatItCannotDo(t *testing.T) {
 	s := open(t, running(shipping))
 	for _, route := range append(s.Routes(), ledger.Route{Method: "GET", Path: "/status"}) {
 		for token, given := range map[string]string{"token": "wrong", "": ""} {
-			request, answer := httptest.NewRequest(route.Method, "/admin"+strings.Replace(route.Path, "{number}", "1", 1), nil), httptest.NewRecorder()
+			path := "/admin" + strings.Replace(route.Path, "{number}", "1", 1)
+			request := httptest.NewRequest(route.Method, path, nil)
+			answer := httptest.NewRecorder()
 			request.Header.Set("Authorization", "Bearer "+given)
 			s.Admin(token).ServeHTTP(answer, request)
 			Equal(t, route.Path, answer.Code, http.StatusUnauthorized)

@@ -20,7 +20,13 @@ import (
 
 func fromMetadata(msg *message.Message) (ledger.Envelope, error) {
 	version, err := strconv.Atoi(msg.Metadata.Get("version"))
-	return ledger.Envelope{Source: "/shop", ID: msg.UUID, Type: msg.Metadata.Get("type"), Version: version, Data: msg.Payload}, err
+	return ledger.Envelope{
+		Source:  "/shop",
+		ID:      msg.UUID,
+		Type:    msg.Metadata.Get("type"),
+		Version: version,
+		Data:    msg.Payload,
+	}, err
 }
 
 func readTagged(data []byte) (order, error) { return order{string(data[1:])}, nil }
@@ -46,13 +52,15 @@ func TestMessagesThatAreNotCloudEventsGetTheSameDecisions(t *testing.T) {
 	redelivered := tagged("1", "1", "a")
 	redelivered.Metadata.Set("x-delivery-count", "2")
 	s.receive(tagged("1", "1", "a"), redelivered, tagged("2", "1", "a"), tagged("1", "2", "a"), tagged("1", "1", "b"))
-	Equal(t, "a first, a repeat, another id, another version", s.decisions("a"), decisions{ledger.Recorded, ledger.Suppressed, ledger.Recorded, ledger.IdentityConflict})
+	Equal(t, "a first, a repeat, another id, another version", s.decisions("a"),
+		decisions{ledger.Recorded, ledger.Suppressed, ledger.Recorded, ledger.IdentityConflict})
 	Equal(t, "the same id with other data", s.decisions("b"), decisions{ledger.IdentityConflict})
 	Equal(t, "kept messages", Number(t, s.db, `SELECT count(*) FROM ledger_inbox`), 4)
 
 	s = s.restart(otherFormat(fromMetadata, "shipping@2"))
 	for _, dryRun := range []bool{true, false} {
-		Equal(t, "a replay", Must(s.replay(ledger.Replay{Consumer: "shipping@2", All: true, DryRun: dryRun}))(t), counts{ledger.Recorded: 2, ledger.IdentityConflict: 2})
+		Equal(t, "a replay", Must(s.replay(ledger.Replay{Consumer: "shipping@2", All: true, DryRun: dryRun}))(t),
+			counts{ledger.Recorded: 2, ledger.IdentityConflict: 2})
 	}
 }
 
@@ -66,8 +74,10 @@ func TestWhatTheEnvelopeFunctionRejectsIsReplayedOnceItIsFixed(t *testing.T) {
 		msg.Metadata.Set("version", strings.TrimSuffix(msg.Metadata.Get("version")[1:], "\xff"))
 		return fromMetadata(msg)
 	}, "shipping@1"))
-	Equal(t, "the replay", Must(s.replay(ledger.Replay{Consumer: "shipping@1", Parked: true}))(t), counts{ledger.Recorded: 2})
-	byID := Must(web.All[ledger.Evidence](t.Context(), s.admin, "/admin/evidence", url.Values{"source": {"/shop"}, "id": {"2"}}))(t)
+	Equal(t, "the replay", Must(s.replay(ledger.Replay{Consumer: "shipping@1", Parked: true}))(t),
+		counts{ledger.Recorded: 2})
+	query := url.Values{"source": {"/shop"}, "id": {"2"}}
+	byID := Must(web.All[ledger.Evidence](t.Context(), s.admin, "/admin/evidence", query))(t)
 	Equal(t, "its story, under its id", []string{string(byID[0].Decision), string(byID[1].Decision), byID[1].Type},
 		[]string{"envelope-rejected", "effect-recorded", placed})
 	s.receive(tagged("1 &?\u00e9", "v1\xff", "a"))
@@ -81,7 +91,8 @@ func TestAReplayKeepsAMessagesIDThoughTheFunctionHasChanged(t *testing.T) {
 		msg.UUID = "shop-" + msg.UUID
 		return fromMetadata(msg)
 	}, "shipping@1"))
-	Equal(t, "the replay", Must(s.replay(ledger.Replay{Consumer: "shipping@1", All: true}))(t), counts{ledger.Suppressed: 1})
+	Equal(t, "the replay", Must(s.replay(ledger.Replay{Consumer: "shipping@1", All: true}))(t),
+		counts{ledger.Suppressed: 1})
 }
 
 func TestAFixedTypeSettlesOnlyTheItemOfTheConsumerThatIsReplayed(t *testing.T) {
@@ -108,9 +119,14 @@ func TestAnUnsoundEnvelopeIsParkedWithItsCause(t *testing.T) {
 	heavy := tagged("heavy", "1", "a")
 	heavy.Metadata.Set("x", strings.Repeat("x", limits.MetadataBytes))
 	causes := map[*message.Message]string{
-		tagged("", "1", "a"): "id is missing", tagged("\x00", "1", "a"): "control character", tagged("panic", "1", "a"): "a bug",
-		tagged("1", "-5", "a"): "the version must be", tagged("2", "3", "a"): "reads schema versions", message.NewMessage("3", nil): "invalid syntax",
-		tagged("4", "1", strings.Repeat("a", limits.MessageBytes)): "the message has", heavy: fmt.Sprint("the limit is ", limits.MetadataBytes),
+		tagged("", "1", "a"):         "id is missing",
+		tagged("\x00", "1", "a"):     "control character",
+		tagged("panic", "1", "a"):    "a bug",
+		tagged("1", "-5", "a"):       "the version must be",
+		tagged("2", "3", "a"):        "reads schema versions",
+		message.NewMessage("3", nil): "invalid syntax",
+		tagged("4", "1", strings.Repeat("a", limits.MessageBytes)): "the message has",
+		heavy: fmt.Sprint("the limit is ", limits.MetadataBytes),
 	}
 	for msg, cause := range causes {
 		s.receive(msg)

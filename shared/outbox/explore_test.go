@@ -32,7 +32,10 @@ func TestInEveryScheduleAMessageIsPublishedIfAndOnlyIfItsTransactionCommits(t *t
 			}
 			return errors.New("the topic needs another try")
 		},
-		Rule:   explore.Rule{SQL: `SELECT (SELECT count(*) FROM users) = (SELECT count(DISTINCT id) FROM explore.published)`, Want: "true"},
+		Rule: explore.Rule{
+			SQL:  `SELECT (SELECT count(*) FROM users) = (SELECT count(DISTINCT id) FROM explore.published)`,
+			Want: "true",
+		},
 		Bounds: explore.Bounds{Failures: 2},
 	})
 }

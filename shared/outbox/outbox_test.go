@@ -48,7 +48,9 @@ func startSender(s *servicetest.Service, check func(topic, payload string) error
 
 // store writes rows as an older program could. values is SQL for their topic, subject and payload.
 func store(t *testing.T, s *servicetest.Service, values string) {
-	Exec(t, s.DB, `INSERT INTO outbox (topic, subject, payload, traceparent) SELECT t, s, p::bytea, '' FROM (`+values+`) AS v (t, s, p)`)
+	Exec(t, s.DB, `
+		INSERT INTO outbox (topic, subject, payload, traceparent)
+		SELECT t, s, p::bytea, '' FROM (`+values+`) AS v (t, s, p)`)
 }
 
 func status(s *servicetest.Service) outbox.Status {
@@ -86,12 +88,16 @@ func TestARefusedRowIsSetAsideAndItsNeighboursGoOnce(t *testing.T) {
 		return nil
 	})
 	store(t, s, `SELECT 'down', n::text, '' FROM generate_series(1, 1100) n`)
-	store(t, s, `VALUES ('a', 'u', '1'), ('a b', 'v', 'bad topic'), ('a', 'w', repeat('x', 2000000)), ('a', 'x', 'refused'), ('a', 'u', '2')`)
+	store(t, s, `
+		VALUES ('a', 'u', '1'), ('a b', 'v', 'bad topic'),
+		('a', 'w', repeat('x', 2000000)), ('a', 'x', 'refused'), ('a', 'u', '2')`)
 	Equal(t, "on the bus", sent(t, s, 1100), "1 2")
-	Equal(t, "set aside, and the others have an age", []bool{status(s).SetAside == 3, status(s).UnsentAge > 0}, []bool{true, true})
+	Equal(t, "set aside, and the others have an age",
+		[]bool{status(s).SetAside == 3, status(s).UnsentAge > 0}, []bool{true, true})
 	_, report := s.Do("GET", "/admin/outbox", "", "Authorization: Bearer "+s.Token)
 	_, metrics := s.Do("GET", "/metrics", "")
-	Contains(t, report+metrics, "2000000 bytes", "a limit of the broker", "outbox_set_aside 3", `outbox_topic_unsent{topic="down"} 1100`)
+	Contains(t, report+metrics,
+		"2000000 bytes", "a limit of the broker", "outbox_set_aside 3", `outbox_topic_unsent{topic="down"} 1100`)
 
 	mended.Store(true)
 	servicetest.Job[outbox.Resent](s, "/admin/outbox/resend", outbox.Resend{User: "x", Request: servicetest.Why})
@@ -123,7 +129,9 @@ func TestANewMessageDoesNotWaitBehindAResend(t *testing.T) {
 	t.Parallel()
 	const history = 20_000
 	s := startSender(servicetest.New(t), nil)
-	Exec(t, s.DB, fmt.Sprint(`INSERT INTO outbox (topic, subject, payload, traceparent, unsent) SELECT 'a', n, 'old', '', false FROM generate_series(1, `, history, `) n`))
+	Exec(t, s.DB, fmt.Sprint(`
+		INSERT INTO outbox (topic, subject, payload, traceparent, unsent)
+		SELECT 'a', n, 'old', '', false FROM generate_series(1, `, history, `) n`))
 	batches := Must(s.Bus.Subscribe(t.Context(), "reader", "a"))(t)
 	servicetest.Job[outbox.Resent](s, "/admin/outbox/resend", outbox.Resend{All: true, Request: servicetest.Why})
 	store(t, s, `VALUES ('a', 'u', 'new')`)
@@ -132,7 +140,9 @@ func TestANewMessageDoesNotWaitBehindAResend(t *testing.T) {
 	for read := 0; read <= history; {
 		msg := <-batches
 		if read == 0 { // the reader is slow
-			Eventually(t, "the new one is on the bus", func() bool { return Number(t, s.DB, `SELECT count(*) FROM outbox WHERE unsent`) == 0 })
+			Eventually(t, "the new one is on the bus", func() bool {
+				return Number(t, s.DB, `SELECT count(*) FROM outbox WHERE unsent`) == 0
+			})
 		}
 		for _, d := range Must(bus.Unbatch(msg))(t).Deliveries {
 			if read++; string(d.Payload) == "new" {

@@ -31,13 +31,19 @@ func (o order) Subject() string { return o.ID }
 // shipping has no business key: only its receipts and the derived ids stop a repeat.
 func shipping(name string) ledger.Contract[order] {
 	return ledger.Contract[order]{
-		Name: name, Owner: "us", Sources: []string{"/shop"}, Type: placed, Readers: ledger.Readers[order]{1: ledger.ReadJSON[order]}, ResultVersion: 1,
+		Name:          name,
+		Owner:         "us",
+		Sources:       []string{"/shop"},
+		Type:          placed,
+		Readers:       ledger.Readers[order]{1: ledger.ReadJSON[order]},
+		ResultVersion: 1,
 		Effect: ledger.Handle(func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
 			for _, parcel := range m.Data.Parcels {
 				if parcel == "broken" {
 					return false, errors.New("a parcel is broken")
 				}
-				if err := outbox.Publish(ctx, tx, m, parcel, outbox.Message{Source: "/shipping", Type: shipped, Version: 1, Data: order{ID: parcel}}); err != nil {
+				next := outbox.Message{Source: "/shipping", Type: shipped, Version: 1, Data: order{ID: parcel}}
+				if err := outbox.Publish(ctx, tx, m, parcel, next); err != nil {
 					return false, err
 				}
 			}
@@ -66,11 +72,16 @@ func TestACauseAndAKeyGiveOneIDUnderAReplayAndARewind(t *testing.T) {
 	s := servicetest.New(t)
 	restore := s.Start(ship("ship@1")).Backup()
 	s.Start(ship("ship@1")).Deliver(placed, orderOf("1", `"a","b"`), orderOf("2", `"a"`))
-	ids := []string{"fd5614e4-288a-54d7-b32d-7638f58ea9f3", "8b195611-e620-5db7-a829-60c225447f1a", "0d76d186-b84e-5d57-83cd-d150cf2e37bb"}
+	ids := []string{
+		"fd5614e4-288a-54d7-b32d-7638f58ea9f3",
+		"8b195611-e620-5db7-a829-60c225447f1a",
+		"0d76d186-b84e-5d57-83cd-d150cf2e37bb",
+	}
 	Equal(t, "the ids, which no release may change", idsSent(s), ids)
 
 	s.Start(ship("ship@2"))
-	Equal(t, "a dry run", s.Replay(ledger.Replay{Consumer: "ship@2", All: true, DryRun: true}), map[ledger.Decision]int64{ledger.Recorded: 2})
+	Equal(t, "a dry run", s.Replay(ledger.Replay{Consumer: "ship@2", All: true, DryRun: true}),
+		map[ledger.Decision]int64{ledger.Recorded: 2})
 	Equal(t, "after it", idsSent(s), ids)
 	s.Replay(ledger.Replay{Consumer: "ship@2", All: true})
 	Equal(t, "after a replay into the next version", idsSent(s)[3:], ids)
@@ -106,16 +117,19 @@ func TestOnlyWhatHasCommittedIsSentAndItKeepsItsTrace(t *testing.T) {
 	s.Deliver(placed, orderOf("nothing to ship", ``))
 
 	const trace = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
-	s.Deliver(placed, strings.Replace(orderOf("traced", `"a"`), `"data"`, `"traceparent":"`+trace+`","tracestate":"shop=1","data"`, 1))
+	traced := `"traceparent":"` + trace + `","tracestate":"shop=1","data"`
+	s.Deliver(placed, strings.Replace(orderOf("traced", `"a"`), `"data"`, traced, 1))
 
 	s.Deliver(placed, orderOf("fails", `"b","broken"`))
 	Equal(t, "what was published", servicetest.Published[order](s, shipped), []order{{"a", []string{}}})
 	e := s.Sent(shipped)[0]
-	Equal(t, "its source and trace", []string{e.Source, e.TraceParent, e.TraceState}, []string{"/shipping", trace, "shop=1"})
+	Equal(t, "its source and trace", []string{e.Source, e.TraceParent, e.TraceState},
+		[]string{"/shipping", trace, "shop=1"})
 }
 
 func TestAMessageWithoutASourceIsRefused(t *testing.T) {
-	Refused(t, outbox.Publish(t.Context(), nil, ledger.Message[order]{}, "k", outbox.Message{Type: shipped, Data: order{}}), "needs a source")
+	sourceless := outbox.Message{Type: shipped, Data: order{}}
+	Refused(t, outbox.Publish(t.Context(), nil, ledger.Message[order]{}, "k", sourceless), "needs a source")
 }
 
 func TestTheExplorerTakesTheOutboxAsPublished(t *testing.T) {

@@ -29,7 +29,8 @@ func runs(statement string) trouble {
 
 func TestAHandlerMayChangeItsTransactionsSettings(t *testing.T) {
 	t.Parallel()
-	s := servicetest.New(t).Start(shop(failing(runs(`SET LOCAL search_path = tenant; SET LOCAL ROLE pg_monitor; CLOSE ALL; SET TRANSACTION READ ONLY`)), listing))
+	meddles := runs(`SET LOCAL search_path = tenant; SET LOCAL ROLE pg_monitor; CLOSE ALL; SET TRANSACTION READ ONLY`)
+	s := servicetest.New(t).Start(shop(failing(meddles), listing))
 	s.Deliver(updated, paid("1", "a"), paid("2", "bad"))
 	Equal(t, "rows", rows(t, s), [2]int64{2, 2})
 }
@@ -106,7 +107,9 @@ func TestASlowHandlerGetsSmallerTransactionsAndNoRepeats(t *testing.T) {
 
 func TestAHandlersSQLBehavesAsOnAPlainConnection(t *testing.T) {
 	t.Parallel()
-	const planner = `SELECT concat_ws(' ', current_setting('enable_seqscan'), current_setting('jit'), current_setting('plan_cache_mode'), $1::jsonb, $2::numeric, $3::int[])`
+	const planner = `
+		SELECT concat_ws(' ', current_setting('enable_seqscan'), current_setting('jit'),
+		current_setting('plan_cache_mode'), $1::jsonb, $2::numeric, $3::int[])`
 	args := []any{[]byte(`{"a":1}`), []byte("1.5"), []int{1, 2}}
 	var got, want string
 	s := servicetest.New(t).Start(shop(failing(func(ctx context.Context, tx *sql.Tx) error {
@@ -128,7 +131,12 @@ func TestAColumnChangesItsTypeUnderARunningService(t *testing.T) {
 		_, err := postgres.Select[string](ctx, tx, `SELECT id FROM v1 WHERE id = $1`, "bad")
 		return err
 	})))
-	for i, change := range []string{`SELECT`, `ALTER TABLE v1 ALTER id TYPE varchar(40)`, `ALTER TABLE ledger_inbox ALTER type TYPE varchar(600)`} {
+	changes := []string{
+		`SELECT`,
+		`ALTER TABLE v1 ALTER id TYPE varchar(40)`,
+		`ALTER TABLE ledger_inbox ALTER type TYPE varchar(600)`,
+	}
+	for i, change := range changes {
 		Exec(t, s.DB, change)
 		s.Deliver(updated, paid(string(rune('1'+i)), "bad"))
 		Equal(t, "evidence", len(s.Evidence("orders@1", "bad")), i+1)

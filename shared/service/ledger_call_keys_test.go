@@ -34,18 +34,21 @@ func TestAContractChoosesTheKeyOfItsCalls(t *testing.T) {
 	s := servicetest.New(t).Start(shop(contract("receipt@1", 1, ledger.External(receiver))))
 	s.Deliver(updated, payment("e1", "a", "Card 1"))
 	s.Await("it is tried again", noneOwed)
-	s.Deliver(updated, payment("e2", "a", "Card 2"), payment("e3", "b", "Card 2"), payment("e4", "c", ""), payment("e5", "d", `\u0000`))
+	s.Deliver(updated,
+		payment("e2", "a", "Card 2"), payment("e3", "b", "Card 2"), payment("e4", "c", ""), payment("e5", "d", `\u0000`))
 	s.Await("the calls are made", noneOwed)
 	parked := s.Parked()
 	Equal(t, "parked", len(parked), 2)
 	Contains(t, parked[0].Reason+parked[1].Reason, "the key of its call is empty", "control character")
 
 	s.Start(shop(contract("receipt@2", 1, ledger.External(receiver))))
-	Equal(t, "the next version", s.Replay(ledger.Replay{Consumer: "receipt@2", Selection: ledger.Selection{User: "a"}}), counts{ledger.AlreadyPresent: 2})
+	replay := ledger.Replay{Consumer: "receipt@2", Selection: ledger.Selection{User: "a"}}
+	Equal(t, "the next version", s.Replay(replay), counts{ledger.AlreadyPresent: 2})
 	s.Stop()
 	Equal(t, "the calls", calls, []string{"e1 a Card 1", "e1 a Card 1", "e2 a Card 2"})
 
 	receiver.Call = nil
-	_, err := ledger.New(t.Context(), s.DB, ledger.Config{Contracts: []ledger.Consumer{contract("receipt@3", 1, ledger.External(receiver))}})
+	noCall := contract("receipt@3", 1, ledger.External(receiver))
+	_, err := ledger.New(t.Context(), s.DB, ledger.Config{Contracts: []ledger.Consumer{noCall}})
 	Refused(t, err, "needs a Call")
 }

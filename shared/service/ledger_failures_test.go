@@ -19,13 +19,14 @@ import (
 
 // failing writes to v1, and then runs trouble if the order is "bad".
 func failing(trouble func(context.Context, *sql.Tx) error) ledger.Consumer {
-	return contract("orders@1", 1, ledger.Handle(func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
+	handle := func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
 		done, err := into("v1")(ctx, tx, m)
 		if err == nil && m.Data.ID == "bad" {
 			err = trouble(ctx, tx)
 		}
 		return done, err
-	}))
+	}
+	return contract("orders@1", 1, ledger.Handle(handle))
 }
 
 func TestAHandlerThatFailsTwiceParksNothing(t *testing.T) {
@@ -55,7 +56,8 @@ func TestAFailingMessageIsParkedAloneUntilItsCauseIsFixed(t *testing.T) {
 	s.Deliver(updated, paid("1", "a"), paid("2", "bad"), paid("3", "b"), paid("2", "bad"))
 	Equal(t, "its neighbours' rows", Number(t, s.DB, `SELECT count(*) FROM v1`), 2)
 	Equal(t, "the other consumer's rows", Number(t, s.DB, `SELECT count(*) FROM v2`), 3)
-	Equal(t, "its receipts", Number(t, s.DB, `SELECT count(*) FROM ledger_receipts WHERE id = '2' AND consumer = 'orders@1'`), 0)
+	Equal(t, "its receipts",
+		Number(t, s.DB, `SELECT count(*) FROM ledger_receipts WHERE id = '2' AND consumer = 'orders@1'`), 0)
 
 	parked := ledger.Replay{Consumer: "orders@1", Parked: true}
 	Equal(t, "while it still fails", s.Replay(parked), counts{ledger.HandlerFailed: 1})
@@ -76,13 +78,14 @@ func TestAPanicInAReaderOrACallParksItsMessage(t *testing.T) {
 		return readV1(data)
 	}
 	reads.Readers[2] = reads.Readers[1]
-	calls := contract("mail@1", 1, ledger.External(ledger.Receiver[order]{Timeout: time.Second, Call: func(_ context.Context, m ledger.Message[order], _ string) error {
+	call := func(_ context.Context, m ledger.Message[order], _ string) error {
 		o := m.Data
 		if o.ID == "bad" {
 			panic("a bug in the call")
 		}
 		return nil
-	}}))
+	}
+	calls := contract("mail@1", 1, ledger.External(ledger.Receiver[order]{Timeout: time.Second, Call: call}))
 	s := servicetest.New(t).Start(shop(reads, calls))
 	s.Deliver(updated, paid("1", "a"), paid("2", "bad"), paid("3", "b"))
 	s.Await("the calls are made", func(status ledger.Status) bool { return status.CallsOwed == 0 })
@@ -130,15 +133,22 @@ func TestADiscardedItemStaysDiscardedAndRecordsStay(t *testing.T) {
 	s.Deliver(updated, "junk", "junk", paid("1", "a"))
 	Equal(t, "items for the same bytes", len(s.Parked()), 1)
 	discard := func(numbers ...int64) error {
-		_, err := web.Post[struct{}](t.Context(), s.Client, "/admin/parked/discard", ledger.Discard{Numbers: numbers, Request: servicetest.Why})
+		request := ledger.Discard{Numbers: numbers, Request: servicetest.Why}
+		_, err := web.Post[struct{}](t.Context(), s.Client, "/admin/parked/discard", request)
 		return err
 	}
 	Refused(t, discard(s.Parked()[0].Number, 99), "nothing was discarded")
 	Check(t, discard(s.Parked()[0].Number))
 	s.Deliver(updated, "junk")
 	Equal(t, "items", len(s.Parked()), 0)
-	Equal(t, "the operation", servicetest.Get[web.Page[ledger.PastOperation]](s, "/admin/operations").Items[0].Kind, "discard")
-	for _, rewrite := range []string{`UPDATE ledger_evidence SET reason = ''`, `DELETE FROM ledger_receipts`, `TRUNCATE ledger_inbox`} {
+	operations := servicetest.Get[web.Page[ledger.PastOperation]](s, "/admin/operations")
+	Equal(t, "the operation", operations.Items[0].Kind, "discard")
+	rewrites := []string{
+		`UPDATE ledger_evidence SET reason = ''`,
+		`DELETE FROM ledger_receipts`,
+		`TRUNCATE ledger_inbox`,
+	}
+	for _, rewrite := range rewrites {
 		Refused(t, postgres.Exec(t.Context(), s.DB, rewrite), "append-only")
 	}
 }
@@ -153,15 +163,22 @@ func TestADryRunPredictsTheRealRunAcrossBatchesAndChangesNothing(t *testing.T) {
 	s := servicetest.New(t).Start(shop(old))
 	s.Deliver(updated, history...)
 	s.Start(shop(old, contract("orders@2", 2, ledger.Handle(into("v2")))))
-	const rows = `SELECT (SELECT count(*) FROM ledger_evidence) + (SELECT count(*) FROM ledger_receipts) + (SELECT count(*) FROM ledger_parked)
+	const rows = `SELECT (SELECT count(*) FROM ledger_evidence)
+		+ (SELECT count(*) FROM ledger_receipts) + (SELECT count(*) FROM ledger_parked)
 		+ (SELECT count(*) FROM ledger_operations) + (SELECT count(*) FROM v2)`
 	before := Number(t, s.DB, rows)
 
-	predicted := servicetest.Job[ledger.Replayed](s, "/admin/replay", ledger.Replay{Consumer: "orders@2", All: true, DryRun: true, Request: servicetest.Why})
+	dryRun := ledger.Replay{Consumer: "orders@2", All: true, DryRun: true, Request: servicetest.Why}
+	predicted := servicetest.Job[ledger.Replayed](s, "/admin/replay", dryRun)
 	Equal(t, "rows after the dry run", Number(t, s.DB, rows), before)
 	Equal(t, "the kind of effect", predicted.Effect, ledger.LocalEffect)
 	Equal(t, "events named", len(predicted.Effective), 2100)
-	Equal(t, "the prediction", predicted.Decisions, counts{ledger.Recorded: 2100, ledger.AlreadyPresent: 100, ledger.IdentityConflict: 100, ledger.EnvelopeRejected: 1})
+	Equal(t, "the prediction", predicted.Decisions, counts{
+		ledger.Recorded:         2100,
+		ledger.AlreadyPresent:   100,
+		ledger.IdentityConflict: 100,
+		ledger.EnvelopeRejected: 1,
+	})
 	Equal(t, "the real run", s.Replay(ledger.Replay{Consumer: "orders@2", All: true}), predicted.Decisions)
 }
 
@@ -173,14 +190,15 @@ func TestASlowFailureIsMetTwiceAndNotOnceForEachHalving(t *testing.T) {
 		return errors.Join(postgres.Exec(ctx, tx, `SELECT pg_sleep(5.1)`), errors.New("slow, and wrong"))
 	})))
 	s.Deliver(updated, paid("1", "bad"), paid("2", "a"), paid("3", "b"), paid("4", "c"), paid("5", "d"))
-	Equal(t, "failures, effects, parked items", []int64{failures.Load(), Number(t, s.DB, `SELECT count(*) FROM v1`), int64(len(s.Parked()))}, []int64{2, 4, 1})
+	Equal(t, "failures, effects, parked items",
+		[]int64{failures.Load(), Number(t, s.DB, `SELECT count(*) FROM v1`), int64(len(s.Parked()))}, []int64{2, 4, 1})
 }
 
 func TestAnOutageWhileRecordingACallParksNothing(t *testing.T) {
 	t.Parallel()
 	var calls atomic.Int64
 	s := servicetest.New(t)
-	s.Start(shop(contract("mail@1", 1, ledger.External(ledger.Receiver[order]{Timeout: 10 * time.Second, Call: func(ctx context.Context, _ ledger.Message[order], _ string) error {
+	call := func(ctx context.Context, _ ledger.Message[order], _ string) error {
 		calls.Add(1)
 		return postgres.Exec(ctx, s.DB, `
 			CREATE SEQUENCE tries;
@@ -189,7 +207,9 @@ func TestAnOutageWhileRecordingACallParksNothing(t *testing.T) {
 				RETURN NULL;
 			END $$;
 			CREATE TRIGGER outage AFTER INSERT ON ledger_evidence EXECUTE FUNCTION outage()`)
-	}})))).Deliver(updated, paid("1", "a"))
+	}
+	receiver := ledger.Receiver[order]{Timeout: 10 * time.Second, Call: call}
+	s.Start(shop(contract("mail@1", 1, ledger.External(receiver)))).Deliver(updated, paid("1", "a"))
 	s.Await("no call is owed", func(status ledger.Status) bool { return status.CallsOwed == 0 })
 	Equal(t, "calls, parked items", []int64{calls.Load(), int64(len(s.Parked()))}, []int64{1, 0})
 }
@@ -197,10 +217,12 @@ func TestAnOutageWhileRecordingACallParksNothing(t *testing.T) {
 func TestARestoreUnderARunningServiceDoesNotRepeatACall(t *testing.T) {
 	t.Parallel()
 	var calls atomic.Int64
-	s := servicetest.New(t).Start(shop(contract("mail@1", 1, ledger.External(ledger.Receiver[order]{Timeout: 10 * time.Second, Call: func(context.Context, ledger.Message[order], string) error {
+	call := func(context.Context, ledger.Message[order], string) error {
 		calls.Add(1)
 		return nil
-	}}))))
+	}
+	receiver := ledger.Receiver[order]{Timeout: 10 * time.Second, Call: call}
+	s := servicetest.New(t).Start(shop(contract("mail@1", 1, ledger.External(receiver))))
 	idle := func(status ledger.Status) bool { return status.CallsOwed == 0 }
 	s.Deliver(updated, paid("1", "a"), "a later message")
 	s.Await("the call is made", idle)

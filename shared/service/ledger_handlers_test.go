@@ -14,13 +14,14 @@ import (
 
 // numbering notes how many orders it found before its own, and its transaction.
 func numbering(then func(context.Context, *sql.Tx) error) ledger.Consumer {
-	return contract("orders@1", 1, ledger.Handle(func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
+	handle := func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
 		err := postgres.Exec(ctx, tx, `INSERT INTO numbered SELECT $1, count(*), txid_current() FROM numbered`, m.Data.ID)
 		if err != nil {
 			return false, err
 		}
 		return true, then(ctx, tx)
-	}))
+	}
+	return contract("orders@1", 1, ledger.Handle(handle))
 }
 
 func deliverFive(t *testing.T, c ledger.Consumer) (s *servicetest.Service, order string, transactions int64) {

@@ -44,7 +44,8 @@ func TestTheTableOfAStockPublisherIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	s := servicetest.New(t).Start(shop(shipping))
 	Equal(t, "warnings", len(overview(s).Warnings), 0)
-	stock := Must(wsql.NewPublisher(s.BusDB(), wsql.PublisherConfig{SchemaAdapter: wsql.DefaultPostgreSQLSchema{}, AutoInitializeSchema: true}, watermill.NopLogger{}))(t)
+	config := wsql.PublisherConfig{SchemaAdapter: wsql.DefaultPostgreSQLSchema{}, AutoInitializeSchema: true}
+	stock := Must(wsql.NewPublisher(s.BusDB(), config, watermill.NopLogger{}))(t)
 	Check(t, stock.Publish(updated, message.NewMessage("1", []byte(paid("1", "a")))))
 	Contains(t, overview(s).Warnings[0], "watermill_order.updated")
 	Contains(t, metrics(s), `ledger_stray_table{topic="order.updated"} 1`)

@@ -41,7 +41,8 @@ func contract(name string, resultVersion int, effect ledger.Effect[order]) ledge
 
 func into(table string) ledger.HandlerFunc[order] {
 	return func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
-		return postgres.Changed(ctx, tx, `INSERT INTO `+table+` VALUES ($1, nullif($2, '')) ON CONFLICT DO NOTHING`, m.Data.ID, m.Data.Payment)
+		return postgres.Changed(ctx, tx,
+			`INSERT INTO `+table+` VALUES ($1, nullif($2, '')) ON CONFLICT DO NOTHING`, m.Data.ID, m.Data.Payment)
 	}
 }
 
@@ -75,7 +76,8 @@ func TestTwoContractsReadOrderEvents(t *testing.T) {
 	s.Deliver(updated, paid("e1", "a"))
 	s.Deliver(updated, paid("e1", "a"))
 	s.Replay(ledger.Replay{Consumer: "orders@1", All: true})
-	Equal(t, "first, duplicate, replay", s.Decisions("orders@1", "a"), decisions{ledger.Recorded, ledger.Suppressed, ledger.Suppressed})
+	Equal(t, "first, duplicate, replay", s.Decisions("orders@1", "a"),
+		decisions{ledger.Recorded, ledger.Suppressed, ledger.Suppressed})
 	for i, kind := range []ledger.DeliveryKind{ledger.InitialDelivery, ledger.DuplicateDelivery, ledger.ControlledReplay} {
 		Equal(t, "kind", s.Evidence("orders@1", "a")[i].DeliveryKind, kind)
 	}
@@ -83,7 +85,8 @@ func TestTwoContractsReadOrderEvents(t *testing.T) {
 
 	s.Start(shop(first, second)).Replay(ledger.Replay{Consumer: "orders@2", All: true})
 	e := s.Evidence("orders@2", "a")[0]
-	Equal(t, "history", [2]string{string(e.DeliveryKind), string(e.Decision)}, [2]string{"historical-replay", "effect-recorded"})
+	Equal(t, "history", [2]string{string(e.DeliveryKind), string(e.Decision)},
+		[2]string{"historical-replay", "effect-recorded"})
 	Equal(t, "result version", *e.ResultVersion, 2)
 	Equal(t, "who asked", e.Operation.By, "tester")
 	Equal(t, "rows with no reference", Number(t, s.DB, `SELECT count(*) FROM v2 WHERE payment IS NULL`), 1)
@@ -94,5 +97,6 @@ func TestTwoContractsReadOrderEvents(t *testing.T) {
 		servicetest.Event("/elsewhere", "e4", updated, 1, `{"order_id":"d","status":"paid"}`))
 	Equal(t, "version 2", s.Decisions("orders@1", "b"), decisions{ledger.Recorded})
 	parked := s.Parked()
-	Equal(t, "version 3, a foreign source", decisions{parked[0].Decision, parked[1].Decision}, decisions{ledger.UpdateRequired, ledger.EnvelopeRejected})
+	Equal(t, "version 3, a foreign source", decisions{parked[0].Decision, parked[1].Decision},
+		decisions{ledger.UpdateRequired, ledger.EnvelopeRejected})
 }

@@ -34,11 +34,13 @@ func TestParkedItemsAreSummedUpAndDiscardedByAFilter(t *testing.T) {
 	s := servicetest.New(t).Start(shop(shipping, listing))
 	s.Deliver(updated, payloads...)
 	summary := servicetest.Get[ledger.ParkedSummary](s, "/admin/parked-summary?consumer=Shipping")
-	Equal(t, "items, reasons, the most frequent", []int64{summary.Items, int64(len(summary.Reasons)), summary.Reasons[0].Items}, []int64{1201, 2, 1200})
+	Equal(t, "items, reasons, the most frequent",
+		[]int64{summary.Items, int64(len(summary.Reasons)), summary.Reasons[0].Items}, []int64{1201, 2, 1200})
 
 	junk := ledger.ParkedFilter{Consumer: "shipping@1", Decision: ledger.EnvelopeRejected, Match: "json OBJECT"}
 	Equal(t, "listed", len(Must(web.All[ledger.Parked](t.Context(), s.Client, "/admin/parked", junk.Query()))(t)), 1200)
-	Equal(t, "a dry run", Must(decide(t, s, ledger.DecideParked{As: "discarded", ParkedFilter: junk, DryRun: true}))(t), 1200)
+	dryRun := ledger.DecideParked{As: "discarded", ParkedFilter: junk, DryRun: true}
+	Equal(t, "a dry run", Must(decide(t, s, dryRun))(t), 1200)
 	tomorrow := ledger.ParkedFilter{Since: new(operation.Time(time.Now().Add(24 * time.Hour)))}
 	Equal(t, "since tomorrow", Must(decide(t, s, ledger.DecideParked{As: "discarded", ParkedFilter: tomorrow}))(t), 0)
 	Equal(t, "calls among them", Must(decide(t, s, ledger.DecideParked{As: "sent", All: true}))(t), 0)
@@ -59,13 +61,15 @@ func TestAFailingReceiverParksOnlyAFewCallsWhichAreResolvedAtOnce(t *testing.T) 
 	t.Parallel()
 	var mended atomic.Bool
 	var taken atomic.Int64
-	s := servicetest.New(t).Start(shop(contract("mail@1", 1, ledger.External(ledger.Receiver[order]{Timeout: 10 * time.Second, Call: func(context.Context, ledger.Message[order], string) error {
+	call := func(context.Context, ledger.Message[order], string) error {
 		if !mended.Load() {
 			return errors.New("the receiver answered 503")
 		}
 		taken.Add(1)
 		return nil
-	}}))))
+	}
+	receiver := ledger.Receiver[order]{Timeout: 10 * time.Second, Call: call}
+	s := servicetest.New(t).Start(shop(contract("mail@1", 1, ledger.External(receiver))))
 	s.Deliver(updated, orders(300)...)
 	Eventually(t, "calls are slowed", func() bool { return strings.Contains(statusOf(s, "mail@1").Trouble, "503") })
 	Equal(t, "only a few are parked", overview(s).Parked < 20, true)
@@ -73,7 +77,8 @@ func TestAFailingReceiverParksOnlyAFewCallsWhichAreResolvedAtOnce(t *testing.T) 
 	mended.Store(true)
 	s.Await("the rest are made", func(status ledger.Status) bool { return status.CallsOwed == 0 })
 	parked := overview(s).Parked
-	Equal(t, "resolved", Must(decide(t, s, ledger.DecideParked{As: "not-sent", ParkedFilter: ledger.ParkedFilter{Match: "503"}}))(t), parked)
+	notSent := ledger.DecideParked{As: "not-sent", ParkedFilter: ledger.ParkedFilter{Match: "503"}}
+	Equal(t, "resolved", Must(decide(t, s, notSent))(t), parked)
 	s.Await("those are made too", func(status ledger.Status) bool { return status == ledger.Status{} })
 	Equal(t, "calls taken", taken.Load(), 300)
 }

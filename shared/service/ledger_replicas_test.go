@@ -55,7 +55,8 @@ func TestReplicasWithDifferentContractsEachGetEveryMessageOnce(t *testing.T) {
 	}
 	drained(s)
 	Equal(t, "rows", rows(t, s), [2]int64{100, 100})
-	Equal(t, "evidence", Number(t, s.DB, `SELECT count(*) FROM ledger_evidence WHERE delivery_kind = 'initial-delivery'`), 200)
+	Equal(t, "evidence",
+		Number(t, s.DB, `SELECT count(*) FROM ledger_evidence WHERE delivery_kind = 'initial-delivery'`), 200)
 	Equal(t, "other evidence", Number(t, s.DB, `SELECT count(*) FROM ledger_evidence`), 200)
 	Equal(t, "replicas", []int64{statusOf(s, "shipping@1").Replicas, statusOf(s, "listing@1").Replicas}, []int64{1, 2})
 }
@@ -71,7 +72,8 @@ func TestAStoppedContractIsNoBacklogAndCatchesUpInOrder(t *testing.T) {
 	s.Stop()
 	s.Publish(updated, paid("3", "b"))
 	drained(s.Start(shop(counted)))
-	Equal(t, "the order", Must(postgres.One[string](t.Context(), s.DB, `SELECT string_agg(id, '' ORDER BY earlier) FROM numbered`))(t), "cab")
+	Equal(t, "the order",
+		Must(postgres.One[string](t.Context(), s.DB, `SELECT string_agg(id, '' ORDER BY earlier) FROM numbered`))(t), "cab")
 	Equal(t, "a repeat", s.Decisions("orders@1", "c"), decisions{ledger.Recorded, ledger.Suppressed})
 	Equal(t, "the junk is parked for it too", statusOf(s, "orders@1").Parked, 1)
 }
@@ -98,7 +100,8 @@ func TestARollbackToAnOlderVersionDoesNotActAgain(t *testing.T) {
 	newer := contract("shipping@2", 2, ledger.Handle(into("v2")))
 	delete(newer.Readers, 1)
 	s := servicetest.New(t).Start(shop(shipping)).Start(shop(newer))
-	s.Deliver(updated, servicetest.Event("/shop", "1", updated, 2, `{"order_id":"a"}`), paid("2", "only version 1 reads this"))
+	s.Deliver(updated,
+		servicetest.Event("/shop", "1", updated, 2, `{"order_id":"a"}`), paid("2", "only version 1 reads this"))
 	drained(s.Start(shop(shipping)))
 	Equal(t, "rows", rows(t, s), [2]int64{1, 1})
 }
@@ -118,7 +121,8 @@ func TestARewindAfterAQuietDayIsNoStall(t *testing.T) {
 	s.Deliver(updated, paid("1", "a"))
 	Exec(t, s.BusDB(), `UPDATE bus_messages SET published_at = now() - interval '1 day'`)
 	Exec(t, s.DB, `
-		CREATE FUNCTION quiet() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.progressed_at = now() - interval '1 day'; RETURN NEW; END $$;
+		CREATE FUNCTION quiet() RETURNS trigger LANGUAGE plpgsql
+			AS $$ BEGIN NEW.progressed_at = now() - interval '1 day'; RETURN NEW; END $$;
 		CREATE TRIGGER quiet BEFORE UPDATE ON ledger_replicas FOR EACH ROW EXECUTE FUNCTION quiet();
 		UPDATE ledger_replicas SET trouble = ''`)
 	holder := Must(s.DB.BeginTx(t.Context(), nil))(t)
@@ -126,16 +130,18 @@ func TestARewindAfterAQuietDayIsNoStall(t *testing.T) {
 	Must(web.Post[struct{}](t.Context(), s.Client, "/admin/rewind", servicetest.Why))(t)
 	status := overview(s).Status
 	Check(t, holder.Commit())
-	Equal(t, "its message is old, and has not stalled", []bool{status.BacklogAge > 3600, status.Stalled < 3600}, []bool{true, true})
+	Equal(t, "its message is old, and has not stalled",
+		[]bool{status.BacklogAge > 3600, status.Stalled < 3600}, []bool{true, true})
 }
 
 func TestQueuedCallsFromABackupAreNotMadeAgain(t *testing.T) {
 	t.Parallel()
 	var calls atomic.Int64
-	mail := contract("mail@1", 1, ledger.External(ledger.Receiver[order]{Timeout: 10 * time.Second, Call: func(context.Context, ledger.Message[order], string) error {
+	call := func(context.Context, ledger.Message[order], string) error {
 		calls.Add(1)
 		return nil
-	}}))
+	}
+	mail := contract("mail@1", 1, ledger.External(ledger.Receiver[order]{Timeout: 10 * time.Second, Call: call}))
 	s := servicetest.New(t).Start(shop(mail)).Start(shop(listing))
 	s.Deliver(updated, orders(2100)...)
 	Exec(t, s.DB, `CREATE TABLE backup AS TABLE ledger_queue; DELETE FROM ledger_queue`)
@@ -147,10 +153,12 @@ func TestQueuedCallsFromABackupAreNotMadeAgain(t *testing.T) {
 
 func TestAContractIsRetiredByAnOperatorOrAfterAWeek(t *testing.T) {
 	t.Parallel()
-	s := servicetest.New(t).Start(shop(shipping, listing, contract("other@1", 1, ledger.Handle(into("v2"))))).Start(shop(shipping))
+	other := contract("other@1", 1, ledger.Handle(into("v2")))
+	s := servicetest.New(t).Start(shop(shipping, listing, other)).Start(shop(shipping))
 	s.Deliver(updated, paid("1", "a"))
 	retire := func(name string) error {
-		_, err := web.Post[struct{}](t.Context(), s.Client, "/admin/retire", ledger.Retire{Consumer: name, Request: servicetest.Why})
+		request := ledger.Retire{Consumer: name, Request: servicetest.Why}
+		_, err := web.Post[struct{}](t.Context(), s.Client, "/admin/retire", request)
 		return err
 	}
 	Refused(t, retire("shipping@1"), "is running")
@@ -158,9 +166,13 @@ func TestAContractIsRetiredByAnOperatorOrAfterAWeek(t *testing.T) {
 	Check(t, retire(" Other@1 "))
 	Equal(t, "states", statusOf(s, "other@1").State+", "+statusOf(s, "listing@1").State, "retired, stopped")
 
-	Exec(t, s.DB, `UPDATE ledger_queue SET at = at - interval '8 days'; UPDATE ledger_replicas SET alive_until = alive_until - interval '8 days'`)
+	Exec(t, s.DB, `
+		UPDATE ledger_queue SET at = at - interval '8 days';
+		UPDATE ledger_replicas SET alive_until = alive_until - interval '8 days'`)
 	s.Start(shop(shipping))
-	Eventually(t, "the queues are dropped", func() bool { return Number(t, s.DB, `SELECT count(*) FROM ledger_queue`) == 0 })
+	Eventually(t, "the queues are dropped", func() bool {
+		return Number(t, s.DB, `SELECT count(*) FROM ledger_queue`) == 0
+	})
 	s.Deliver(updated, paid("2", "b"))
 	s.Start(shop(shipping, listing)).Deliver(updated, paid("3", "c"))
 	Equal(t, "rows", rows(t, s), [2]int64{3, 1})
@@ -169,15 +181,17 @@ func TestAContractIsRetiredByAnOperatorOrAfterAWeek(t *testing.T) {
 
 func TestALockedRowHoldsUpOnlyItsOwnSubjectAndShowsAsStalled(t *testing.T) {
 	t.Parallel()
-	s := servicetest.New(t).Start(shop(contract("payments@1", 1, ledger.Handle(func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
+	handle := func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
 		if m.ID == "3" { // it needs no lock, and must still wait its turn
 			return postgres.Changed(ctx, tx, `INSERT INTO v2 SELECT id, payment FROM v1 WHERE id = $1`, m.Data.ID)
 		}
-		if err := postgres.Exec(ctx, tx, `INSERT INTO v1 VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET payment = $2`, m.Data.ID, m.ID); err != nil {
+		const upsert = `INSERT INTO v1 VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET payment = $2`
+		if err := postgres.Exec(ctx, tx, upsert, m.Data.ID, m.ID); err != nil {
 			return false, fmt.Errorf("it failed: %v", err) //nolint:errorlint // a handler may hide the cause
 		}
 		return true, nil
-	}))))
+	}
+	s := servicetest.New(t).Start(shop(contract("payments@1", 1, ledger.Handle(handle))))
 	Exec(t, s.DB, `INSERT INTO v1 VALUES ('locked')`)
 	holder := Must(s.DB.BeginTx(t.Context(), nil))(t)
 	Must(holder.Exec(`SELECT FROM v1 FOR UPDATE`))(t)

@@ -11,9 +11,11 @@ import (
 
 const (
 	head   = "openapi: 3.0.3\ninfo: {title: t, version: '1'}\n"
-	answer = `{get: {responses: {"200": {description: d, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}}}}`
+	answer = `{get: {responses: {"200": {description: d,
+  content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}}}}`
 	shared = head + "paths: {/status: " + answer + ", /unwanted: " + answer + `}
-components: {schemas: {Status: {type: array, items: {$ref: "#/components/schemas/Item"}}, Item: {type: integer}, Unused: {type: integer}}}`
+components: {schemas: {Status: {type: array, items: {$ref: "#/components/schemas/Item"}},
+  Item: {type: integer}, Unused: {type: integer}}}`
 )
 
 func merge(t *testing.T, own string) *openapi3.T {
@@ -29,7 +31,8 @@ func typeOf(doc *openapi3.T, path string) []string {
 }
 
 func TestOnlyWantedPathsAndWhatTheyNeedAreAdded(t *testing.T) {
-	for _, own := range []string{head, head + "paths:\n", head + "paths: {}", "\ufeff" + strings.ReplaceAll(head, "\n", "\r\n")} {
+	windows := "\ufeff" + strings.ReplaceAll(head, "\n", "\r\n")
+	for _, own := range []string{head, head + "paths:\n", head + "paths: {}", windows} {
 		doc := merge(t, own)
 		pgtest.Equal(t, "paths, schemas", []int{doc.Paths.Len(), len(doc.Components.Schemas)}, []int{1, 2})
 	}
@@ -38,9 +41,11 @@ func TestOnlyWantedPathsAndWhatTheyNeedAreAdded(t *testing.T) {
 func TestTheServicesOwnNamesAndPathsStay(t *testing.T) {
 	const components = "}\ncomponents: {schemas: {Status: {type: string}, Item: {type: integer}}}"
 	doc := merge(t, head+"paths: {/order: "+answer+components)
-	pgtest.Equal(t, "its own, the shared", [][]string{typeOf(doc, "/order"), typeOf(doc, "/status")}, [][]string{{"string"}, {"array"}})
+	pgtest.Equal(t, "its own, the shared",
+		[][]string{typeOf(doc, "/order"), typeOf(doc, "/status")}, [][]string{{"string"}, {"array"}})
 	pgtest.Equal(t, "schemas, with one Item", len(doc.Components.Schemas), 3)
-	pgtest.Equal(t, "a path that it describes itself", typeOf(merge(t, head+"paths: {/status: "+answer+components), "/status"), []string{"string"})
+	pgtest.Equal(t, "a path that it describes itself",
+		typeOf(merge(t, head+"paths: {/status: "+answer+components), "/status"), []string{"string"})
 }
 
 func TestAFileThatIsNoDescriptionIsRefused(t *testing.T) {

@@ -28,8 +28,11 @@ func TestMain(m *testing.M) {
 func serve(t *testing.T, d service.Definition) (string, <-chan error) {
 	t.Parallel()
 	config := service.Config{
-		Connector: Must(postgres.Connector(URL(t)))(t), Bus: Must(bus.Open(t.Context(), bus.Config{URL: URL(t)}))(t),
-		Listener: Must(net.Listen("tcp", "127.0.0.1:0"))(t), AdminToken: "\ufeffsecret\r\n", Log: slog.New(slog.DiscardHandler),
+		Connector:  Must(postgres.Connector(URL(t)))(t),
+		Bus:        Must(bus.Open(t.Context(), bus.Config{URL: URL(t)}))(t),
+		Listener:   Must(net.Listen("tcp", "127.0.0.1:0"))(t),
+		AdminToken: "\ufeffsecret\r\n",
+		Log:        slog.New(slog.DiscardHandler),
 	}
 	d.Name = "test"
 	ended := make(chan error, 1)
@@ -80,11 +83,13 @@ func TestSlowUploadsKeepNobodyOut(t *testing.T) {
 	for range limits.Requests + 8 {
 		conn := Must(net.Dial("tcp", address))(t)
 		defer conn.Close()
-		Must(fmt.Fprint(conn, "POST /admin/echo HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer secret\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n"))(t)
+		Must(fmt.Fprint(conn, "POST /admin/echo HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer secret\r\n"+
+			"Expect: 100-continue\r\nContent-Length: 9\r\n\r\n"))(t)
 		Must(io.ReadFull(conn, make([]byte, len("HTTP/1.1 100 Continue\r\n\r\n"))))(t) // the service waits for the body
 		slow = append(slow, conn)
 	}
 	Equal(t, "a probe", answer(t, http.MethodGet, address+"/healthz"), http.StatusOK)
-	Equal(t, "a quick request, under a token from a file", answer(t, http.MethodPost, address+"/admin/echo"), http.StatusOK)
+	Equal(t, "a quick request, under a token from a file",
+		answer(t, http.MethodPost, address+"/admin/echo"), http.StatusOK)
 	Contains(t, string(Must(io.ReadAll(slow[0]))(t)), "408", "this was the slowest")
 }

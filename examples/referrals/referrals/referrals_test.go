@@ -3,7 +3,6 @@ package referrals
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"testing"
 	"time"
 
@@ -25,11 +24,13 @@ const (
 )
 
 func registered(user, code string) *message.Message {
-	return explore.Event(events.RegistrationSource, events.UserRegisteredType, 2, events.UserRegistered{UserID: user, ReferralCode: &code})
+	data := events.UserRegistered{UserID: user, ReferralCode: &code}
+	return explore.Event(events.RegistrationSource, events.UserRegisteredType, 2, data)
 }
 
 func spent(user string) *message.Message {
-	return explore.Event(events.BonusSource, events.BonusSpentType, 1, events.BonusSpent{UserID: user, Amount: 10, Version: 2})
+	data := events.BonusSpent{UserID: user, Amount: 10, Version: 2}
+	return explore.Event(events.BonusSource, events.BonusSpentType, 1, data)
 }
 
 func TestARewardWaitsForAllThreeFacts(t *testing.T) {
@@ -49,12 +50,20 @@ func TestARewardWaitsForAllThreeFacts(t *testing.T) {
 func explored(t *testing.T, rows, slots string, messages ...*message.Message) {
 	explore.Test(t, explore.Subject{
 		Migrate: func(ctx context.Context, db *sql.DB) error {
-			return errors.Join(Service.Migrate(ctx, db), postgres.Exec(ctx, db, `INSERT INTO users (user_id, registered, referrer, has_spent, rewards) `+rows))
+			if err := Service.Migrate(ctx, db); err != nil {
+				return err
+			}
+			const insert = `INSERT INTO users (user_id, registered, referrer, has_spent, rewards) `
+			return postgres.Exec(ctx, db, insert+rows)
 		},
 		Ledger:   explore.Contracts(Service.Contracts...),
 		Messages: messages,
 		Rule:     explore.Rule{SQL: `SELECT right(data::json->>'key', 1) FROM explore.published ORDER BY 1`, Want: slots},
-		Bounds:   explore.Bounds{Faults: 2, Without: []explore.Fault{explore.Error, explore.LostReply}, Time: 5 * time.Minute},
+		Bounds: explore.Bounds{
+			Faults:  2,
+			Without: []explore.Fault{explore.Error, explore.LostReply},
+			Time:    5 * time.Minute,
+		},
 	})
 }
 
@@ -69,6 +78,9 @@ func TestTheReferrersRegistrationAndASpendMayRace(t *testing.T) {
 func TestTwoFriendsRaceForTheLastSlot(t *testing.T) {
 	explored(t, `
 		SELECT gen_random_uuid(), true, '`+ada+`'::uuid, true, 0 FROM generate_series(1, 4)
-		UNION ALL VALUES ('`+ada+`'::uuid, true, NULL::uuid, false, 4), ('`+bob+`', true, '`+ada+`', false, 0), ('`+cat+`', true, '`+ada+`', false, 0)`,
+		UNION ALL VALUES
+			('`+ada+`'::uuid, true, NULL::uuid, false, 4),
+			('`+bob+`', true, '`+ada+`', false, 0),
+			('`+cat+`', true, '`+ada+`', false, 0)`,
 		"5", spent(bob), spent(cat))
 }
