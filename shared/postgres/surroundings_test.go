@@ -3,6 +3,7 @@ package postgres_test
 import (
 	"context"
 	"database/sql"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -107,10 +108,12 @@ func TestMigrationsNeverMakeASecondSetOfTables(t *testing.T) {
 	Equal(t, "tables", Number(t, admin, `SELECT count(*) FROM pg_tables WHERE tablename = 'notes'`), 1)
 	Check(t, migrate("&search_path=app")) // a second service in one database, on purpose
 
-	for _, path := range []string{"public", "app,public"} { // both are upgraded
-		more := fstest.MapFS{"migrations/001_tags.sql": {Data: []byte("-- +goose Up\nCREATE TABLE tags (id int);")}}
-		Check(t, postgres.Migrate(t.Context(), Open(t, u.String()+"&search_path="+path), "notes_tags", more))
+	next := maps.Clone(notes)
+	next["migrations/002_tags.sql"] = &fstest.MapFile{Data: []byte("-- +goose Up\nCREATE TABLE tags (id int);")}
+	for _, path := range []string{"public", "app,public"} {
+		Check(t, postgres.Migrate(t.Context(), Open(t, u.String()+"&search_path="+path), "notes", next))
 	}
+	Equal(t, "both are upgraded", Number(t, admin, `SELECT count(*) FROM pg_tables WHERE tablename = 'tags'`), 2)
 }
 
 func TestADatabaseThatCannotHoldEveryMessageIsRefused(t *testing.T) {
