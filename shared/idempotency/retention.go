@@ -46,7 +46,8 @@ func Prune(db *sql.DB) retention.Step {
 func Forget[In any](ctx context.Context, tx *sql.Tx, scope, inAnswer string, requests ...In) (_ int64, err error) {
 	digests := make([][]byte, len(requests))
 	for i, request := range requests {
-		if digests[i], err = digestOf(request); err != nil {
+		digests[i], err = digestOf(request)
+		if err != nil {
 			return 0, err
 		}
 	}

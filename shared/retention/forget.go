@@ -28,7 +28,8 @@ type Forgotten struct {
 
 // Begin checks the request, and returns the user's id in lower case with the operation.
 func (f Forget) Begin() (user string, op operation.Operation, err error) {
-	if user, err = events.UserID("user", strings.TrimSpace(f.User)); err != nil {
+	user, err = events.UserID("user", strings.TrimSpace(f.User))
+	if err != nil {
 		return "", op, problem.Invalid(err.Error())
 	}
 	detail := "user " + user

@@ -21,7 +21,8 @@ func TestAContractChoosesTheKeyOfItsCalls(t *testing.T) {
 		Call: func(_ context.Context, m ledger.Message[order], key string) error {
 			mu.Lock()
 			defer mu.Unlock()
-			if calls = append(calls, m.ID+" "+m.Data.ID+" "+key); len(calls) == 1 {
+			calls = append(calls, m.ID+" "+m.Data.ID+" "+key)
+			if len(calls) == 1 {
 				return ledger.ErrNotSent
 			}
 			return nil

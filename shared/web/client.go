@@ -115,7 +115,8 @@ func HasStatus(err error, status int) bool {
 func send[In any](ctx context.Context, c Client, method, path string, in *In) (_ *http.Response, err error) {
 	var body []byte
 	if in != nil {
-		if body, err = json.Marshal(in); err != nil {
+		body, err = json.Marshal(in)
+		if err != nil {
 			return nil, err
 		}
 	}
