@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"strings"
 
 	"example.com/bonuslab/shared/postgres"
 )
@@ -37,8 +36,6 @@ func (v Variant) CheckFrom(from Variant) error {
 	}
 	return nil
 }
-
-func (v Variant) movable() bool { return strings.HasPrefix(string(v), "command") }
 
 // BeginMove is Adopt for a service that is started with --from.
 func BeginMove(ctx context.Context, db *sql.DB, from Variant) error {

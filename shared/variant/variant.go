@@ -64,6 +64,9 @@ func (v Variant) Adopt(ctx context.Context, db *sql.DB, log *slog.Logger) error 
 	return nil
 }
 
+// movable says whether a database of this variant can move to Event.
+func (v Variant) movable() bool { return strings.HasPrefix(string(v), "command") }
+
 // remember returns the database's variant, which is v if it had none.
 func (v Variant) remember(ctx context.Context, db *sql.DB) (Variant, error) {
 	if err := Migrate(ctx, db); err != nil {
