@@ -160,3 +160,13 @@ func TestCopiesThatStartTogetherTakeTurns(t *testing.T) {
 	Equal(t, "indexes",
 		Number(t, db, `SELECT count(*) FROM pg_index WHERE indrelid = 'notes'::regclass AND indisvalid`), 1)
 }
+
+func TestATableThatAnotherReplicaHasJustMadeIsNoSecondSet(t *testing.T) {
+	t.Parallel()
+	other := program{"001_notes": notes}.start(t, URL(t), migrate.Apply)
+	Check(t, other.migrate(t.Context()))
+
+	Check(t, postgres.InTx(t.Context(), other.db, func(tx *sql.Tx) error {
+		return migrate.CheckOtherSchemas(t.Context(), tx, "app", "public")
+	}))
+}

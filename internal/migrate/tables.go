@@ -64,15 +64,16 @@ func (r run) findTable(ctx context.Context, tx *sql.Tx) (string, error) {
 // checkOtherSchemas fails if the service's version table is in another schema than the current one.
 // Tables of another role, or in a schema that the URL has left out, are another service's.
 // A role that must not migrate owns no tables: its own are those that it may read.
+// A table in the current schema is one that another replica has just made.
 func (r run) checkOtherSchemas(ctx context.Context, tx *sql.Tx, current string) error {
 	var home string
 	err := tx.QueryRowContext(ctx, `
 		SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-		WHERE relname = lower($1)::name AND (
+		WHERE relname = lower($1)::name AND nspname <> $3 AND (
 			nspname = ANY (current_schemas(false))
 			OR (pg_get_userbyid(relowner) = current_user OR $2 AND has_table_privilege(c.oid, 'SELECT'))
 				AND (SELECT source <> 'client' FROM pg_settings WHERE name = 'search_path'))
-		LIMIT 1`, r.table(), r.Mode == Require).Scan(&home)
+		LIMIT 1`, r.table(), r.Mode == Require, current).Scan(&home)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil
 	}
