@@ -95,5 +95,6 @@ new-service: ## Create a service: make new-service NAME=referrals
 install: ## Install the programs into GOBIN
 	go install -ldflags "$(LDFLAGS)" ./cmd/... tool
 
+SYSTEMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 dist: ## Build archives for Linux, macOS and Windows, and the recorded lab, into dist/
-	sh tools/dist.sh "$(VERSION)" "$(LDFLAGS)"
+	sh tools/dist.sh "$(VERSION)" "$(LDFLAGS)" "$(SYSTEMS)"

@@ -1,14 +1,14 @@
 #!/bin/sh
 # Builds an archive for each system, and the recorded lab, with checksums. "make dist" calls it.
 set -eu
-version=$1 ldflags=$2
+version=$1 ldflags=$2 systems=$3
 rm -rf dist
 mkdir dist
 recording="dist/bonuslab-$version-lab.html"
 if [ -d cmd/demo ]; then # a team may have deleted it
 	CGO_ENABLED=0 go run -ldflags "-s -w $ldflags" ./cmd/demo export "$recording"
 fi
-for target in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64; do
+for target in $systems; do
 	name="bonuslab-$version-${target%/*}-${target#*/}"
 	mkdir -p "dist/$name"
 	CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/} go build -ldflags "-s -w $ldflags" -o "dist/$name/" ./cmd/... tool
