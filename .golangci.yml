@@ -80,8 +80,6 @@ linters:
       - { path: _test\.go, linters: [revive], text: dot-imports }
       # A flag's help is a struct tag, which cannot be wrapped.
       - { linters: [lll], source: '`.*\bhelp:".*`' }
-      # The ledger's handling of a failed transaction is not plain yet.
-      - { path: shared/ledger/retry\.go, linters: [gocognit] }
       # A starter leaves work for the participant.
       - { path: exercise\.go, linters: [revive], text: unused-parameter }
       # Steps are method expressions, whose receiver comes first.

@@ -27,16 +27,6 @@ func TestEachTwinEqualsItsPlainHandler(t *testing.T) {
 	}
 }
 
-// failOnBad makes every handler fail on a message whose id ends in "bad", and whose time is in 1999.
-const failOnBad = `
-	CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'a bad message'; END $$;
-	CREATE TRIGGER refuse BEFORE INSERT ON account_events
-		FOR EACH ROW WHEN (NEW.cause_id LIKE '%bad') EXECUTE FUNCTION refuse();
-	CREATE TRIGGER refuse BEFORE INSERT ON members_v1
-		FOR EACH ROW WHEN (NEW.registered_at < '2000-01-01') EXECUTE FUNCTION refuse();
-	CREATE TRIGGER refuse BEFORE INSERT ON members_v2
-		FOR EACH ROW WHEN (NEW.registered_at < '2000-01-01') EXECUTE FUNCTION refuse()`
-
 // everyRow leaves out only the database's clock and its sequences.
 const everyRow = `
 	SELECT 'key ' || t FROM users_who_received_bonus t
@@ -52,13 +42,11 @@ const everyRow = `
 	ORDER BY 1`
 
 // compareTwins gives the same batches to a service with --batch and to one
-// without. It fails unless those met a failing message and the given decision.
+// without. It fails unless those met the given decision.
 func compareTwins(t *testing.T, options bonus.Options, topic string, met ledger.Decision) {
 	plain := start(t, options)
 	options.Batch = true
 	twin := servicetest.New(t).Start(with(options))
-	Exec(t, plain.DB, failOnBad)
-	Exec(t, twin.DB, failOnBad)
 	rows := func(s *servicetest.Service) []string {
 		return Must(postgres.Select[string](t.Context(), s.DB, everyRow))(t)
 	}
@@ -80,21 +68,17 @@ func compareTwins(t *testing.T, options bonus.Options, topic string, met ledger.
 	})
 
 	written := strings.Join(rows(twin), "\n")
-	Contains(t, written, string(met), string(ledger.HandlerFailed), string(ledger.DuplicateDelivery))
+	Contains(t, written, string(met), string(ledger.DuplicateDelivery))
 }
 
 // drawMessages makes six messages about three new users, so that a batch of
-// them has repeats and several about one user. The last one fails.
+// them has repeats and several about one user.
 func drawMessages(t *rapid.T, topic string) (messages []string) {
 	users := []string{events.NewID(), events.NewID(), events.NewID()}
 	for i := range 6 {
 		id := events.NewID()
 		user := rapid.SampledFrom(users).Draw(t, "user")
 		time := rapid.SampledFrom([]string{`null`, fmt.Sprintf(`"2026-01-05T10:00:0%d.123456Z"`, i)}).Draw(t, "time")
-		if i == 5 {
-			id += "bad"
-			time = `"1999-01-01T00:00:00Z"`
-		}
 		code := rapid.SampledFrom([]string{`null`, `""`, `"SPRING"`, `"a\"b\\,{}"`}).Draw(t, "code")
 
 		message := event(id, 2, `{"user_id":"`+user+`","referral_code":`+code+`}`)

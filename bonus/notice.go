@@ -7,8 +7,10 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
@@ -53,7 +55,27 @@ func (o Options) sendNotice(ctx context.Context, m Event, key string) error {
 		return outcomeOfFailure(err, connected.Load())
 	}
 	defer response.Body.Close()
+	if pause, asked := retryAfter(response); asked && o.mayRepeatAfter(response.StatusCode) {
+		return ledger.Later(pause, fmt.Sprint("status ", response.StatusCode))
+	}
 	return outcomeOfStatus(response.StatusCode)
+}
+
+// mayRepeatAfter says whether a call that got this status is to be made again.
+func (o Options) mayRepeatAfter(status int) bool {
+	outcome := outcomeOfStatus(status)
+	unknown := outcome != nil && !errors.Is(outcome, ledger.ErrRefused)
+	return errors.Is(outcome, ledger.ErrNotSent) || unknown && o.NoticeIdempotent
+}
+
+// retryAfter reads the header of that name, which has seconds or a date.
+func retryAfter(response *http.Response) (pause time.Duration, asked bool) {
+	value := response.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return time.Duration(seconds) * time.Second, true
+	}
+	date, err := http.ParseTime(value)
+	return time.Until(date), err == nil
 }
 
 // outcomeOfFailure knows that nothing was sent only if there was no connection.

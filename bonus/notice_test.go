@@ -1,6 +1,7 @@
 package bonus_test
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -69,6 +71,35 @@ func (r *receiver) calls() []string {
 
 func awaitCalls(s *servicetest.Service) {
 	s.Await("no call is owed", func(status ledger.Status) bool { return status.CallsOwed == 0 })
+}
+
+func TestAReceiversRetryAfterIsKeptWithinALimit(t *testing.T) {
+	t.Parallel()
+	inFiveMinutes := time.Now().Add(5 * time.Minute).UTC().Format(http.TimeFormat)
+	for header, want := range map[string]int64{"600": 10, inFiveMinutes: 5, "99999999999999999999": 15} {
+		var calls atomic.Int64
+		r := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if calls.Add(1) == 1 {
+				w.Header().Set("Retry-After", header)
+				w.WriteHeader(http.StatusTooManyRequests)
+			}
+		}))
+		t.Cleanup(r.Close)
+		s := servicetest.New(t).Start(with(bonus.Options{NoticeURL: r.URL, NoticeTimeout: 10 * time.Second}))
+		s.Deliver(topic, event("1", 1, `{"user_id":"`+events.NewID()+`"}`))
+		const minutes = `
+			SELECT coalesce(max(round(extract(epoch FROM due_at - now()) / 60)), 0)
+			FROM ledger_intents WHERE state = 'pending' AND attempts = 1`
+		Eventually(t, "the call waits as "+header+" asks", func() bool { return Number(t, s.DB, minutes) == want })
+		Eventually(t, "the status says so", func() bool {
+			return strings.Contains(fmt.Sprint(servicetest.Get[ledger.Overview](s, "/admin/status")), "calls are paused")
+		})
+
+		retry := ledger.RetryNow{Request: servicetest.Why}
+		Equal(t, "calls made due", servicetest.Job[ledger.Retried](s, "/admin/retry", retry).Calls, 1)
+		awaitCalls(s)
+		Equal(t, "calls", calls.Load(), 2)
+	}
 }
 
 func TestAnIdempotentReceiverIsCalledUnderOneKeyUntilItAnswers(t *testing.T) {

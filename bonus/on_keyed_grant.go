@@ -27,7 +27,7 @@ func grantForKey(ctx context.Context, tx *sql.Tx, m ledger.Message[events.KeyedG
 	return true, addGrant(ctx, tx, m.Data.UserID, m.Data.Amount, cause)
 }
 
-// checkRepeat fails, which parks the message, if its key has paid for something else.
+// checkRepeat parks the message if its key has paid for something else.
 func checkRepeat(ctx context.Context, tx *sql.Tx, source string, grant events.KeyedGrant) error {
 	paid, err := postgres.One[events.KeyedGrant](ctx, tx, `
 		SELECT user_id, amount, key FROM grant_keys WHERE source = $1 AND key = $2`, source, grant.Key)
@@ -35,8 +35,8 @@ func checkRepeat(ctx context.Context, tx *sql.Tx, source string, grant events.Ke
 		return err
 	}
 	if paid != grant {
-		return fmt.Errorf("the key %s has granted %d to user %s; another grant needs another key",
-			text.Quote(paid.Key), paid.Amount, paid.UserID)
+		return ledger.Permanent(fmt.Errorf("the key %s has granted %d to user %s; another grant needs another key",
+			text.Quote(paid.Key), paid.Amount, paid.UserID))
 	}
 	return nil
 }

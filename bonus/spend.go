@@ -31,12 +31,12 @@ func spend(ctx context.Context, tx *sql.Tx, user string, amount int64, key strin
 	if err != nil {
 		return Account{}, err
 	}
-	event, err := events.New(events.BonusSource, events.BonusSpentType, 1,
-		events.BonusSpent{UserID: user, Amount: amount, Version: account.Version})
-	if err != nil {
-		return Account{}, err
-	}
-	return account, outbox.Add(ctx, tx, event)
+	return account, outbox.Send(ctx, tx, outbox.Message{
+		Source:  events.BonusSource,
+		Type:    events.BonusSpentType,
+		Version: 1,
+		Data:    events.BonusSpent{UserID: user, Amount: amount, Version: account.Version},
+	})
 }
 
 // fold is Account.apply over the stream of the user $1, in SQL.

@@ -4,6 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"embed"
+	"errors"
+
+	"github.com/lib/pq"
 
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
@@ -32,10 +35,19 @@ func (o Options) commandContracts() (all []ledger.Consumer, enabled []string) {
 		Type:          events.BonusGrantType,
 		Readers:       ledger.Readers[events.BonusGrant]{1: events.BonusGrantV1},
 		ResultVersion: 1,
-		Effect:        orTwin(o, ledger.Handle(GrantAsTold), grantAllAsTold),
+		Effect:        orTwin(o, ledger.Handle(grantUnlessFenced), grantAllAsTold),
 		Unguarded:     o.Variant.Unguarded() || o.ReceiptsOff,
 	}
 	return []ledger.Consumer{c}, []string{c.Name}
+}
+
+// grantUnlessFenced parks at once a command that the database refuses during a cutover.
+func grantUnlessFenced(ctx context.Context, tx *sql.Tx, m Command) (bool, error) {
+	done, err := GrantAsTold(ctx, tx, m)
+	if refusal, ok := errors.AsType[*pq.Error](err); ok && refusal.Constraint == "cutover_fence" {
+		return false, ledger.Permanent(err)
+	}
+	return done, err
 }
 
 func (o Options) naiveContracts() (all []ledger.Consumer, enabled []string) {

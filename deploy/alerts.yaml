@@ -9,8 +9,10 @@ groups:
       - alert: ContractIsStalled
         expr: max by (topic, consumer) (ledger_consumer_stalled_seconds) > 60
       - alert: ContractHasNoReplica
-        expr: max by (topic, consumer) (ledger_consumer_replicas) == 0 and max by (topic, consumer) (ledger_consumer_backlog) > 0
+        expr: max by (topic, consumer) (ledger_consumer_replicas) == 0 and on (consumer) (ledger_consumer_backlog > 0 or ledger_consumer_retrying > 0)
         for: 10m
+      - alert: MessagesAreRetried
+        expr: max by (consumer, cause) (ledger_consumer_retrying_age_seconds{cause!~"later|behind"}) > 300
       - alert: MessagesAreParked
         expr: max(ledger_parked) > 0
         for: 10m

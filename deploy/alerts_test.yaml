@@ -35,6 +35,8 @@ tests:
       - { series: 'ledger_consumer_backlog{topic="t",consumer="stopped@1"}', values: 5x30 }
       - { series: 'ledger_consumer_stalled_seconds{topic="t",consumer="c@1"}', values: 0+60x30 }
       - { series: 'ledger_consumer_calls_owed{topic="t",consumer="c@1"}', values: 1+5x30 }
+      - { series: 'ledger_consumer_retrying_age_seconds{consumer="c@1",cause="failed"}', values: 0+60x30 }
+      - { series: 'ledger_consumer_retrying_age_seconds{consumer="c@1",cause="later"}', values: 0+60x30 }
       - { series: outbox_unsent, values: 1x30 }
       - { series: outbox_unsent_age_seconds, values: 0+60x30 }
       - { series: outbox_set_aside, values: 1x30 }
@@ -43,6 +45,7 @@ tests:
       - { eval_time: 25m, alertname: GrantsAreLate, exp_alerts: [{}] }
       - { eval_time: 25m, alertname: ContractIsStalled, exp_alerts: [{ exp_labels: { topic: t, consumer: c@1 } }] }
       - { eval_time: 25m, alertname: ContractHasNoReplica, exp_alerts: [{ exp_labels: { topic: t, consumer: stopped@1 } }] }
+      - { eval_time: 25m, alertname: MessagesAreRetried, exp_alerts: [{ exp_labels: { consumer: c@1, cause: failed } }] }
       - { eval_time: 25m, alertname: MessagesAreParked, exp_alerts: [{}] }
       - { eval_time: 25m, alertname: CallsAreOwed, exp_alerts: [{ exp_labels: { consumer: c@1 } }] }
       - { eval_time: 25m, alertname: LedgerHasAGap, exp_alerts: [{}] }

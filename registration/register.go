@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"example.com/bonuslab/shared/clock"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/postgres"
@@ -24,6 +25,7 @@ func (u users) register(ctx context.Context, tx *sql.Tx, form Form) (User, error
 	if err != nil {
 		return User{}, err
 	}
+	message.Time = clock.Now(ctx).UTC().Truncate(time.Microsecond)
 	user.RegisteredAt, err = save(ctx, tx, user, message.Time)
 	if errors.Is(err, sql.ErrNoRows) {
 		return User{}, problem.Conflict("this email address is registered already")

@@ -105,6 +105,8 @@ func (r *report) judge() {
 	slowerReplay := min(of(replayInto+"members@2"), of(replayInto+"welcome-bonus@2"))
 	r.atLeast("replay / first deliveries", slowerReplay/of("drain "+medium), 1)
 
+	r.judgeRetries()
+
 	r.atMost("latency / stock", of(latencyBonus+", median")/of(latencyStock+", median"), 0.01)
 	r.atMost("latency / stock polling every 10 ms", of(latencyBonus+", median")/of(latencyStockFast+", median"), 0.5)
 	r.atLeast("register / straight into PostgreSQL", of(intakeServices)/of(intakeDirect), 0.6)

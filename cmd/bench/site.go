@@ -32,13 +32,14 @@ var why = operation.Request{Reason: "benchmark", By: "bench"}
 // site is three fresh databases for one contender.
 type site struct {
 	*bench
-	urls    map[string]string // registration, bonus, bus
-	db      *sql.DB           // bonus
-	closers []func()
+	urls     map[string]string // registration, bonus, bus
+	db       *sql.DB           // bonus
+	programs string            // the bench's, unless another version is measured
+	closers  []func()
 }
 
 func (b *bench) withSite(ctx context.Context, use func(*site) error) (err error) {
-	s := &site{bench: b, urls: map[string]string{}}
+	s := &site{bench: b, urls: map[string]string{}, programs: b.programs}
 	defer func() {
 		for _, closer := range slices.Backward(s.closers) {
 			closer()

@@ -60,14 +60,6 @@ func connectionLost(err error) bool {
 	return ofNetwork
 }
 
-// Busy reports whether the server has refused a statement for the state that it is
-// in, and not for the data: short of resources, read-only, or without a privilege.
-func Busy(err error) bool {
-	code := Code(err)
-	shortOfResources := strings.HasPrefix(code, "53") || strings.HasPrefix(code, "58")
-	return shortOfResources || code == ReadOnlyTransaction || code == "42501"
-}
-
 // Stale reports whether a statement may have failed only because it was prepared
 // before a column changed its type. The next try prepares it again.
 func Stale(err error) bool {

@@ -34,14 +34,14 @@ func Of(ctx context.Context) Name {
 	return name
 }
 
-// Explorer tells a ledger that shared/explore runs it. Its tables are ready, and
-// no time passes: it never pauses, and never gives up waiting for a lock.
+// Explorer tells a ledger that shared/explore runs it, on tables that are ready.
+// The ledger sets the fields, which do the work of its Run one step after another.
 type Explorer struct {
-	// MakeCalls is set by the ledger. It makes the external calls that are due, one after another.
-	MakeCalls func(context.Context) error
+	WorkOffQueues func(context.Context) error // tries what is untried or due
+	MakeCalls     func(context.Context) error // makes the external calls that are due
 }
 
-// WithExplorer marks the context in which a ledger is made, and those of its messages.
+// WithExplorer marks the context in which a ledger is made.
 func WithExplorer(ctx context.Context, e *Explorer) context.Context {
 	return context.WithValue(ctx, explorerKey{}, e)
 }

@@ -124,8 +124,15 @@ func (r *run) finish(j *job, succeeded bool) {
 		r.requeue(j)
 	}
 
+	r.jobEnded = true
 	hasBackground := r.search.Background != nil || r.search.ledgerCalls
-	if hasBackground && !j.isBackground() && !slices.ContainsFunc(r.queue, (*job).isBackground) {
+	if hasBackground && !j.isBackground() {
+		r.planBackground()
+	}
+}
+
+func (r *run) planBackground() {
+	if !slices.ContainsFunc(r.queue, (*job).isBackground) {
 		r.queue = append(r.queue, &job{kind: backgroundJob})
 	}
 }

@@ -141,6 +141,9 @@ func (p *Process) work(ctx context.Context, kind jobKind, delivery *message.Mess
 	case sendJob:
 		return subject.Send(ctx, p)
 	case backgroundJob:
+		if err := p.workOffLedgersQueues(ctx); err != nil {
+			return err
+		}
 		if err := p.makeLedgersCalls(ctx); err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
@@ -19,6 +20,10 @@ import (
 func (s Subject) newLedger(ctx context.Context, p *Process, db *sql.DB) (*ledger.Ledger, error) {
 	config := s.Ledger(p)
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	config.SkipPauses = true
+	if p.run != nil {
+		config.Clock = p.run.clock
+	}
 	return ledger.New(ctx, db, config)
 }
 
@@ -39,6 +44,56 @@ func (p *Process) buildLedger(ctx context.Context) (message.NoPublishHandlerFunc
 		return nil, err
 	}
 	return l.Receive, nil
+}
+
+// planQueueWork adds the background work to a run whose ledger has something in a queue.
+func (r *run) planQueueWork(ctx context.Context) error {
+	working := func(c consumer) bool { return c.hasJob() && c.job.isBackground() }
+	if r.search.Ledger == nil || !r.jobEnded {
+		return nil
+	}
+	r.jobEnded = false
+	queued, err := postgres.One[bool](ctx, r.db.Pool, `SELECT EXISTS (SELECT FROM ledger_queue)`)
+	if err != nil || !queued {
+		return err
+	}
+	r.hasQueued = true
+	if !r.any(working) {
+		r.planBackground()
+	}
+	return nil
+}
+
+// workOffLedgersQueues first lets the time pass that a handler has asked for with ledger.Later.
+// If one asks again, the job fails: it comes again after the other jobs, but not for ever.
+func (p *Process) workOffLedgersQueues(ctx context.Context) error {
+	if !p.run.hasQueued {
+		return nil
+	}
+	const later = `SELECT due_at, last_error FROM ledger_queue WHERE cause = 'later' ORDER BY due_at DESC`
+	type waiting struct {
+		Due time.Time
+		Why string
+	}
+	before, err := postgres.Select[waiting](ctx, p.run.db.Pool, later)
+	if err != nil {
+		return err
+	}
+	if len(before) > 0 {
+		p.run.clock.Advance(max(0, before[0].Due.Sub(p.run.clock.Now())))
+	}
+
+	if err := p.ledger.WorkOffQueues(ctx); err != nil {
+		return err
+	}
+	after, err := postgres.Select[waiting](ctx, p.run.db.Pool, later)
+	if err != nil {
+		return err
+	}
+	if len(after) > 0 && after[0].Due.After(p.run.clock.Now()) {
+		return errors.New(after[0].Why)
+	}
+	return nil
 }
 
 // timePasses lets leases run out, and makes retries due.

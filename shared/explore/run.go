@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/bonuslab/shared/clock"
 	"example.com/bonuslab/shared/explore/internal/sandbox"
 )
 
@@ -23,6 +24,11 @@ type run struct {
 	outside   outside
 	newIDs    []string // pairs of a new id and the original one
 	sent      bool     // Send has returned nil
+
+	// For a subject with a Ledger.
+	clock     *clock.Clock // it stands still, or a retry could come due in one run and not in the next
+	jobEnded  bool         // since the last look at its queues
+	hasQueued bool         // they have had something
 
 	events chan event
 	jobs   []chan struct{} // each is closed when a job's goroutine ends

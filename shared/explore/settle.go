@@ -45,7 +45,7 @@ func (r *run) settle(ctx context.Context) error {
 		r.raced = true
 	}
 	r.collect()
-	return nil
+	return r.planQueueWork(ctx)
 }
 
 // charge counts a pause against those who caused it.

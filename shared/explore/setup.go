@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/bonuslab/shared/clock"
 	"example.com/bonuslab/shared/embeddedpg"
 	"example.com/bonuslab/shared/explore/internal/sandbox"
 	"example.com/bonuslab/shared/text"
@@ -21,9 +22,9 @@ import (
 // search is what all schedules of a subject share.
 type search struct {
 	Subject
-	usual       *defaultRule // nil if the subject has a rule of its own
-	ledgerCalls bool         // a contract makes external calls
-	deadline    time.Time
+	usual            *defaultRule // nil if the subject has a rule of its own
+	ledgerCalls      bool         // a contract makes external calls
+	opened, deadline time.Time
 
 	server    *embeddedpg.Server
 	template  *sandbox.Template
@@ -51,6 +52,7 @@ func open(ctx context.Context, url string, subject Subject) (*search, error) {
 
 	s := &search{
 		Subject:   subject,
+		opened:    time.Now().Truncate(time.Microsecond), // as exact as PostgreSQL
 		server:    server,
 		databases: make([]*sandbox.DB, subject.Bounds.Databases),
 		label:     rand.Text() + "/",
@@ -128,6 +130,7 @@ func (s *search) newRun(db *sandbox.DB, of schedule) *run {
 		schedule:  of,
 		queue:     s.jobs(),
 		consumers: make([]consumer, s.Bounds.Consumers),
+		clock:     clock.Stopped(s.opened),
 		events:    make(chan event, 4*mostConsumers),
 	}
 }

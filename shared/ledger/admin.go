@@ -56,13 +56,14 @@ type Route struct {
 func (l *Ledger) Routes() []Route {
 	log := l.config.Log
 	return []Route{
-		l.route("GET", "/evidence", httpapi.Paged(func(e Evidence) int64 { return e.Number }, l.evidence)),
+		l.route("GET", "/evidence", httpapi.JSON(l.evidencePage)),
 		l.route("GET", "/parked", httpapi.Paged(func(p Parked) int64 { return p.Number }, l.parked)),
 		l.route("GET", "/parked/{number}", httpapi.JSON(l.parkedInPath)),
 		l.route("POST", "/parked/discard", httpapi.Action(l.discard)),
 		l.route("POST", "/parked/resolve", httpapi.Action(l.resolve)),
 		l.route("GET", "/parked-summary", httpapi.JSON(l.parkedSummary)),
 		l.route("POST", "/parked/decide", httpapi.Job(log, l.decideParked)),
+		l.route("POST", "/retry", httpapi.Job(log, l.retryNow)),
 		l.route("POST", "/retire", httpapi.Action(l.retire)),
 		l.route("POST", "/replay", httpapi.Job(log, l.replay)),
 		l.route("GET", "/operations", httpapi.Paged(func(o PastOperation) int64 { return o.Number }, l.operations)),

@@ -3,166 +3,179 @@ package ledger
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"example.com/bonuslab/internal/pgerr"
 	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/internal/published"
-	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/clock"
 )
 
-// batch is some deliveries, and the consumers that get them. Usually it is one
-// transaction. It can be cut in three ways, and the first two make smaller batches:
-//   - shards run at the same time, each with its own subjects (concurrent.go);
-//   - parts run one after another, if the whole meets a lock or is too slow (retry.go);
-//   - pieces share a transaction, and find the message that a handler fails on (failures.go).
+// batch is some deliveries, and the consumers that get them, in one transaction.
 type batch struct {
 	ledger     *Ledger
 	deliveries []*delivery
 	consumers  []*consumer
+	origin     origin
+	timeLimit  time.Duration
 
-	fromBroker, fromQueue bool // neither, in a replay
-	mayQueue              bool // this process works off the queues of its consumers
-	queueAll              bool // no handler is to run now
-	interruptible         bool // the transaction is given up when its context ends
-
-	before, after hook
-	from          int  // where the deliveries begin, if they are part of a larger batch
-	fits          *int // how many deliveries the next transaction takes; all if nil
-
-	// pieces, unless 0, is the size of the pieces in which handlers get the
-	// batch. A message that one fails on is then parked, and the rest commit.
-	pieces int
-	failed Failures
+	before, after hook // may be nil
 }
 
-// hook runs inside the transaction that holds the deliveries from one index up to another.
-type hook func(ctx context.Context, tx *sql.Tx, from, to int) error
+// origin is where a batch comes from.
+type origin int
 
-// process commits a batch, in as many transactions as retry.go finds necessary.
-func (b batch) process(ctx context.Context) ([]*outcome, error) {
-	outcomes, err := b.inParts(ctx, func(part batch) ([]*outcome, error) {
-		ctx, began := published.Watch(ctx), time.Now()
-		outcomes, err := part.retryHandlers(ctx)
-		if err == nil {
-			b.ledger.report(ctx, began, outcomes)
-			part.wakeQueued(outcomes)
-		}
-		return outcomes, err
-	})
-	if err != nil && (b.fromBroker || b.fromQueue) && !errors.Is(err, errTaken) {
-		b.noteTrouble(err)
-	}
-	return outcomes, err
-}
+const (
+	fromBroker  origin = iota
+	fromFailure        // from the broker, and it has just failed: it goes to the queue, and no handler runs
+	fromQueue
+	fromRetry  // from the queue, where it has waited for this time
+	fromCaller // who waits for its decisions, as a replay does: nothing is queued
+)
 
-func (b batch) noteTrouble(err error) {
-	for _, c := range b.consumers {
-		c.health.noteTrouble(err)
-	}
+// hook runs inside a batch's transaction.
+type hook = func(context.Context, *sql.Tx) error
+
+// try is one transaction of a batch.
+type try struct {
+	batch
+	lockWait time.Duration
+
+	handling      bool                 // it has reached its handlers
+	current, last atomic.Pointer[call] // of a plain handler: the one under way, and the latest to begin
+	queued        []*consumer          // whose queue it has added to
 }
 
 // planOnce is for the look-up in the inbox, which takes longer to plan than to run.
 const planOnce = `SET LOCAL plan_cache_mode = force_generic_plan;`
 
-// transact is one try: all of the batch commits, or none of it.
-func (b batch) transact(ctx context.Context) (outcomes []*outcome, err error) {
-	if !b.interruptible {
-		ctx = context.WithoutCancel(ctx)
+// tryOnce commits all of a batch, or none of it. It returns an outcome for each delivery and consumer,
+// in the order of arrival, but for those that it queues. Its error is a *failure, or an outage.
+func (b batch) tryOnce(ctx context.Context) ([]*outcome, error) {
+	began := time.Now()
+	ctx = published.Watch(clock.With(ctx, b.ledger.config.Clock))
+	t := &try{batch: b, lockWait: b.patience().lockWait()}
+	outcomes, err := t.transact(ctx)
+	if err != nil {
+		return outcomes, err
 	}
-	most := limits.TransactionTime
-	if len(b.deliveries) > 1 { // fewer will be faster
-		most = 2 * limits.HandlerTime
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, most, errTooSlow)
-	defer cancel()
-	committing := false
-	err = pgtx.Run(ctx, b.ledger.db, pgtx.ByIndex+planOnce+lockContracts+forbidCommit, func(tx *sql.Tx) (err error) {
-		if b.before != nil {
-			err = b.before(ctx, tx, b.from, b.from+len(b.deliveries))
-		}
-		if err == nil {
-			outcomes, err = b.decide(ctx, tx)
-		}
-		if err == nil && b.after != nil {
-			err = b.after(ctx, tx, b.from, b.from+len(b.deliveries))
-		}
-		committing = err == nil
-		return err
-	})
-	switch stopped, located := errors.AsType[stoppedAt](err); {
-	case err != nil && len(b.deliveries) > 1 && errors.Is(context.Cause(ctx), errTooSlow):
-		if err = errTimeIsUp; located {
-			err = stoppedAt{err, stopped.delivery}
-		}
-	case committing:
-		err = afterHandler(err)
-	}
-	return outcomes, err
+	b.ledger.report(ctx, began, outcomes)
+	t.wakeWorkers(outcomes)
+	return outcomes, nil
 }
 
-// decide checks the messages, keeps their bytes, takes receipts, runs the
-// handlers, records the evidence and parks what failed. It returns an outcome
-// for each delivery and consumer, in the order of arrival, but for those that it queues.
-func (b batch) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
-	outcomes, accepted := b.check()
-	known, err := b.ledger.addToInbox(ctx, tx, b.deliveries, b.consumers)
+// patience is one for retries, and another for the rest: a row that stays locked must not make everyone impatient.
+func (b batch) patience() *patience {
+	if b.origin == fromRetry {
+		return &b.ledger.retryPatience
+	}
+	return &b.ledger.patience
+}
+
+func (t *try) transact(ctx context.Context) ([]*outcome, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, t.timeLimit, errOutOfTime)
+	defer cancel()
+	tx, err := pgtx.Begin(ctx, t.ledger.db, pgtx.ByIndex+planOnce+lockContracts+forbidCommit)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = tx.Rollback() }()
+
+	outcomes, err := t.work(ctx, tx)
+	if err != nil {
+		// A handler's EOF may come from a file. Only the rollback shows whether our connection is lost.
+		return outcomes, t.explain(ctx, err, pgerr.Unreachable(tx.Rollback()))
+	}
+	if err := tx.Commit(); err != nil {
+		return nil, t.explain(ctx, fmt.Errorf("commit: %w", err), pgerr.Unreachable(err))
+	}
+	return outcomes, nil
+}
+
+// explain makes a failure of an error that a handler may have caused.
+func (t *try) explain(ctx context.Context, err error, lost bool) error {
+	if !t.handling {
+		return err
+	}
+	f := t.diagnose(ctx, err, lost)
+	if f.cause == Locked || t.lastCallTook() >= t.lockWait { // a handler may have hidden what it waited for
+		t.patience().waitedInVain()
+	}
+	return f
+}
+
+func (t *try) work(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
+	if t.before != nil {
+		if err := t.before(ctx, tx); err != nil {
+			return nil, err
+		}
+	}
+	outcomes, err := t.decide(ctx, tx)
+	if err != nil || t.after == nil {
+		return outcomes, err
+	}
+	return outcomes, t.after(ctx, tx)
+}
+
+// decide checks the messages, keeps their bytes, takes receipts, runs the handlers,
+// queues what must wait, records the evidence and parks what cannot be used.
+func (t *try) decide(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
+	outcomes := t.check()
+	known, err := t.ledger.addToInbox(ctx, tx, t.deliveries, t.consumers)
 	if err != nil {
 		return nil, fmt.Errorf("keep the messages: %w", err)
 	}
-	now, later, tombstones, err := b.route(ctx, tx)
+	routes, err := t.route(ctx, tx)
 	if err != nil {
 		return nil, fmt.Errorf("find the running contracts: %w", err)
 	}
-	outcomes = slices.DeleteFunc(outcomes, func(o *outcome) bool { return !slices.Contains(now, o.consumer) })
+	if routes.anyForgotten() {
+		if err := t.skipForgotten(ctx, tx, outcomes); err != nil {
+			return nil, fmt.Errorf("look for forgotten subjects: %w", err)
+		}
+	}
+	if err := t.ledger.leaveToOthers(ctx, tx, outcomes); err != nil {
+		return nil, fmt.Errorf("find the running contracts: %w", err)
+	}
+
+	outcomes, held := t.holdBack(routes, outcomes)
 	for _, o := range outcomes {
 		key := evidenceKeyOf(o.consumer.name, o.identity(), o.inbox)
 		o.kind = deliveryKind(o.replayed, known.seen[key])
 		known.seen[key] = true
 	}
-	if tombstones {
-		if err := b.skipForgotten(ctx, tx, outcomes, accepted); err != nil {
-			return nil, fmt.Errorf("look for forgotten subjects: %w", err)
-		}
-	}
-	if err := b.ledger.leaveToOthers(ctx, tx, outcomes); err != nil {
-		return nil, fmt.Errorf("find the running contracts: %w", err)
-	}
-	if err := b.runHandlers(ctx, tx, now, accepted); err != nil {
+	if err := t.runHandlers(ctx, tx, outcomes); err != nil {
 		return nil, err
 	}
-	for _, w := range later {
-		if err := b.enqueue(ctx, tx, w, accepted); err != nil {
-			return nil, afterHandler(fmt.Errorf("queue for %s: %w", w.Name, err))
-		}
+	if err := t.enqueue(ctx, tx, routes, held); err != nil {
+		return nil, err
 	}
-	if err := recordEvidence(ctx, tx, b.deliveries, outcomes); err != nil {
-		return nil, afterHandler(fmt.Errorf("record the evidence: %w", err))
+	if err := recordEvidence(ctx, tx, t.deliveries, outcomes); err != nil {
+		return nil, fmt.Errorf("record the evidence: %w", err)
 	}
-	if err := b.ledger.park(ctx, tx, outcomes, known.seenBefore); err != nil {
+	if err := t.ledger.park(ctx, tx, outcomes, known.seenBefore); err != nil {
 		return nil, fmt.Errorf("park: %w", err)
 	}
 	return outcomes, nil
 }
 
 // check makes an outcome for each delivery and consumer. Those that are accepted have no decision yet.
-func (b batch) check() (outcomes []*outcome, accepted map[*consumer][]*outcome) {
-	outcomes = make([]*outcome, len(b.deliveries)*len(b.consumers))
+func (b batch) check() []*outcome {
+	outcomes := make([]*outcome, len(b.deliveries)*len(b.consumers))
 	inParallel(len(b.deliveries), func(i int) {
 		for j, c := range b.consumers {
-			outcomes[i*len(b.consumers)+j] = c.check(b.deliveries[i])
+			o := c.check(b.deliveries[i])
+			o.addRecord()
+			outcomes[i*len(b.consumers)+j] = o
 		}
 	})
-	accepted = map[*consumer][]*outcome{}
-	for _, o := range outcomes {
-		if reason, failed := b.failed[failure{o.consumer.name, o.digest}]; failed {
-			o.set(HandlerFailed, reason)
-		}
-		if o.decision == "" {
-			accepted[o.consumer] = append(accepted[o.consumer], o)
-		}
-	}
-	return outcomes, accepted
+	return outcomes
+}
+
+// acceptedBy are the outcomes of one consumer that have no decision yet.
+func acceptedBy(c *consumer, outcomes []*outcome) []*outcome {
+	return slices.DeleteFunc(slices.Clone(outcomes), func(o *outcome) bool { return o.consumer != c || o.decision != "" })
 }

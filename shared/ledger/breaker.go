@@ -15,6 +15,7 @@ type breaker struct {
 	failures  int // in a row
 	pause     time.Duration
 	until     time.Time
+	restUntil time.Time // as the receiver has asked; a call that was under way and succeeds does not end it
 }
 
 const (
@@ -29,12 +30,31 @@ func (b *breaker) allowed() int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
+	case time.Now().Before(b.restUntil):
+		return 0
 	case b.failures < fewFailures:
 		return min(firstCalls+b.successes, callsAtOnce)
 	case time.Now().Before(b.until):
 		return 0
 	}
 	return 1
+}
+
+// restFor allows no call for a while.
+func (b *breaker) restFor(pause time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if until := time.Now().Add(pause); until.After(b.restUntil) {
+		b.restUntil = until
+	}
+}
+
+// reset is for an operator who expects the receiver to work again.
+func (b *breaker) reset() {
+	b.note(nil)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.restUntil = time.Time{}
 }
 
 // note takes in the outcome of a call, and says whether calls are paused.

@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"hash/crc32"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -49,8 +48,13 @@ func (b batch) isKeptWholeBy(c *consumer) bool {
 
 var errOtherServer = errors.New("the database was restarted or replaced during a batch")
 
-// processShards runs before and after once each, so that after speaks for the whole batch.
-func (b batch) processShards(ctx context.Context, shards [][]*delivery) error {
+// processInShards runs before and after once each, so that after speaks for the whole batch.
+// A shard that fails is queued alone: the others have had their effect.
+func (b batch) processInShards(ctx context.Context) error {
+	shards := b.shards()
+	if shards == nil {
+		return b.process(ctx)
+	}
 	var serverStarted time.Time
 	if err := b.runAlone(ctx, b.before, &serverStarted); err != nil {
 		return err
@@ -63,34 +67,31 @@ func (b batch) processShards(ctx context.Context, shards [][]*delivery) error {
 
 func (b batch) runTogether(ctx context.Context, shards [][]*delivery) error {
 	errs := make([]error, len(shards))
-	failed := make([]Failures, len(shards))
 	var running sync.WaitGroup
 	for i, deliveries := range shards {
-		failed[i] = maps.Clone(b.failed)
+		if len(deliveries) == 0 {
+			continue
+		}
 		shard := b
 		shard.deliveries = deliveries
-		shard.failed = failed[i]
 		shard.before = nil
 		shard.after = nil
 		running.Go(func() {
 			defer recoverPanic(&errs[i])
-			_, errs[i] = shard.process(ctx)
+			errs[i] = shard.process(ctx)
 		})
 	}
 	running.Wait()
-	for _, found := range failed {
-		maps.Copy(b.failed, found)
-	}
 	return cmp.Or(errs...)
 }
 
-// runAlone gives a hook a transaction of its own, which finishes even if ctx ends.
+// runAlone gives a hook a transaction of its own.
 // It refuses another server than the first call met: a failover may have lost what the shards committed.
 func (b batch) runAlone(ctx context.Context, hook hook, serverStarted *time.Time) error {
 	if b.before == nil && b.after == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limits.TransactionTime)
+	ctx, cancel := context.WithTimeout(ctx, limits.TransactionTime)
 	defer cancel()
 	return pgtx.Run(ctx, b.ledger.db, pgtx.ByIndex, func(tx *sql.Tx) error {
 		started, err := postgres.One[time.Time](ctx, tx, `SELECT pg_postmaster_start_time()`)
@@ -104,6 +105,6 @@ func (b batch) runAlone(ctx context.Context, hook hook, serverStarted *time.Time
 		if hook == nil {
 			return nil
 		}
-		return hook(ctx, tx, 0, len(b.deliveries))
+		return hook(ctx, tx)
 	})
 }

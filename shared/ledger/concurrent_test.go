@@ -50,7 +50,7 @@ func withSubject(id int, orderID string) ledger.Incoming {
 func TestALargeBatchRunsInSeveralTransactionsAndKeepsEachSubjectsOrder(t *testing.T) {
 	s, b := openNoting(t, noting("noting@1", true)), largeBatch(limits.ConcurrentFrom)
 	var handledBeforeAfter []int64
-	b.After = func(context.Context, *sql.Tx, int, int) error {
+	b.After = func(context.Context, *sql.Tx) error {
 		handledBeforeAfter = append(handledBeforeAfter, Number(t, s.db, `SELECT count(*) FROM handled`))
 		return nil
 	}
@@ -75,7 +75,7 @@ func TestALargeBatchRunsInSeveralTransactionsAndKeepsEachSubjectsOrder(t *testin
 func TestAFailedShardFailsItsBatchAndTheOthersAreNotHandledAgain(t *testing.T) {
 	s, b := openNoting(t, noting("noting@1", true)), largeBatch(limits.ConcurrentFrom)
 	ranAfter := 0
-	b.After = func(context.Context, *sql.Tx, int, int) error { ranAfter++; return nil }
+	b.After = func(context.Context, *sql.Tx) error { ranAfter++; return nil }
 	Exec(t, s.db, `ALTER TABLE ledger_inbox ADD CONSTRAINT outage CHECK (subject <> 'order-7')`)
 	Refused(t, s.ReceiveBatch(t.Context(), b), "outage")
 	Equal(t, "runs of After", ranAfter, 0)
@@ -85,6 +85,23 @@ func TestAFailedShardFailsItsBatchAndTheOthersAreNotHandledAgain(t *testing.T) {
 	Exec(t, s.db, `ALTER TABLE ledger_inbox DROP CONSTRAINT outage`)
 	Check(t, s.ReceiveBatch(t.Context(), b))
 	Equal(t, "rows", Number(t, s.db, `SELECT count(*) FROM handled`), limits.ConcurrentFrom)
+}
+
+func TestOnlyTheShardWhoseHandlerFailsIsQueued(t *testing.T) {
+	unguarded := noting("noting@1", true)
+	unguarded.Unguarded = true
+	s, b := openNoting(t, unguarded), largeBatch(limits.ConcurrentFrom)
+	Exec(t, s.db, `ALTER TABLE handled ADD CONSTRAINT bug CHECK (subject <> 'order-7')`)
+	Check(t, s.ReceiveBatch(t.Context(), b))
+	handled := Number(t, s.db, `SELECT count(*) FROM handled`)
+	Equal(t, "some are handled, and some are not", handled > 0 && handled < limits.ConcurrentFrom, true)
+
+	Exec(t, s.db, `ALTER TABLE handled DROP CONSTRAINT bug`)
+	s.run()
+	Eventually(t, "the queue is empty", func() bool { return len(s.settle()) == 0 })
+	Equal(t, "rows", Number(t, s.db, `SELECT count(*) FROM handled`), limits.ConcurrentFrom)
+	Equal(t, "messages out of order", Number(t, s.db, `
+		SELECT count(*) FROM handled a JOIN handled b USING (subject) WHERE a.message < b.message AND a.turn > b.turn`), 0)
 }
 
 func TestAPanicInAShardFailsItsBatch(t *testing.T) {
@@ -122,7 +139,7 @@ func TestAfterDoesNotVouchForShardsThatAnotherServerCommitted(t *testing.T) {
 		}
 	}
 	b := largeBatch(limits.ConcurrentFrom)
-	b.After = func(context.Context, *sql.Tx, int, int) error { return nil }
+	b.After = func(context.Context, *sql.Tx) error { return nil }
 	Refused(t, shop{T: t, db: db}.restart(config).ReceiveBatch(t.Context(), b), "restarted or replaced")
 }
 

@@ -24,6 +24,7 @@ type consumer struct {
 	resultVersion          int
 	unguarded, enabled     bool
 	concurrent             bool
+	retries                []time.Duration
 
 	effect      EffectKind
 	table, key  string
@@ -32,11 +33,12 @@ type consumer struct {
 	hasCall     bool
 	hasOwnKey   bool // else a call's key is its subject
 
-	read    func(version int, data []byte) (events.Data, error)
-	handle  func(context.Context, *sql.Tx, []*outcome) (effective []*outcome, err error)
-	skip    func(events.Data) bool
-	callKey func(*outcome) string
-	call    func(ctx context.Context, o *outcome, key string) error
+	read      func(version int, data []byte) (events.Data, error)
+	handleOne func(context.Context, *sql.Tx, *outcome) (done bool, err error)              // nil for an external effect
+	handleAll func(context.Context, *sql.Tx, []*outcome) (effective []*outcome, err error) // nil if there is no such handler
+	skip      func(events.Data) bool
+	callKey   func(*outcome) string
+	call      func(ctx context.Context, o *outcome, key string) error
 
 	hasQueue, hasCalls chan struct{} // wake its workers
 	health             health
@@ -54,6 +56,7 @@ func (c Contract[T]) consumer() *consumer {
 		resultVersion: c.ResultVersion,
 		unguarded:     c.Unguarded,
 		concurrent:    c.Concurrent,
+		retries:       slices.Clone(c.Retries),
 
 		effect:      c.Effect.kind,
 		table:       c.Effect.table,
@@ -64,7 +67,6 @@ func (c Contract[T]) consumer() *consumer {
 		hasOwnKey:   c.Effect.receiver.Key != nil,
 
 		read:    c.read,
-		handle:  c.handle,
 		skip:    c.skip,
 		callKey: c.callKey,
 		call:    c.call,
@@ -73,8 +75,16 @@ func (c Contract[T]) consumer() *consumer {
 		hasCalls: make(chan struct{}, 1),
 		health:   health{progressed: time.Now()},
 	}
+	if c.Retries == nil {
+		erased.retries = defaultRetries()
+	}
 	if c.Effect.kind == ExternalEffect {
-		erased.handle = erased.queueCalls
+		erased.handleAll = erased.queueCalls
+		return erased
+	}
+	erased.handleOne = c.handleOne
+	if c.Effect.twin != nil {
+		erased.handleAll = c.handleAll
 	}
 	return erased
 }
@@ -124,6 +134,8 @@ func (l *Ledger) checkContract(c *consumer) error {
 	case !complete || external && c.callTimeout <= 0:
 		return fmt.Errorf("contract %s needs an owner, sources, a type, a reader, a result version and an effect, "+
 			"and a receiver needs a timeout", c.name)
+	case slices.ContainsFunc(c.retries, func(pause time.Duration) bool { return pause < 0 }):
+		return fmt.Errorf("contract %s has a negative pause in its Retries", c.name)
 	case external && !c.hasCall:
 		return fmt.Errorf("the receiver of contract %s needs a Call", c.name)
 	}
@@ -155,6 +167,11 @@ func (l *Ledger) findEnabled(name string) (*consumer, error) {
 
 func (l *Ledger) enabled() []*consumer {
 	return slices.DeleteFunc(slices.Clone(l.consumers), func(c *consumer) bool { return !c.enabled })
+}
+
+// runs says whether a contract is enabled in this replica.
+func (l *Ledger) runs(contract string) bool {
+	return slices.ContainsFunc(l.consumers, func(c *consumer) bool { return c.enabled && c.name == contract })
 }
 
 // consumersOf are the enabled consumers of a message type.

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"errors"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -19,6 +20,11 @@ type Contract[T events.Data] struct {
 	Readers       Readers[T] // from a message's data to a T
 	ResultVersion int        // of what the effect writes, from 1; the evidence names it
 	Effect        Effect[T]  // from Handle, Project or External
+
+	// Retries are the pauses between the attempts at a message whose handler fails. After the
+	// last attempt it is parked. If nil, they double from 100 ms to 5 minutes, for about an hour.
+	// An empty list allows one attempt.
+	Retries []time.Duration
 
 	// Leaves names, by schema version, another contract of this type that reads
 	// it. While that one runs, this one passes over the version and does not park it.

@@ -1,5 +1,7 @@
 package ledger
 
+import "slices"
+
 // Decision is what a consumer made of one delivery.
 type Decision string
 
@@ -18,16 +20,23 @@ const (
 	ManualDecision   Decision = "manual-decision-required"
 )
 
+// These two are about a delivery in the queue. They neither leave a receipt nor park.
+const (
+	Retrying Decision = "retrying"             // it waits for another try; shown with the evidence, and not stored
+	Dropped  Decision = "dropped-when-retired" // an operator has retired the contract before it had the message
+)
+
 // usualReasons are not stored with each row.
 var usualReasons = map[Decision]string{
 	Recorded:       "the effect was written",
 	Suppressed:     "a receipt for this source and id exists",
 	AlreadyPresent: "no receipt, but the business key says that it is done",
+	Dropped:        "the contract was retired while the message waited for it",
 }
 
 // Parks says whether the decision sets its message aside for a person.
 func (d Decision) Parks() bool {
-	return d != Recorded && d != Suppressed && d != AlreadyPresent && d != LeftToAnother
+	return !slices.Contains([]Decision{Recorded, Suppressed, AlreadyPresent, LeftToAnother, Retrying, Dropped}, d)
 }
 
 // DeliveryKind is how a message reached a consumer.

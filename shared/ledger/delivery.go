@@ -25,6 +25,12 @@ type delivery struct {
 
 	forgotten bool // its subject has a tombstone
 
+	// Its row in the queue, if it comes from there.
+	queued      int64
+	queuedTries int
+
+	records map[*consumer]*record // of the consumers that have tried it in vain
+
 	// Its row in the inbox.
 	inbox    int64
 	digest   digest

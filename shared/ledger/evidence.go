@@ -5,12 +5,14 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"net/url"
+	"net/http"
+	"slices"
 	"time"
 
 	"example.com/bonuslab/internal/httpapi"
 	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/internal/seam"
+	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
 )
@@ -29,6 +31,7 @@ type Evidence struct {
 	Reason        string               `json:"reason"`
 	At            time.Time            `json:"at"`
 	Operation     *operation.Operation `json:"operation"`
+	Retry         *Retry               `json:"retry,omitzero"` // only if the decision is Retrying; Number is then 0
 }
 
 func recordEvidence(ctx context.Context, tx *sql.Tx, deliveries []*delivery, outcomes []*outcome) error {
@@ -40,6 +43,9 @@ func recordEvidence(ctx context.Context, tx *sql.Tx, deliveries []*delivery, out
 				return err
 			}
 		}
+	}
+	if len(outcomes) == 0 {
+		return nil
 	}
 	return postgres.Exec(seam.At(ctx, seam.RecordEvidence), tx, `
 		INSERT INTO ledger_evidence
@@ -61,17 +67,53 @@ func recordEvidence(ctx context.Context, tx *sql.Tx, deliveries []*delivery, out
 		postgres.Array(outcomes, (*outcome).operationID))
 }
 
-func (l *Ledger) evidence(ctx context.Context, query url.Values, window httpapi.Window) ([]Evidence, error) {
+// evidencePage ends the last page with the deliveries that wait for another try.
+func (l *Ledger) evidencePage(ctx context.Context, r *http.Request) (page httpapi.Page[Evidence], err error) {
+	query := r.URL.Query()
 	of := Selection{Source: query.Get("source"), ID: query.Get("id"), User: query.Get("user")}
 	if err := of.check(); err != nil {
-		return nil, err
+		return page, err
 	}
+	waiting, err := l.retriesOf(ctx, of, limits.PageSize) // first, since they move from there into the evidence
+	if err != nil {
+		return page, err
+	}
+	number := func(e Evidence) int64 { return e.Number }
+	page, err = httpapi.ReadPage(query, number, func(w httpapi.Window) ([]Evidence, error) { return l.evidence(ctx, of, w) })
+	if err != nil || page.Next != nil {
+		return page, err
+	}
+	for _, retry := range waiting {
+		page.Items = append(page.Items, retry.asEvidence(page.Items))
+	}
+	return page, nil
+}
+
+func (r Retry) asEvidence(before []Evidence) Evidence {
+	seen := slices.ContainsFunc(before, func(e Evidence) bool {
+		return e.Consumer == r.Consumer && e.Source == r.Source && e.ID == r.ID
+	})
+	return Evidence{
+		Consumer:     r.Consumer,
+		Source:       r.Source,
+		ID:           r.ID,
+		Type:         r.Type,
+		DeliveryKind: deliveryKind(false, seen),
+		Decision:     Retrying,
+		Reason:       r.Reason,
+		At:           r.Since,
+		Retry:        &r,
+	}
+}
+
+func (l *Ledger) evidence(ctx context.Context, of Selection, window httpapi.Window) ([]Evidence, error) {
 	all, err := postgres.Select[Evidence](pgtx.With(ctx, pgtx.ByIndex), l.db, `
 		SELECT e.number, consumer, source, i.id, type, schema_version, result_version,
 		       delivery_kind, decision, e.reason, e.at,
 		       (SELECT json_build_object('id', id, 'kind', kind, 'detail', detail, 'by', who,
 		                                 'reason', reason, 'at', `+operationTime+`)
-		        FROM ledger_operations WHERE id = e.operation)
+		        FROM ledger_operations WHERE id = e.operation),
+		       NULL
 		FROM ledger_inbox i, LATERAL (SELECT * FROM ledger_evidence WHERE inbox = i.number OFFSET 0) e
 		WHERE `+selected+` AND e.number > $4 ORDER BY e.number LIMIT $5`,
 		of.Source, of.ID, of.User, window.After, window.Limit)

@@ -25,7 +25,7 @@ func External[T events.Data](receiver Receiver[T]) Effect[T] {
 // Receiver is another system.
 type Receiver[T events.Data] struct {
 	// Call makes the call. The key is the same on every try: pass it on as the idempotency key.
-	// An error means that the outcome is unknown, unless it wraps ErrNotSent or ErrRefused.
+	// An error means that the outcome is unknown, unless it wraps ErrNotSent, ErrRefused, Later or Permanent.
 	Call    func(ctx context.Context, m Message[T], key string) error
 	Timeout time.Duration
 
@@ -79,10 +79,10 @@ func (c *consumer) queueCalls(ctx context.Context, tx *sql.Tx, accepted []*outco
 	for i, o := range accepted {
 		keys[i] = c.callKey(o)
 		if keys[i] == "" {
-			return nil, errors.New("the key of its call is empty")
+			return nil, Permanent(errors.New("the key of its call is empty"))
 		}
 		if err := text.Check("the key of its call", keys[i], limits.IDBytes); err != nil {
-			return nil, err
+			return nil, Permanent(err)
 		}
 	}
 	queued := map[int64]int{}

@@ -39,7 +39,7 @@ func (l *Ledger) resolveItems(
 	}
 
 	for _, c := range l.consumers {
-		c.breaker.note(nil) // the operator expects the receiver to work again
+		c.breaker.reset()
 	}
 	intents, err := settleCalls(ctx, tx, numbers, "pending")
 	if err != nil {

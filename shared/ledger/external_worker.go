@@ -50,23 +50,6 @@ func (l *Ledger) makeCalls(ctx context.Context, c *consumer) {
 	}
 }
 
-// makeDueCalls is one round of makeCalls, with no goroutines, for the explorer.
-func (l *Ledger) makeDueCalls(ctx context.Context) error {
-	for _, c := range l.enabled() {
-		if c.effect != ExternalEffect {
-			continue
-		}
-		leases, err := l.lease(ctx, c, callsAtOnce)
-		for _, held := range leases {
-			err = errors.Join(err, l.makeCall(ctx, c, held, time.Now().Add(limits.TransactionTime)))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (l *Ledger) lease(ctx context.Context, c *consumer, most int) ([]lease, error) {
 	if most <= 0 {
 		return nil, nil
@@ -107,7 +90,7 @@ func retryOutage(ctx context.Context, do func() error) error {
 		if !postgres.Transient(err) || ctx.Err() != nil || time.Since(began) > limits.TransactionTime {
 			return err
 		}
-		backOff(ctx, 2)
+		wait.Pause(ctx, limits.FirstRetry, nil)
 	}
 }
 
@@ -123,15 +106,17 @@ func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline
 
 	o := &outcome{delivery: kept[0], consumer: c}
 	failure := c.tryCall(ctx, o, held, deadline)
+	_, isPermanent := errors.AsType[permanentError](failure)
+	_, isLater := errors.AsType[laterError](failure)
 	switch {
 	case failure == nil:
 		o.set(Recorded, "the receiver took the call")
-	case errors.Is(failure, ErrRefused):
+	case errors.Is(failure, ErrRefused), isPermanent:
 		o.set(HandlerFailed, text.Short(failure.Error(), 300))
-	case errors.Is(failure, ErrNotSent), c.idempotent && !held.Unsafe:
+	case errors.Is(failure, ErrNotSent), isLater, c.idempotent && !held.Unsafe:
 		l.config.Log.Warn("an external call failed; trying again",
 			"consumer", c.name, "source", o.Source, "id", o.ID, "error", failure)
-		return retryOutage(ctx, func() error { return l.postponeCall(ctx, held) })
+		return retryOutage(ctx, func() error { return l.postponeCall(ctx, held, pauseAskedBy(failure)) })
 	default:
 		o.set(ManualDecision, "the outcome is unknown and the receiver has no idempotency contract: "+
 			text.Short(failure.Error(), 300))
@@ -169,18 +154,28 @@ func (c *consumer) tryCall(ctx context.Context, o *outcome, held lease, deadline
 	return failure
 }
 
-func (l *Ledger) postponeCall(ctx context.Context, held lease) error {
+func (l *Ledger) postponeCall(ctx context.Context, held lease, atLeast time.Duration) error {
 	return postgres.Exec(ctx, l.db, `
 		UPDATE ledger_intents
 		SET state = CASE WHEN idempotent THEN 'calling' ELSE 'pending' END,
-			due_at = now() + make_interval(secs => 2 ^ least(attempts - 2, 4))
-		WHERE number = $1 AND attempts = $2 AND state = 'calling'`, held.Number, held.Attempts)
+			due_at = now() + make_interval(secs => greatest(2 ^ least(attempts - 2, 4), $3))
+		WHERE number = $1 AND attempts = $2 AND state = 'calling'`, held.Number, held.Attempts, atLeast.Seconds())
+}
+
+// pauseAskedBy is how long the receiver wants to be left alone, within a limit.
+func pauseAskedBy(failure error) time.Duration {
+	later, _ := errors.AsType[laterError](failure)
+	return min(later.pause, limits.LongestCallPause)
 }
 
 func (c *consumer) noteCall(failure error) {
 	trouble := ""
 	if c.breaker.note(failure) {
 		trouble = "calls are slowed, since the receiver keeps failing: " + text.Short(failure.Error(), 200)
+	}
+	if pause := pauseAskedBy(failure); pause > 0 {
+		c.breaker.restFor(pause)
+		trouble = "calls are paused: " + text.Short(failure.Error(), 200)
 	}
 	c.health.update(func(h *health) { h.callTrouble = trouble })
 }

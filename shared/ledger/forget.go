@@ -25,7 +25,7 @@ const forgottenReason = "its subject was forgotten"
 
 // Forget erases the messages of one type that are certainly about a subject, and says how many.
 // [Ledger.Doubtful] lists those that only mention it. Forget waits a bounded time
-// for the messages that a running contract has yet to handle.
+// for the messages that a running contract has yet to try. It drops those that wait for a retry.
 //
 // also, unless nil, runs in the same transaction: there the caller deletes what its handlers
 // have stored, and records the operation. Its error undoes it all, except that
@@ -111,7 +111,7 @@ func stillNeeded(ctx context.Context, tx *sql.Tx, numbers []int64) (string, erro
 		SELECT coalesce(
 			(SELECT name || ' has yet to handle a message about this user'
 			 FROM ledger_queue JOIN ledger_contracts c ON name = consumer
-			 WHERE inbox = ANY ($1) AND `+isLive+` LIMIT 1),
+			 WHERE inbox = ANY ($1) AND `+isUntried+` AND `+isLive+` LIMIT 1),
 			(SELECT name || ' still owes an external call about this user'
 			 FROM ledger_intents JOIN ledger_contracts ON name = consumer
 			 WHERE inbox = ANY ($1) AND state IN ('pending', 'calling') AND retired_at IS NULL LIMIT 1),

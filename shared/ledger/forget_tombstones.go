@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"database/sql"
-	"slices"
 	"strings"
 
 	"example.com/bonuslab/shared/postgres"
@@ -16,9 +15,7 @@ func addTombstone(ctx context.Context, tx *sql.Tx, eventType, subject string) er
 }
 
 // skipForgotten erases and suppresses the deliveries whose subject has a tombstone.
-func (b batch) skipForgotten(
-	ctx context.Context, tx *sql.Tx, outcomes []*outcome, accepted map[*consumer][]*outcome,
-) error {
+func (b batch) skipForgotten(ctx context.Context, tx *sql.Tx, outcomes []*outcome) error {
 	subjects := make([]string, len(b.deliveries))
 	for i, d := range b.deliveries {
 		subjects[i] = d.about
@@ -50,9 +47,6 @@ func (b batch) skipForgotten(
 		if o.forgotten {
 			o.set(Suppressed, forgottenReason)
 		}
-	}
-	for c := range accepted {
-		accepted[c] = slices.DeleteFunc(accepted[c], func(o *outcome) bool { return o.forgotten })
 	}
 	return nil
 }

@@ -7,7 +7,7 @@
 // both. examples/router is a whole program, and docs/glossary.md defines the words.
 //
 // To read the code, start with batch.go: every delivery and every replay goes
-// through its transact.
+// through its tryOnce.
 package ledger
 
 import (
@@ -23,6 +23,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/internal/seam"
+	"example.com/bonuslab/shared/clock"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
@@ -47,6 +48,12 @@ type Config struct {
 	// Set it to that outbox's Wake, or the message waits for the next poll.
 	OnPublish func()
 
+	// Clock says when a retry is due, and handlers read it with clock.Now. If nil, it is the system's.
+	Clock *clock.Clock
+
+	// SkipPauses makes every retry due at once, but for those that Later asks for. It is for tests.
+	SkipPauses bool
+
 	// BeforeCalls runs before the ledger makes external calls that are unsafe to
 	// repeat. While it returns an error, none is made.
 	BeforeCalls func(ctx context.Context, eventType string) error
@@ -59,6 +66,10 @@ type Ledger struct {
 	consumers []*consumer
 	replica   string // this process's name in ledger_replicas
 	running   atomic.Bool
+	explored  bool // shared/explore says who goes on, so no wait for a lock may end by itself
+
+	hasRetries              chan struct{} // wakes their workers
+	patience, retryPatience patience
 }
 
 //go:embed migrations
@@ -68,12 +79,13 @@ var migrations embed.FS
 // The handlers' tables must be in the same database. The caller closes db.
 func New(ctx context.Context, db *sql.DB, config Config) (*Ledger, error) {
 	config.Log = cmp.Or(config.Log, slog.Default())
-	l := &Ledger{db: db, config: config, replica: events.NewID()}
+	config.Clock = cmp.Or(config.Clock, &clock.Clock{})
+	l := &Ledger{db: db, config: config, replica: events.NewID(), hasRetries: make(chan struct{}, 1)}
 	if err := l.declare(config.Contracts, config.Enabled); err != nil {
 		return nil, err
 	}
 	if explorer := seam.ExplorerOf(ctx); explorer != nil {
-		explorer.MakeCalls = l.makeDueCalls
+		l.runUnder(explorer)
 		return l, nil
 	}
 	if err := Migrate(ctx, db); err != nil {
@@ -98,13 +110,13 @@ func Migrate(ctx context.Context, db *sql.DB) error {
 }
 
 // Run does the ledger's background work. It tells other replicas which contracts
-// run here, processes what is queued for those, and makes their external calls.
+// run here, works off their queues, retries what has failed, and makes their external calls.
 // It returns nil once ctx has ended and the work under way has finished.
 func (l *Ledger) Run(ctx context.Context) error {
 	l.running.Store(true)
 	var workers sync.WaitGroup
 	workers.Go(func() { l.stayAlive(ctx) })
-	workers.Go(func() { l.keepRetiring(ctx) })
+	workers.Go(func() { l.retryWhenDue(ctx) })
 	for _, c := range l.enabled() {
 		workers.Go(func() { l.workOffQueue(ctx, c) })
 		if c.effect == ExternalEffect {

@@ -239,7 +239,7 @@ func TestWatermillsRetryAndTimeoutWorkAroundTheLedger(t *testing.T) {
 	handle := func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
 		done, err := ship(ctx, tx, m)
 		switch tries.Add(1) {
-		case 1, 2, 3, 4: // as often as the ledger tries by itself
+		case 1, 2, 3, 4:
 			return done, postgres.Exec(ctx, tx, `SELECT pg_terminate_backend(pg_backend_pid())`)
 		case 5:
 			<-ctx.Done()
@@ -254,7 +254,7 @@ func TestWatermillsRetryAndTimeoutWorkAroundTheLedger(t *testing.T) {
 		ShouldRetry:         func(middleware.RetryParams) bool { return retries.Add(1) > 0 },
 	}
 	s.route(placed, retry.Middleware, middleware.Timeout(2*time.Second))(event("1", "a"))
-	Equal(t, "Retry saw the outage and the timeout", retries.Load() >= 2, true)
+	Equal(t, "the outages that Retry saw", retries.Load(), 4)
 	Equal(t, "shipments, parked", []int64{s.shipments(), int64(len(s.parked()))}, []int64{1, 0})
 }
 
@@ -271,6 +271,7 @@ func TestTwoBatchesThatLockInOppositeOrdersBothCommit(t *testing.T) {
 		return done, err
 	}
 	s := open(t, running(contract("stock@1", placed, ledger.Handle(handle))))
+	s.run()
 	Exec(t, s.db, `INSERT INTO stock VALUES ('a'), ('b')`)
 	ended := make(chan error)
 	for _, msgs := range [][2]*message.Message{{event("1", "a"), event("2", "b")}, {event("3", "b"), event("4", "a")}} {
@@ -280,6 +281,7 @@ func TestTwoBatchesThatLockInOppositeOrdersBothCommit(t *testing.T) {
 		}()
 	}
 	Check(t, errors.Join(<-ended, <-ended))
+	Eventually(t, "the queue is empty", func() bool { return len(s.settle()) == 0 })
 	Equal(t, "a batch was tried again", calls.Load() > 4, true)
 	Equal(t, "items taken twice", Number(t, s.db, `SELECT count(*) FROM stock WHERE taken = 2`), 2)
 }

@@ -82,8 +82,9 @@ func (l *Ledger) missedBy(ctx context.Context, c *consumer, progress httpapi.Pro
 		}
 		unseen, err := postgres.One[int64](pgtx.With(ctx, pgtx.ByIndex), l.db, `
 			SELECT count(*) FROM unnest($1::bigint[]) AS k (inbox)
-			WHERE (SELECT true FROM ledger_evidence WHERE inbox = k.inbox AND consumer = $2 LIMIT 1) IS NULL`,
-			inboxes(readable), c.name)
+			WHERE (
+				SELECT true FROM ledger_evidence WHERE inbox = k.inbox AND consumer = $2 AND decision <> $3 LIMIT 1) IS NULL`,
+			inboxes(readable), c.name, Dropped)
 		if err != nil {
 			return err
 		}

@@ -19,19 +19,10 @@ type Batch struct {
 	Type     string
 	Messages []Incoming
 
-	// Before and After, unless nil, run first and last in each transaction,
-	// which holds Messages[from:to]. Before may set Operation and InDoubt. If
-	// Concurrent contracts split the batch, each runs once, in a transaction of its own.
-	Before, After func(ctx context.Context, tx *sql.Tx, from, to int) error
-
-	// Failed, unless nil, gets the messages that a handler keeps failing on.
-	// Those that it holds already are parked with no new try. Pass it again if
-	// the ack came too late, or a slow failure would make every ack too late.
-	Failed Failures
-
-	// MayQueue promises that Ledger.Run is running, or is about to. What a slow
-	// handler or a lock holds up is then queued, so that the ack is not late.
-	MayQueue bool
+	// Before and After, unless nil, run first and last in the batch's transaction, and again if a second
+	// one has to queue the batch. Before may set Operation and InDoubt. If Concurrent contracts
+	// split the batch, each runs once, in a transaction of its own.
+	Before, After func(context.Context, *sql.Tx) error
 }
 
 // Incoming is a message as the broker delivered it.
@@ -45,33 +36,32 @@ type Incoming struct {
 	InDoubt   bool                 // its external calls may have been made before the database was restored
 }
 
-// ReceiveBatch is Receive for many messages, in as few transactions as it can: nil
-// means that all may be acked. After an error some may have committed, and
-// are repeats when they come again. When ctx ends, a transaction still finishes.
+// ReceiveBatch is Receive for many messages: nil means that all may be acked. After an error
+// some may have committed, and are repeats when they come again. When ctx ends, a transaction
+// still finishes. What fails is always queued, so [Ledger.Run] must be running, or about to.
 func (l *Ledger) ReceiveBatch(ctx context.Context, in Batch) error {
-	b := batch{
-		ledger:     l,
-		deliveries: make([]*delivery, len(in.Messages)),
-		consumers:  l.consumersOf(in.Type),
-		before:     in.Before,
-		after:      in.After,
-		failed:     in.Failed,
-		fromBroker: true,
-		mayQueue:   in.MayQueue,
-	}
+	b := l.fromBroker(in.Type, make([]*delivery, len(in.Messages)))
+	b.before = in.Before
+	b.after = in.After
 	if len(b.consumers) == 0 {
 		return fmt.Errorf("no enabled contract reads %s", text.Quote(in.Type))
 	}
+	if len(in.Messages) == 0 {
+		return nil
+	}
 	inParallel(len(in.Messages), func(i int) { b.deliveries[i] = l.address(l.parse(&in.Messages[i]), in.Type) })
 
-	shards := b.shards()
-	if shards == nil {
-		_, err := b.process(ctx)
-		return err
-	}
-	err := b.processShards(ctx, shards)
+	err := b.processInShards(context.WithoutCancel(ctx))
 	if err != nil {
 		b.noteTrouble(err)
 	}
 	return err
+}
+
+// process tries a batch once, and queues it if that fails.
+func (b batch) process(ctx context.Context) error {
+	if _, err := b.tryOnce(ctx); err != nil {
+		return b.queueFailed(ctx, err)
+	}
+	return nil
 }

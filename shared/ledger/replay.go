@@ -90,17 +90,17 @@ func (j *replaying) run(ctx context.Context) error {
 	if j.result.DryRun {
 		dry := dryRun{Ledger: j.history.Ledger, id: j.op.ID}
 		defer dry.close(ctx)
-		return j.processAll(ctx, dry.process)
+		return j.processAll(ctx, dry.predict)
 	}
 	if err := RecordOperation(ctx, j.history.db, j.op); err != nil {
 		return err
 	}
-	return j.processAll(ctx, func(ctx context.Context, b batch) ([]*outcome, error) { return b.process(ctx) })
+	return j.processAll(ctx, tryForReal)
 }
 
-func (j *replaying) processAll(ctx context.Context, process func(context.Context, batch) ([]*outcome, error)) error {
+func (j *replaying) processAll(ctx context.Context, try tryFunc) error {
 	began := time.Now()
-	fits := limits.BatchMessages
+	size := batchSize(limits.BatchMessages)
 	return j.history.each(ctx, func(deliveries []*delivery) error {
 		if rate := j.history.request.Rate; rate > 0 {
 			due := began.Add(time.Duration(j.done) * time.Second / time.Duration(rate))
@@ -113,15 +113,21 @@ func (j *replaying) processAll(ctx context.Context, process func(context.Context
 			d.replayed = true
 			d.Operation = &j.op
 		}
-		outcomes, err := process(ctx, batch{
+		b := batch{
 			ledger:     j.history.Ledger,
 			deliveries: deliveries,
 			consumers:  []*consumer{j.history.consumer},
-			fits:       &fits,
-		})
+			origin:     fromCaller,
+		}
+		outcomes, err := b.decideAll(ctx, &size, try)
 		j.count(outcomes)
 		return err
 	})
+}
+
+// tryForReal lets a transaction finish even if the operator has left.
+func tryForReal(ctx context.Context, b batch) ([]*outcome, error) {
+	return b.tryOnce(context.WithoutCancel(ctx))
 }
 
 func (j *replaying) count(outcomes []*outcome) {

@@ -30,11 +30,7 @@ func (r *dryRun) close(ctx context.Context) {
 	}
 }
 
-func (r *dryRun) process(ctx context.Context, b batch) ([]*outcome, error) {
-	b.after = func(context.Context, *sql.Tx, int, int) error { return errRollBack }
-	return b.inParts(ctx, func(part batch) ([]*outcome, error) { return r.predict(ctx, part) })
-}
-
+// predict is a try that is rolled back.
 func (r *dryRun) predict(ctx context.Context, b batch) ([]*outcome, error) {
 	var outcomes []*outcome
 	for _, d := range b.deliveries {
@@ -53,10 +49,8 @@ func (r *dryRun) predict(ctx context.Context, b batch) ([]*outcome, error) {
 		return nil, err
 	}
 	b.deliveries = slices.Concat(earlier, b.deliveries)
-	outcomes, err = b.retryHandlers(ctx)
-	if stopped, ok := errors.AsType[stoppedAt](err); ok && slices.Contains(earlier, stopped.delivery) {
-		err = stopped.error // they are no part of the caller's batch
-	}
+	b.after = func(context.Context, *sql.Tx) error { return errRollBack }
+	outcomes, err = b.tryOnce(ctx)
 	if !errors.Is(err, errRollBack) {
 		return nil, err
 	}

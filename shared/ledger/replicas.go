@@ -18,7 +18,7 @@ import (
 
 // Replicas share a subscription, and may run different contracts. So each enters
 // its contracts in the database, where the one that gets a message finds them all.
-// A contract is running while a replica says so, then stopped, and at last retired.
+// A contract is running while a replica says so, then stopped, until an operator retires it.
 
 // isLive is SQL about the row c of ledger_contracts.
 const isLive = `EXISTS (SELECT FROM ledger_replicas WHERE consumer = c.name AND alive_until > now())`
@@ -28,8 +28,6 @@ type health struct {
 	mu                   sync.Mutex
 	progressed           time.Time
 	trouble, callTrouble string
-
-	firstRefused, lastRefused time.Time // a run of the errors that blame is patient with
 }
 
 func (h *health) update(change func(*health)) {
@@ -96,7 +94,7 @@ func (l *Ledger) registerContract(ctx context.Context, c *consumer) error {
 	})
 }
 
-// sayAlive vouches for this process for a while, and wakes the consumers whose queue has work.
+// sayAlive vouches for this process for a while, and wakes the workers whose queue has something.
 func (l *Ledger) sayAlive(ctx context.Context, lease time.Duration) (registered bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, limits.ConnectTime)
 	defer cancel()
@@ -111,14 +109,17 @@ func (l *Ledger) sayAlive(ctx context.Context, lease time.Duration) (registered 
 		})
 	}
 	type state struct {
-		Index            int
-		Registered, Work bool
+		Index                        int
+		Registered, Untried, Waiting bool
 	}
 	registered = true
 	err = postgres.Each(pgtx.With(ctx, pgtx.ByIndex+`SET LOCAL synchronous_commit = off;`), l.db, func(s state) {
 		registered = registered && s.Registered
-		if s.Work {
+		if s.Untried {
 			wait.Wake(enabled[s.Index].hasQueue)
+		}
+		if s.Waiting {
+			wait.Wake(l.hasRetries)
 		}
 	}, `
 		WITH own AS (
@@ -130,7 +131,9 @@ func (l *Ledger) sayAlive(ctx context.Context, lease time.Duration) (registered 
 			SET alive_until = excluded.alive_until, progressed_at = excluded.progressed_at, trouble = excluded.trouble
 		)
 		SELECT n - 1, EXISTS (SELECT FROM ledger_contracts WHERE name = own.name AND retired_at IS NULL),
-		       (SELECT true FROM ledger_queue WHERE consumer = own.name LIMIT 1) IS NOT NULL FROM own`,
+		       (SELECT min(number) FROM ledger_queue WHERE consumer = own.name AND `+isUntried+`) IS NOT NULL,
+		       (SELECT min(due_at) FROM ledger_queue WHERE consumer = own.name AND `+isWaiting+`) IS NOT NULL
+		FROM own`,
 		l.replica, lease.Seconds(), postgres.List(names), postgres.List(idle), postgres.List(troubles))
 	return registered, err
 }

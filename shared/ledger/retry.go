@@ -1,135 +1,115 @@
 package ledger
 
 import (
-	"context"
-	"errors"
+	"cmp"
 	"fmt"
-	"regexp"
-	"slices"
-	"sync/atomic"
 	"time"
 
-	"example.com/bonuslab/internal/pgerr"
-	"example.com/bonuslab/internal/seam"
-	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
-	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/text"
 )
 
-// A transaction can fail in three ways. It meets a lock or runs out of time, and
-// this file tries it again with fewer messages. A handler fails, and failures.go
-// finds the message to park. Or the ledger's own statements fail. That is an
-// outage: the error is returned, and the broker delivers again.
+// Later is a handler's answer to a message that comes too early. Its writes are undone, and it gets
+// the message again after d, or after 100 ms if that is longer. This is no failure, and uses up no attempt.
+// Newer messages about the same subject go ahead, since this one may be waiting for one of them.
+//
+// From a Receiver's Call, it means that the call was not sent, and that the receiver asks for a pause.
+func Later(d time.Duration, why string) error { return laterError{pause: d, why: why} }
 
-var (
-	errTooSlow  = fmt.Errorf("the transaction ran out of time: %w", context.DeadlineExceeded)
-	errTimeIsUp = errors.New("the transaction takes too long for so many messages")
-)
-
-// stoppedAt says which delivery a handler had reached when it stopped.
-type stoppedAt struct {
-	error
-	delivery *delivery
+type laterError struct {
+	pause time.Duration
+	why   string
 }
 
-func (s stoppedAt) Unwrap() error { return s.error }
+func (e laterError) Error() string { return fmt.Sprintf("asked to wait %s: %s", e.pause, e.why) }
 
-// stopwatch is in the context of a transaction's handlers.
-type stopwatch struct {
-	began   time.Time
-	current atomic.Pointer[delivery] // that a plain handler is working on
+// Permanent marks a handler's error as one that no retry can mend. The message is parked at once.
+// Permanent(nil) is nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanentError{err}
 }
 
-type stopwatchKey struct{}
+type permanentError struct{ error }
 
-func stopwatchOf(ctx context.Context) *stopwatch { return ctx.Value(stopwatchKey{}).(*stopwatch) }
+func (e permanentError) Unwrap() error { return e.error }
 
-// timeIsUp says that the transaction should take on no further message.
-func (s *stopwatch) timeIsUp() bool { return slow(s.began) }
-
-func slow(began time.Time) bool { return time.Since(began) > limits.HandlerTime }
-
-// locate adds to an error which delivery was being handled, if that is known.
-func (s *stopwatch) locate(err error) error {
-	if d := s.current.Swap(nil); d != nil && err != nil {
-		return stoppedAt{err, d}
+// defaultRetries are the pauses of a contract that names none.
+func defaultRetries() (pauses []time.Duration) {
+	var total time.Duration
+	for pause := limits.FirstRetry; total < limits.RetryTime; pause = min(2*pause, limits.LongestRetry) {
+		pauses = append(pauses, pause)
+		total += pause
 	}
-	return err
+	return pauses
 }
 
-// inParts runs a batch in parts that meet no lock and end in time. What holds up
-// a batch from the broker is queued, so that the ack is not late. It returns the
-// outcomes of the parts that succeeded.
-func (b batch) inParts(ctx context.Context, run func(batch) ([]*outcome, error)) (all []*outcome, _ error) {
-	if b.fits == nil {
-		b.fits = new(len(b.deliveries))
-	}
-	if b.failed == nil {
-		b.failed = Failures{}
-	}
-	for began, try := time.Now(), 0; len(b.deliveries) > 0; {
-		part, partBegan := b, time.Now()
-		if !b.queueAll {
-			part.deliveries = b.deliveries[:min(*b.fits, len(b.deliveries))]
-		}
-		outcomes, err := run(part)
-		done := part.doneBefore(err)
-		switch {
-		case err == nil:
-			all, b.deliveries, b.from = append(all, outcomes...), b.deliveries[done:], b.from+done
-			b.queueAll, b.pieces = b.mayQueue && slow(began), 0
-			if done == *b.fits && time.Since(partBegan) < limits.HandlerTime/4 {
-				*b.fits = min(2*done, limits.BatchMessages)
-			}
-		case ctx.Err() != nil || !lockConflict(err) && !errors.Is(err, errTimeIsUp):
-			return all, err
-		case errors.Is(err, errTimeIsUp) && len(part.deliveries) == 1: // a dry run, with earlier messages in front
-			return all, err
-		case errors.Is(err, errTimeIsUp):
-			if *b.fits = max(1, done/2); done == 0 { // it may hang, so the next try is one that can park it
-				b.pieces = 1
-			}
-		case done > 0 && !b.queueAll:
-			*b.fits = done
-		case b.fromQueue: // the worker postpones the delivery
-			return all, err
-		default:
-			b.queueAll, try = b.mayQueue, try+1
-			backOff(ctx, try)
-		}
-		if ctx.Err() != nil && len(b.deliveries) > 0 {
-			return all, ctx.Err()
-		}
-	}
-	return all, nil
+// record is what has come of one consumer's tries of one delivery. The queue stores it.
+type record struct {
+	tries      int
+	failures   int // the tries that have used up an attempt
+	cause      Cause
+	firstError string // of the first failure
+	lastError  string
+
+	pause  time.Duration // before the next try
+	parked string        // the reason, once there is to be no next try
 }
 
-// doneBefore is how many deliveries went well before an error. If the error does not say, it is a guess.
-func (b batch) doneBefore(err error) int {
-	if stopped, known := errors.AsType[stoppedAt](err); known {
-		return slices.Index(b.deliveries, stopped.delivery)
+// add notes another try, and decides what follows it. retries are the pauses between attempts.
+func (r *record) add(f *failure, retries []time.Duration) {
+	r.tries++
+	r.cause = f.cause
+	r.lastError = text.Short(f.Error(), 300)
+	switch f.cause {
+	case AskedForLater:
+		r.pause = max(f.pause, limits.FirstRetry)
+	case Locked, Interrupted:
+		r.pause = min(limits.FirstRetry<<min(r.tries-1, 10), limits.LongestLockRetry)
+	case refused:
+		r.parked = "the handler refuses it for good: " + r.lastError
+	default:
+		r.addFailure(retries)
 	}
-	switch {
-	case errors.Is(err, errTimeIsUp): // each guess costs a timeout
-		return len(b.deliveries) / 4
-	case err != nil:
-		return len(b.deliveries) / 2
-	}
-	return len(b.deliveries)
 }
 
-// lockConflict goes by the error's text if a handler has not wrapped the server's error, or has gone on after it.
-func lockConflict(err error) bool {
-	if err == nil || pgerr.Code(err) != "" && !pgerr.Aborted(err) {
-		return postgres.Deadlocked(err) || postgres.LockTimedOut(err)
+func (r *record) addFailure(retries []time.Duration) {
+	r.failures++
+	r.firstError = cmp.Or(r.firstError, r.lastError)
+	if r.failures <= len(retries) {
+		r.pause = retries[r.failures-1]
+		return
 	}
-	return lockText.MatchString(err.Error())
+	r.parked = "the handler keeps failing: " + r.firstError
+	if r.lastError != r.firstError {
+		r.parked += "; and in its last attempt: " + r.lastError
+	}
 }
 
-var lockText = regexp.MustCompile(` \((SQLSTATE )?(55P03|40P01)\)( \(25P02\))?$`)
+// recordFor returns the record of a consumer's tries, which may be new.
+func (d *delivery) recordFor(c *consumer) *record {
+	if d.records == nil {
+		d.records = map[*consumer]*record{}
+	}
+	if d.records[c] == nil {
+		d.records[c] = &record{}
+	}
+	return d.records[c]
+}
 
-func backOff(ctx context.Context, try int) {
-	if seam.ExplorerOf(ctx) == nil {
-		wait.Pause(ctx, min(time.Duration(try)*50*time.Millisecond, limits.Poll), nil)
+// addRecord brings to an outcome what the earlier tries have shown.
+func (o *outcome) addRecord() {
+	if r := o.records[o.consumer]; r != nil && r.parked != "" && o.decision == "" {
+		o.set(HandlerFailed, r.parked)
+	}
+}
+
+// noteRetries keeps in the evidence that an effect came late. The errors stay out: they may quote personal data.
+func (o *outcome) noteRetries() {
+	if r := o.records[o.consumer]; r != nil && r.failures > 0 {
+		usual := cmp.Or(o.reason, usualReasons[o.decision])
+		o.reason = usual + ", after " + text.Count(r.failures, "failed attempt")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"example.com/bonuslab/internal/pgtx"
+	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 )
 
@@ -19,6 +20,13 @@ type Status struct {
 	Stalled float64 `json:"stalled_seconds"`  // the longest that a running contract has had a backlog and made no progress
 	Missing int64   `json:"missing_messages"` // gone from the bus before they were read
 
+	// Retrying counts the deliveries that wait for another try, or behind one that does. They are no backlog.
+	// Each contract's count stops at limits.CountedRetries. RetriesDue are those of running contracts whose time has come.
+	Retrying   int64 `json:"retrying"`
+	RetriesDue int64 `json:"retries_due"`
+
+	Unattended int64 `json:"unattended"` // messages that wait for a contract that no replica runs
+
 	// BacklogUnknown says that the ledger cannot ask the broker. Backlog then
 	// counts only what the ledger has queued, and Gap and Missing mean nothing.
 	BacklogUnknown bool `json:"backlog_unknown,omitzero"`
@@ -28,6 +36,7 @@ type Status struct {
 type Overview struct {
 	Status
 	Contracts []ContractStatus `json:"contracts"`
+	Retries   []Retry          `json:"retries,omitempty"` // of each contract, the three that are due first
 	Warnings  []string         `json:"warnings,omitempty"`
 	Gone      []string         `json:"gone,omitempty"` // what was pruned, and so cannot be replayed
 }
@@ -38,8 +47,10 @@ type ContractStatus struct {
 	Topic      string  `json:"topic"`
 	State      string  `json:"state"` // running, stopped or retired
 	Replicas   int64   `json:"replicas"`
-	Backlog    int64   `json:"backlog"` // on the bus and in its queue
-	Queued     int64   `json:"queued"`
+	Backlog    int64   `json:"backlog"` // on the bus, and untried in its queue
+	Queued     int64   `json:"queued"`  // the untried ones
+	Retrying   int64   `json:"retrying"`
+	RetriesDue int64   `json:"retries_due"`
 	BacklogAge float64 `json:"backlog_age_seconds"`
 	Stalled    float64 `json:"stalled_seconds"`
 	Parked     int64   `json:"parked"`
@@ -86,10 +97,32 @@ func (l *Ledger) Overview(ctx context.Context, onBroker map[string]Waiting) (Ove
 		l.complete(&contracts[i], onBroker[contracts[i].Topic])
 	}
 	status := sumOfRunning(contracts)
+	for _, c := range contracts {
+		status.Retrying += c.Retrying
+		status.Unattended += c.unattended(contracts)
+	}
 	status.Parked = totals.Parked
 	status.CallsOwed = totals.CallsOwed
 	status.BacklogUnknown = onBroker == nil
-	return Overview{Status: status, Contracts: contracts, Gone: gone}, nil
+
+	overview := Overview{Status: status, Contracts: contracts, Gone: gone}
+	if status.Retrying > 0 {
+		overview.Retries, err = l.nextRetries(ctx)
+	}
+	return overview, err
+}
+
+// unattended counts what waits for a contract that no replica runs.
+// What is still on the bus counts only if nobody reads its topic: another version may take it.
+func (c ContractStatus) unattended(all []ContractStatus) int64 {
+	readsTopic := func(other ContractStatus) bool { return other.Topic == c.Topic && other.Replicas > 0 }
+	switch {
+	case c.Replicas > 0:
+		return 0
+	case slices.ContainsFunc(all, readsTopic):
+		return c.Queued + c.Retrying
+	}
+	return c.Backlog + c.Retrying
 }
 
 // contractStatuses is what the database knows. A rewind counts as progress:
@@ -98,7 +131,7 @@ func (l *Ledger) contractStatuses(ctx context.Context) ([]ContractStatus, error)
 	return postgres.Select[ContractStatus](ctx, l.db, `
 		SELECT name, topic,
 		       CASE WHEN replicas > 0 THEN 'running' WHEN retired_at IS NULL THEN 'stopped' ELSE 'retired' END,
-		       replicas, queued, queued, coalesce(extract(epoch FROM now() - oldest), 0), 0,
+		       replicas, queued, queued, retrying, due, coalesce(extract(epoch FROM now() - oldest), 0), 0,
 		       (SELECT count(*) FROM ledger_parked WHERE state = 'open' AND consumer = name),
 		       (SELECT count(*) FROM ledger_intents WHERE state IN ('pending', 'calling') AND consumer = name),
 		       unguarded, coalesce(trouble, ''), coalesce(extract(epoch FROM now() - greatest(progressed, rewound)), 0)
@@ -106,17 +139,19 @@ func (l *Ledger) contractStatuses(ctx context.Context) ([]ContractStatus, error)
 		(SELECT max(at) AS rewound FROM ledger_positions JOIN ledger_operations ON id = rewind) o,
 		LATERAL (
 			SELECT count(*) AS queued, min(at) AS oldest
-			FROM ledger_queue WHERE consumer = name AND retired_at IS NULL) q,
+			FROM ledger_queue WHERE consumer = name AND `+isUntried+`) q,
+		LATERAL (
+			SELECT count(*) AS retrying, count(*) FILTER (WHERE due_at <= $1) AS due FROM (
+				SELECT due_at FROM ledger_queue WHERE consumer = name AND `+isWaiting+` ORDER BY due_at LIMIT $2) first) w,
 		LATERAL (
 			SELECT count(*) AS replicas, max(progressed_at) AS progressed, max(trouble) AS trouble
 			FROM ledger_replicas WHERE consumer = name AND alive_until > now()) r
-		ORDER BY name`)
+		ORDER BY name`, l.config.Clock.Now(), limits.CountedRetries)
 }
 
 // complete adds what only this process and the broker know.
 func (l *Ledger) complete(c *ContractStatus, onBroker Waiting) {
-	runsHere := slices.ContainsFunc(l.enabled(), func(own *consumer) bool { return own.name == c.Consumer })
-	if runsHere { // even if our lease has run out
+	if l.runs(c.Consumer) { // even if our lease has run out
 		c.State = "running"
 		c.Replicas = max(c.Replicas, 1)
 	}
@@ -138,6 +173,7 @@ func sumOfRunning(contracts []ContractStatus) Status {
 			continue
 		}
 		furthest[c.Topic] = max(furthest[c.Topic], c.Backlog)
+		sum.RetriesDue += c.RetriesDue
 		sum.BacklogAge = max(sum.BacklogAge, c.BacklogAge)
 		sum.Stalled = max(sum.Stalled, c.Stalled)
 	}

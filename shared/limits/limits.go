@@ -56,17 +56,26 @@ const (
 	// A batch of ConcurrentFrom messages or more is split among so many transactions, if its contracts allow that.
 	ConcurrentFrom         = 100
 	ConcurrentTransactions = 4
-	// HandlerTime is how long handlers get before their transaction takes on no further message.
-	HandlerTime = 5 * time.Second
+	// FirstTryTime is how long a batch's transaction may take. A retry has TransactionTime.
+	FirstTryTime = 10 * time.Second
 	// LockWait is how long a handler waits for a lock before its message is put off.
-	LockWait = time.Second
-	// Patience is how long the server may refuse a handler's statements, as for a
-	// missing privilege, before messages are parked for it.
-	Patience = 20 * time.Second
+	// While many locks are met, the wait shrinks as far as ShortestLockWait.
+	LockWait         = time.Second
+	ShortestLockWait = 5 * time.Millisecond
+	// The pauses between attempts double from FirstRetry to LongestRetry, until they add up to RetryTime.
+	FirstRetry   = 100 * time.Millisecond
+	LongestRetry = 5 * time.Minute
+	RetryTime    = time.Hour
+	// LongestLockRetry is the longest pause after a try that uses up no attempt, such as one that met a lock.
+	LongestLockRetry = 8 * time.Second
+	// Retries is how many retries a replica runs at once.
+	Retries = 4
+	// CountedRetries is where status stops counting a contract's retries. The metrics count all.
+	CountedRetries = 1000
+	// LongestCallPause is the most that another system's Retry-After is granted.
+	LongestCallPause = 15 * time.Minute
 	// ReplicaLease is how long a replica that was killed still counts as live.
 	ReplicaLease = 10 * time.Second
-	// RetireAfter is how long messages are queued for a contract that no replica runs.
-	RetireAfter = 7 * 24 * time.Hour
 	// Stalled is how long a queue may make no progress before status fails.
 	Stalled = time.Minute
 )

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"regexp"
+	"time"
 
 	"example.com/bonuslab/internal/published"
 	"example.com/bonuslab/internal/seam"
@@ -17,16 +18,25 @@ import (
 
 // Add stores a message in the caller's transaction. Its topic is its type.
 // It refuses a message that is too large for the bus, or whose type cannot be a topic.
-// A handler calls Publish instead, which gives the message an id that a replay repeats.
+// [Send] also makes the envelope. A handler calls [Publish], which gives the message an id that a replay repeats.
 func Add(ctx context.Context, tx *sql.Tx, e events.Envelope) error {
-	if err := add(ctx, tx, e); err != nil {
+	return addAt(ctx, tx, e, time.Time{})
+}
+
+func addAt(ctx context.Context, tx *sql.Tx, e events.Envelope, at time.Time) error {
+	if err := store(ctx, tx, e, at); err != nil {
 		return fmt.Errorf("add %s to the outbox: %w", text.Short(e.Type, 80), err)
 	}
-	published.Note(ctx)
 	return nil
 }
 
-func add(ctx context.Context, tx *sql.Tx, e events.Envelope) error {
+// stored is a message as the tables hold it.
+type stored struct {
+	topic, subject, traceParent string
+	payload                     []byte
+}
+
+func store(ctx context.Context, tx *sql.Tx, e events.Envelope, at time.Time) error {
 	e.TraceParent, e.TraceState = tracing.Of(ctx)
 	payload, err := e.Marshal()
 	if err != nil {
@@ -35,9 +45,15 @@ func add(ctx context.Context, tx *sql.Tx, e events.Envelope) error {
 	if err := checkSendable(e.Type, int64(len(payload))); err != nil {
 		return err
 	}
-	return postgres.Exec(seam.At(ctx, seam.AddToOutbox), tx, `
+	m := stored{topic: e.Type, subject: events.CanonicalSubject(e.Subject), traceParent: e.TraceParent, payload: payload}
+	ctx = seam.At(ctx, seam.AddToOutbox)
+	if !at.IsZero() {
+		return addTimer(ctx, tx, m, at)
+	}
+	published.Note(ctx)
+	return postgres.Exec(ctx, tx, `
 		INSERT INTO outbox (topic, subject, traceparent, payload) VALUES ($1, $2, $3, $4)`,
-		e.Type, events.CanonicalSubject(e.Subject), e.TraceParent, payload)
+		m.topic, m.subject, m.traceParent, m.payload)
 }
 
 var topicName = regexp.MustCompile(`^[\w$:-]+(\.[\w$:-]+)*$`)

@@ -16,7 +16,7 @@ import (
 )
 
 // Forget deletes the messages of one topic that are about a subject, and says how many.
-// It waits a bounded time for those that have yet to be sent.
+// It waits a bounded time for those that have yet to be sent. It drops the subject's timers, of any topic.
 //
 // also, unless nil, runs in the same transaction: there the caller deletes its own data.
 // Its error undoes it all, except that sql.ErrNoRows says "I know no such subject",
@@ -95,8 +95,10 @@ func forget(ctx context.Context, tx *sql.Tx, topic, subject string, also func(*s
 			DELETE FROM outbox WHERE number = ANY ($4) AND topic = $2 RETURNING number
 		), refused AS (
 			DELETE FROM outbox_set_aside WHERE number IN (TABLE gone)
+		), timers AS (
+			DELETE FROM outbox_timers WHERE subject = $1 RETURNING number
 		), noted AS (
 			INSERT INTO outbox_forgotten SELECT $1 WHERE $3 OR EXISTS (TABLE gone) ON CONFLICT DO NOTHING
 		)
-		SELECT count(*) FROM gone`, subject, topic, also != nil, postgres.List(numbers))
+		SELECT (SELECT count(*) FROM gone) + (SELECT count(*) FROM timers)`, subject, topic, also != nil, postgres.List(numbers))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"example.com/bonuslab/internal/pgtx"
@@ -13,8 +14,13 @@ import (
 	"example.com/bonuslab/shared/limits"
 )
 
-// Run forwards messages until ctx ends, and then returns nil. Several may run on one database.
+// Run forwards messages and fires timers until ctx ends, and then returns nil.
+// Several may run on one database.
 func (o *Outbox) Run(ctx context.Context) error {
+	var timers sync.WaitGroup
+	defer timers.Wait()
+	timers.Go(func() { o.fireTimers(ctx) })
+
 	f := newForwarder(o)
 	for ctx.Err() == nil {
 		if err := f.round(ctx); err != nil {

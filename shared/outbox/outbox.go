@@ -1,9 +1,10 @@
 // Package outbox publishes a message if and only if its transaction commits.
 //
-// [Add] stores a message in a table, the outbox, in the caller's transaction; a
+// [Send] stores a message in a table, the outbox, in the caller's transaction; a
 // ledger's handler calls [Publish] instead. [Outbox.Run], the forwarder, hands the
-// stored messages to any Watermill publisher, at least once. All that it needs is
-// a PostgreSQL database. examples/router is a whole program.
+// stored messages to any Watermill publisher, at least once. A message with an At
+// is a timer, and waits for that time. All that it needs is a PostgreSQL database.
+// examples/router is a whole program.
 package outbox
 
 import (
@@ -17,6 +18,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/internal/wait"
+	"example.com/bonuslab/shared/clock"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
 )
@@ -31,6 +33,9 @@ type Config struct {
 	// a message that is too large. That message is set aside, and the others go on.
 	// If IsRefusal is nil, every error is tried again.
 	IsRefusal func(error) bool
+
+	// Clock says when a timer is due. If nil, it is the system's.
+	Clock *clock.Clock
 
 	// Record notes a resend in the list of what operators have done. If nil, it is RecordOperation.
 	Record operation.Recorder
@@ -59,6 +64,7 @@ func newOutbox(db *sql.DB, publisher message.Publisher, config Config) *Outbox {
 	config.Name = cmp.Or(config.Name, "the outbox")
 	config.Log = cmp.Or(config.Log, slog.Default())
 	config.System = cmp.Or(config.System, "watermill")
+	config.Clock = cmp.Or(config.Clock, &clock.Clock{})
 	if config.IsRefusal == nil {
 		config.IsRefusal = func(error) bool { return false }
 	}

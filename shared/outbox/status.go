@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"context"
+	"time"
 
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
@@ -9,10 +10,11 @@ import (
 
 // Status is what the outbox holds.
 type Status struct {
-	Unsent    int64     `json:"unsent"`             // new messages and resends
-	UnsentAge float64   `json:"unsent_age_seconds"` // of the oldest new one
-	SetAside  int64     `json:"set_aside"`          // messages that the bus refuses
-	Refused   []Refusal `json:"refused,omitempty"`  // the first limits.PageSize of those
+	Unsent    int64      `json:"unsent"`              // new messages, resends and timers that are due
+	UnsentAge float64    `json:"unsent_age_seconds"`  // of the oldest new one
+	SetAside  int64      `json:"set_aside"`           // messages that the bus refuses
+	NextTimer *time.Time `json:"next_timer,omitzero"` // when the first timer is due
+	Refused   []Refusal  `json:"refused,omitempty"`   // the first limits.PageSize of those
 }
 
 // Refusal is a message that is set aside.
@@ -34,15 +36,23 @@ func (o *Outbox) Status(ctx context.Context) (Status, error) {
 	type counts struct {
 		Unsent, Resends, SetAside int64
 		Age                       float64
+		DueTimers                 int64
+		NextTimer                 *time.Time
 	}
 	c, err := postgres.One[counts](ctx, o.db, `
 		SELECT count(*), (SELECT count(*) FROM outbox_resends`+inOutbox+`),
-		       (SELECT count(*) FROM outbox_set_aside`+inOutbox+`), `+ageOfOldest+`
-		FROM outbox WHERE unsent`)
+		       (SELECT count(*) FROM outbox_set_aside`+inOutbox+`), `+ageOfOldest+`,
+		       (SELECT count(*) FROM outbox_timers WHERE due_at <= $1), (SELECT min(due_at) FROM outbox_timers)
+		FROM outbox WHERE unsent`, o.config.Clock.Now())
 	if err != nil {
 		return Status{}, err
 	}
-	status := Status{Unsent: c.Unsent + c.Resends, UnsentAge: c.Age, SetAside: c.SetAside}
+	status := Status{
+		Unsent:    c.Unsent + c.Resends + c.DueTimers,
+		UnsentAge: c.Age,
+		SetAside:  c.SetAside,
+		NextTimer: c.NextTimer,
+	}
 	if status.SetAside == 0 {
 		return status, nil
 	}
@@ -50,6 +60,11 @@ func (o *Outbox) Status(ctx context.Context) (Status, error) {
 		SELECT number, left(topic, $2), subject, reason FROM outbox_set_aside JOIN outbox USING (number)
 		ORDER BY number LIMIT $1`, limits.PageSize, limits.TopicBytes)
 	return status, err
+}
+
+// CountTimers says how many timers wait, for metrics. Its time grows with their number.
+func (o *Outbox) CountTimers(ctx context.Context) (int64, error) {
+	return postgres.One[int64](ctx, o.db, `SELECT count(*) FROM outbox_timers`)
 }
 
 // Unsent is the new messages of one topic that wait for the publisher.

@@ -28,7 +28,6 @@ func (s *Service) consume(ctx context.Context, compared bool) error {
 			topic:    topic,
 			compared: compared,
 			turn:     make(chan struct{}, 1),
-			late:     ledger.Failures{},
 		}
 		topics.Go(func() error { return sub.run(ctx) })
 	}
@@ -43,9 +42,6 @@ type subscription struct {
 
 	// The bus brings a batch again at its ack deadline, while the first may still be running.
 	turn chan struct{}
-	// late holds the failures found in a batch that outlived a deadline. Trying
-	// them again would outlive it again, and the batch would never be acked.
-	late ledger.Failures
 }
 
 func (s *subscription) run(ctx context.Context) error {
@@ -92,13 +88,10 @@ func (s *subscription) receive(ctx context.Context, msg *message.Message) error 
 	if err := s.Ledger.ReceiveBatch(ctx, s.forLedger(batch)); err != nil {
 		return fmt.Errorf("process a batch: %w", err)
 	}
-	if msg.Context().Err() == nil {
-		clear(s.late)
-	}
 	return nil
 }
 
-// forLedger makes each of the ledger's transactions also note how far it has read the topic.
+// forLedger makes the ledger's transaction also note how far it has read the topic.
 func (s *subscription) forLedger(batch bus.Batch) ledger.Batch {
 	messages := make([]ledger.Incoming, len(batch.Deliveries))
 	for i, d := range batch.Deliveries {
@@ -110,20 +103,11 @@ func (s *subscription) forLedger(batch bus.Batch) ledger.Batch {
 			Operation: operation.From(d.Metadata),
 		}
 	}
-	part := func(from, to int) bus.Batch {
-		return bus.Batch{Acked: batch.Acked, Deliveries: batch.Deliveries[from:to]}
-	}
 	return ledger.Batch{
 		Type:     s.topic,
 		Messages: messages,
-		Failed:   s.late,
-		MayQueue: true,
-		Before: func(ctx context.Context, tx *sql.Tx, from, to int) error {
-			return s.markRewound(ctx, tx, s.topic, part(from, to), messages[from:to])
-		},
-		After: func(ctx context.Context, tx *sql.Tx, from, to int) error {
-			return advance(ctx, tx, s.topic, part(from, to))
-		},
+		Before:   func(ctx context.Context, tx *sql.Tx) error { return s.markRewound(ctx, tx, s.topic, batch, messages) },
+		After:    func(ctx context.Context, tx *sql.Tx) error { return advance(ctx, tx, s.topic, batch) },
 	}
 }
 

@@ -70,6 +70,12 @@ func (s *Service) readOutboxGauges(ctx context.Context, g gauges) {
 	g.set("outbox_unsent_age_seconds", "Age of the oldest of them that is no resend.", status.UnsentAge)
 	g.count("outbox_set_aside", "Messages that the bus refuses.", status.SetAside)
 
+	timers, err := s.Outbox.CountTimers(ctx)
+	if err != nil {
+		return
+	}
+	g.count("outbox_timers", "Messages that wait for their time.", timers)
+
 	topics, err := s.Outbox.UnsentByTopic(ctx)
 	if err != nil {
 		return
@@ -113,12 +119,25 @@ func (s *Service) readLedgerGauges(ctx context.Context, g gauges) {
 			setContractGauges(g, c, busUp)
 		}
 	}
+	s.readRetryGauges(ctx, g)
+}
+
+func (s *Service) readRetryGauges(ctx context.Context, g gauges) {
+	counts, err := s.Ledger.CountRetries(ctx)
+	if err != nil {
+		return
+	}
+	for _, c := range counts {
+		g := g.with(prometheus.Labels{"consumer": c.Consumer, "cause": string(c.Cause)})
+		g.count("ledger_consumer_retrying", "Deliveries that wait for another try, by cause.", c.Count)
+		g.set("ledger_consumer_retrying_age_seconds", "How long ago the oldest of them was queued.", c.Age)
+	}
 }
 
 func setContractGauges(g gauges, c ledger.ContractStatus, busUp bool) {
 	g = g.with(prometheus.Labels{"topic": c.Topic, "consumer": c.Consumer})
 	g.count("ledger_consumer_replicas", "Live replicas that run the contract.", c.Replicas)
-	g.count("ledger_consumer_queued", "Deliveries in the contract's queue.", c.Queued)
+	g.count("ledger_consumer_queued", "Untried deliveries in the contract's queue.", c.Queued)
 	g.count("ledger_consumer_parked", "The contract's open parked items.", c.Parked)
 	g.count("ledger_consumer_calls_owed", "The contract's external calls that are still to be made.", c.CallsOwed)
 	if !busUp {

@@ -29,7 +29,7 @@ func runs(statement string) trouble {
 
 func TestAHandlerMayChangeItsTransactionsSettings(t *testing.T) {
 	t.Parallel()
-	meddles := runs(`SET LOCAL search_path = tenant; SET LOCAL ROLE pg_monitor; CLOSE ALL; SET TRANSACTION READ ONLY`)
+	meddles := runs(`SET LOCAL search_path = tenant; SET LOCAL ROLE pg_monitor; CLOSE ALL`)
 	s := servicetest.New(t).Start(shop(failing(meddles), listing))
 	s.Deliver(updated, paid("1", "a"), paid("2", "bad"))
 	Equal(t, "rows", rows(t, s), [2]int64{2, 2})
@@ -47,6 +47,8 @@ func TestWhateverAHandlerDoesWrongParksItsMessageAloneWithTheCause(t *testing.T)
 		"ended the ledger's":     func(_ context.Context, tx *sql.Tx) error { return tx.Rollback() },
 		"must not commit":        func(_ context.Context, tx *sql.Tx) error { return tx.Commit() },
 		"foreign key constraint": runs(`INSERT INTO lines VALUES ('none')`),
+		"read-only transaction":  runs(`SET TRANSACTION READ ONLY`),
+		"ROLLBACK":               runs(`ROLLBACK`),
 		"55P03":                  runs(`SELECT 'a value that looks like a lock timeout (55P03)'::int`),
 		"division by zero": func(ctx context.Context, tx *sql.Tx) error {
 			_ = postgres.Exec(ctx, tx, `SELECT 1 / $1::int`, 0)
@@ -79,11 +81,11 @@ func TestWhateverAHandlerDoesWrongParksItsMessageAloneWithTheCause(t *testing.T)
 	}
 }
 
-func TestARefusalByTheServerIsWaitedOutForAWhile(t *testing.T) {
+func TestARefusalByTheServerIsRetried(t *testing.T) {
 	t.Parallel()
 	var tries atomic.Int64
 	s := servicetest.New(t).Start(shop(failing(func(ctx context.Context, tx *sql.Tx) error {
-		if tries.Add(1) > 7 { // more than a failing handler gets
+		if tries.Add(1) > 2 {
 			return nil
 		}
 		return postgres.Exec(ctx, tx, `DO $$ BEGIN RAISE insufficient_privilege; END $$`)

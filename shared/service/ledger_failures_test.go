@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/bonuslab/shared/clock"
 	"example.com/bonuslab/shared/ledger"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/postgres"
@@ -26,7 +27,9 @@ func failing(trouble func(context.Context, *sql.Tx) error) ledger.Consumer {
 		}
 		return done, err
 	}
-	return contract("orders@1", 1, ledger.Handle(handle))
+	c := contract("orders@1", 1, ledger.Handle(handle))
+	c.Retries = []time.Duration{time.Minute, time.Minute} // servicetest skips them
+	return c
 }
 
 func TestAHandlerThatFailsTwiceParksNothing(t *testing.T) {
@@ -182,16 +185,47 @@ func TestADryRunPredictsTheRealRunAcrossBatchesAndChangesNothing(t *testing.T) {
 	Equal(t, "the real run", s.Replay(ledger.Replay{Consumer: "orders@2", All: true}), predicted.Decisions)
 }
 
-func TestASlowFailureIsMetTwiceAndNotOnceForEachHalving(t *testing.T) {
+func TestByDefaultAFailingMessageIsParkedWhenDeliverReturns(t *testing.T) {
 	t.Parallel()
-	var failures atomic.Int64
-	s := servicetest.New(t).Start(shop(failing(func(ctx context.Context, tx *sql.Tx) error {
-		failures.Add(1)
-		return errors.Join(postgres.Exec(ctx, tx, `SELECT pg_sleep(5.1)`), errors.New("slow, and wrong"))
+	var calls atomic.Int64
+	fail := func(context.Context, *sql.Tx, ledger.Message[order]) (bool, error) {
+		calls.Add(1)
+		return false, errors.New("a bug")
+	}
+	s := servicetest.New(t).Start(shop(contract("orders@1", 1, ledger.Handle(fail))))
+	s.Deliver(updated, paid("1", "a"))
+	Equal(t, "calls, parked items", []int64{calls.Load(), int64(len(s.Parked()))}, []int64{24, 1})
+}
+
+func TestLaterWaitsForTheTestsClockAndShowsInTheMetrics(t *testing.T) {
+	t.Parallel()
+	s := servicetest.New(t)
+	tomorrow := s.Now().Add(24 * time.Hour)
+	s.Start(shop(failing(func(ctx context.Context, _ *sql.Tx) error {
+		if left := tomorrow.Sub(clock.Now(ctx)); left > 0 {
+			return ledger.Later(left, "not today")
+		}
+		return nil
 	})))
-	s.Deliver(updated, paid("1", "bad"), paid("2", "a"), paid("3", "b"), paid("4", "c"), paid("5", "d"))
-	Equal(t, "failures, effects, parked items",
-		[]int64{failures.Load(), Number(t, s.DB, `SELECT count(*) FROM v1`), int64(len(s.Parked()))}, []int64{2, 4, 1})
+	s.Deliver(updated, paid("1", "bad"))
+	Equal(t, "decisions", s.Decisions("orders@1", "bad"), decisions{ledger.Retrying})
+	_, metrics := s.Do("GET", "/metrics", "")
+	Contains(t, metrics, `ledger_consumer_retrying{cause="later",consumer="orders@1"} 1`, "ledger_backlog 0")
+	s.Advance(25 * time.Hour)
+	Equal(t, "decisions", s.Decisions("orders@1", "bad"), decisions{ledger.Recorded})
+}
+
+func TestThePlainHandlerTakesOverFromAFailingBatchHandler(t *testing.T) {
+	t.Parallel()
+	twin := func(context.Context, *sql.Tx, []ledger.Message[order]) ([]ledger.Message[order], error) {
+		return nil, errors.New("one of these is bad")
+	}
+	c := failing(returns(errors.New("this one is bad"))).(ledger.Contract[order])
+	c.Effect = c.Effect.InBatches(twin)
+	s := servicetest.New(t).Start(shop(c))
+	s.Deliver(updated, paid("1", "a"), paid("2", "bad"), paid("3", "b"))
+	Equal(t, "rows", rows(t, s), [2]int64{2, 0})
+	Equal(t, "the reason", s.Parked()[0].Reason, "the handler keeps failing: this one is bad")
 }
 
 func TestAnOutageWhileRecordingACallParksNothing(t *testing.T) {

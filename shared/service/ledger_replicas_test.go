@@ -151,35 +151,45 @@ func TestQueuedCallsFromABackupAreNotMadeAgain(t *testing.T) {
 	Equal(t, "calls, parked items", []int64{calls.Load(), overview(s).Parked}, []int64{0, 2100})
 }
 
-func TestAContractIsRetiredByAnOperatorOrAfterAWeek(t *testing.T) {
+func TestAStoppedContractKeepsItsQueueUntilAnOperatorDropsIt(t *testing.T) {
 	t.Parallel()
 	other := contract("other@1", 1, ledger.Handle(into("v2")))
-	s := servicetest.New(t).Start(shop(shipping, listing, other)).Start(shop(shipping))
-	s.Deliver(updated, paid("1", "a"))
-	retire := func(name string) error {
-		request := ledger.Retire{Consumer: name, Request: servicetest.Why}
-		_, err := web.Post[struct{}](t.Context(), s.Client, "/admin/retire", request)
-		return err
+	s := servicetest.New(t).Start(shop(shipping, listing, other)).Start(shop(shipping, listing))
+	retire := func(name string, drop bool) (ledger.Retired, error) {
+		request := ledger.Retire{Consumer: name, Drop: drop, Request: servicetest.Why}
+		return web.Post[ledger.Retired](t.Context(), s.Client, "/admin/retire", request)
 	}
-	Refused(t, retire("shipping@1"), "is running")
-	Refused(t, retire("unknown@1"), "no contract")
-	Check(t, retire(" Other@1 "))
-	Equal(t, "states", statusOf(s, "other@1").State+", "+statusOf(s, "listing@1").State, "retired, stopped")
+	refused := func(name, cause string) {
+		_, err := retire(name, false)
+		Refused(t, err, cause)
+	}
+	refused("shipping@1", "is running")
+	refused("unknown@1", "no contract")
+	Must(retire(" Other@1 ", false))(t)
 
+	s.Start(shop(shipping)).Deliver(updated, orders(37)...)
 	Exec(t, s.DB, `
 		UPDATE ledger_queue SET at = at - interval '8 days';
 		UPDATE ledger_replicas SET alive_until = alive_until - interval '8 days'`)
 	s.Start(shop(shipping))
-	Eventually(t, "the queues are dropped", func() bool {
-		return Number(t, s.DB, `SELECT count(*) FROM ledger_queue`) == 0
-	})
-	s.Deliver(updated, paid("2", "b"))
-	s.Start(shop(shipping, listing)).Deliver(updated, paid("3", "c"))
-	Equal(t, "rows", rows(t, s), [2]int64{3, 1})
+	refused("listing@1", "holds 37 messages")
+	Equal(t, "states", statusOf(s, "other@1").State+", "+statusOf(s, "listing@1").State, "retired, stopped")
+	Equal(t, "waiting for nobody", overview(s).Unattended, 37)
+
+	Equal(t, "dropped", Must(retire("listing@1", true))(t).Dropped, 37)
+	dropped := s.Evidence("listing@1", "o36")[0]
+	Equal(t, "its evidence", string(dropped.Decision)+" by "+dropped.Operation.By, "dropped-when-retired by tester")
+	Equal(t, "the status", overview(s).Status, ledger.Status{})
+
+	s.Start(shop(shipping, listing)).Deliver(updated, paid("new", "c"))
+	Equal(t, "rows", rows(t, s), [2]int64{38, 1})
 	Contains(t, s.Log(), "only a replay gives it the messages that it has missed")
+	switchTo := ledger.Switch{Consumer: "listing@1", Request: servicetest.Why}
+	_, err := web.RunJob[ledger.Switched](t.Context(), s.Client, "/admin/projections/switch", switchTo, nil)
+	Refused(t, err, "has not processed 37")
 }
 
-func TestALockedRowHoldsUpOnlyItsOwnSubjectAndShowsAsStalled(t *testing.T) {
+func TestALockedRowHoldsUpOnlyItsOwnSubjectAndShowsAsRetrying(t *testing.T) {
 	t.Parallel()
 	handle := func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
 		if m.ID == "3" { // it needs no lock, and must still wait its turn
@@ -191,22 +201,24 @@ func TestALockedRowHoldsUpOnlyItsOwnSubjectAndShowsAsStalled(t *testing.T) {
 		}
 		return true, nil
 	}
-	s := servicetest.New(t).Start(shop(contract("payments@1", 1, ledger.Handle(handle))))
+	s := servicetest.New(t)
+	s.KeepPauses = true
+	s.Start(shop(contract("payments@1", 1, ledger.Handle(handle))))
 	Exec(t, s.DB, `INSERT INTO v1 VALUES ('locked')`)
 	holder := Must(s.DB.BeginTx(t.Context(), nil))(t)
 	Must(holder.Exec(`SELECT FROM v1 FOR UPDATE`))(t)
 
 	s.Publish(updated, paid("1", "a"), paid("2", "locked"), paid("3", "locked"), paid("4", "b"))
 	s.Publish(updated, paid("5", "c"))
-	Eventually(t, "the others are done, and it has stalled", func() bool {
+	Eventually(t, "the others are done, and it waits", func() bool {
 		c := statusOf(s, "payments@1")
-		return c.Backlog == 2 && c.Stalled > 1 && c.Trouble != ""
+		return c.Backlog == 0 && c.Retrying == 2
 	})
 	Equal(t, "rows", rows(t, s), [2]int64{4, 0})
-	Contains(t, statusOf(s, "payments@1").Trouble, "lock timeout")
+	Contains(t, overview(s).Retries[0].Reason, "lock timeout")
 
 	Check(t, holder.Commit())
-	drained(s)
+	s.Advance(time.Hour)
 	Equal(t, "3 came after 2", Number(t, s.DB, `SELECT count(*) FROM v2 WHERE payment = '2'`), 1)
 	Equal(t, "the status", overview(s).Status, ledger.Status{})
 }

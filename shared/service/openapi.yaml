@@ -153,14 +153,29 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Operation"}
         default: {$ref: "#/components/responses/Problem"}
-  /admin/retire:
+  /admin/retry:
     post:
-      summary: Stop queueing for a contract that no replica runs; 409 if one does.
+      summary: Try at once what waits for a retry. A consumer or a user narrows that.
       requestBody:
         required: true
         content:
           application/json:
-            schema: {type: object, required: [consumer, reason, by], properties: {consumer: {type: string}, reason: {type: string}, by: {type: string}}}
+            schema: {type: object, required: [reason, by], properties: {consumer: {type: string}, user: {type: string}, reason: {type: string}, by: {type: string}}}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {$ref: "#/components/schemas/Operation"}, error: {$ref: "#/components/schemas/Problem"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /admin/retire:
+    post:
+      summary: Stop queueing for a contract that no replica runs; 409 if one does, or if its queue has messages and drop is not set.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [consumer, reason, by], properties: {consumer: {type: string}, drop: {type: boolean}, reason: {type: string}, by: {type: string}}}
       responses:
         "200":
           description: The answer.
@@ -359,6 +374,7 @@ components:
         unsent: {type: integer}
         unsent_age_seconds: {type: number}
         set_aside: {type: integer}
+        next_timer: {type: string, format: date-time}
         refused: {type: array, items: {type: object, required: [number, topic, subject, reason], properties: {number: {type: integer}, topic: {type: string}, subject: {type: string}, reason: {type: string}}}}
     Resend:
       type: object
@@ -416,6 +432,9 @@ components:
         reason: {type: string}
         at: {type: string, format: date-time}
         gone: {type: array, items: {type: string}, description: Only in the answer to a rewind.}
+        dropped: {type: integer, description: Only in the answer to retire.}
+        deliveries: {type: integer, description: Only in the answer to retry.}
+        calls: {type: integer, description: Only in the answer to retry.}
     Health:
       type: object
       additionalProperties: false
@@ -434,7 +453,7 @@ components:
     Status:
       type: object
       additionalProperties: false
-      required: [backlog, backlog_age_seconds, parked, calls_owed, gap, stalled_seconds, missing_messages, contracts]
+      required: [backlog, backlog_age_seconds, parked, calls_owed, gap, stalled_seconds, missing_messages, retrying, retries_due, unattended, contracts]
       properties:
         backlog: {type: integer}
         backlog_age_seconds: {type: number}
@@ -443,13 +462,17 @@ components:
         gap: {type: boolean}
         stalled_seconds: {type: number}
         missing_messages: {type: integer}
+        retrying: {type: integer, description: "Deliveries that wait for another try. Each contract's count stops at 1,000."}
+        retries_due: {type: integer, description: Those of running contracts whose time has come.}
+        unattended: {type: integer, description: Messages that wait for a contract that no replica runs.}
         contracts: {type: array, items: {$ref: "#/components/schemas/Contract"}}
+        retries: {type: array, items: {$ref: "#/components/schemas/Retry"}, description: "Of each contract, the three that are due first."}
         warnings: {type: array, items: {type: string}}
         gone: {type: array, items: {type: string}}
     Contract:
       type: object
       additionalProperties: false
-      required: [consumer, topic, state, replicas, backlog, queued, backlog_age_seconds, stalled_seconds, parked, calls_owed]
+      required: [consumer, topic, state, replicas, backlog, queued, retrying, retries_due, backlog_age_seconds, stalled_seconds, parked, calls_owed]
       properties:
         consumer: {type: string}
         topic: {type: string}
@@ -457,12 +480,29 @@ components:
         replicas: {type: integer}
         backlog: {type: integer}
         queued: {type: integer}
+        retrying: {type: integer}
+        retries_due: {type: integer}
         backlog_age_seconds: {type: number}
         stalled_seconds: {type: number}
         parked: {type: integer}
         calls_owed: {type: integer}
         unguarded: {type: boolean}
         trouble: {type: string}
+    Retry:
+      type: object
+      additionalProperties: false
+      required: [consumer, source, id, type, subject, cause, reason, failed_attempts, since, next]
+      properties:
+        consumer: {type: string}
+        source: {type: string}
+        id: {type: string}
+        type: {type: string}
+        subject: {type: string}
+        cause: {type: string, enum: [failed, locked, interrupted, later, behind]}
+        reason: {type: string}
+        failed_attempts: {type: integer}
+        since: {type: string, format: date-time}
+        next: {type: string, format: date-time}
     Decision:
       type: string
       enum:
@@ -476,6 +516,8 @@ components:
         - identity-conflict
         - handler-failed
         - manual-decision-required
+        - retrying
+        - dropped-when-retired
     Evidence:
       type: object
       additionalProperties: false
@@ -493,6 +535,7 @@ components:
         reason: {type: string}
         at: {type: string, format: date-time}
         operation: {nullable: true, allOf: [{$ref: "#/components/schemas/Operation"}]}
+        retry: {$ref: "#/components/schemas/Retry"}
     Parked:
       type: object
       additionalProperties: false

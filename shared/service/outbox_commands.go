@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"example.com/bonuslab/shared/cli"
+	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/text"
 	"example.com/bonuslab/shared/web"
@@ -53,6 +54,9 @@ func (c outboxCommand) Run(ctx context.Context) error {
 
 func printOutbox(status outbox.Status) {
 	cli.Row("unsent|the oldest, seconds|set aside", status.Unsent, int64(status.UnsentAge), status.SetAside)
+	if status.NextTimer != nil {
+		fmt.Println("\nThe next timer is due at", operation.Stamp(*status.NextTimer))
+	}
 	if status.SetAside == 0 {
 		return
 	}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -13,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/clock"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/outbox"
@@ -28,6 +30,10 @@ type Config struct {
 	Listener   net.Listener
 	AdminToken string
 	Log        *slog.Logger
+
+	// For tests: a clock that can be advanced, in place of the system's, and retries with no pause between them.
+	Clock      *clock.Clock
+	SkipPauses bool
 }
 
 // Service is a service that has started, as its routes and workers see it.
@@ -54,6 +60,8 @@ func (d Definition) Serve(ctx context.Context, config Config) error {
 	if err := d.check(); err != nil {
 		return err
 	}
+	config.Clock = cmp.Or(config.Clock, &clock.Clock{})
+	ctx = clock.With(ctx, config.Clock)
 	db, err := postgres.Open(ctx, config.Connector)
 	if err != nil {
 		return fmt.Errorf("open the %s database: %w", d.Name, err)
@@ -102,6 +110,7 @@ func (s *Service) open(ctx context.Context) error {
 		System:    s.Bus.System(),
 		IsRefusal: func(err error) bool { return errors.Is(err, bus.ErrRefused) },
 		Record:    s.Record,
+		Clock:     s.Clock,
 	})
 	if err != nil || !d.hasLedger() {
 		return err
@@ -111,6 +120,8 @@ func (s *Service) open(ctx context.Context) error {
 		Enabled:     start.Enabled,
 		Log:         s.Log,
 		Program:     s.Name,
+		Clock:       s.Clock,
+		SkipPauses:  s.SkipPauses,
 		OnCommit:    s.observeDecisions(),
 		OnPublish:   s.Outbox.Wake,
 		BeforeCalls: s.comparePosition, // the database may have been restored under this process

@@ -20,6 +20,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/clock"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/pgtest"
@@ -37,11 +38,14 @@ type Service struct {
 
 	// These are for the next Start.
 	AckDeadline time.Duration
+	KeepPauses  bool                  // or else a message that fails gets all of its attempts at once
 	Adjust      func(*service.Config) // unless nil, it may change the surroundings, such as by wrapping the bus
 
 	t                   testing.TB
 	databaseURL, busURL string
 	log                 *logBuffer
+	clock               *clock.Clock
+	running             bool
 	stop                func()
 }
 
@@ -51,12 +55,12 @@ var Why = operation.Request{Reason: "a test", By: "tester"}
 // New makes empty databases for a service.
 func New(t testing.TB) *Service {
 	t.Helper()
-	return onBus(t, pgtest.URL(t))
+	return onBus(t, pgtest.URL(t), &clock.Clock{})
 }
 
-func onBus(t testing.TB, busURL string) *Service {
+func onBus(t testing.TB, busURL string, shared *clock.Clock) *Service {
 	t.Helper()
-	s := &Service{t: t, databaseURL: pgtest.URL(t), busURL: busURL, log: &logBuffer{}, stop: func() {}}
+	s := &Service{t: t, databaseURL: pgtest.URL(t), busURL: busURL, clock: shared, log: &logBuffer{}, stop: func() {}}
 	s.DB = pgtest.Open(t, s.databaseURL)
 	s.Bus = pgtest.Must(bus.Open(t.Context(), bus.Config{URL: s.busURL}))(t)
 	t.Cleanup(func() {
@@ -85,6 +89,8 @@ func (s *Service) TryStart(d service.Definition) error {
 		Listener:   listener,
 		AdminToken: "secret-token",
 		Log:        slog.New(slog.NewTextHandler(s.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+		Clock:      s.clock,
+		SkipPauses: !s.KeepPauses,
 	}
 	if s.Adjust != nil {
 		s.Adjust(&config)
@@ -103,7 +109,9 @@ func (s *Service) TryStart(d service.Definition) error {
 		return fmt.Errorf("the service did not start: %w", cause)
 	}
 	s.Client = web.Client{URL: front.URL, Token: config.AdminToken}
+	s.running = true
 	s.stop = sync.OnceFunc(func() {
+		s.running = false
 		front.Close()
 		cancel()
 		pgtest.Check(t, <-ended)
@@ -119,6 +127,7 @@ func (s *Service) Stop() { s.stop() }
 func (s *Service) Replica() *Service {
 	replica := *s
 	replica.log = &logBuffer{}
+	replica.running = false
 	replica.stop = func() {}
 	s.t.Cleanup(replica.Stop)
 	return &replica
@@ -150,17 +159,21 @@ func (s *Service) Publish(topic string, payloads ...string) {
 	pgtest.Check(s.t, s.Bus.Publish(topic, msgs...))
 }
 
-// Deliver publishes, and waits until the service has acked.
+// Deliver publishes, and waits until each message is handled or parked, or waits for the clock.
 func (s *Service) Deliver(topic string, payloads ...string) {
 	s.t.Helper()
 	s.Publish(topic, payloads...)
 	s.Await("the backlog is empty", func(status ledger.Status) bool { return status.Backlog == 0 })
 }
 
-// Await waits until the ledger's status meets a condition.
+// Await waits until the ledger's status meets a condition. Here a retry that is due counts as backlog.
 func (s *Service) Await(what string, holds func(ledger.Status) bool) {
 	s.t.Helper()
-	pgtest.Eventually(s.t, what, func() bool { return holds(Get[ledger.Status](s, "/admin/status")) })
+	pgtest.Eventually(s.t, what, func() bool {
+		status := Get[ledger.Status](s, "/admin/status")
+		status.Backlog += status.RetriesDue
+		return holds(status)
+	})
 }
 
 // Get reads a route that must answer.

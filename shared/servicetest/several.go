@@ -12,11 +12,12 @@ import (
 // Beside makes an empty database for another service on the same bus. It has yet to be started.
 func (s *Service) Beside() *Service {
 	s.t.Helper()
-	return onBus(s.t, s.busURL)
+	return onBus(s.t, s.busURL, s.clock)
 }
 
 // Settle waits until running services of one bus have nothing left to send or to
-// handle, however far a message's consequences go. It does not wait for external calls.
+// handle, however far a message's consequences go. It does not wait for external calls,
+// or for a time that has yet to come.
 func Settle(first *Service, others ...*Service) {
 	t := first.t
 	t.Helper()
@@ -26,7 +27,8 @@ func Settle(first *Service, others ...*Service) {
 	pgtest.Eventually(t, "the services have settled", func() bool {
 		before := published()
 		for _, s := range append([]*Service{first}, others...) {
-			if report[ledger.Status](s, "/admin/status").Backlog > 0 || report[outbox.Status](s, "/admin/outbox").Unsent > 0 {
+			status := report[ledger.Status](s, "/admin/status")
+			if status.Backlog+status.RetriesDue > 0 || report[outbox.Status](s, "/admin/outbox").Unsent > 0 {
 				return false
 			}
 		}

@@ -20,7 +20,8 @@ func TestEventsLoseNothingAndDoubleNothing(t *testing.T) {
 	r := Must(Run(t.Context(), Server(t), Config{Seed: 1, Users: 2400}))(t)
 	Equal(t, "violations", r.Violations, []Violation{})
 	Equal(t, "most kinds of fault fired", len(r.Faults) > len(faults)/2, true)
-	for _, kind := range []string{"failover", "other-contracts", "rolling-upgrade", "prune", "slow-handler"} {
+	long := []string{"failover", "other-contracts", "rolling-upgrade", "prune", "slow-handler", "handler-fails"}
+	for _, kind := range long {
 		Equal(t, kind+" fired", r.Faults[kind], 1)
 	}
 }

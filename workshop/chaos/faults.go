@@ -48,6 +48,7 @@ var faults = []struct {
 	{"rolling-upgrade", 0, 100, everyone, amidTraffic(rollingUpgrade)},
 	{"prune", 0, 100, everyone, amidTraffic(prune)},
 	{"slow-handler", 0, 250, bonuses, slowHandler},
+	{"handler-fails", 0, 40, bonuses, failingHandler},
 	{"failover", 0, 500, everyone, failover},
 }
 

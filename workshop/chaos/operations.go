@@ -15,7 +15,7 @@ import (
 	"example.com/bonuslab/workshop/stack"
 )
 
-// These faults are what a team does to its own services: deploys, a prune, and a handler that got slow.
+// These faults are what a team does to its own services: deploys, a prune, and a handler that got slow or fails.
 
 // mixedReplica is the one that otherContracts restarts.
 const mixedReplica = "bonus-3"
@@ -56,7 +56,7 @@ func rollingUpgrade(r *run, ctx context.Context, _ string, _ blow) (bool, error)
 	}
 
 	// The new contract gets what arrives from now on. What came before is the old one's to finish.
-	hasQueue := func(c ledger.ContractStatus) bool { return c.Consumer == old && c.Queued > 0 }
+	hasQueue := func(c ledger.ContractStatus) bool { return c.Consumer == old && c.Queued+c.Retrying > 0 }
 	err := stack.Until(ctx, old+" had emptied its queue", func() (bool, error) {
 		status, err := web.Get[ledger.Overview](ctx, r.Client(stack.Bonus), "/admin/status")
 		return !slices.ContainsFunc(status.Contracts, hasQueue), err
@@ -80,7 +80,7 @@ func rollingUpgrade(r *run, ctx context.Context, _ string, _ blow) (bool, error)
 func (r *run) retireUnused(ctx context.Context) {
 	for contract, unused := range r.unused {
 		if unused {
-			request := ledger.Retire{Consumer: contract, Request: stack.Because("chaos")}
+			request := ledger.Retire{Consumer: contract, Drop: true, Request: stack.Because("chaos")}
 			_, err := web.Post[struct{}](ctx, r.Client(stack.Bonus), "/admin/retire", request)
 			r.unused[contract] = err != nil
 		}
@@ -143,4 +143,29 @@ func slowHandler(r *run, ctx context.Context, _ string, b blow) (slowed bool, _ 
 		return false, err
 	}
 	return slowed, postgres.Exec(ctx, db, `DROP FUNCTION crawl CASCADE; DROP SEQUENCE crawled`)
+}
+
+// failingHandler takes away the table that the welcome bonus needs, for one to eight seconds.
+// It does not wait for the retries, so the next faults meet them.
+func failingHandler(r *run, ctx context.Context, _ string, b blow) (failed bool, _ error) {
+	db, err := r.DB(ctx, stack.Bonus)
+	if err != nil {
+		return false, err
+	}
+	rename := func(from, to string) error {
+		return stack.Until(ctx, from+" was renamed", func() (bool, error) {
+			return true, postgres.Exec(ctx, db, `ALTER TABLE IF EXISTS `+from+` RENAME TO `+to)
+		})
+	}
+	if err := rename("users_who_received_bonus", "taken_away"); err != nil {
+		return false, err
+	}
+
+	b.admit()
+	wait.Pause(ctx, 20*b.length, nil)
+	failed, err = postgres.One[bool](ctx, db, `SELECT EXISTS (SELECT FROM ledger_queue WHERE cause = 'failed')`)
+	if err != nil {
+		return false, err
+	}
+	return failed, rename("taken_away", "users_who_received_bonus")
 }

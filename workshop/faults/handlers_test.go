@@ -71,6 +71,7 @@ func grantingUnlessBad(wrong func(context.Context, *sql.Tx) error) service.Defin
 		Type:          events.UserRegisteredType,
 		Readers:       ledger.Readers[events.UserRegistered]{1: events.UserRegisteredV1},
 		ResultVersion: 1,
+		Retries:       []time.Duration{}, // one attempt takes long enough
 		Effect: ledger.Handle(func(ctx context.Context, tx *sql.Tx, m bonusservice.Event) (bool, error) {
 			if m.ID == "bad" {
 				return true, wrong(ctx, tx)

@@ -101,6 +101,7 @@ func (c *child) run() error {
 		Listener:   &announcing{Listener: listener, child: c},
 		AdminToken: c.Token,
 		Log:        log,
+		SkipPauses: c.plug.Contracts != nil, // a learner should not wait an hour to see a handler fail
 	}
 	go c.obey(ctx, orders, config)
 	err = c.definition().Serve(ctx, config)

@@ -61,6 +61,9 @@ func evidenceCells(e ledger.Evidence) []string {
 		e.Consumer, string(e.DeliveryKind), string(e.Decision),
 		operation.Stamp(e.At), "schema " + version(e.SchemaVersion) + ", result " + version(e.ResultVersion), e.Reason,
 	}
+	if r := e.Retry; r != nil {
+		cells = append(cells, "", "next try "+operation.Stamp(r.Next), causeInWords(*r))
+	}
 	if op := e.Operation; op != nil {
 		cells = append(cells, "", op.Kind+" by "+op.By, op.Reason)
 	}

@@ -10,14 +10,16 @@ import (
 	"example.com/bonuslab/shared/cli"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/text"
 	"example.com/bonuslab/shared/web"
 )
 
 // Commands are the commands of every service that has a ledger.
 type Commands struct {
-	Status     status     `cmd:"" help:"Show each contract, how far behind it is and how much is parked."`
+	Status     status     `cmd:"" help:"Show each contract, how far behind it is, and what is retried or parked."`
 	Evidence   evidence   `cmd:"" help:"Show what happened to a message, or to a user's messages."`
 	Parked     parked     `cmd:"" help:"Look at and decide about messages that were set aside."`
+	Retry      retry      `cmd:"" help:"Try at once what waits for a retry, since its cause is mended."`
 	Replay     replay     `cmd:"" help:"Have one consumer process kept messages again."`
 	Rewind     rewind     `cmd:"" help:"Read the bus again from its start."`
 	Retire     retire     `cmd:"" help:"Stop keeping messages for a contract that no replica will run again."`
@@ -50,8 +52,14 @@ type retire struct {
 }
 
 func (c retire) Run(ctx context.Context) error {
-	return act(ctx, c.Remote, "/admin/retire", c.Retire,
-		"Retired. If it runs again, a replay gives it what it has missed.")
+	r, err := web.Post[ledger.Retired](ctx, c.Client(), "/admin/retire", c.Retire)
+	if err != nil {
+		return err
+	}
+	return cli.Print(c.Output, r, func() {
+		fmt.Printf("Retired, with %s dropped. If it runs again, a replay gives it what it has missed.\n",
+			text.Count(r.Dropped, "message"))
+	})
 }
 
 type clearHoles struct {

@@ -42,6 +42,10 @@ func whatIsWrong(s ledger.Status) error {
 			"hole: the bus lost %s before they were read; have their senders resend, then run clear-holes",
 			text.Count(s.Missing, "message")))
 	}
+	if s.Unattended > 0 {
+		wrong = append(wrong, fmt.Errorf("unattended: no replica runs the contract for %s",
+			text.Count(s.Unattended, "waiting message")))
+	}
 	if s.Stalled >= limits.Stalled.Seconds() {
 		wrong = append(wrong, fmt.Errorf("stalled: a contract has made no progress for %.0f seconds", s.Stalled))
 	}
@@ -50,25 +54,35 @@ func whatIsWrong(s ledger.Status) error {
 
 func printOverview(o ledger.Overview) {
 	if o.BacklogUnknown {
-		cli.Row("queued|parked|calls owed", o.Backlog, o.Parked, o.CallsOwed)
+		cli.Row("queued|retrying|parked|calls owed", o.Backlog, o.Retrying, o.Parked, o.CallsOwed)
 	} else {
-		cli.Row("backlog|its age, seconds|parked|calls owed", o.Backlog, int64(o.BacklogAge), o.Parked, o.CallsOwed)
+		cli.Row("backlog|its age, seconds|retrying|parked|calls owed",
+			o.Backlog, int64(o.BacklogAge), o.Retrying, o.Parked, o.CallsOwed)
 	}
 	fmt.Println()
-	cli.Table("contract|replicas|backlog|age|stalled|parked|calls", o.Contracts, contractCells)
+	cli.Table("contract|replicas|backlog|age|stalled|retrying|parked|calls", o.Contracts, contractCells)
 	for _, c := range o.Contracts {
 		if c.Trouble != "" {
 			fmt.Printf("\n%s: %s\n", text.Printable(c.Consumer), text.Printable(c.Trouble))
 		}
-		if c.State == "stopped" && c.Backlog > 0 {
+		if c.Replicas == 0 && c.Backlog+c.Retrying > 0 {
 			fmt.Printf("\nNo replica runs %[1]s, and its messages wait for one.\n"+
-				"If it is gone for good, run: retire %[1]s --reason TEXT\n", text.Printable(c.Consumer))
+				"If it is gone for good, run: retire %[1]s --drop --reason TEXT\n", text.Printable(c.Consumer))
 		}
 	}
+	printRetries(o.Retries)
 	cli.Gone(o.Gone)
 	if o.BacklogUnknown {
 		fmt.Println("\nOnly the broker knows what it has yet to deliver.")
 	}
+}
+
+// retrying marks a count that may have stopped at its limit.
+func retrying(count int64) string {
+	if count >= limits.CountedRetries {
+		return fmt.Sprint(count, "+")
+	}
+	return fmt.Sprint(count)
 }
 
 func contractCells(c ledger.ContractStatus) []string {
@@ -82,6 +96,7 @@ func contractCells(c ledger.ContractStatus) []string {
 		fmt.Sprint(c.Backlog),
 		fmt.Sprintf("%.0f s", c.BacklogAge),
 		fmt.Sprintf("%.0f s", c.Stalled),
+		retrying(c.Retrying),
 		fmt.Sprint(c.Parked),
 		fmt.Sprint(c.CallsOwed),
 	}

@@ -1,0 +1,4 @@
+package ledger
+
+// IsRunning says whether Run has been called.
+func IsRunning(l *Ledger) bool { return l.running.Load() }
