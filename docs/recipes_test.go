@@ -11,6 +11,7 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"example.com/bonuslab/shared/clock"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/ledger"
@@ -55,11 +56,36 @@ func UserLeftV2(data []byte) (UserLeft, error) {
 }
 
 func announceLeaving(ctx context.Context, tx *sql.Tx, user string) error {
-	event, err := events.New("/registration", UserLeftType, 1, UserLeft{UserID: user})
-	if err != nil {
-		return err
-	}
-	return outbox.Add(ctx, tx, event)
+	return outbox.Send(ctx, tx, outbox.Message{
+		Source:  "/registration",
+		Type:    UserLeftType,
+		Version: 1,
+		Data:    UserLeft{UserID: user},
+	})
+}
+
+type TrialBegan = UserLeft // the same data will do
+
+func onTrialBegan(ctx context.Context, tx *sql.Tx, m ledger.Message[TrialBegan]) (bool, error) {
+	return true, outbox.Publish(ctx, tx, m, "end", outbox.Message{
+		Source:  "/registration",
+		Type:    UserLeftType,
+		Version: 1,
+		Data:    UserLeft{UserID: m.Data.UserID},
+		At:      clock.Now(ctx).AddDate(0, 0, 30),
+	})
+}
+
+func TestATrialEndsAfter30Days(t *testing.T) {
+	trial := farewellV1
+	trial.Type = "trial.began"
+	trial.Effect = ledger.Handle(onTrialBegan)
+	s := servicetest.New(t).Start(service.Definition{Name: "trials", Contracts: []ledger.Consumer{trial}})
+	user := TrialBegan{UserID: events.NewID()}
+	s.Deliver(trial.Type, servicetest.NewEvent("/registration", trial.Type, 1, user))
+	pgtest.Equal(t, "at first", len(s.Sent(UserLeftType)), 0)
+	s.Advance(31 * 24 * time.Hour)
+	pgtest.Equal(t, "after 31 days", servicetest.Published[UserLeft](s, UserLeftType), []UserLeft{user})
 }
 
 type UserBanned = UserLeft // the same data will do
