@@ -84,9 +84,9 @@ func consume(ctx context.Context, db *sql.DB, broker *gochannel.GoChannel, admin
 
 	go func() { _ = http.Serve(admin, l.Admin("local")) }() // it ends when the caller closes admin
 	workers, ctx := errgroup.WithContext(ctx)
-	workers.Go(func() error { return router.Run(ctx) })
-	workers.Go(func() error { return l.Run(ctx) })   // works off the ledger's queues and external calls
+	workers.Go(func() error { return l.Run(ctx) })   // retries what fails, and makes external calls
 	workers.Go(func() error { return out.Run(ctx) }) // hands what handlers publish to the broker
+	workers.Go(func() error { return router.Run(ctx) })
 	return workers.Wait()
 }
 

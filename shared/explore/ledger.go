@@ -80,7 +80,9 @@ func (p *Process) workOffLedgersQueues(ctx context.Context) error {
 		return err
 	}
 	if len(before) > 0 {
-		p.run.clock.Advance(max(0, before[0].Due.Sub(p.run.clock.Now())))
+		now := p.run.clock.Now()
+		waited := min(now.Sub(p.run.search.opened), 365*24*time.Hour)
+		p.run.clock.Advance(max(before[0].Due.Sub(now), 7*waited)) // a handler that polls must soon reach its date
 	}
 
 	if err := p.ledger.WorkOffQueues(ctx); err != nil {

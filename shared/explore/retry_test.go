@@ -60,8 +60,8 @@ func TestTimePassesForAHandlerThatAsksForLater(t *testing.T) {
 		})
 	}
 	tomorrow := time.Now().Add(24 * time.Hour)
-	s := until(func(ctx context.Context) time.Duration { return tomorrow.Sub(clock.Now(ctx)) })
-	Equal(t, "by the service's clock", search(t, s).Verdict, explore.Held)
+	s := until(func(ctx context.Context) time.Duration { return min(time.Minute, tomorrow.Sub(clock.Now(ctx))) })
+	Equal(t, "it polls the service's clock", search(t, s).Verdict, explore.Held)
 	s = until(func(context.Context) time.Duration { return time.Hour })
 	Contains(t, words(search(t, s)), "Failed", "for ever", "the trial is not over")
 }

@@ -21,6 +21,7 @@ type batch struct {
 	consumers  []*consumer
 	origin     origin
 	timeLimit  time.Duration
+	noQueue    bool // nothing works off its consumers' queues, so it goes behind nothing there
 
 	before, after hook // may be nil
 }
@@ -55,6 +56,8 @@ const planOnce = `SET LOCAL plan_cache_mode = force_generic_plan;`
 // tryOnce commits all of a batch, or none of it. It returns an outcome for each delivery and consumer,
 // in the order of arrival, but for those that it queues. Its error is a *failure, or an outage.
 func (b batch) tryOnce(ctx context.Context) ([]*outcome, error) {
+	endTurns := b.takeTurns()
+	defer endTurns()
 	began := time.Now()
 	ctx = published.Watch(clock.With(ctx, b.ledger.config.Clock))
 	t := &try{batch: b, lockWait: b.patience().lockWait()}

@@ -108,3 +108,27 @@ func (b batch) runAlone(ctx context.Context, hook hook, serverStarted *time.Time
 		return hook(ctx, tx)
 	})
 }
+
+// takeTurns keeps a retry from running beside this replica's other transactions, unless its contract is
+// Concurrent: the handler expects to see their writes. A retry that is slow loses its turn, and goes on beside them.
+func (b batch) takeTurns() (done func()) {
+	ordered := slices.DeleteFunc(slices.Clone(b.consumers), func(c *consumer) bool { return c.concurrent })
+	if b.origin == fromRetry && len(ordered) > 0 {
+		ordered[0].turn.Lock()
+		unlock := sync.OnceFunc(ordered[0].turn.Unlock)
+		tooSlow := time.AfterFunc(limits.RetryTurn, unlock)
+		return func() {
+			tooSlow.Stop()
+			unlock()
+		}
+	}
+
+	for _, c := range ordered {
+		c.turn.RLock()
+	}
+	return func() {
+		for _, c := range ordered {
+			c.turn.RUnlock()
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"example.com/bonuslab/shared/events"
@@ -41,6 +42,7 @@ type consumer struct {
 	call      func(ctx context.Context, o *outcome, key string) error
 
 	hasQueue, hasCalls chan struct{} // wake its workers
+	turn               sync.RWMutex  // see takeTurns
 	health             health
 	breaker            breaker
 }

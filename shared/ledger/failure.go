@@ -70,7 +70,6 @@ func (t *try) diagnose(ctx context.Context, err error, lost bool) *failure {
 		f.certain = false
 	case isPermanent:
 		f.cause = refused
-		f.certain = true
 	case pgerr.Aborted(err):
 		f.error = fmt.Errorf("it went on after an SQL error: %w", err)
 	case errors.Is(err, sql.ErrTxDone):

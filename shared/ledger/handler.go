@@ -18,8 +18,8 @@ import (
 // Messages that arrive together may share tx. They come in the order of
 // arrival, and each sees the writes of those before it; in a Concurrent contract
 // that holds only among the messages about one subject. A message that fails or waits
-// for a lock holds up only the later ones about its subject. Its retries run beside
-// the other messages, so a handler must be safe to call from several goroutines.
+// for a lock holds up only the later ones about its subject. A slow retry runs beside
+// the other messages, as other replicas do, so a handler must be safe to run twice at once.
 // It may take its locks in any order: after a deadlock the ledger uses smaller transactions.
 type HandlerFunc[T events.Data] func(ctx context.Context, tx *sql.Tx, m Message[T]) (done bool, err error)
 

@@ -88,7 +88,7 @@ func (t *try) holdBack(all routes, outcomes []*outcome) (now []*outcome, held ma
 // Subjects may compete unless the contract is Concurrent, so then none may pass an untried one.
 func (t *try) mustWait(c *consumer, all routes) func(*delivery) bool {
 	var own route
-	if i := slices.IndexFunc(all, func(r route) bool { return r.Contract == c.name }); i >= 0 {
+	if i := slices.IndexFunc(all, func(r route) bool { return r.Contract == c.name }); i >= 0 && !t.noQueue {
 		own = all[i]
 	}
 	everyOne := t.origin == fromFailure || own.HasUnknown || own.HasUntried && !c.concurrent

@@ -49,23 +49,9 @@ func (l *Ledger) postpone(ctx context.Context, tx *sql.Tx, c *consumer, d *deliv
 	case err != nil || !stored: // another replica has tried it meanwhile
 		return err
 	case r.cause == AskedForLater:
-		return moveFollowers(ctx, tx, c, d, number, nil)
+		return releaseFollowers(ctx, tx, c, d, number)
 	}
-	return moveFollowers(ctx, tx, c, d, number, &due)
-}
-
-// moveFollowers makes the untried rows behind a delivery wait until it is due or, with nil, lets them go on.
-// That keeps them out of the way of other subjects. Their order is kept by earlier, wherever they are.
-// A repeat of the same message shares its failures, or each would hold up the subject for another hour.
-func moveFollowers(ctx context.Context, tx *sql.Tx, c *consumer, d *delivery, number int64, due *time.Time) error {
-	r := d.recordFor(c)
-	return postgres.Exec(ctx, tx, `
-		UPDATE ledger_queue SET due_at = coalesce($4::timestamptz, '-infinity'),
-			failures = CASE WHEN inbox = $5 AND $6 THEN $7 ELSE failures END
-		WHERE consumer = $1 AND number = ANY (ARRAY(
-			SELECT number FROM ledger_queue
-			WHERE subject = $2 AND consumer = $1 AND `+holdsUp+` AND number > $3 AND attempts = 0 ORDER BY due_at))`,
-		c.name, d.about, number, due, d.inbox, r.parked != "", r.failures)
+	return holdFollowers(ctx, tx, c, d, number, due)
 }
 
 // retryWhenDue runs a few retries at once, so that one that hangs holds up no other.

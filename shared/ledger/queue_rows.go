@@ -29,7 +29,7 @@ const queueColumns = `number, inbox, consumer, coalesce(subject, ''),
 func earlier(condition string) string {
 	return `(SELECT true FROM ledger_queue
 		WHERE subject = q.subject AND consumer = q.consumer AND ` + holdsUp + ` AND number < q.number AND ` + condition + `
-		ORDER BY due_at LIMIT 1)`
+		ORDER BY due_at, number LIMIT 1)`
 }
 
 // untriedRows leaves out the rare row that was queued just as an earlier one with its subject was postponed.
@@ -111,7 +111,7 @@ func (l *Ledger) claiming(c *consumer, from origin, deliveries []*delivery) batc
 	if from == fromRetry {
 		d := deliveries[0]
 		b.timeLimit = limits.TransactionTime
-		b.after = func(ctx context.Context, tx *sql.Tx) error { return moveFollowers(ctx, tx, c, d, d.queued, nil) }
+		b.after = func(ctx context.Context, tx *sql.Tx) error { return releaseFollowers(ctx, tx, c, d, d.queued) }
 	}
 	return b
 }

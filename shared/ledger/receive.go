@@ -21,8 +21,8 @@ import (
 // An error means that the database failed, and the message must be delivered again.
 // Calls may run at the same time.
 //
-// Until Run has been called, nothing works off a queue. A failing message then
-// gets six attempts within half a second, and is parked.
+// Start Run first: until then, nothing works off a queue. A failing message
+// then gets six attempts within half a second, and is parked.
 func (l *Ledger) Receive(msg *message.Message) error {
 	parsed := l.parse(&Incoming{
 		UUID:      msg.UUID,
@@ -36,6 +36,7 @@ func (l *Ledger) Receive(msg *message.Message) error {
 	}
 	for _, eventType := range types {
 		b := l.fromBroker(eventType, []*delivery{l.address(parsed, eventType)})
+		b.noQueue = !l.running.Load()
 		_, err := b.tryOnce(msg.Context())
 		switch {
 		case err == nil:

@@ -65,10 +65,13 @@ type RetryCount struct {
 }
 
 // CountRetries counts all that wait, for metrics. Its time grows with their number.
+// Each contract has at least its count for Failed, which may be 0.
 func (l *Ledger) CountRetries(ctx context.Context) ([]RetryCount, error) {
 	return postgres.Select[RetryCount](ctx, l.db, `
-		SELECT consumer, `+causeColumn+`, count(*), extract(epoch FROM now() - min(at))
-		FROM ledger_queue q WHERE `+isWaiting+` GROUP BY 1, 2`)
+		SELECT consumer, cause, count(at), coalesce(extract(epoch FROM now() - min(at)), 0) FROM (
+			SELECT consumer, `+causeColumn+` AS cause, at FROM ledger_queue q WHERE `+isWaiting+`
+			UNION ALL SELECT name, $1, NULL FROM ledger_contracts WHERE retired_at IS NULL
+		) waiting GROUP BY consumer, cause`, Failed)
 }
 
 // RetryNow asks for what waits to be tried at once. With no contract and no user, that is all of it.

@@ -215,6 +215,91 @@ func TestPermanentParksAtOnce(t *testing.T) {
 	}
 }
 
+func TestAMessageIsNotParkedForAnErrorThatAnEarlierOneHasHidden(t *testing.T) {
+	handle := func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) (bool, error) {
+		done, err := ship(ctx, tx, m)
+		if m.ID == "bad" {
+			_ = postgres.Exec(ctx, tx, `SELECT 1 / 0`)
+		}
+		return done, ledger.Permanent(err)
+	}
+	s := open(t, onStoppedClock(contract("shipping@1", placed, ledger.Handle(handle))))
+	s.run()
+	s.receiveBatch("bad", "a", "2", "b", "3", "c")
+	Contains(t, s.settle()[0].Reason, "it went on after an SQL error")
+	Equal(t, "handled, parked", fmt.Sprint(s.handled(), " ", len(s.parked())), "b c 0")
+}
+
+func TestRetriesSeeEachOthersWritesUnlessTheContractIsConcurrent(t *testing.T) {
+	var mended atomic.Bool
+	j := &journal{trouble: func(ctx context.Context, tx *sql.Tx, _ ledger.Message[order]) error {
+		if !mended.Load() {
+			return errors.New("not yet")
+		}
+		taken, err := postgres.One[int](ctx, tx, `SELECT taken FROM stock, pg_sleep(0.01)`)
+		if err != nil {
+			return err
+		}
+		return postgres.Exec(ctx, tx, `UPDATE stock SET taken = $1`, taken+1)
+	}}
+	config := onStoppedClock(j.contract())
+	s := open(t, config)
+	Exec(t, s.db, `INSERT INTO stock VALUES ('all')`)
+	s.run()
+	for i := range 12 {
+		s.receive(event(fmt.Sprint(i), fmt.Sprint(i)))
+	}
+	mended.Store(true)
+	config.Clock.Advance(time.Second)
+	s.settle()
+	Equal(t, "taken", Number(t, s.db, `SELECT taken FROM stock`), 12)
+}
+
+func TestARetryThatHangsHoldsUpNoOtherSubject(t *testing.T) {
+	hangs, free := make(chan struct{}), make(chan struct{})
+	var j *journal
+	j = failsOn("hanging", func() error {
+		if j.calls.Load() == 1 {
+			return errors.New("not yet")
+		}
+		close(hangs)
+		<-free
+		return nil
+	})
+	s := open(t, running(j.contract()))
+	s.run()
+	defer close(free)
+	s.receive(event("hanging", "a"))
+	<-hangs
+	s.receive(event("behind", "a"), event("other", "b"))
+	Equal(t, "handled", s.handled(), "other")
+}
+
+func TestLaterDoesNotReleaseWhatWaitsBehindAnotherMessage(t *testing.T) {
+	j := &journal{trouble: func(_ context.Context, _ *sql.Tx, m ledger.Message[order]) error {
+		if m.ID == "early" {
+			return ledger.Later(time.Second, "not yet")
+		}
+		return errors.New("a bug")
+	}}
+	c := j.contract()
+	c.Retries = []time.Duration{time.Hour}
+	config := onStoppedClock(c)
+	s := open(t, config)
+	s.run()
+	s.receive(event("early", "a"), event("failing", "a"), event("behind", "a"))
+	config.Clock.Advance(time.Second)
+	Equal(t, "waiting", len(s.settle()), 3)
+	Equal(t, "calls", j.calls.Load(), 3)
+}
+
+func TestWithoutRunNothingIsLeftInAQueue(t *testing.T) {
+	s := open(t, running(shipping))
+	s.restart(running(contract("other@1", placed, ledger.Handle(ship)))).receive(event("1", "a"))
+	s.receive(event("2", "b"))
+	Equal(t, "what other@1 and then shipping@1 did", s.handled(), "a b")
+}
+
 func TestAnOperatorSeesARetryAndHasItTriedAtOnce(t *testing.T) {
 	var mended atomic.Bool
 	j := &journal{trouble: func(context.Context, *sql.Tx, ledger.Message[order]) error {

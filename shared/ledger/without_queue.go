@@ -71,7 +71,9 @@ func (b batch) prepareNextTry(ctx context.Context, tried error) error {
 // finishWithoutQueue follows a failed try of one message. Each consumer then gets it in transactions of its own.
 func (b batch) finishWithoutQueue(ctx context.Context, tried error) error {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) { // the broker's: a redelivery would only meet it again
-		ctx = context.WithoutCancel(ctx)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), 2*limits.TransactionTime)
+		defer cancel()
 	} else if err := b.prepareNextTry(ctx, tried); err != nil {
 		return err
 	}

@@ -70,6 +70,8 @@ const (
 	LongestLockRetry = 8 * time.Second
 	// Retries is how many retries a replica runs at once.
 	Retries = 4
+	// RetryTurn is how long a retry has its contract to itself, if that is not Concurrent.
+	RetryTurn = 2 * time.Second
 	// CountedRetries is where status stops counting a contract's retries. The metrics count all.
 	CountedRetries = 1000
 	// LongestCallPause is the most that another system's Retry-After is granted.

@@ -15,5 +15,6 @@ ALTER TABLE ledger_queue
 -- Each of the queue's look-ups has an index that leaves out the rows that are not its concern.
 CREATE INDEX IF NOT EXISTS ledger_queue_untried ON ledger_queue (consumer, number) WHERE due_at = '-infinity';
 CREATE INDEX IF NOT EXISTS ledger_queue_waiting ON ledger_queue (consumer, due_at, number) WHERE isfinite(due_at);
-CREATE INDEX IF NOT EXISTS ledger_queue_subject ON ledger_queue (subject, consumer, due_at) WHERE cause <> 'later';
+CREATE INDEX IF NOT EXISTS ledger_queue_subject ON ledger_queue (subject, consumer, due_at, number)
+WHERE cause <> 'later';
 DROP INDEX IF EXISTS ledger_queue_postponed;
