@@ -27,15 +27,21 @@ func (s Subject) newLedger(ctx context.Context, p *Process, db *sql.DB) (*ledger
 	return ledger.New(ctx, db, config)
 }
 
-// installLedger makes its tables, and says whether a contract makes external calls.
-func (s Subject) installLedger(ctx context.Context, db *sql.DB) (makesCalls bool, err error) {
+// installLedger makes its tables, and notes which contracts run, and whether one makes external calls.
+func (s *search) installLedger(ctx context.Context, db *sql.DB) error {
 	p := &Process{DB: db}
 	p.Publisher = publisher{process: p}
 	if _, err := s.newLedger(ctx, p, db); err != nil {
-		return false, err
+		return err
 	}
-	return postgres.One[bool](ctx, db,
-		`SELECT EXISTS (SELECT FROM ledger_contracts WHERE effect = $1)`, ledger.ExternalEffect)
+	type contract struct {
+		Name   string
+		Effect ledger.EffectKind
+	}
+	return postgres.Each(ctx, db, func(c contract) {
+		s.contracts = append(s.contracts, c.Name)
+		s.ledgerCalls = s.ledgerCalls || c.Effect == ledger.ExternalEffect
+	}, `SELECT name, effect FROM ledger_contracts`)
 }
 
 func (p *Process) buildLedger(ctx context.Context) (message.NoPublishHandlerFunc, error) {
@@ -48,17 +54,18 @@ func (p *Process) buildLedger(ctx context.Context) (message.NoPublishHandlerFunc
 
 // planQueueWork adds the background work to a run whose ledger has something in a queue.
 func (r *run) planQueueWork(ctx context.Context) error {
-	working := func(c consumer) bool { return c.hasJob() && c.job.isBackground() }
 	if r.search.Ledger == nil || !r.jobEnded {
 		return nil
 	}
 	r.jobEnded = false
-	queued, err := postgres.One[bool](ctx, r.db.Pool, `SELECT EXISTS (SELECT FROM ledger_queue)`)
+	queued, err := postgres.One[bool](ctx, r.db.Pool,
+		`SELECT EXISTS (SELECT FROM ledger_queue WHERE consumer = ANY ($1))`, postgres.List(r.search.contracts))
 	if err != nil || !queued {
 		return err
 	}
 	r.hasQueued = true
-	if !r.any(working) {
+	worksOnIt := func(c consumer) bool { return c.hasJob() && c.job.isBackground() }
+	if !r.any(worksOnIt) {
 		r.planBackground()
 	}
 	return nil
@@ -67,35 +74,45 @@ func (r *run) planQueueWork(ctx context.Context) error {
 // workOffLedgersQueues first lets the time pass that a handler has asked for with ledger.Later.
 // If one asks again, the job fails: it comes again after the other jobs, but not for ever.
 func (p *Process) workOffLedgersQueues(ctx context.Context) error {
-	if !p.run.hasQueued {
+	r := p.run
+	if !r.hasQueued {
 		return nil
 	}
-	const later = `SELECT due_at, last_error FROM ledger_queue WHERE cause = 'later' ORDER BY due_at DESC`
-	type waiting struct {
-		Due time.Time
-		Why string
-	}
-	before, err := postgres.Select[waiting](ctx, p.run.db.Pool, later)
+	last, err := r.lastToWait(ctx)
 	if err != nil {
 		return err
 	}
-	if len(before) > 0 {
-		now := p.run.clock.Now()
-		waited := min(now.Sub(p.run.search.opened), 365*24*time.Hour)
-		p.run.clock.Advance(max(before[0].Due.Sub(now), 7*waited)) // a handler that polls must soon reach its date
+	if last != nil {
+		now := r.clock.Now()
+		waited := min(now.Sub(r.search.opened), 365*24*time.Hour)
+		r.clock.Advance(max(last.Due.Sub(now), 7*waited)) // a handler that polls must soon reach its date
 	}
 
 	if err := p.ledger.WorkOffQueues(ctx); err != nil {
 		return err
 	}
-	after, err := postgres.Select[waiting](ctx, p.run.db.Pool, later)
-	if err != nil {
+	last, err = r.lastToWait(ctx)
+	if err != nil || last == nil {
 		return err
 	}
-	if len(after) > 0 && after[0].Due.After(p.run.clock.Now()) {
-		return errors.New(after[0].Why)
+	return errors.New(last.Why)
+}
+
+// putOff is a delivery in a ledger's queue whose time has yet to come.
+type putOff struct {
+	Due time.Time
+	Why string
+}
+
+// lastToWait is nil if there is none. Asking is no step of a process.
+func (r *run) lastToWait(ctx context.Context) (*putOff, error) {
+	found, err := postgres.Select[putOff](ctx, r.db.Pool, `
+		SELECT due_at, last_error FROM ledger_queue WHERE consumer = ANY ($1) AND due_at > $2
+		ORDER BY due_at DESC, number LIMIT 1`, postgres.List(r.search.contracts), r.clock.Now())
+	if err != nil || len(found) == 0 {
+		return nil, err
 	}
-	return nil
+	return &found[0], nil
 }
 
 // timePasses lets leases run out, and makes retries due.

@@ -23,6 +23,7 @@ import (
 type search struct {
 	Subject
 	usual            *defaultRule // nil if the subject has a rule of its own
+	contracts        []string     // that its ledger runs
 	ledgerCalls      bool         // a contract makes external calls
 	opened, deadline time.Time
 
@@ -113,10 +114,9 @@ func explore(ctx context.Context, url string, subject Subject, token string) (re
 	return s.search(ctx)
 }
 
-func (s *search) migrate(ctx context.Context, db *sql.DB) (err error) {
+func (s *search) migrate(ctx context.Context, db *sql.DB) error {
 	if s.Ledger != nil {
-		s.ledgerCalls, err = s.installLedger(ctx, db)
-		if err != nil {
+		if err := s.installLedger(ctx, db); err != nil {
 			return err
 		}
 	}
