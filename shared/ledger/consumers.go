@@ -34,12 +34,14 @@ type consumer struct {
 	hasCall     bool
 	hasOwnKey   bool // else a call's key is its subject
 
-	read      func(version int, data []byte) (events.Data, error)
-	handleOne func(context.Context, *sql.Tx, *outcome) (done bool, err error)              // nil for an external effect
-	handleAll func(context.Context, *sql.Tx, []*outcome) (effective []*outcome, err error) // nil if there is no such handler
-	skip      func(events.Data) bool
-	callKey   func(*outcome) string
-	call      func(ctx context.Context, o *outcome, key string) error
+	// An external effect has no handleOne. Any other has handleAll only if it has a batch handler.
+	handleOne func(context.Context, *sql.Tx, *outcome) (done bool, err error)
+	handleAll func(context.Context, *sql.Tx, []*outcome) (effective []*outcome, err error)
+
+	read    func(version int, data []byte) (events.Data, error)
+	skip    func(events.Data) bool
+	callKey func(*outcome) string
+	call    func(ctx context.Context, o *outcome, key string) error
 
 	hasQueue, hasCalls chan struct{} // wake its workers
 	turn               sync.RWMutex  // see takeTurns

@@ -79,7 +79,8 @@ func (l *Ledger) evidencePage(ctx context.Context, r *http.Request) (page httpap
 		return page, err
 	}
 	number := func(e Evidence) int64 { return e.Number }
-	page, err = httpapi.ReadPage(query, number, func(w httpapi.Window) ([]Evidence, error) { return l.evidence(ctx, of, w) })
+	list := func(w httpapi.Window) ([]Evidence, error) { return l.evidence(ctx, of, w) }
+	page, err = httpapi.ReadPage(query, number, list)
 	if err != nil || page.Next != nil {
 		return page, err
 	}

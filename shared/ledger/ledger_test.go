@@ -126,6 +126,11 @@ func (s shop) replay(r ledger.Replay) (counts, error) {
 // route puts the ledger on a router. The function that it returns publishes, and waits for the ack.
 func (s shop) route(topic string, around ...message.HandlerMiddleware) func(*message.Message) {
 	broker := gochannel.NewGoChannel(gochannel.Config{BlockPublishUntilSubscriberAck: true}, nil)
+	s.consume(topic, broker, around...)
+	return func(msg *message.Message) { Check(s, broker.Publish(topic, msg)) }
+}
+
+func (s shop) consume(topic string, broker message.Subscriber, around ...message.HandlerMiddleware) {
 	router := Must(message.NewRouter(message.RouterConfig{}, nil))(s)
 	router.AddMiddleware(around...)
 	router.AddConsumerHandler("shop", topic, broker, s.Receive)
@@ -133,7 +138,6 @@ func (s shop) route(topic string, around ...message.HandlerMiddleware) func(*mes
 	routing.Go(func() { _ = router.Run(s.Context()) })
 	s.Cleanup(routing.Wait)
 	<-router.Running()
-	return func(msg *message.Message) { Check(s, broker.Publish(topic, msg)) }
 }
 
 func TestRepeatsThatArriveAtOnceHaveOneEffect(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ThreeDotsLabs/watermill/message/router/middleware"
+	wsql "github.com/ThreeDotsLabs/watermill-sql/v3/pkg/sql"
 
 	"example.com/bonuslab/shared/clock"
 	"example.com/bonuslab/shared/ledger"
@@ -144,7 +144,8 @@ func TestOnlyItsOwnSubjectWaitsBehindAFailingMessage(t *testing.T) {
 			s.receive(event("a3", "a"), event("b2", "b"))
 			waiting := s.settle()
 			Equal(t, "handled", s.handled(), "b1 c1 b2")
-			Equal(t, "causes", fmt.Sprint(waiting[0].Cause, " ", waiting[1].Cause, " ", waiting[2].Cause), "failed behind behind")
+			Equal(t, "causes", []ledger.Cause{waiting[0].Cause, waiting[1].Cause, waiting[2].Cause},
+				[]ledger.Cause{ledger.Failed, ledger.Behind, ledger.Behind})
 			status := Must(s.Status(t.Context()))(t)
 			Equal(t, "the status", status, ledger.Status{Retrying: 3, BacklogUnknown: true})
 
@@ -333,29 +334,31 @@ func TestAnOperatorSeesARetryAndHasItTriedAtOnce(t *testing.T) {
 }
 
 func TestAHandlerThatOutlastsTheBrokersDeadlineHoldsUpNobody(t *testing.T) {
-	free := make(chan struct{})
-	var hung atomic.Bool
-	j := &journal{trouble: func(ctx context.Context, _ *sql.Tx, m ledger.Message[order]) error {
+	const deadline = 500 * time.Millisecond
+	j := &journal{trouble: func(ctx context.Context, tx *sql.Tx, m ledger.Message[order]) error {
 		if m.ID != "slow" {
 			return nil
 		}
-		if !hung.Swap(true) {
-			<-ctx.Done()
-			return ctx.Err()
-		}
-		<-free // far longer than the broker waits
-		return nil
+		return postgres.Exec(ctx, tx, `SELECT pg_sleep($1)`, 2*deadline.Seconds())
 	}}
-	c := j.contract()
-	c.Concurrent = true
-	s := open(t, running(c))
+	s := open(t, running(j.contract()))
 	s.run()
-	publish := s.route(placed, middleware.Timeout(time.Second))
-	publish(event("slow", "a"))
-	publish(event("other", "b"))
-	Eventually(t, "the other subject is handled", func() bool { return s.handled() == "other" })
-	close(free)
-	Eventually(t, "the slow one is handled", func() bool { return s.shipments() == 2 })
+
+	broker := Open(t, URL(t))
+	schema := wsql.DefaultPostgreSQLSchema{}
+	config := wsql.PublisherConfig{SchemaAdapter: schema, AutoInitializeSchema: true}
+	publisher := Must(wsql.NewPublisher(broker, config, nil))(t)
+	Check(t, publisher.Publish("orders", event("slow", "a"), event("other", "b")))
+	subscriber := Must(wsql.NewSubscriber(broker, wsql.SubscriberConfig{
+		SchemaAdapter:    schema,
+		OffsetsAdapter:   wsql.DefaultPostgreSQLOffsetsAdapter{},
+		InitializeSchema: true,
+		AckDeadline:      new(deadline),
+	}, nil))(t)
+	s.consume("orders", subscriber)
+	Eventually(t, "both are handled, and the broker has its acks", func() bool {
+		return s.shipments() == 2 && Number(t, broker, `SELECT offset_acked FROM watermill_offsets_orders`) == 2
+	})
 }
 
 func TestManyLockedSubjectsDoNotEachCostAWholeWait(t *testing.T) {

@@ -61,7 +61,7 @@ const (
 	// LockWait is how long a handler waits for a lock before its message is put off.
 	// While many locks are met, the wait shrinks as far as ShortestLockWait.
 	LockWait         = time.Second
-	ShortestLockWait = 5 * time.Millisecond
+	ShortestLockWait = time.Millisecond
 	// The pauses between attempts double from FirstRetry to LongestRetry, until they add up to RetryTime.
 	FirstRetry   = 100 * time.Millisecond
 	LongestRetry = 5 * time.Minute

@@ -100,5 +100,6 @@ func forget(ctx context.Context, tx *sql.Tx, topic, subject string, also func(*s
 		), noted AS (
 			INSERT INTO outbox_forgotten SELECT $1 WHERE $3 OR EXISTS (TABLE gone) ON CONFLICT DO NOTHING
 		)
-		SELECT (SELECT count(*) FROM gone) + (SELECT count(*) FROM timers)`, subject, topic, also != nil, postgres.List(numbers))
+		SELECT (SELECT count(*) FROM gone) + (SELECT count(*) FROM timers)`,
+		subject, topic, also != nil, postgres.List(numbers))
 }

@@ -35,7 +35,8 @@ func (o *Outbox) fireTimers(ctx context.Context) {
 	}
 }
 
-// moveDueTimers moves a batch in one statement. So each timer fires once, whatever crashes and however many replicas run.
+// moveDueTimers moves a batch in one statement.
+// So each timer fires once, whatever crashes and however many replicas run.
 func (o *Outbox) moveDueTimers(ctx context.Context, now time.Time) (moved bool, _ error) {
 	return postgres.Changed(pgtx.With(ctx, pgtx.ByIndex), o.db, `
 		WITH due AS (

@@ -53,12 +53,7 @@ func whatIsWrong(s ledger.Status) error {
 }
 
 func printOverview(o ledger.Overview) {
-	if o.BacklogUnknown {
-		cli.Row("queued|retrying|parked|calls owed", o.Backlog, o.Retrying, o.Parked, o.CallsOwed)
-	} else {
-		cli.Row("backlog|its age, seconds|retrying|parked|calls owed",
-			o.Backlog, int64(o.BacklogAge), o.Retrying, o.Parked, o.CallsOwed)
-	}
+	printTotals(o.Status)
 	fmt.Println()
 	cli.Table("contract|replicas|backlog|age|stalled|retrying|parked|calls", o.Contracts, contractCells)
 	for _, c := range o.Contracts {
@@ -75,6 +70,17 @@ func printOverview(o ledger.Overview) {
 	if o.BacklogUnknown {
 		fmt.Println("\nOnly the broker knows what it has yet to deliver.")
 	}
+}
+
+func printTotals(s ledger.Status) {
+	header := "backlog|its age, seconds|"
+	cells := []string{fmt.Sprint(s.Backlog), fmt.Sprint(int64(s.BacklogAge))}
+	if s.BacklogUnknown {
+		header = "queued|"
+		cells = cells[:1]
+	}
+	cells = append(cells, retrying(s.Retrying), fmt.Sprint(s.Parked), fmt.Sprint(s.CallsOwed))
+	cli.Table(header+"retrying|parked|calls owed", [][]string{cells}, func(row []string) []string { return row })
 }
 
 // retrying marks a count that may have stopped at its limit.
