@@ -176,6 +176,7 @@ var stories = map[string]func(*shell){
 	"the audit repairs a double grant":   repair,
 	"a bad start names its cause":        startBadly,
 	"one trace":                          trace,
+	"a retry, and a stopped contract":    mendAndRetry,
 	"no traces when they are turned off": noTrace,
 	"100 MB of input":                    hugeInput,
 	"200,000 parked items":               manyParked,
