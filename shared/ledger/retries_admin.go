@@ -39,13 +39,15 @@ const retryColumns = `consumer, source, id, type, coalesce(q.subject, ''), ` + c
 	     ELSE 'an earlier message about its subject goes first' END,
 	failures, at, due_at`
 
+const shownRetries = 3
+
 // nextRetries are the few of each contract that are due first. Of those that are due together, the failing one leads.
 func (l *Ledger) nextRetries(ctx context.Context) ([]Retry, error) {
 	return postgres.Select[Retry](ctx, l.db, `
 		SELECT `+retryColumns+` FROM ledger_contracts, LATERAL (
-			SELECT * FROM ledger_queue WHERE consumer = name AND `+isWaiting+` ORDER BY due_at, number LIMIT 3
+			SELECT * FROM ledger_queue WHERE consumer = name AND `+isWaiting+` ORDER BY due_at, number LIMIT $1
 		) q, LATERAL (SELECT source, id, type FROM ledger_inbox WHERE number = q.inbox LIMIT 1) i
-		ORDER BY consumer, due_at, q.number`)
+		ORDER BY consumer, due_at, q.number`, shownRetries)
 }
 
 // retriesOf lists the waiting deliveries of some messages.
