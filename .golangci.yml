@@ -10,6 +10,7 @@ linters:
           files:
             - "!**/cmd/**"
             - "!**/examples/referrals/main.go"
+            - "!**/examples/giftcards/main.go"
             - "!**/internal/**"
             - "!**/shared/**"
             - "!**/workshop/**"
@@ -36,9 +37,9 @@ linters:
           deny:
             - { pkg: example.com/bonuslab/shared/service, desc: service joins the packages below it and none of them imports it }
         libraries:
-          files: ["**/shared/ledger/*.go", "**/shared/outbox/*.go", "!$test"]
+          files: ["**/shared/ledger/*.go", "**/shared/outbox/*.go", "**/shared/eventstore/*.go", "!$test"]
           deny:
-            - { pkg: example.com/bonuslab/shared/bus, desc: &library the ledger and the outbox need only a database and Watermill }
+            - { pkg: example.com/bonuslab/shared/bus, desc: &library these libraries need only a database and Watermill }
             - { pkg: example.com/bonuslab/shared/cli, desc: *library }
             - { pkg: example.com/bonuslab/shared/web, desc: *library }
             - { pkg: github.com/labstack/echo, desc: *library }
@@ -50,6 +51,7 @@ linters:
           deny:
             - { pkg: example.com/bonuslab/shared/ledger, desc: &joined only service joins the bus and the web to the libraries }
             - { pkg: example.com/bonuslab/shared/outbox, desc: *joined }
+            - { pkg: example.com/bonuslab/shared/eventstore, desc: *joined }
             - { pkg: example.com/bonuslab/shared/bus, desc: *joined }
             - { pkg: example.com/bonuslab/shared/web, desc: *joined }
         plumbing:
@@ -59,6 +61,7 @@ linters:
             - { pkg: example.com/bonuslab/shared/cli, desc: *bottom }
             - { pkg: example.com/bonuslab/shared/ledger, desc: *bottom }
             - { pkg: example.com/bonuslab/shared/outbox, desc: *bottom }
+            - { pkg: example.com/bonuslab/shared/eventstore, desc: *bottom }
             - { pkg: example.com/bonuslab/shared/web, desc: *bottom }
             - { pkg: example.com/bonuslab/shared/events, desc: *bottom }
             - { pkg: example.com/bonuslab/shared/postgres, desc: *bottom }

@@ -3,45 +3,41 @@ package bonus
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/eventstore"
 )
 
-// Account is the fold of a user's events. Nothing in this file does I/O.
+// Account is the fold of a user's events. This file has all of its rules, and does no I/O.
 type Account struct {
 	UserID  string `json:"user_id"`
-	Balance int64  `json:"balance"`
-	Version int64  `json:"version"`
+	Balance int64  `json:"balance" db:"balance"`
+	Version int64  `json:"version" db:"version"`
 }
 
 // AccountEvent is one entry in an account's append-only stream.
 type AccountEvent struct {
-	Version int64     `json:"version"`
-	Type    EventType `json:"type"`
-	Amount  int64     `json:"amount"` // always positive
-	At      time.Time `json:"at"`
-	Cause   Cause     `json:"cause"`
+	eventstore.Header
+	Type   eventstore.Type `json:"type" db:"type"`
+	Amount int64           `json:"amount" db:"amount"` // always positive
+	Cause  Cause           `json:"cause"`
 }
-
-// EventType says what happened to an account.
-type EventType string
 
 // What can happen to an account.
 const (
-	Granted  EventType = "granted"
-	Spent    EventType = "spent"
-	Reversed EventType = "reversed"
+	Granted  eventstore.Type = "granted"
+	Spent    eventstore.Type = "spent"
+	Reversed eventstore.Type = "reversed"
 )
 
 // Cause is why an event happened: a message, a request or a repair.
 type Cause struct {
-	Type     string `json:"-"`
-	Source   string `json:"source,omitzero"`
-	ID       string `json:"id,omitzero"`
-	Key      string `json:"idempotency_key,omitzero"` // of a spend, or of a keyed grant
-	Reverses int64  `json:"reverses,omitzero"`        // the version of a grant
-	Reason   string `json:"reason,omitzero"`
+	Type     string `json:"-" db:"cause_type,omitzero"`
+	Source   string `json:"source,omitzero" db:"cause_source,omitzero"`
+	ID       string `json:"id,omitzero" db:"cause_id,omitzero"`
+	Key      string `json:"idempotency_key,omitzero" db:"cause_key,omitzero"` // of a spend, or of a keyed grant
+	Reverses int64  `json:"reverses,omitzero" db:"reverses,omitzero"`         // the version of a grant
+	Reason   string `json:"reason,omitzero" db:"reason,omitzero"`
 }
 
 // isWelcome says whether a grant with this cause is the welcome bonus, which is
@@ -52,13 +48,12 @@ func (c Cause) isWelcome() bool {
 
 // Why an account refuses something.
 var (
-	errNoAccount = errors.New("has no account yet")
+	errNoAccount = errors.New("the user has no account yet")
 	errTooLow    = errors.New("too low to spend")
 )
 
-func noAccount(user string) error { return fmt.Errorf("user %s %w", user, errNoAccount) }
-
 func (a Account) apply(e AccountEvent) Account {
+	a.UserID = e.Stream
 	a.Version = e.Version
 	switch e.Type {
 	case Granted:
@@ -69,19 +64,22 @@ func (a Account) apply(e AccountEvent) Account {
 	return a
 }
 
-func (a Account) grant(amount int64, cause Cause) AccountEvent {
-	return AccountEvent{Version: a.Version + 1, Type: Granted, Amount: amount, Cause: cause}
+// grant needs no decision: an account takes any.
+func grant(amount int64, cause Cause) AccountEvent {
+	return AccountEvent{Type: Granted, Amount: amount, Cause: cause}
 }
 
-func (a Account) spend(amount int64, key string) (AccountEvent, error) {
-	if amount > a.Balance {
-		return AccountEvent{}, fmt.Errorf("the balance is %d, %w %d", a.Balance, errTooLow, amount)
+func (a Account) spend(amount int64, key string) ([]AccountEvent, error) {
+	if a.Version == 0 {
+		return nil, errNoAccount
 	}
-	return AccountEvent{Version: a.Version + 1, Type: Spent, Amount: amount, Cause: Cause{Key: key}}, nil
+	if amount > a.Balance {
+		return nil, fmt.Errorf("the balance is %d, %w %d", a.Balance, errTooLow, amount)
+	}
+	return []AccountEvent{{Type: Spent, Amount: amount, Cause: Cause{Key: key}}}, nil
 }
 
 // reverse takes a grant back, even if it was spent: the balance then goes negative.
-func (a Account) reverse(grant AccountEvent, reason string) AccountEvent {
-	cause := Cause{Reverses: grant.Version, Reason: reason}
-	return AccountEvent{Version: a.Version + 1, Type: Reversed, Amount: grant.Amount, Cause: cause}
+func reverse(granted AccountEvent, reason string) AccountEvent {
+	return AccountEvent{Type: Reversed, Amount: granted.Amount, Cause: Cause{Reverses: granted.Version, Reason: reason}}
 }

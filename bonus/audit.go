@@ -2,12 +2,13 @@ package bonus
 
 import (
 	"context"
-	"database/sql"
+	"errors"
 	"fmt"
 
-	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/eventstore"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/text"
 	"example.com/bonuslab/shared/web"
 )
@@ -36,7 +37,19 @@ type Finding struct {
 	Detail string `json:"detail"`
 }
 
-func (a accounts) audit(ctx context.Context, request Audit, progress web.Progress) (Audited, error) {
+// reviews are the accounts' streams, under the audit's fold.
+var reviews = eventstore.Streams[review, AccountEvent]{
+	Table:  accounts.Table,
+	States: accounts.States,
+	Key:    accounts.Key,
+	Types:  accounts.Types,
+	Apply:  review.apply,
+}
+
+// reviewed is an account as its stream has it, beside its stored balance.
+type reviewed = eventstore.Checked[review]
+
+func (r routes) audit(ctx context.Context, request Audit, progress web.Progress) (Audited, error) {
 	var op operation.Operation
 	if request.Repair {
 		var err error
@@ -46,70 +59,67 @@ func (a accounts) audit(ctx context.Context, request Audit, progress web.Progres
 		}
 	}
 	var report Audited
-	err := a.scan(ctx, progress, func(page []reviewed) error {
-		for _, r := range page {
-			report.add(r)
+	err := reviews.Scan(ctx, r.db, func(page []reviewed) error {
+		for _, account := range page {
+			report.add(account)
 		}
-		faulty := usersWhere(page, reviewed.hasProvenFault)
-		if !request.Repair || len(faulty) == 0 {
+		progress(report.Accounts, 0)
+		if !request.Repair {
 			return nil
 		}
-		changed, err := a.repairAndRecord(ctx, faulty, op)
+		balances, err := repair(ctx, r.db, page, op)
 		if err != nil {
 			return err
 		}
-		report.addRepairs(page, changed)
+		report.addRepairs(page, balances)
 		return nil
 	})
+	if errors.Is(err, eventstore.ErrUnknownType) {
+		return report, problem.Conflict(err.Error())
+	}
 	return report, err
-}
-
-func (a accounts) repairAndRecord(ctx context.Context, users []string, op operation.Operation) ([]Account, error) {
-	var changed []Account
-	err := a.inTx(ctx, func(tx *sql.Tx) (err error) {
-		changed, err = repair(ctx, tx, users, op.Reason)
-		if err != nil || len(changed) == 0 {
-			return err
-		}
-		return ledger.RecordOperation(ctx, tx, op)
-	})
-	return changed, err
 }
 
 // add counts an account, and what is wrong with it.
 func (a *Audited) add(r reviewed) {
+	found := r.State
 	a.Accounts++
-	a.TotalBalance += r.storedBalance()
-	if r.mismatched() {
+	a.TotalBalance += storedBalance(r)
+	if r.Fault != "" {
 		a.Mismatched++
 		a.list(r, "mismatched",
-			fmt.Sprintf("the stream gives %d at version %d, which is not what is stored", r.Balance, r.Version))
+			fmt.Sprintf("the stream gives %d at version %d, which is not what is stored", found.Balance, found.Version))
 	}
-	if len(r.extra) > 0 {
+	if len(found.extra) > 0 {
 		a.OverGranted++
 		a.list(r, "over_granted",
-			fmt.Sprintf("%s, the first at version %d", text.Count(len(r.extra), "extra grant"), r.extra[0].Version))
+			fmt.Sprintf("%s, the first at version %d", text.Count(len(found.extra), "extra grant"), found.extra[0].Version))
 	}
-	if r.commands > 1 {
+	if found.commands > 1 {
 		a.Suspect++
-		a.list(r, "suspect", fmt.Sprintf("%d different commands; were all of them meant?", r.commands))
+		a.list(r, "suspect", fmt.Sprintf("%d different commands; were all of them meant?", found.commands))
 	}
 }
 
 func (a *Audited) list(r reviewed, kind, detail string) {
 	if len(a.Findings) < limits.Listed {
-		a.Findings = append(a.Findings, Finding{UserID: r.UserID, Kind: kind, Detail: detail})
+		a.Findings = append(a.Findings, Finding{UserID: r.ID, Kind: kind, Detail: detail})
 	}
 }
 
-// addRepairs takes the changes to a page's accounts into the totals.
-func (a *Audited) addRepairs(page []reviewed, changed []Account) {
-	before := map[string]int64{}
+// addRepairs takes the new balances of a page's accounts into the totals.
+func (a *Audited) addRepairs(page []reviewed, balances map[string]int64) {
 	for _, r := range page {
-		before[r.UserID] = r.storedBalance()
+		if balance, repaired := balances[r.ID]; repaired {
+			a.Repaired++
+			a.TotalBalance += balance - storedBalance(r)
+		}
 	}
-	for _, account := range changed {
-		a.Repaired++
-		a.TotalBalance += account.Balance - before[account.UserID]
+}
+
+func storedBalance(r reviewed) int64 {
+	if r.Stored == nil {
+		return 0
 	}
+	return r.Stored.Balance
 }

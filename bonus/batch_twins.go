@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 
+	"example.com/bonuslab/shared/clock"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
@@ -58,13 +59,13 @@ func addGrants[T events.Data](
 		return fmt.Errorf("grant: %w", err)
 	}
 	err = postgres.Exec(ctx, tx, `
-		INSERT INTO account_events (user_id, version, type, amount, cause_type, cause_source, cause_id)
+		INSERT INTO account_events (user_id, version, type, amount, at, cause_type, cause_source, cause_id)
 		SELECT user_id,
 		       coalesce((SELECT max(version) FROM account_events WHERE user_id = g.user_id), 0)
 		           + row_number() OVER (PARTITION BY user_id ORDER BY n),
-		       'granted', amount, $3, source, id
+		       'granted', amount, $6, $3, source, id
 		FROM unnest($1::uuid[], $2::bigint[], $4::text[], $5::text[]) WITH ORDINALITY AS g (user_id, amount, source, id, n)`,
-		users, amounts, batch[0].Type, sources, ids)
+		users, amounts, batch[0].Type, sources, ids, clock.Now(ctx))
 	if err != nil {
 		return fmt.Errorf("grant: %w", err)
 	}

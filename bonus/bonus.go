@@ -9,6 +9,7 @@ import (
 
 	"example.com/bonuslab/shared/cli"
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/eventstore"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/service"
 	"example.com/bonuslab/shared/variant"
@@ -35,11 +36,13 @@ func (o Options) Service() service.Definition {
 		Address:     "127.0.0.1:8082",
 
 		Migrations: migrations,
+		Streams:    []eventstore.Auditor{accounts},
 		Uses:       []service.Migrate{variant.Migrate},
 		Prepare:    o.prepare,
 
 		Contracts: contracts,
 		Enabled:   enabled,
+		Publishes: []service.Message{{Type: events.BonusSpentType, Version: 1}},
 		Routes:    o.addRoutes,
 		OpenAPI:   openAPI,
 

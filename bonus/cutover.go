@@ -40,7 +40,7 @@ func (c CutoverOptions) Validate() error { return c.Options.Variant.CheckFrom(c.
 
 func (c CutoverOptions) addRoutes(s *service.Service) {
 	c.Options.addRoutes(s)
-	step := cutoverStep{accounts: accounts{db: s.DB}, variant: c.Options.Variant}
+	step := cutoverStep{db: s.DB, variant: c.Options.Variant}
 	s.Admin.POST("/cutover", web.Job(s.Log, step.run))
 	s.Describe(cutoverOpenAPI)
 }

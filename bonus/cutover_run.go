@@ -29,7 +29,7 @@ type CutoverResult struct {
 }
 
 type cutoverStep struct {
-	accounts
+	db      *sql.DB
 	variant variant.Variant // that this replica runs
 }
 
@@ -73,7 +73,7 @@ func (c cutoverStep) raiseFence(ctx context.Context, op operation.Operation) err
 }
 
 func (c cutoverStep) enterAsPaid(ctx context.Context, users []string) error {
-	return c.inTx(ctx, func(tx *sql.Tx) error {
+	return postgres.InTxUntilNoDeadlock(ctx, c.db, func(tx *sql.Tx) error {
 		return postgres.Exec(ctx, tx, `
 			INSERT INTO users_who_received_bonus SELECT unnest($1::uuid[]) ON CONFLICT DO NOTHING`, postgres.List(users))
 	})
@@ -84,10 +84,13 @@ func (c cutoverStep) countWelcomes(
 	ctx context.Context, progress web.Progress, enter func(ctx context.Context, paid []string) error,
 ) (CutoverResult, error) {
 	var result CutoverResult
-	err := c.scan(ctx, progress, func(page []reviewed) error {
+	var done int64
+	err := reviews.Scan(ctx, c.db, func(page []reviewed) error {
+		done += int64(len(page))
+		defer progress(done, 0)
 		var paid []string
 		for _, r := range page {
-			switch len(r.welcomes) {
+			switch len(r.State.welcomes) {
 			case 0:
 				result.Unpaid++
 				continue
@@ -96,7 +99,7 @@ func (c cutoverStep) countWelcomes(
 			default:
 				result.PaidTwice++
 			}
-			paid = append(paid, r.UserID)
+			paid = append(paid, r.ID)
 		}
 		return enter(ctx, paid)
 	})

@@ -37,16 +37,17 @@ func grantUnlessHad(ctx context.Context, tx *sql.Tx, m ledger.Message[events.Bon
 			return false, err
 		}
 	}
-	// Lock the account, so that nobody adds a grant after the look.
-	if _, err := openAccount(ctx, tx, m.Data.UserID); err != nil {
-		return false, err
-	}
-	had, err := postgres.One[bool](ctx, tx, `
-		SELECT EXISTS (SELECT FROM account_events WHERE user_id = $1 AND CASE WHEN $2 THEN `+isWelcome+`
-		               ELSE (cause_type, cause_source, cause_id) = ($3, $4, $5) END)`,
-		m.Data.UserID, welcome, m.Type, m.Source, m.ID)
-	if err != nil || had {
-		return false, err
-	}
-	return true, AddGrant(ctx, tx, m, m.Data.Amount)
+	// The look is made under the account's lock, so nobody adds a grant after it.
+	cause := Cause{Type: m.Type, Source: m.Source, ID: m.ID}
+	_, appended, err := accounts.Update(ctx, tx, m.Data.UserID, func(Account) ([]AccountEvent, error) {
+		had, err := postgres.One[bool](ctx, tx, `
+			SELECT EXISTS (SELECT FROM account_events WHERE user_id = $1 AND CASE WHEN $2 THEN `+isWelcome+`
+			               ELSE (cause_type, cause_source, cause_id) = ($3, $4, $5) END)`,
+			m.Data.UserID, welcome, cause.Type, cause.Source, cause.ID)
+		if err != nil || had {
+			return nil, err
+		}
+		return []AccountEvent{grant(m.Data.Amount, cause)}, nil
+	})
+	return len(appended) > 0, err
 }

@@ -24,17 +24,17 @@ func grantForKey(ctx context.Context, tx *sql.Tx, m ledger.Message[events.KeyedG
 		return false, checkRepeat(ctx, tx, m.Source, m.Data)
 	}
 	cause := Cause{Type: m.Type, Source: m.Source, ID: m.ID, Key: m.Data.Key}
-	return true, addGrant(ctx, tx, m.Data.UserID, m.Data.Amount, cause)
+	return true, accounts.Append(ctx, tx, m.Data.UserID, grant(m.Data.Amount, cause))
 }
 
 // checkRepeat parks the message if its key has paid for something else.
-func checkRepeat(ctx context.Context, tx *sql.Tx, source string, grant events.KeyedGrant) error {
+func checkRepeat(ctx context.Context, tx *sql.Tx, source string, asked events.KeyedGrant) error {
 	paid, err := postgres.One[events.KeyedGrant](ctx, tx, `
-		SELECT user_id, amount, key FROM grant_keys WHERE source = $1 AND key = $2`, source, grant.Key)
+		SELECT user_id, amount, key FROM grant_keys WHERE source = $1 AND key = $2`, source, asked.Key)
 	if err != nil {
 		return err
 	}
-	if paid != grant {
+	if paid != asked {
 		return ledger.Permanent(fmt.Errorf("the key %s has granted %d to user %s; another grant needs another key",
 			text.Quote(paid.Key), paid.Amount, paid.UserID))
 	}

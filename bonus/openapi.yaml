@@ -8,10 +8,11 @@ security:
 paths:
   /accounts/{user_id}:
     get:
-      summary: An account; 404 before its first grant.
-      security: []
+      summary: An account, now or as it was at a time; 404 before its first grant.
+      security: [{}, {token: []}]
       parameters:
         - {name: user_id, in: path, required: true, schema: {type: string, format: uuid}}
+        - {name: at, in: query, description: "A time, such as 2026-01-05T10:00:00Z. It needs the admin token or the spend token.", schema: {type: string}}
       responses:
         "200":
           description: The answer.

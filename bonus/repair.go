@@ -4,56 +4,59 @@ import (
 	"context"
 	"database/sql"
 
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/postgres"
 )
 
-// inTx runs work in a transaction that locks many accounts. Handlers lock them
-// in the order of their messages, so the two can deadlock, and work runs again.
-func (a accounts) inTx(ctx context.Context, work func(*sql.Tx) error) error {
-	for {
-		err := postgres.InTx(ctx, a.db, work)
-		if !postgres.Deadlocked(err) {
+// repair mends the proven faults of a page of accounts, and returns the new balance of each that it changed.
+func repair(ctx context.Context, db *sql.DB, page []reviewed, op operation.Operation) (map[string]int64, error) {
+	var mismatched, overGranted []string
+	for _, r := range page {
+		if len(r.State.extra) > 0 {
+			overGranted = append(overGranted, r.ID)
+		} else if r.Fault != "" {
+			mismatched = append(mismatched, r.ID)
+		}
+	}
+	if len(mismatched)+len(overGranted) == 0 {
+		return nil, nil
+	}
+
+	var balances map[string]int64
+	err := postgres.InTxUntilNoDeadlock(ctx, db, func(tx *sql.Tx) (err error) {
+		balances, err = reverseExtraGrants(ctx, tx, overGranted, op.Reason)
+		if err != nil {
 			return err
 		}
-	}
+		corrected, err := accounts.Correct(ctx, tx, mismatched)
+		if err != nil {
+			return err
+		}
+		for _, account := range corrected {
+			balances[account.ID] = account.State.Balance
+		}
+		if len(balances) == 0 {
+			return nil
+		}
+		return ledger.RecordOperation(ctx, tx, op)
+	})
+	return balances, err
 }
 
-// repair locks accounts, reviews them again and stores their true balances in
-// place, so that a reader never misses one. With a reason, it also reverses
-// their extra grants. It returns the accounts that it changed.
-func repair(ctx context.Context, tx *sql.Tx, users []string, reason string) (changed []Account, err error) {
-	err = postgres.Exec(ctx, tx, `
-		INSERT INTO balances AS b SELECT unnest($1::uuid[]), 0, 0 ORDER BY 1
-		ON CONFLICT (user_id) DO UPDATE SET balance = b.balance`, postgres.List(users))
-	if err != nil {
-		return nil, err
-	}
-	all, err := reviewAccounts(ctx, tx, users)
-	if err != nil {
-		return nil, err
-	}
-	for _, r := range all {
-		if reason == "" {
-			r.extra = nil
+// reverseExtraGrants reviews each account again, under its lock. An update also stores the true balance.
+func reverseExtraGrants(ctx context.Context, tx *sql.Tx, users []string, reason string) (map[string]int64, error) {
+	balances := map[string]int64{}
+	for _, user := range users {
+		account, reversals, err := reviews.Update(ctx, tx, user, func(r review) ([]AccountEvent, error) {
+			return r.reverseExtras(reason), nil
+		})
+		if err != nil {
+			return nil, err
 		}
-		for _, grant := range r.extra {
-			r.Account, err = appendEvent(ctx, tx, r.Account, r.reverse(grant, reason))
-			if err != nil {
-				return nil, err
-			}
-		}
-		if r.mismatched() {
-			changed = append(changed, r.Account)
+		if len(reversals) > 0 {
+			balances[user] = account.Balance
 		}
 	}
-	return changed, storeBalances(ctx, tx, changed)
-}
-
-func storeBalances(ctx context.Context, tx *sql.Tx, all []Account) error {
-	return postgres.Exec(ctx, tx, `
-		INSERT INTO balances SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::bigint[])
-		ON CONFLICT (user_id) DO UPDATE SET balance = excluded.balance, version = excluded.version`,
-		postgres.Array(all, func(a Account) string { return a.UserID }),
-		postgres.Array(all, func(a Account) int64 { return a.Balance }),
-		postgres.Array(all, func(a Account) int64 { return a.Version }))
+	return balances, nil
 }

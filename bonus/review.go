@@ -15,8 +15,12 @@ type review struct {
 	granted  map[grantIdentity]bool
 }
 
-func newReview(user string) review {
-	return review{Account: Account{UserID: user}, granted: map[grantIdentity]bool{}}
+// reverseExtras takes back each grant that provably repeats an earlier one.
+func (r review) reverseExtras(reason string) (reversals []AccountEvent) {
+	for _, extra := range r.extra {
+		reversals = append(reversals, reverse(extra, reason))
+	}
+	return reversals
 }
 
 // grantIdentity is equal for grants that provably are the same grant.
@@ -28,32 +32,35 @@ type grantIdentity struct {
 // welcomeEvent is the identity of every user.registered: a user registers once, whatever the message's id.
 var welcomeEvent grantIdentity
 
-func identityOf(grant AccountEvent) grantIdentity {
-	c := grant.Cause
+func identityOf(e AccountEvent) grantIdentity {
+	c := e.Cause
 	switch {
 	case c.Type == events.UserRegisteredType:
 		return welcomeEvent
 	case c.Key != "":
 		return grantIdentity{source: c.Source, key: c.Key}
 	default:
-		return grantIdentity{source: c.Source, id: c.ID, amount: grant.Amount}
+		return grantIdentity{source: c.Source, id: c.ID, amount: e.Amount}
 	}
 }
 
-func (r *review) apply(e AccountEvent) {
+func (r review) apply(e AccountEvent) review {
 	r.Account = r.Account.apply(e)
 	switch e.Type {
 	case Granted:
 		r.noteGrant(e)
 	case Reversed:
-		reversed := func(grant AccountEvent) bool { return grant.Version == e.Cause.Reverses }
+		reversed := func(granted AccountEvent) bool { return granted.Version == e.Cause.Reverses }
 		r.extra = slices.DeleteFunc(r.extra, reversed)
 		r.welcomes = slices.DeleteFunc(r.welcomes, reversed)
-	case Spent:
 	}
+	return r
 }
 
 func (r *review) noteGrant(e AccountEvent) {
+	if r.granted == nil {
+		r.granted = map[grantIdentity]bool{}
+	}
 	identity := identityOf(e)
 	repeats := r.granted[identity]
 	if e.Cause.isWelcome() {

@@ -10,26 +10,19 @@ import (
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/idempotency"
 	"example.com/bonuslab/shared/outbox"
-	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/strictjson"
-	"example.com/bonuslab/shared/turns"
 	"example.com/bonuslab/shared/web"
 )
 
-// spend takes an amount from an account, one spender at a time, and tells the bus.
-func spend(ctx context.Context, tx *sql.Tx, user string, amount int64, key string) (Account, error) {
-	account, err := lockAndFold(ctx, tx, user)
+// spend takes an amount from an account, and tells the bus. Its events decide, and not the stored balance.
+func spend(ctx context.Context, tx *sql.Tx, r idempotency.Request[int64]) (Account, error) {
+	user, amount := r.ID, r.Body
+	account, _, err := accounts.Update(ctx, tx, user, func(a Account) ([]AccountEvent, error) {
+		return a.spend(amount, r.Key)
+	})
 	if err != nil {
-		return Account{}, err
-	}
-	spent, err := account.spend(amount, key)
-	if err != nil {
-		return Account{}, err
-	}
-	account, err = appendEvent(ctx, tx, account, spent)
-	if err != nil {
-		return Account{}, err
+		return Account{}, statuses.Answer(err)
 	}
 	return account, outbox.Send(ctx, tx, outbox.Message{
 		Source:  events.BonusSource,
@@ -39,53 +32,14 @@ func spend(ctx context.Context, tx *sql.Tx, user string, amount int64, key strin
 	})
 }
 
-// fold is Account.apply over the stream of the user $1, in SQL.
-const fold = `SELECT user_id, sum(CASE type WHEN 'granted' THEN amount ELSE -amount END), max(version)
-	FROM account_events WHERE user_id = $1 GROUP BY user_id`
-
-// lockAndFold returns the account as its stream has it. The stored balance is only a copy, and may be wrong.
-func lockAndFold(ctx context.Context, tx *sql.Tx, user string) (Account, error) {
-	// This locks the account's row, and makes it anew if it was lost.
-	exists, err := postgres.Changed(ctx, tx, `
-		INSERT INTO balances AS b `+fold+`
-		ON CONFLICT (user_id) DO UPDATE SET balance = b.balance`, user)
-	if err != nil {
-		return Account{}, err
-	}
-	if !exists {
-		return Account{}, noAccount(user)
-	}
-	return postgres.One[Account](ctx, tx, fold, user) // now that nobody can add to it
-}
-
-func (a accounts) postSpend(ctx context.Context, c echo.Context) (Account, error) {
-	user, err := web.UserID(c)
-	if err != nil {
-		return Account{}, err
-	}
-	key, err := idempotency.FromHeader(c.Request().Header, "spend "+user)
-	if err != nil {
-		return Account{}, err
-	}
-	if key.Value == "" {
-		return Account{}, problem.Invalid("spending needs an Idempotency-Key header, so that a retry does not spend twice")
-	}
-	amount, err := readAmount(c)
-	if err != nil {
-		return Account{}, err
-	}
-	return turns.Take(ctx, a.spenders, user, func(ctx context.Context) (Account, error) {
-		return idempotency.Once(ctx, a.db, key, amount, func(tx *sql.Tx) (Account, error) {
-			account, err := spend(ctx, tx, user, amount, key.Value)
-			return account, asProblem(err) // a refusal is an answer too, and is stored under the key
-		})
-	})
-}
-
 // maxSpend is the largest whole number that every JSON reader holds exactly.
 const maxSpend = 1<<53 - 1
 
-func readAmount(c echo.Context) (int64, error) {
+// readSpend checks a request, and returns its amount.
+func readSpend(c echo.Context) (int64, error) {
+	if _, err := web.UserID(c); err != nil {
+		return 0, err
+	}
 	type spendBody struct {
 		Amount jsontext.Value `json:"amount"`
 	}

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/net/idna"
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
+
+	"example.com/bonuslab/shared/problem"
 )
 
 // One mailbox can be spelt in several ways: in capitals, with ë as one character or as two,
@@ -68,22 +70,20 @@ func invisible(r rune) bool {
 		unicode.Cf, unicode.White_Space, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
-// unusable says why no mail can reach an address that looks sound.
-type unusable struct{ error }
-
+// checkMailbox refuses an address that looks sound, and that no mail can reach.
 func checkMailbox(email string) error {
 	if isASCII(email) {
 		return nil
 	}
 	for _, r := range email {
 		if invisible(r) {
-			return unusable{fmt.Errorf("email holds the invisible character %U, "+
-				"which often comes with pasting; type it again", r)}
+			return problem.Invalid(fmt.Sprintf("email holds the invisible character %U, "+
+				"which often comes with pasting; type it again", r))
 		}
 	}
 	domain := email[strings.LastIndexByte(email, '@')+1:]
 	if _, err := idna.Lookup.ToASCII(domain); err != nil && !isASCII(domain) {
-		return unusable{fmt.Errorf("what follows the @ in email is not a domain name: %w", err)}
+		return problem.Invalid("what follows the @ in email is not a domain name: " + err.Error())
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 // register writes the user and its message in one transaction, so there is
 // never one without the other.
 func (u users) register(ctx context.Context, tx *sql.Tx, form Form) (User, error) {
+	// This comes after the look for a stored answer, which may be from a time when the address was allowed.
 	if err := checkMailbox(form.Email); err != nil {
 		return User{}, err
 	}

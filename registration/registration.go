@@ -35,8 +35,9 @@ func (o Options) Service() service.Definition {
 		Uses:       []service.Migrate{variant.Migrate},
 		Prepare:    o.prepare,
 
-		Routes:  o.addRoutes,
-		OpenAPI: openAPI,
+		Publishes: o.publishes(),
+		Routes:    o.addRoutes,
+		OpenAPI:   openAPI,
 
 		Forget:         eraseUser,
 		PersonalTopics: []string{events.UserRegisteredType}, // a command holds only an id and an amount
@@ -51,6 +52,13 @@ func (o Options) Service() service.Definition {
 func (o Options) withDefaults() Options {
 	o.Variant = cmp.Or(o.Variant, variant.Event)
 	return o
+}
+
+func (o Options) publishes() []service.Message {
+	if _, sendsCommands := otherVariants[o.Variant]; sendsCommands {
+		return []service.Message{{Type: events.BonusGrantType, Version: 1}}
+	}
+	return []service.Message{{Type: events.UserRegisteredType, Version: 2}}
 }
 
 func (o Options) prepare(ctx context.Context, start *service.Start) error {

@@ -3,7 +3,6 @@ package registration
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
@@ -48,16 +47,11 @@ func (u users) post(ctx context.Context, c echo.Context) (User, error) {
 	if err != nil {
 		return User{}, err
 	}
-	user, err := turns.Take(ctx, u.turns, mailboxKey(form.Email), func(ctx context.Context) (User, error) {
+	return turns.Take(ctx, u.turns, mailboxKey(form.Email), func(ctx context.Context) (User, error) {
 		return idempotency.Once(ctx, u.db, key, form, func(tx *sql.Tx) (User, error) {
 			return u.register(ctx, tx, form)
 		})
 	})
-	// This refusal comes after the look for a stored answer, which may be from a time when the address was allowed.
-	if _, refused := errors.AsType[unusable](err); refused {
-		return User{}, problem.Invalid(err.Error())
-	}
-	return user, err
 }
 
 func (u users) get(ctx context.Context, id string) (User, error) {

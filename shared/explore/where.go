@@ -26,6 +26,7 @@ var (
 		"runtime.",
 		"sync.",
 		here + ".",
+		shared + "/eventstore.",
 		shared + "/postgres.",
 		module + "/internal/pgtx.",
 		module + "/internal/wait.",

@@ -1,4 +1,4 @@
-// Package idempotency lets an HTTP client that got no answer ask again safely.
+// Package idempotency lets an HTTP client that got no answer ask again safely. Start with [Route].
 package idempotency
 
 import (
@@ -47,26 +47,54 @@ type answer[Out any] struct {
 	Refusal *problem.Problem `json:"refusal,omitzero"`
 }
 
-// Once runs work in a transaction that also stores its answer under the key.
-// A repeat gets that answer, a refusal too, so work must refuse before it
-// writes. With an empty key, work simply runs.
+// Once runs work in a transaction that also stores its answer under the key, and a repeat gets that answer.
+// A refusal, such as problem.Conflict, is an answer too: what work has written is undone, and the refusal is stored.
+// Any other error stores nothing, and neither does problem.Invalid, so the key can be used again.
+// With an empty key, work simply runs.
 func Once[In, Out any](
 	ctx context.Context, db *sql.DB, key Key, request In, work func(*sql.Tx) (Out, error),
 ) (Out, error) {
-	out, err := once(ctx, db, key, request, work)
-	if pgerr.Stale(err) {
-		return once(ctx, db, key, request, work)
+	var refusal *problem.Problem
+	answerOf := func(tx *sql.Tx) (answer[Out], error) {
+		result, err := work(tx)
+		refusal = lastingRefusal(err)
+		return answer[Out]{Result: result}, err
 	}
-	return out, err
+	a, err := answerOnce(ctx, db, key, request, answerOf)
+	if pgerr.Stale(err) {
+		a, err = answerOnce(ctx, db, key, request, answerOf)
+	}
+	if refusal != nil && key.Value != "" {
+		a, err = answerOnce(ctx, db, key, request, func(*sql.Tx) (answer[Out], error) {
+			return answer[Out]{Refusal: refusal}, nil
+		})
+	}
+	if err != nil {
+		return a.Result, err
+	}
+	if a.Refusal != nil {
+		return a.Result, a.Refusal
+	}
+	return a.Result, nil
 }
 
-func once[In, Out any](
-	ctx context.Context, db *sql.DB, key Key, request In, work func(*sql.Tx) (Out, error),
-) (Out, error) {
-	var a answer[Out]
+// lastingRefusal is nil unless an error says that a sound request was looked at, and refused.
+func lastingRefusal(err error) *problem.Problem {
+	p, refused := errors.AsType[*problem.Problem](err)
+	if !refused || p.Status == http.StatusBadRequest || p.Status == http.StatusTooManyRequests ||
+		p.Status >= http.StatusInternalServerError {
+		return nil
+	}
+	return p
+}
+
+// answerOnce returns the answer that is stored under the key, or else makes and stores one, in one transaction.
+func answerOnce[In, Out any](
+	ctx context.Context, db *sql.DB, key Key, request In, makeAnswer func(*sql.Tx) (answer[Out], error),
+) (a answer[Out], _ error) {
 	err := postgres.InTx(ctx, db, func(tx *sql.Tx) (err error) {
 		if key.Value == "" {
-			a.Result, err = work(tx)
+			a, err = makeAnswer(tx)
 			return err
 		}
 		stored, err := claim(ctx, tx, key, request)
@@ -76,8 +104,8 @@ func once[In, Out any](
 		if stored != nil {
 			return json.Unmarshal(stored, &a)
 		}
-		a.Result, err = work(tx)
-		if err != nil && !errors.As(err, &a.Refusal) {
+		a, err = makeAnswer(tx)
+		if err != nil {
 			return err
 		}
 		stored, err = json.Marshal(a)
@@ -87,13 +115,7 @@ func once[In, Out any](
 		return postgres.Exec(ctx, tx, `UPDATE idempotency_keys SET answer = $3 WHERE key = $1 AND scope = $2`,
 			key.Value, key.Scope, string(stored))
 	})
-	if err != nil {
-		return a.Result, err
-	}
-	if a.Refusal != nil {
-		return a.Result, a.Refusal
-	}
-	return a.Result, nil
+	return a, err
 }
 
 // claim returns the stored answer, or nil to the first request. It waits for

@@ -25,6 +25,17 @@ func InTx(ctx context.Context, db Beginner, work func(*sql.Tx) error) error {
 	return pgtx.Run(ctx, db, "", work)
 }
 
+// InTxUntilNoDeadlock is InTx for work that locks many rows, which others lock in
+// another order. If the server ends it to break a deadlock, work runs again.
+func InTxUntilNoDeadlock(ctx context.Context, db Beginner, work func(*sql.Tx) error) error {
+	for {
+		err := InTx(ctx, db, work)
+		if !Deadlocked(err) {
+			return err
+		}
+	}
+}
+
 // Exec runs a statement whose only result is whether it failed.
 func Exec(ctx context.Context, q Querier, query string, args ...any) error {
 	_, err := exec(ctx, q, query, args)
@@ -50,31 +61,40 @@ func Changed(ctx context.Context, q Querier, query string, args ...any) (bool, e
 // struct takes a column of JSON. Unexported fields are left alone if the
 // exported ones take all the columns.
 func Each[T any](ctx context.Context, q Querier, visit func(T), query string, args ...any) error {
+	var row, empty T
+	var targets []any
+	return EachRow(ctx, q, func(rows *sql.Rows) error {
+		if targets == nil {
+			columns, err := rows.Columns()
+			if err != nil {
+				return err
+			}
+			targets = scanTargets(&row, len(columns))
+		}
+		row = empty // or a Scanner could write into a map that the last row still holds
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		visit(row)
+		return nil
+	}, query, args...)
+}
+
+// EachRow is Each for a caller that scans each row itself. An error from visit ends the query.
+func EachRow(ctx context.Context, q Querier, visit func(*sql.Rows) error, query string, args ...any) error {
 	return alone(ctx, q, func(q Querier) error {
 		rows, err := q.QueryContext(ctx, query, args...)
 		if err != nil {
 			return err
 		}
 		defer rows.Close()
-		return visitRows(rows, visit)
-	})
-}
-
-func visitRows[T any](rows *sql.Rows, visit func(T)) error {
-	columns, err := rows.Columns()
-	if err != nil {
-		return err
-	}
-	var row, empty T
-	targets := scanTargets(&row, len(columns))
-	for rows.Next() {
-		row = empty // or a Scanner could write into a map that the last row still holds
-		if err := rows.Scan(targets...); err != nil {
-			return err
+		for rows.Next() {
+			if err := visit(rows); err != nil {
+				return err
+			}
 		}
-		visit(row)
-	}
-	return rows.Err()
+		return rows.Err()
+	})
 }
 
 // Select returns all rows of a query, read as by Each. The slice is never nil.

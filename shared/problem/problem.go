@@ -38,3 +38,16 @@ func IfNoRows(err error, detail string) error {
 
 // Conflict says that the present state forbids the request.
 func Conflict(detail string) error { return New(http.StatusConflict, detail) }
+
+// Statuses says with which HTTP status each of a service's named errors is answered.
+type Statuses map[error]int
+
+// Answer turns an error that is or wraps one of them into a problem with its text, and leaves any other.
+func (s Statuses) Answer(err error) error {
+	for refusal, status := range s {
+		if errors.Is(err, refusal) {
+			return New(status, err.Error())
+		}
+	}
+	return err
+}

@@ -19,6 +19,7 @@ import (
 	"io/fs"
 
 	"example.com/bonuslab/shared/cli"
+	"example.com/bonuslab/shared/eventstore"
 	"example.com/bonuslab/shared/idempotency"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/outbox"
@@ -36,13 +37,21 @@ type Definition struct {
 	// Migrations has the service's own goose files, in the folder "migrations".
 	Migrations fs.FS
 	// Uses has the Migrate function of each other package whose tables the service needs.
-	// Those of the ledger, the outbox and idempotency need no mention.
+	// Those of the ledger, the outbox, the event store and idempotency need no mention.
 	Uses []Migrate
+	// Streams has each of the service's eventstore.Streams. With them come the table of snapshots and the audit command.
+	Streams []eventstore.Auditor
 
 	// Contracts say which messages the service reads, and what it does with them.
 	Contracts []ledger.Consumer
 	// Enabled names the contracts that run unless --consumers names others. If it is empty, all run.
 	Enabled []string
+
+	// Publishes names each version of each message that the service sends, its timers too.
+	// From it and the contracts comes the AsyncAPI document.
+	Publishes []Message
+	// Schemas has a JSON Schema for the data of each message that shared/events lacks, as schemas/TYPE.v1.json.
+	Schemas fs.FS
 
 	// Routes adds the service's own HTTP routes, and OpenAPI describes them, in YAML.
 	Routes  func(*Service)
@@ -63,7 +72,7 @@ type Definition struct {
 	// Prune is the service's own part of the prune command. It runs before the shared parts.
 	Prune func(context.Context, *sql.DB, *retention.Run) error
 
-	// Commands are the program's own. One that is named projections or forget replaces the usual one.
+	// Commands are the program's own. One that is named projections, audit or forget replaces the usual one.
 	Commands []cli.Command
 	// HelpValues fill in ${name} in the help of flags. The value of "consumers" describes Enabled.
 	HelpValues map[string]string
@@ -77,6 +86,9 @@ func (d Definition) Migrate(ctx context.Context, db *sql.DB) error {
 	packages := []Migrate{idempotency.Migrate, outbox.Migrate}
 	if d.hasLedger() {
 		packages = append(packages, ledger.Migrate)
+	}
+	if len(d.Streams) > 0 {
+		packages = append(packages, eventstore.Migrate)
 	}
 	for _, migrate := range append(packages, d.Uses...) {
 		if err := migrate(ctx, db); err != nil {

@@ -22,20 +22,23 @@ func MainWith[Options any](define func(Options) Definition) {
 	d := define(unset)
 	serve := serveCommand[Options]{define: define}
 	migrate := migrateCommand{definition: d}
+	describe := asyncAPICommand{definition: d}
 	if d.hasLedger() {
-		cli.Run(d.program(), consumerCommands[Options]{Serve: consumeCommand[Options]{Serve: serve}, Migrate: migrate})
+		consume := consumeCommand[Options]{Serve: serve}
+		cli.Run(d.program(), consumerCommands[Options]{Serve: consume, Migrate: migrate, AsyncAPI: describe})
 		return
 	}
-	cli.Run(d.program(), publisherCommands[Options]{Serve: serve, Migrate: migrate})
+	cli.Run(d.program(), publisherCommands[Options]{Serve: serve, Migrate: migrate, AsyncAPI: describe})
 }
 
 // consumerCommands are those of a service that has contracts.
 type consumerCommands[Options any] struct {
-	Serve   consumeCommand[Options] `cmd:"" help:"Run the service."`
-	Migrate migrateCommand          `cmd:"" help:"Create or upgrade the tables, as a step of its own."`
-	Ledger  operator.Commands       `embed:""`
-	Outbox  outboxCommand           `cmd:"" help:"Show how many of the service's own messages wait for the bus."`
-	Resend  resendCommand           `cmd:"" help:"Send those messages again: the original bytes, the same ids."`
+	Serve    consumeCommand[Options] `cmd:"" help:"Run the service."`
+	Migrate  migrateCommand          `cmd:"" help:"Create or upgrade the tables, as a step of its own."`
+	Ledger   operator.Commands       `embed:""`
+	Outbox   outboxCommand           `cmd:"" help:"Show how many of the service's own messages wait for the bus."`
+	Resend   resendCommand           `cmd:"" help:"Send those messages again: the original bytes, the same ids."`
+	AsyncAPI asyncAPICommand         `cmd:"" name:"asyncapi" help:"Print which messages the service reads and publishes, as AsyncAPI."`
 }
 
 // publisherCommands are those of a service that has none.
@@ -46,6 +49,7 @@ type publisherCommands[Options any] struct {
 	Resend     resendCommand         `cmd:"" help:"Send messages again: the original bytes, the same ids."`
 	Prune      operator.Prune        `cmd:"" help:"Remove old sent messages and stored answers."`
 	Operations operator.Operations   `cmd:"" help:"List what operators have done."`
+	AsyncAPI   asyncAPICommand       `cmd:"" name:"asyncapi" help:"Print which messages the service reads and publishes, as AsyncAPI."`
 }
 
 func (d Definition) program() cli.Program {
@@ -65,6 +69,9 @@ func (d Definition) furtherCommands() []cli.Command {
 	var usual []cli.Command
 	if d.hasLedger() {
 		usual = append(usual, cli.NewCommand[operator.Projections]("projections", "Compare and switch what readers see."))
+	}
+	if len(d.Streams) > 0 {
+		usual = append(usual, cli.NewCommand[auditCommand]("audit", "Hold each stream's state against its events."))
 	}
 	if d.Forget != nil {
 		usual = append(usual, cli.NewCommand[operator.Forget]("forget", "Remove a person's data, but for the bare id."))

@@ -213,6 +213,21 @@ paths:
             application/x-ndjson:
               schema: {type: object, properties: {result: {$ref: "#/components/schemas/Pruned"}, error: {$ref: "#/components/schemas/Problem"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /admin/audit:
+    post:
+      summary: Hold each stream's state against its events, and perhaps rebuild it.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, properties: {repair: {type: boolean}, reason: {type: string}, by: {type: string}}}
+      responses:
+        "200":
+          description: JSON Lines of progress. The last line, described here, has the result or an error.
+          content:
+            application/x-ndjson:
+              schema: {type: object, properties: {result: {type: array, items: {$ref: "#/components/schemas/StreamsReport"}}, error: {$ref: "#/components/schemas/Problem"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /admin/forget:
     post:
       summary: Remove a person's data; 404 for an unknown user, 409 while a message about them waits.
@@ -339,6 +354,13 @@ paths:
             text/plain:
               schema: {type: string}
         default: {$ref: "#/components/responses/Problem"}
+  /asyncapi.yaml:
+    get:
+      summary: The messages that the service reads and publishes, as AsyncAPI 3.
+      security: []
+      responses:
+        "200":
+          description: YAML.
   /openapi.yaml:
     get:
       summary: This file.
@@ -366,6 +388,16 @@ components:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
   schemas:
+    StreamsReport:
+      type: object
+      additionalProperties: false
+      required: [table, streams, mismatched, corrected]
+      properties:
+        table: {type: string}
+        streams: {type: integer}
+        mismatched: {type: integer}
+        corrected: {type: integer}
+        findings: {type: array, items: {type: object, required: [stream, fault], properties: {stream: {type: string}, fault: {type: string}}}}
     Outbox:
       type: object
       additionalProperties: false

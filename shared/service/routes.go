@@ -27,12 +27,16 @@ func (s *Service) addRoutes() {
 	s.Routes.Match(getOrHead, "/healthz", web.Report(alive))
 	s.Routes.Match(getOrHead, "/readyz", web.Report(s.ready))
 	s.Routes.Match(getOrHead, "/metrics", echo.WrapHandler(promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{})))
+	s.Routes.GET("/asyncapi.yaml", s.serveAsyncAPI)
 
 	s.Admin.GET("/outbox", web.Report(s.Outbox.Status))
 	s.Admin.POST("/outbox/resend", web.Job(s.Log, s.Outbox.Resend))
 	s.Admin.POST("/prune", web.Job(s.Log, s.prune))
 	if s.definition.Forget != nil {
 		s.Admin.POST("/forget", web.Job(s.Log, s.forget))
+	}
+	if len(s.definition.Streams) > 0 {
+		s.Admin.POST("/audit", web.Job(s.Log, s.audit))
 	}
 	if s.Ledger != nil {
 		s.addLedgerRoutes()

@@ -53,6 +53,7 @@ type Service struct {
 	probes       *sql.DB         // for /readyz, which must answer while DB is busy
 	holds        map[string]hold // by topic
 	descriptions [][]byte        // in OpenAPI, of routes that the definition's file lacks
+	asyncAPI     []byte
 }
 
 // Serve migrates the database, and serves until ctx ends or a worker fails.
@@ -103,6 +104,10 @@ func (s *Service) open(ctx context.Context) error {
 		return err
 	}
 	s.holds = start.holds
+	s.asyncAPI, err = d.asyncAPI(start.Enabled)
+	if err != nil {
+		return err
+	}
 
 	s.Outbox, err = outbox.New(ctx, s.DB, s.Bus, outbox.Config{
 		Name:      s.Name,

@@ -103,7 +103,7 @@ var (
 func (s *Service) CheckRoutes(open ...string) {
 	t := s.t
 	t.Helper()
-	open = append(open, "GET /healthz", "GET /readyz", "GET /metrics", "GET /openapi.yaml")
+	open = append(open, "GET /healthz", "GET /readyz", "GET /metrics", "GET /openapi.yaml", "GET /asyncapi.yaml")
 	doc := pgtest.Must(description(s.URL))(t)
 	routes := loggedRoute.FindAllStringSubmatch(s.Log(), -1)
 	// A route's GET speaks for its HEAD.

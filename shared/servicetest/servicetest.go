@@ -30,7 +30,8 @@ import (
 )
 
 // Service is a service under test. Its client has the admin token, and every
-// answer that it gets is held against the service's OpenAPI file.
+// answer that it gets is held against the service's OpenAPI file. When it stops,
+// what it has published is held against its definition's Publishes and the JSON Schemas.
 type Service struct {
 	web.Client
 	DB  *sql.DB
@@ -82,6 +83,7 @@ func (s *Service) TryStart(d service.Definition) error {
 	t := s.t
 	t.Helper()
 	s.stop()
+	before := pgtest.Must(s.lastAdded())(t)
 	listener := pgtest.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	config := service.Config{
 		Connector:  pgtest.Must(postgres.Connector(s.databaseURL))(t),
@@ -116,6 +118,9 @@ func (s *Service) TryStart(d service.Definition) error {
 		cancel()
 		pgtest.Check(t, <-ended)
 		pgtest.Check(t, config.Bus.Close())
+		if err := s.checkPublished(d, before); err != nil {
+			t.Error(err)
+		}
 	})
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -63,10 +64,22 @@ func UserID(c echo.Context) (string, error) {
 	return user, nil
 }
 
+// Param reads a parameter of the path as an id: unescaped, without outer spaces, and in lower case if it is a UUID.
+func Param(c echo.Context, name string) string {
+	value := c.Param(name)
+	if c.Request().URL.RawPath != "" { // then echo has routed by the path as it was sent
+		value, _ = url.PathUnescape(value) // net/http has refused a bad escape
+	}
+	return events.CanonicalSubject(strings.TrimSpace(value))
+}
+
 // Body reads a JSON object, whatever the Content-Type says, as curl sends it.
 func Body[In any](c echo.Context) (In, error) {
 	return httpapi.Body[In](c.Response().Writer, c.Request())
 }
+
+// NoBody stands in for Body where a request needs none.
+func NoBody(echo.Context) (struct{}, error) { return struct{}{}, nil }
 
 // Page is part of a list: Items, and Next, which unless null is the value of "after" for the next part.
 type Page[T any] = httpapi.Page[T]

@@ -68,7 +68,7 @@ func campaign(places int) setup {
 		CREATE TABLE campaign (places int NOT NULL);
 		INSERT INTO campaign VALUES (%d);
 		-- The clock tells who was paid first.
-		ALTER TABLE account_events ALTER at SET DEFAULT clock_timestamp()`, places))
+		ALTER TABLE account_events ADD written_at timestamptz DEFAULT clock_timestamp()`, places))
 }
 
 // placesFilled lets any users win. It expects 50 for those who were paid first, and 0 for the rest.
@@ -76,7 +76,7 @@ func placesFilled(places int, users []string) explore.Rule {
 	return explore.Rule{Go: func(ctx context.Context, s explore.State) (string, error) {
 		inOrder, err := postgres.Select[string](ctx, s.DB, `
 			SELECT id FROM unnest($1::uuid[]) WITH ORDINALITY AS users (id, number)
-			ORDER BY (SELECT min(at) FROM account_events WHERE user_id = id), number`, postgres.List(users))
+			ORDER BY (SELECT min(written_at) FROM account_events WHERE user_id = id), number`, postgres.List(users))
 		if err != nil {
 			return "", err
 		}

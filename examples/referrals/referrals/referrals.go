@@ -4,6 +4,7 @@ package referrals
 import (
 	"embed"
 
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/service"
 )
@@ -21,6 +22,7 @@ var Service = service.Definition{
 	Address:     "127.0.0.1:8083",
 	Migrations:  migrations,
 	Contracts:   []ledger.Consumer{usersV1, firstSpendV1},
+	Publishes:   []service.Message{{Type: events.BonusGrantType, Version: 2}},
 	Routes:      addRoutes,
 	OpenAPI:     openAPI,
 }

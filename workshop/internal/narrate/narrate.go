@@ -47,7 +47,10 @@ type written struct {
 	Balances  map[string]int64 // before the transaction, by user
 }
 
-// A grant's time is that of its transaction, also under a savepoint.
+// oursAtAnyDepth also holds under a handler's savepoint: a row that can be seen, and whose writer has not ended.
+const oursAtAnyDepth = `CASE WHEN age(xmin) > 0 THEN false
+	ELSE pg_xact_status((pg_current_xact_id()::text::bigint - age(xmin))::text::xid8) = 'in progress' END`
+
 const writtenQuery = `
 	WITH decisions AS (
 		SELECT e.number, consumer, id, subject, reason, effect, decision,
@@ -58,10 +61,11 @@ const writtenQuery = `
 		WHERE e.` + ours + `
 	), grants AS (
 		SELECT version, cause_id AS cause, user_id::text AS user, amount FROM account_events
-		WHERE at = now() AND type = 'granted'
+		WHERE ` + oursAtAnyDepth + ` AND type = 'granted'
 	), before AS (
 		SELECT user_id, sum(CASE type WHEN 'granted' THEN amount ELSE -amount END) FROM account_events
-		WHERE at <> now() AND user_id::text IN (SELECT subject FROM decisions UNION SELECT "user" FROM grants)
+		WHERE NOT ` + oursAtAnyDepth + `
+		AND user_id::text IN (SELECT subject FROM decisions UNION SELECT "user" FROM grants)
 		GROUP BY user_id
 	)
 	SELECT json_build_object(

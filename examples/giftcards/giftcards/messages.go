@@ -1,0 +1,26 @@
+package giftcards
+
+// The service's own messages.
+const (
+	source       = "/giftcards"
+	dueType      = "giftcard.due"
+	redeemedType = "giftcard.redeemed"
+)
+
+// CardDue is the timer that the service sends to itself: "this card's time is up".
+type CardDue struct {
+	CardID string `json:"card_id"`
+}
+
+// Subject is the card.
+func (m CardDue) Subject() string { return m.CardID }
+
+// CardRedeemed is a fact, for other services: "so much was taken from this card".
+type CardRedeemed struct {
+	CardID  string `json:"card_id"`
+	Amount  int64  `json:"amount"`
+	Version int64  `json:"version"` // the redemption's place in the card's stream
+}
+
+// Subject is the card.
+func (m CardRedeemed) Subject() string { return m.CardID }
