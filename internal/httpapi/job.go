@@ -28,8 +28,9 @@ const RunAgain = "what was done stays done, and it is safe to run this again"
 type stoppingKey struct{}
 
 // BaseContext is for a server whose jobs stop when service ends, while its other requests finish.
+// Requests get the values of service, such as its clock.
 func BaseContext(service context.Context) context.Context {
-	return context.WithValue(context.Background(), stoppingKey{}, service)
+	return context.WithValue(context.WithoutCancel(service), stoppingKey{}, service)
 }
 
 // Job serves long work as JSON Lines. The work lives only as long as its
