@@ -4,7 +4,7 @@ MODULE := $(shell go list -m)
 LDFLAGS := -X $(MODULE)/shared/cli.version=$(VERSION)
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: help compile demo explore up run lab chaos exercise prepare test test-programs test-race test-faults test-exercises test-brokers test-release fuzz lint bench new-service install dist
+.PHONY: help compile demo explore up run lab chaos exercise prepare test test-programs test-race test-faults test-exercises test-brokers test-release check-asyncapi fuzz lint bench new-service install dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -68,6 +68,9 @@ test-brokers: ## Run Watermill's suite on our bus, and the ledger on other broke
 
 test-release: ## Run today's programs beside those of the last release
 	go test -count 1 -tags release -skip '^TestPrograms$$' ./cmd
+
+check-asyncapi: ## Validate each service's AsyncAPI document, which needs Node.js
+	sh tools/check_asyncapi.sh
 
 # Each tries a number of inputs. FUZZTIME=10m sets a time instead, at whose end Go 1.26 can report a false "context deadline exceeded".
 fuzz: ## Fuzz the envelope reader, a whole delivery and the file splitter

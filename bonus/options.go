@@ -20,7 +20,7 @@ type Options struct {
 	NoticeIdempotent bool            `help:"That receiver promises to honour Idempotency-Key, so calls may be repeated."`
 	NoticeTimeout    time.Duration   `default:"10s" help:"How long to wait for that receiver, at most 10s."`
 	Batch            bool            `help:"Run the handlers' batch twins, which do the same work faster."`
-	SpendToken       string          `placeholder:"TOKEN" help:"Opens spending and an account's events, and nothing else."`
+	SpendToken       string          `placeholder:"TOKEN" help:"Opens spending and an account's history, and nothing else."`
 
 	// Consumers is for Go callers what --consumers is on the command line: the contracts to run.
 	Consumers []string `kong:"-"`

@@ -22,7 +22,7 @@ type commands struct {
 type flags struct {
 	Runs       int      `default:"3" help:"Runs of each part. Retention and cutover run once."`
 	Shrink     int      `default:"1" help:"Divide every size and duration by this, for a quick look."`
-	Only       []string `enum:"drain,retries,scale,latency,intake,idle,explore,room,retention,cutover" default:"drain,retries,scale,latency,intake,idle,explore,room,retention,cutover" help:"The parts to run."`
+	Only       []string `enum:"drain,retries,spend,scale,latency,intake,idle,explore,room,retention,cutover" default:"drain,retries,spend,scale,latency,intake,idle,explore,room,retention,cutover" help:"The parts to run."`
 	Against    string   `type:"existingdir" placeholder:"DIR" help:"A folder with the bonus program of another version. The part retries compares its drain."`
 	Save       string   `type:"path" placeholder:"PATH" help:"Also write PATH.json, and PATH.svg drawn from it."`
 	cli.Output `embed:""`
@@ -104,6 +104,7 @@ func (b *bench) runParts(ctx context.Context) error {
 	parts := map[string]func(context.Context) error{
 		"drain":     b.drain,
 		"retries":   b.retries,
+		"spend":     b.spend,
 		"scale":     b.scale,
 		"latency":   b.latency,
 		"intake":    b.intake,

@@ -106,6 +106,7 @@ func (r *report) judge() {
 	r.atLeast("replay / first deliveries", slowerReplay/of("drain "+medium), 1)
 
 	r.judgeRetries()
+	r.atMost("spend, 100,000 events / 10", of(spendLong)/of(spendShort), 1.5)
 
 	r.atMost("latency / stock", of(latencyBonus+", median")/of(latencyStock+", median"), 0.01)
 	r.atMost("latency / stock polling every 10 ms", of(latencyBonus+", median")/of(latencyStockFast+", median"), 0.5)

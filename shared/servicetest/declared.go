@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -14,27 +14,28 @@ import (
 	"example.com/bonuslab/shared/service"
 )
 
-// lastAdded is where the outbox and the timers stand, so that each run of a service answers for its own messages.
-type lastAdded struct{ Message, Timer int64 }
+// declarations has the Publishes of every definition that has run on a database, since they share its outbox.
+type declarations struct{ messages sync.Map }
 
-func (s *Service) lastAdded() (lastAdded, error) {
-	migrated, err := postgres.One[bool](context.Background(), s.DB, `SELECT to_regclass('outbox_timers') IS NOT NULL`)
-	if err != nil || !migrated {
-		return lastAdded{}, err
+func (all *declarations) add(d service.Definition) {
+	for _, m := range d.Publishes {
+		all.messages.Store(m, true)
 	}
-	return postgres.One[lastAdded](context.Background(), s.DB, `
-		SELECT (SELECT coalesce(max(number), 0) FROM outbox), (SELECT coalesce(max(number), 0) FROM outbox_timers)`)
+}
+
+func (all *declarations) has(m service.Message) bool {
+	_, found := all.messages.Load(m)
+	return found
 }
 
 // checkPublished holds what a service has published against its AsyncAPI document.
 // A definition that has neither OpenAPI nor Publishes does not describe itself, and is not checked.
-func (s *Service) checkPublished(d service.Definition, since lastAdded) error {
+func (s *Service) checkPublished(d service.Definition) error {
 	if d.OpenAPI == nil && d.Publishes == nil {
 		return nil
 	}
 	payloads, err := postgres.Select[[]byte](context.Background(), s.DB, `
-		SELECT payload FROM outbox WHERE number > $1 UNION ALL SELECT payload FROM outbox_timers WHERE number > $2`,
-		since.Message, since.Timer)
+		SELECT payload FROM outbox UNION ALL SELECT payload FROM outbox_timers`)
 	if err != nil {
 		return err
 	}
@@ -46,7 +47,7 @@ func (s *Service) checkPublished(d service.Definition, since lastAdded) error {
 		}
 	}
 	for m, sent := range byVersion {
-		if !slices.Contains(d.Publishes, m) {
+		if !s.declared.has(m) {
 			return fmt.Errorf("%s has published a message that its definition lacks; add {Type: %q, Version: %d} to Publishes",
 				d.Name, m.Type, m.Version)
 		}

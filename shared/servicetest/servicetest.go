@@ -46,6 +46,7 @@ type Service struct {
 	databaseURL, busURL string
 	log                 *logBuffer
 	clock               *clock.Clock
+	declared            *declarations
 	running             bool
 	stop                func()
 }
@@ -62,6 +63,7 @@ func New(t testing.TB) *Service {
 func onBus(t testing.TB, busURL string, shared *clock.Clock) *Service {
 	t.Helper()
 	s := &Service{t: t, databaseURL: pgtest.URL(t), busURL: busURL, clock: shared, log: &logBuffer{}, stop: func() {}}
+	s.declared = &declarations{}
 	s.DB = pgtest.Open(t, s.databaseURL)
 	s.Bus = pgtest.Must(bus.Open(t.Context(), bus.Config{URL: s.busURL}))(t)
 	t.Cleanup(func() {
@@ -83,7 +85,7 @@ func (s *Service) TryStart(d service.Definition) error {
 	t := s.t
 	t.Helper()
 	s.stop()
-	before := pgtest.Must(s.lastAdded())(t)
+	s.declared.add(d)
 	listener := pgtest.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	config := service.Config{
 		Connector:  pgtest.Must(postgres.Connector(s.databaseURL))(t),
@@ -118,7 +120,7 @@ func (s *Service) TryStart(d service.Definition) error {
 		cancel()
 		pgtest.Check(t, <-ended)
 		pgtest.Check(t, config.Bus.Close())
-		if err := s.checkPublished(d, before); err != nil {
+		if err := s.checkPublished(d); err != nil {
 			t.Error(err)
 		}
 	})

@@ -48,7 +48,7 @@ func (c *command) Run() error {
 	}
 	fmt.Printf(`
 It listens on port %d. As an example, it notes each user's referral code.
-docs/tutorial.md turns that into a real service. Next:
+docs/tutorial.md turns that into an event-sourced service. Next:
   go test ./%s
   make run NAME=%[2]s    # while make up runs in another terminal
 `, s.Port, s.Name)

@@ -85,6 +85,7 @@ func TestACardExpiresAfter30Days(t *testing.T) {
 	s.Start(Service).Advance(24 * time.Hour) // the timer outlasts a restart
 	history := servicetest.Get[web.Page[CardEvent]](s, "/cards/"+ada+"/events").Items
 	pgtest.Equal(t, "events", len(history), 3)
+	pgtest.Equal(t, "days until the redemption", int(history[1].At.Sub(history[0].At).Hours()/24), 29)
 	pgtest.Equal(t, "the last", history[2].Type, Expired)
 	pgtest.Equal(t, "what it took", history[2].Amount, 70)
 	pgtest.Equal(t, "the balance", servicetest.Get[Card](s, "/cards/"+ada).Balance, 0)

@@ -14,24 +14,20 @@ var helpers = []struct {
 	says string
 }{{
 	file: "bonus/grant.go",
-	text: regexp.MustCompile(`^WITH opened .*?'(\w+)'::uuid, (\d+).* → 1 row$`),
-	says: "AddGrant: +$2 for $1, balance $2",
+	text: regexp.MustCompile(`^WITH stored .*?'(\w+)', (-?\d+),.*'granted', (\d+),.* → 1 row$`),
+	says: "AddGrant: +$3 for $1, balance $2",
 }, {
 	file: "bonus/grant.go",
-	text: regexp.MustCompile(`^WITH opened .*?'(\w+)'.*`),
+	text: regexp.MustCompile(`^WITH stored .*?'(\w+)'.*`),
 	says: "AddGrant looks for $1's account",
 }, {
-	file: "bonus/accounts.go",
-	text: regexp.MustCompile(`^INSERT INTO balances .*?'(\w+)'.*`),
+	file: "bonus/grant.go",
+	text: regexp.MustCompile(`^SELECT true .*?'(\w+)'.*`),
 	says: "AddGrant locks $1's account",
 }, {
-	file: "bonus/accounts.go",
-	text: regexp.MustCompile(`^SELECT .*'(\w+)'`),
-	says: "AddGrant reads $1's account again",
-}, {
-	file: "bonus/accounts.go",
-	text: regexp.MustCompile(`.*'granted', (\d+),.* balance = (-?\d+) WHERE user_id = '(\w+)'`),
-	says: "AddGrant: +$1 for $3, balance $2",
+	file: "bonus/grant.go",
+	text: regexp.MustCompile(`^SELECT .*?'(\w+)'.*`),
+	says: "AddGrant reads $1's events",
 }, {
 	file: "plugs/plugs.go",
 	text: regexp.MustCompile(`^INSERT INTO users .*?'(\w+)'.*`),
@@ -41,7 +37,7 @@ var helpers = []struct {
 	text: regexp.MustCompile(`^(publishes .*) → `),
 	says: "$1",
 }, {
-	file: "outbox/outbox.go",
+	file: "outbox/add.go",
 	text: regexp.MustCompile(`^INSERT INTO outbox .*`),
 	says: "outbox.Add stores the event",
 }}
