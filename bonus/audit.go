@@ -2,13 +2,10 @@ package bonus
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
-	"example.com/bonuslab/shared/eventstore"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/operation"
-	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/text"
 	"example.com/bonuslab/shared/web"
 )
@@ -37,18 +34,6 @@ type Finding struct {
 	Detail string `json:"detail"`
 }
 
-// reviews are the accounts' streams, under the audit's fold.
-var reviews = eventstore.Streams[review, AccountEvent]{
-	Table:  accounts.Table,
-	States: accounts.States,
-	Key:    accounts.Key,
-	Types:  accounts.Types,
-	Apply:  review.apply,
-}
-
-// reviewed is an account as its stream has it, beside its stored balance.
-type reviewed = eventstore.Checked[review]
-
 func (r routes) audit(ctx context.Context, request Audit, progress web.Progress) (Audited, error) {
 	var op operation.Operation
 	if request.Repair {
@@ -59,11 +44,10 @@ func (r routes) audit(ctx context.Context, request Audit, progress web.Progress)
 		}
 	}
 	var report Audited
-	err := reviews.Scan(ctx, r.db, func(page []reviewed) error {
+	err := reviewAll(ctx, r.db, progress, func(page []reviewed) error {
 		for _, account := range page {
 			report.add(account)
 		}
-		progress(report.Accounts, 0)
 		if !request.Repair {
 			return nil
 		}
@@ -74,30 +58,26 @@ func (r routes) audit(ctx context.Context, request Audit, progress web.Progress)
 		report.addRepairs(page, balances)
 		return nil
 	})
-	if errors.Is(err, eventstore.ErrUnknownType) {
-		return report, problem.Conflict(err.Error())
-	}
 	return report, err
 }
 
 // add counts an account, and what is wrong with it.
 func (a *Audited) add(r reviewed) {
-	found := r.State
 	a.Accounts++
 	a.TotalBalance += storedBalance(r)
 	if r.Fault != "" {
 		a.Mismatched++
 		a.list(r, "mismatched",
-			fmt.Sprintf("the stream gives %d at version %d, which is not what is stored", found.Balance, found.Version))
+			fmt.Sprintf("the stream gives %d at version %d, which is not what is stored", r.State.Balance, r.State.Version))
 	}
-	if len(found.extra) > 0 {
+	if len(r.extra) > 0 {
 		a.OverGranted++
 		a.list(r, "over_granted",
-			fmt.Sprintf("%s, the first at version %d", text.Count(len(found.extra), "extra grant"), found.extra[0].Version))
+			fmt.Sprintf("%s, the first at version %d", text.Count(len(r.extra), "extra grant"), r.extra[0].Version))
 	}
-	if found.commands > 1 {
+	if r.commands > 1 {
 		a.Suspect++
-		a.list(r, "suspect", fmt.Sprintf("%d different commands; were all of them meant?", found.commands))
+		a.list(r, "suspect", fmt.Sprintf("%d different commands; were all of them meant?", r.commands))
 	}
 }
 

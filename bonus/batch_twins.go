@@ -60,11 +60,11 @@ func addGrants[T events.Data](
 	}
 	err = postgres.Exec(ctx, tx, `
 		INSERT INTO account_events (user_id, version, type, amount, at, cause_type, cause_source, cause_id)
-		SELECT user_id,
-		       coalesce((SELECT max(version) FROM account_events WHERE user_id = g.user_id), 0)
-		           + row_number() OVER (PARTITION BY user_id ORDER BY n),
-		       'granted', amount, $6, $3, source, id
-		FROM unnest($1::uuid[], $2::bigint[], $4::text[], $5::text[]) WITH ORDINALITY AS g (user_id, amount, source, id, n)`,
+		SELECT user_id, coalesce(last.version, 0) + row_number() OVER (PARTITION BY user_id ORDER BY n),
+		       'granted', amount, greatest($6, last.at), $3, source, id
+		FROM unnest($1::uuid[], $2::bigint[], $4::text[], $5::text[]) WITH ORDINALITY AS g (user_id, amount, source, id, n)
+		LEFT JOIN LATERAL (
+			SELECT version, at FROM account_events WHERE user_id = g.user_id ORDER BY version DESC LIMIT 1) last ON true`,
 		users, amounts, batch[0].Type, sources, ids, clock.Now(ctx))
 	if err != nil {
 		return fmt.Errorf("grant: %w", err)

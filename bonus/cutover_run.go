@@ -84,13 +84,10 @@ func (c cutoverStep) countWelcomes(
 	ctx context.Context, progress web.Progress, enter func(ctx context.Context, paid []string) error,
 ) (CutoverResult, error) {
 	var result CutoverResult
-	var done int64
-	err := reviews.Scan(ctx, c.db, func(page []reviewed) error {
-		done += int64(len(page))
-		defer progress(done, 0)
+	err := reviewAll(ctx, c.db, progress, func(page []reviewed) error {
 		var paid []string
 		for _, r := range page {
-			switch len(r.State.welcomes) {
+			switch len(r.welcomes) {
 			case 0:
 				result.Unpaid++
 				continue

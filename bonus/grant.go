@@ -14,6 +14,17 @@ const WelcomeBonus = 50
 // AddGrant adds an amount to the account of the message's user, and names the
 // message as its cause. It checks nothing: that is the handler's job.
 func AddGrant[T events.Data](ctx context.Context, tx *sql.Tx, m ledger.Message[T], amount int64) error {
-	cause := Cause{Type: m.Type, Source: m.Source, ID: m.ID}
-	return accounts.Append(ctx, tx, m.Data.Subject(), grant(amount, cause))
+	return addGrant(ctx, tx, m.Data.Subject(), amount, Cause{Type: m.Type, Source: m.Source, ID: m.ID})
+}
+
+func addGrant(ctx context.Context, tx *sql.Tx, user string, amount int64, cause Cause) error {
+	granted := grant(amount, cause)
+	begun, err := accounts.TryBegin(ctx, tx, user, granted) // most grants open an account
+	if err != nil || begun {
+		return err
+	}
+	_, _, err = accounts.Update(ctx, tx, user, func(Account) ([]AccountEvent, error) {
+		return []AccountEvent{granted}, nil
+	})
+	return err
 }

@@ -37,7 +37,7 @@ func grantUnlessHad(ctx context.Context, tx *sql.Tx, m ledger.Message[events.Bon
 			return false, err
 		}
 	}
-	// The look is made under the account's lock, so nobody adds a grant after it.
+	// The look is part of the decision, so no other grant can come between it and ours.
 	cause := Cause{Type: m.Type, Source: m.Source, ID: m.ID}
 	_, appended, err := accounts.Update(ctx, tx, m.Data.UserID, func(Account) ([]AccountEvent, error) {
 		had, err := postgres.One[bool](ctx, tx, `

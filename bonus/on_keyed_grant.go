@@ -24,7 +24,7 @@ func grantForKey(ctx context.Context, tx *sql.Tx, m ledger.Message[events.KeyedG
 		return false, checkRepeat(ctx, tx, m.Source, m.Data)
 	}
 	cause := Cause{Type: m.Type, Source: m.Source, ID: m.ID, Key: m.Data.Key}
-	return true, accounts.Append(ctx, tx, m.Data.UserID, grant(m.Data.Amount, cause))
+	return true, addGrant(ctx, tx, m.Data.UserID, m.Data.Amount, cause)
 }
 
 // checkRepeat parks the message if its key has paid for something else.

@@ -34,6 +34,7 @@ func TestAnAccountCanBeSeenAsItWas(t *testing.T) {
 		url.QueryEscape(inAthens.Add(time.Second).Format(" 2006-01-02 15:04:05 -0700")): `"balance":30`,
 		inAthens.Add(-time.Second).Format("2006-01-02+15:04:05+-0700"):                  `"balance":50`,
 
+		"1d":         `"balance":50`, // by the service's clock
 		"05/01/2026": "put the year first",
 		"":           "cannot tell which time",
 	} {
@@ -51,6 +52,7 @@ func TestALongAccountIsRightThroughItsSnapshotAndAnUnknownEventStopsASpend(t *te
 	Exec(t, s.DB, `
 		INSERT INTO account_events (user_id, version, type, amount)
 		SELECT '`+user+`', generate_series(1, 100), 'granted', 1`)
+	rebuild(s)
 	spend(s, user, "1", "60")
 	Exec(t, s.DB, `UPDATE balances SET balance = 900; UPDATE eventstore_snapshots SET state = replace(state, ':100,', ':900,')`)
 	Equal(t, "edited snapshots", Number(t, s.DB, `SELECT count(*) FROM eventstore_snapshots WHERE state ~ ':900,'`), 1)
@@ -63,4 +65,20 @@ func TestALongAccountIsRightThroughItsSnapshotAndAnUnknownEventStopsASpend(t *te
 	status, _ := spend(s, user, "3", "1")
 	Equal(t, "the spend", status, http.StatusInternalServerError)
 	Contains(t, s.Log(), "unknown type of event", "frozen")
+}
+
+func TestARepairDropsASnapshotThatLacksAnEvent(t *testing.T) {
+	s := start(t, bonus.Options{})
+	user := events.NewID()
+	insert := `INSERT INTO account_events (user_id, version, type, amount, cause_type) SELECT '` + user + `', `
+	Exec(t, s.DB, insert+`generate_series(2, 31), 'granted', 10, 'user.registered'`)
+	rebuild(s)
+	spend(s, user, "1", "1")
+	Exec(t, s.DB, insert+`1, 'spent', 5, NULL; UPDATE balances SET balance = balance - 5`)
+
+	repaired := audit(s, true)
+	Equal(t, "mismatched", repaired.Mismatched, 1)
+	Equal(t, "one grant, less two spends", repaired.TotalBalance, 4)
+	_, answer := spend(s, user, "2", "5")
+	Contains(t, answer, "the balance is 4,")
 }

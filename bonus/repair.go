@@ -13,28 +13,35 @@ import (
 func repair(ctx context.Context, db *sql.DB, page []reviewed, op operation.Operation) (map[string]int64, error) {
 	var mismatched, overGranted []string
 	for _, r := range page {
-		if len(r.State.extra) > 0 {
-			overGranted = append(overGranted, r.ID)
-		} else if r.Fault != "" {
+		if r.Fault != "" {
 			mismatched = append(mismatched, r.ID)
+		}
+		if len(r.extra) > 0 {
+			overGranted = append(overGranted, r.ID)
 		}
 	}
 	if len(mismatched)+len(overGranted) == 0 {
 		return nil, nil
 	}
 
-	var balances map[string]int64
-	err := postgres.InTxUntilNoDeadlock(ctx, db, func(tx *sql.Tx) (err error) {
-		balances, err = reverseExtraGrants(ctx, tx, overGranted, op.Reason)
-		if err != nil {
-			return err
-		}
+	balances := map[string]int64{}
+	err := postgres.InTxUntilNoDeadlock(ctx, db, func(tx *sql.Tx) error {
+		clear(balances)
 		corrected, err := accounts.Correct(ctx, tx, mismatched)
 		if err != nil {
 			return err
 		}
 		for _, account := range corrected {
 			balances[account.ID] = account.State.Balance
+		}
+		for _, user := range overGranted {
+			account, reversals, err := reverseExtraGrants(ctx, tx, user, op.Reason)
+			if err != nil {
+				return err
+			}
+			if len(reversals) > 0 {
+				balances[user] = account.Balance
+			}
 		}
 		if len(balances) == 0 {
 			return nil
@@ -44,19 +51,17 @@ func repair(ctx context.Context, db *sql.DB, page []reviewed, op operation.Opera
 	return balances, err
 }
 
-// reverseExtraGrants reviews each account again, under its lock. An update also stores the true balance.
-func reverseExtraGrants(ctx context.Context, tx *sql.Tx, users []string, reason string) (map[string]int64, error) {
-	balances := map[string]int64{}
-	for _, user := range users {
-		account, reversals, err := reviews.Update(ctx, tx, user, func(r review) ([]AccountEvent, error) {
-			return r.reverseExtras(reason), nil
-		})
+// reverseExtraGrants reviews an account again, under its lock, since another repair may have been first.
+func reverseExtraGrants(ctx context.Context, tx *sql.Tx, user, reason string) (Account, []AccountEvent, error) {
+	return accounts.Update(ctx, tx, user, func(account Account) ([]AccountEvent, error) {
+		stream, err := accounts.History(ctx, tx, user, 0, account.Version)
 		if err != nil {
 			return nil, err
 		}
-		if len(reversals) > 0 {
-			balances[user] = account.Balance
+		var r review
+		for _, e := range stream {
+			r.note(e)
 		}
-	}
-	return balances, nil
+		return r.reverseExtras(reason), nil
+	})
 }

@@ -6,9 +6,8 @@ import (
 	"example.com/bonuslab/shared/events"
 )
 
-// review is the fold that an audit makes. It does no I/O.
+// review is what an audit notes of an account's grants. It does no I/O.
 type review struct {
-	Account
 	welcomes []AccountEvent // the welcome grants that still stand
 	extra    []AccountEvent // grants that provably repeat an earlier one and still stand
 	commands int            // distinct commands without a key; only a person knows if all were meant
@@ -16,7 +15,7 @@ type review struct {
 }
 
 // reverseExtras takes back each grant that provably repeats an earlier one.
-func (r review) reverseExtras(reason string) (reversals []AccountEvent) {
+func (r *review) reverseExtras(reason string) (reversals []AccountEvent) {
 	for _, extra := range r.extra {
 		reversals = append(reversals, reverse(extra, reason))
 	}
@@ -44,8 +43,7 @@ func identityOf(e AccountEvent) grantIdentity {
 	}
 }
 
-func (r review) apply(e AccountEvent) review {
-	r.Account = r.Account.apply(e)
+func (r *review) note(e AccountEvent) {
 	switch e.Type {
 	case Granted:
 		r.noteGrant(e)
@@ -54,7 +52,6 @@ func (r review) apply(e AccountEvent) review {
 		r.extra = slices.DeleteFunc(r.extra, reversed)
 		r.welcomes = slices.DeleteFunc(r.welcomes, reversed)
 	}
-	return r
 }
 
 func (r *review) noteGrant(e AccountEvent) {

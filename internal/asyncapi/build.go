@@ -92,6 +92,9 @@ func (b *Builder) addMessage(messageType string, version int) (Reference, error)
 	if err != nil {
 		return Reference{}, err
 	}
+	if schema == nil {
+		schema = []byte(`{"type": "object", "description": "The service has no JSON Schema for this data."}`)
+	}
 	b.Components.Schemas[name], err = embedded(schema, name)
 	if err != nil {
 		return Reference{}, err

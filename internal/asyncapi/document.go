@@ -73,7 +73,9 @@ func (d *Document) YAML() ([]byte, error) {
 	if err := yaml.Unmarshal(encoded, &root); err != nil {
 		return nil, err
 	}
-	inBlocks(&root)
+	if err := inBlocks(&root); err != nil {
+		return nil, err
+	}
 
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
@@ -82,10 +84,16 @@ func (d *Document) YAML() ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// inBlocks takes JSON's braces and quotes off. The encoder keeps the quotes that a string needs.
-func inBlocks(node *yaml.Node) {
+// inBlocks takes JSON's braces off, and the quotes that a string does not need.
+func inBlocks(node *yaml.Node) error {
+	if node.Tag == "!!str" {
+		return node.Encode(node.Value)
+	}
 	node.Style = 0
 	for _, child := range node.Content {
-		inBlocks(child)
+		if err := inBlocks(child); err != nil {
+			return err
+		}
 	}
+	return nil
 }

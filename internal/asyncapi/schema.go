@@ -15,7 +15,7 @@ import (
 )
 
 // Schema is the JSON Schema of a message's data: the file schemas/TYPE.vVERSION.json in own, which
-// may be nil, or else in shared/events. Without a file, the data may be any object.
+// may be nil, or else in shared/events. Without a file, it returns nil.
 func Schema(own fs.FS, messageType string, version int) ([]byte, error) {
 	name := fmt.Sprintf("schemas/%s.v%d.json", messageType, version)
 	for _, files := range []fs.FS{own, events.Schemas} {
@@ -33,12 +33,18 @@ func Schema(own fs.FS, messageType string, version int) ([]byte, error) {
 		if _, err := strictjson.Object[struct{}](schema); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
+		if foreignReference.Match(schema) {
+			return nil, fmt.Errorf("%s has a $ref to another file; put what it needs under $defs", name)
+		}
 		return schema, nil
 	}
-	return []byte(`{"type": "object", "description": "The service has no JSON Schema for this data."}`), nil
+	return nil, nil
 }
 
-var ownReference = regexp.MustCompile(`("\$ref"\s*:\s*"#)([/"])`)
+var (
+	ownReference     = regexp.MustCompile(`("\$ref"\s*:\s*"#)([/"])`)
+	foreignReference = regexp.MustCompile(`"\$ref"\s*:\s*"[^#]`)
+)
 
 // embedded makes a schema a part of the document, under a name. It is then no longer a
 // file with a dialect and an address, and its references to itself start further up.

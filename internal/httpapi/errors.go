@@ -35,6 +35,9 @@ func Fail(w http.ResponseWriter, log *slog.Logger, route string, err error) {
 // explain is the one table from errors to statuses.
 func explain(log *slog.Logger, route string, err error) *problem.Problem {
 	if p, ok := errors.AsType[*problem.Problem](err); ok {
+		if p.Status == http.StatusInternalServerError {
+			log.Error("request failed", "route", route, "error", err)
+		}
 		return p
 	}
 	if postgres.Transient(err) {

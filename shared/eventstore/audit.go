@@ -12,6 +12,7 @@ import (
 
 // Auditor is a Streams of any state and event, as a service.Definition lists it.
 type Auditor interface {
+	CheckTables(ctx context.Context, db *sql.DB) error
 	Audit(ctx context.Context, db *sql.DB, progress Progress) (Report, error)
 	Rebuild(ctx context.Context, db *sql.DB, progress Progress) (Report, error)
 }
@@ -55,7 +56,7 @@ func (s Streams[S, E]) audit(
 	ctx context.Context, db *sql.DB, progress Progress, correct func(ids []string) (int64, error),
 ) (Report, error) {
 	report := Report{Table: s.Table}
-	err := s.Scan(ctx, db, func(page []Checked[S]) error {
+	err := s.Scan(ctx, db, func(E) {}, func(page []Checked[S]) error {
 		wrong := report.add(findingsIn(page))
 		report.Streams += int64(len(page))
 		if progress != nil {
@@ -105,7 +106,7 @@ func (s Streams[S, E]) Correct(ctx context.Context, tx *sql.Tx, ids []string) (c
 	if err != nil {
 		return nil, fmt.Errorf("lock rows of %s: %w", s.States, err)
 	}
-	page, err := opened.check(ctx, tx, ids)
+	page, err := opened.check(ctx, tx, ids, func(E) {})
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ func TestAnAuditFindsEachWrongRowOnEveryPageAndARebuildCorrectsIt(t *testing.T) 
 	found := eventstore.Report{Table: "jar_events", Streams: 4501, Mismatched: 3, Findings: []eventstore.Finding{
 		{Stream: "2999", Fault: "public.jars.coins is not what its events give"},
 		{Stream: "3000", Fault: "it has no row in public.jars"},
-		{Stream: "9999", Fault: "public.jars.coins is not what its events give"},
+		{Stream: "9999", Fault: "it has a row in public.jars, and no events"},
 	}}
 	Equal(t, "the audit", s.audit(), found)
 	found.Corrected = 3

@@ -17,7 +17,8 @@ var (
 	ErrNoStream = errors.New("no such stream")
 	// ErrWrongVersion says that a stream is not at the version that was expected. A route answers 409.
 	ErrWrongVersion = errors.New("wrong version")
-	// ErrUnknownType says that an event's type is not among the Types, as after a rollback to an older program.
+	// ErrUnknownType says that an event's type is not among the Types, as after a rollback to an older
+	// program. A route answers 500.
 	ErrUnknownType = errors.New("unknown type of event")
 )
 
@@ -37,6 +38,12 @@ func noStream(id string) error {
 func wrongVersion(id string, found, expected int64) error {
 	detail := fmt.Sprintf("%s is at version %d, not %d", text.Quote(id), found, expected)
 	return refusal{ErrWrongVersion, problem.New(http.StatusConflict, detail)}
+}
+
+func (s store[S, E]) unknownType(eventType Type, h Header) error {
+	detail := fmt.Sprintf("%v: %s, at version %d of stream %s in %s; this program's Types are %v",
+		ErrUnknownType, text.Quote(string(eventType)), h.Version, text.Quote(h.Stream), s.Table, s.Types)
+	return refusal{ErrUnknownType, problem.New(http.StatusInternalServerError, detail)}
 }
 
 // readError wraps the error of a query for one stream. An id that the key's

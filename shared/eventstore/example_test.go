@@ -10,7 +10,7 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// jars, its rule take and its tables are in streams_test.go.
+// jars, its rules and its tables are in streams_test.go.
 func Example() {
 	ctx := context.Background()
 	server := must(embeddedpg.Start(ctx, embeddedpg.Options{}))
@@ -22,7 +22,7 @@ func Example() {
 	}
 
 	err := postgres.InTx(ctx, db, func(tx *sql.Tx) error {
-		if err := jars.Append(ctx, tx, "holiday", put(10)); err != nil {
+		if _, _, err := jars.Update(ctx, tx, "holiday", adding(put(10))); err != nil {
 			return err
 		}
 		_, _, err := jars.Update(ctx, tx, "holiday", take(3))

@@ -14,7 +14,7 @@ import (
 
 // writes are what a message can ask for.
 var writes = map[string]func(context.Context, *sql.Tx) error{
-	"append": func(ctx context.Context, tx *sql.Tx) error { return jars.Append(ctx, tx, "a", put(5)) },
+	"append": func(ctx context.Context, tx *sql.Tx) error { return appendFast(ctx, tx, "a", put(5)) },
 	"fill if new": func(ctx context.Context, tx *sql.Tx) error {
 		_, _, err := jars.Update(ctx, tx, "a", func(j Jar) ([]JarEvent, error) {
 			if j.Version > 0 {

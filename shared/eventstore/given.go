@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
-	"time"
 )
 
 // Test is the part of *testing.T that [Streams.Given] uses.
@@ -26,40 +26,44 @@ func (s Streams[S, E]) Given(t Test, events ...E) Scene[S, E] {
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
-	scene := Scene[S, E]{t: t, store: opened}
-	for _, e := range events {
-		scene = scene.after(e, e.header().At)
-	}
-	return scene
+	return Scene[S, E]{t: t, store: opened}.after(events)
 }
 
 // Scene is a stream in a test.
 type Scene[S any, E Event] struct {
 	t      Test
 	store  store[S, E]
-	folded folded[S]
+	events []E
 }
 
-// State is what the given events lead to.
-func (s Scene[S, E]) State() S { return s.folded.state }
-
-func (s Scene[S, E]) after(e E, at time.Time) Scene[S, E] {
+func (s Scene[S, E]) after(events []E) Scene[S, E] {
 	s.t.Helper()
-	c, err := s.store.extend(s.folded, "test", []E{e}, at)
-	if err != nil {
-		s.t.Fatalf("%v", err)
-	}
-	if _, whole := encodeState(c.state); !whole && s.store.Rules != "" {
+	s.events = slices.Concat(s.events, events)
+	state := s.State()
+	if _, whole := encodeState(state); !whole && s.store.Rules != "" {
 		s.t.Fatalf("this state does not come back whole from JSON, so it would get no snapshot: %+v\n"+
-			"Export each field, leave none out of the JSON, and keep times in UTC.", c.state)
+			"Export each field, leave none out of the JSON, and keep times in UTC.", state)
 	}
-	s.folded = folded[S]{state: c.state, last: c.events[0].header()}
 	return s
+}
+
+// State is what the events so far lead to. It is folded anew each time, so no two scenes share a map.
+func (s Scene[S, E]) State() S {
+	s.t.Helper()
+	var f folded[S]
+	for _, e := range s.events {
+		c, err := s.store.extend(f, "test", []E{e}, e.header().At)
+		if err != nil {
+			s.t.Fatalf("%v", err)
+		}
+		f = folded[S]{state: c.state, last: c.events[0].header()}
+	}
+	return f.state
 }
 
 // When runs a rule on the state.
 func (s Scene[S, E]) When(decide Decide[S, E]) Outcome[S, E] {
-	events, err := decide(s.folded.state)
+	events, err := decide(s.State())
 	return Outcome[S, E]{scene: s, events: events, err: err}
 }
 
@@ -81,10 +85,7 @@ func (o Outcome[S, E]) Then(want ...E) Scene[S, E] {
 	if !reflect.DeepEqual(withoutHeaders(o.events), withoutHeaders(want)) {
 		scene.t.Fatalf("the rule returned other events:\n got %s\nwant %s", scene.show(o.events), scene.show(want))
 	}
-	for _, e := range o.events {
-		scene = scene.after(e, time.Time{})
-	}
-	return scene
+	return scene.after(withoutHeaders(o.events))
 }
 
 // ThenRefused ends the test unless the rule returned this error, as errors.Is sees it.
@@ -116,7 +117,7 @@ func (s Scene[S, E]) show(events []E) string {
 		var fields []string
 		for i, value := range valuesOf(e, s.store.event) {
 			if value != nil {
-				fields = append(fields, fmt.Sprintf("%s: %v", s.store.event[i].name, asStored(value)))
+				fields = append(fields, fmt.Sprintf("%s: %v", s.store.event[i].name, plain(value)))
 			}
 		}
 		shown = append(shown, "{"+list(fields)+"}")

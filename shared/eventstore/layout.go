@@ -1,6 +1,7 @@
 package eventstore
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"reflect"
@@ -20,10 +21,10 @@ type layout struct {
 }
 
 type column struct {
-	name     string
-	field    []int // the way to it through nested structs
-	of       reflect.Type
-	omitZero bool
+	name   string
+	field  []int // the way to it through nested structs
+	of     reflect.Type
+	option string // what follows the name in its tag
 }
 
 type columns []column
@@ -70,7 +71,39 @@ func newLayout(k layoutKey) (layout, error) {
 
 	state, _ := findColumns(k.state, nil)
 	state = slices.DeleteFunc(state, func(c column) bool { return c.name == k.key }) // the store writes that itself
+	for _, c := range slices.Concat(event, state) {
+		if err := c.check(); err != nil {
+			return layout{}, err
+		}
+	}
 	return layout{event: event, state: state, typeField: event[typed].field}, nil
+}
+
+func (c column) check() error {
+	if c.option != "" && c.option != "omitzero" {
+		return fmt.Errorf("the tag of the column %s has %s, and the only option is omitzero", c.name, c.option)
+	}
+	if !canBeRead(c.of) {
+		return fmt.Errorf("a %s cannot be read back from the column %s; use a type that is an sql.Scanner, "+
+			"such as pq.StringArray, or in a state leave the tag off", c.of, c.name)
+	}
+	return nil
+}
+
+// canBeRead keeps an event from being written that no load could get past.
+func canBeRead(t reflect.Type) bool {
+	if t == reflect.TypeFor[time.Time]() || reflect.PointerTo(t).Implements(reflect.TypeFor[sql.Scanner]()) {
+		return true
+	}
+	switch t.Kind() {
+	case reflect.Pointer:
+		return canBeRead(t.Elem())
+	case reflect.Slice:
+		return t.Elem().Kind() == reflect.Uint8
+	case reflect.Map, reflect.Struct, reflect.Array, reflect.Interface:
+		return false
+	}
+	return true
 }
 
 // findColumns also names the fields that have no column.
@@ -81,9 +114,9 @@ func findColumns(record reflect.Type, way []int) (found columns, untagged []stri
 		name, option, _ := strings.Cut(field.Tag.Get("db"), ",")
 		isGroup := field.Type.Kind() == reflect.Struct && field.Type != reflect.TypeFor[time.Time]()
 		switch {
-		case field.Type == reflect.TypeFor[Header]():
+		case field.Type == reflect.TypeFor[Header]() && field.Anonymous:
 		case name != "" && name != "-" && field.IsExported():
-			found = append(found, column{name: name, field: way, of: field.Type, omitZero: option == "omitzero"})
+			found = append(found, column{name: name, field: way, of: field.Type, option: option})
 		case isGroup && (field.IsExported() || field.Anonymous):
 			inner, innerUntagged := findColumns(field.Type, way)
 			found = append(found, inner...)

@@ -49,7 +49,7 @@ func (s Streams[S, E]) History(ctx context.Context, q postgres.Querier, id strin
 	if err != nil {
 		return nil, err
 	}
-	if len(page) == 0 && after == 0 {
+	if len(page) == 0 && after == 0 && limit > 0 {
 		return nil, noStream(id)
 	}
 	return page, nil
@@ -130,7 +130,7 @@ func (s store[S, E]) read(
 func (s store[S, E]) versionAt(ctx context.Context, q postgres.Querier, id string, at time.Time) (int64, error) {
 	query := fmt.Sprintf(`
 		SELECT coalesce(min(version) FILTER (WHERE at > $2) - 1, max(version), 0) FROM %s WHERE %s = $1`, s.events, s.key)
-	version, err := postgres.One[int64](ctx, q, query, id, at.UTC().Truncate(time.Microsecond))
+	version, err := postgres.One[int64](ctx, q, query, id, asStoredTime(at))
 	if err != nil {
 		return 0, s.readError(id, err)
 	}

@@ -1,6 +1,7 @@
 package eventstore
 
 import (
+	"database/sql"
 	"database/sql/driver"
 	"reflect"
 	"strconv"
@@ -27,7 +28,7 @@ func valuesOf[T any](record T, all columns) []any {
 	values := make([]any, len(all))
 	for i, c := range all {
 		field := fields.FieldByIndex(c.field)
-		if !c.omitZero || !field.IsZero() {
+		if c.option != "omitzero" || !field.IsZero() {
 			values[i] = field.Interface()
 		}
 	}
@@ -45,44 +46,56 @@ func newCells(all columns) cells {
 	return targets
 }
 
-// recordOf makes a struct of scanned cells. NULL becomes the zero value, and each time is in UTC.
+// recordOf makes a struct of scanned cells. NULL becomes the zero value.
 func recordOf[T any](scanned cells, all columns) T {
 	var record T
 	fields := reflect.ValueOf(&record).Elem()
 	for i, c := range all {
-		value := reflect.ValueOf(scanned[i]).Elem()
-		if value.IsNil() {
-			continue
+		if pointer := reflect.ValueOf(scanned[i]).Elem(); !pointer.IsNil() {
+			fields.FieldByIndex(c.field).Set(pointer.Elem())
 		}
-		switch at := value.Interface().(type) {
+	}
+	return withStoredTimes(record, all)
+}
+
+// values has nil for NULL.
+func (c cells) values() []any {
+	values := make([]any, len(c))
+	for i, cell := range c {
+		if pointer := reflect.ValueOf(cell).Elem(); !pointer.IsNil() {
+			values[i] = pointer.Elem().Interface()
+		}
+	}
+	return values
+}
+
+// withStoredTimes makes each time the same whether it is about to be written or has been read.
+func withStoredTimes[T any](record T, all columns) T {
+	fields := reflect.ValueOf(&record).Elem()
+	for _, c := range all {
+		switch field := fields.FieldByIndex(c.field).Addr().Interface().(type) {
 		case *time.Time:
-			*at = at.UTC()
+			*field = asStoredTime(*field)
+		case *sql.NullTime:
+			field.Time = asStoredTime(field.Time)
+		case *sql.Null[time.Time]:
+			field.V = asStoredTime(field.V)
 		case **time.Time:
-			**at = (*at).UTC()
+			if *field != nil {
+				*field = new(asStoredTime(**field))
+			}
 		}
-		fields.FieldByIndex(c.field).Set(value.Elem())
 	}
 	return record
 }
 
-// differingColumn names the first column in which two structs would be stored differently, or is empty.
-func differingColumn[T any](a, b T, all columns) string {
-	ofB := valuesOf(b, all)
-	for i, ofA := range valuesOf(a, all) {
-		if !reflect.DeepEqual(asStored(ofA), asStored(ofB[i])) {
-			return all[i].name
-		}
-	}
-	return ""
-}
+func asStoredTime(t time.Time) time.Time { return t.UTC().Truncate(time.Microsecond) }
 
-func asStored(value any) driver.Value {
+// plain is a field's value as database/sql passes it on: nil, a number, a text, a time and so on.
+func plain(value any) driver.Value {
 	converted, err := driver.DefaultParameterConverter.ConvertValue(value)
-	if err != nil { // only its driver knows the type
+	if err != nil { // a write of it fails too, and says why
 		return value
-	}
-	if at, isTime := converted.(time.Time); isTime {
-		return at.Round(time.Microsecond).UTC()
 	}
 	return converted
 }

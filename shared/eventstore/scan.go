@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"example.com/bonuslab/shared/postgres"
@@ -17,12 +16,15 @@ type Checked[S any] struct {
 	State   S
 	Stored  *S     // with only the fields that have columns; nil if the row is missing
 	Fault   string // why the row or the snapshot is wrong; empty if both are right
+
+	row []any // what the columns of Stored hold, with nil for NULL
 }
 
 const scanPage = 2000
 
 // Scan checks every stream, a page at a time, in the order of their ids. It takes no lock.
-func (s Streams[S, E]) Scan(ctx context.Context, db *sql.DB, visit func([]Checked[S]) error) error {
+// For checks of your own, see gets each of a page's events, in order, before visit gets the page.
+func (s Streams[S, E]) Scan(ctx context.Context, db *sql.DB, see func(E), visit func([]Checked[S]) error) error {
 	opened, err := s.open()
 	if err != nil {
 		return err
@@ -33,7 +35,7 @@ func (s Streams[S, E]) Scan(ctx context.Context, db *sql.DB, visit func([]Checke
 		if err != nil || len(ids) == 0 {
 			return err
 		}
-		page, err := opened.check(postgres.ByIndex(ctx), db, ids)
+		page, err := opened.check(postgres.ByIndex(ctx), db, ids, see)
 		if err != nil {
 			return err
 		}
@@ -60,8 +62,8 @@ func (s store[S, E]) idsAfter(ctx context.Context, db *sql.DB, before []string) 
 	return ids, nil
 }
 
-func (s store[S, E]) check(ctx context.Context, q postgres.Querier, ids []string) ([]Checked[S], error) {
-	page, err := s.foldBesideRows(ctx, q, ids)
+func (s store[S, E]) check(ctx context.Context, q postgres.Querier, ids []string, see func(E)) ([]Checked[S], error) {
+	page, err := s.foldBesideRows(ctx, q, ids, see)
 	if err != nil {
 		return nil, fmt.Errorf("check %s: %w", s.Table, err)
 	}
@@ -75,11 +77,15 @@ func (s store[S, E]) check(ctx context.Context, q postgres.Querier, ids []string
 }
 
 // foldBesideRows reads events and rows in one statement, so they are of one moment.
-func (s store[S, E]) foldBesideRows(ctx context.Context, q postgres.Querier, ids []string) ([]Checked[S], error) {
+// A stream's row comes beside its first event.
+func (s store[S, E]) foldBesideRows(
+	ctx context.Context, q postgres.Querier, ids []string, see func(E),
+) ([]Checked[S], error) {
 	query := fmt.Sprintf(`
 		SELECT %[1]s::text, coalesce(e.version, 0), coalesce(e.at, now()), s.%[1]s IS NOT NULL, %[4]s
-		FROM (SELECT * FROM %[2]s WHERE %[1]s = ANY ($1)) e
-		FULL JOIN (SELECT * FROM %[3]s WHERE %[1]s = ANY ($1)) s USING (%[1]s)
+		FROM (SELECT *, row_number() OVER (PARTITION BY %[1]s ORDER BY version) AS eventstore_place
+		      FROM %[2]s WHERE %[1]s = ANY ($1)) e
+		FULL JOIN (SELECT *, 1 AS eventstore_place FROM %[3]s WHERE %[1]s = ANY ($1)) s USING (%[1]s, eventstore_place)
 		ORDER BY coalesce(e.%[1]s, s.%[1]s), e.version`,
 		s.key, s.events, s.states, list(slices.Concat(s.event.names("e."), s.state.names("s."))))
 	var h Header
@@ -96,39 +102,23 @@ func (s store[S, E]) foldBesideRows(ctx context.Context, q postgres.Querier, ids
 			page = append(page, Checked[S]{ID: h.Stream})
 		}
 		c := &page[len(page)-1]
-		if hasRow && c.Stored == nil {
+		if hasRow {
 			c.Stored = new(recordOf[S](stored, s.state))
+			c.row = stored.values()
 		}
 		if h.Version == 0 {
 			return nil
 		}
 		h.At = h.At.UTC()
-		f, err := s.apply(folded[S]{state: c.State}, withHeader(recordOf[E](event, s.event), h))
+		e := withHeader(recordOf[E](event, s.event), h)
+		f, err := s.apply(folded[S]{state: c.State}, e)
+		if err != nil {
+			return err
+		}
 		c.State = f.state
 		c.Version = h.Version
-		return err
+		see(e)
+		return nil
 	}, query, postgres.List(ids))
 	return page, err
-}
-
-func (s store[S, E]) findFault(ctx context.Context, q postgres.Querier, c Checked[S]) (string, error) {
-	if c.Stored == nil {
-		return "it has no row in " + s.States, nil
-	}
-	if name := differingColumn(c.State, *c.Stored, s.state); name != "" {
-		return fmt.Sprintf("%s.%s is not what its events give", s.States, name), nil
-	}
-	if c.Version < snapshotEvery {
-		return "", nil
-	}
-
-	snapshot, found, err := s.readSnapshot(ctx, q, c.ID)
-	if err != nil || !found || snapshot.last.Version > c.Version {
-		return "", err
-	}
-	f, err := s.fold(ctx, q, c.ID, snapshot, span{through: c.Version, limit: unlimited})
-	if err != nil || reflect.DeepEqual(f.state, c.State) {
-		return "", err
-	}
-	return "its snapshot is not what its events give; has a rule changed that is not in Rules?", nil
 }

@@ -42,7 +42,8 @@ func (s store[S, E]) readSnapshot(ctx context.Context, q postgres.Querier, id st
 	snapshot, err := postgres.One[row](ctx, q, fmt.Sprintf(`
 		SELECT stream, version, e.at, s.state, s.seal FROM eventstore_snapshots s,
 		LATERAL (SELECT at FROM %[1]s WHERE %[2]s = $1 AND version = s.version LIMIT 1) e
-		WHERE streams = $2 AND stream = (SELECT %[2]s::text FROM %[1]s WHERE %[2]s = $1 ORDER BY version LIMIT 1)`,
+		WHERE streams = $2
+		AND stream = (SELECT %[2]s::text COLLATE "C" FROM %[1]s WHERE %[2]s = $1 ORDER BY version LIMIT 1)`,
 		s.events, s.key), id, s.Table)
 	if errors.Is(err, sql.ErrNoRows) {
 		return folded[S]{}, false, nil

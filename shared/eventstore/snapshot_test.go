@@ -97,6 +97,9 @@ var privateJars = eventstore.Streams[private, JarEvent]{
 
 func TestAStateThatJSONCannotHoldStaysRight(t *testing.T) {
 	s := withSnapshot(t)
-	Check(t, s.inTx(func(ctx context.Context, tx *sql.Tx) error { return privateJars.Append(ctx, tx, "a", put(1)) }))
+	Check(t, s.inTx(func(ctx context.Context, tx *sql.Tx) error {
+		_, _, err := privateJars.Update(ctx, tx, "a", func(private) ([]JarEvent, error) { return many(1), nil })
+		return err
+	}))
 	Equal(t, "the coins", Must(privateJars.Load(t.Context(), s.db, "a"))(t).coins, 102)
 }

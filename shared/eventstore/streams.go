@@ -26,7 +26,6 @@ import (
 	"time"
 
 	"example.com/bonuslab/shared/postgres"
-	"example.com/bonuslab/shared/text"
 )
 
 // Streams describes the streams of one kind of thing. S is its state, and E its event.
@@ -113,8 +112,7 @@ type folded[S any] struct {
 func (s store[S, E]) apply(f folded[S], e E) (folded[S], error) {
 	h := e.header()
 	if eventType := s.typeOf(e); !slices.Contains(s.Types, eventType) {
-		return folded[S]{}, fmt.Errorf("%w: %s, at version %d of stream %s in %s; this program knows %v",
-			ErrUnknownType, text.Quote(string(eventType)), h.Version, text.Quote(h.Stream), s.Table, s.Types)
+		return folded[S]{}, s.unknownType(eventType, h)
 	}
 	return folded[S]{state: s.Apply(f.state, e), last: h, applied: f.applied + 1}, nil
 }

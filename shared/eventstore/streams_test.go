@@ -87,12 +87,12 @@ func migrate(ctx context.Context, db *sql.DB) error {
 	}
 	return postgres.Exec(ctx, db, `
 		CREATE TABLE jar_events (
-			name text, version bigint, at timestamptz NOT NULL DEFAULT now(),
+			name text COLLATE "POSIX", version bigint, at timestamptz NOT NULL DEFAULT now(),
 			type text NOT NULL, coins bigint NOT NULL, "order" uuid,
 			PRIMARY KEY (name, version));
 		CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON jar_events
 		EXECUTE FUNCTION eventstore_append_only();
-		CREATE TABLE jars (name text PRIMARY KEY, coins bigint NOT NULL)`)
+		CREATE TABLE jars (name text COLLATE "POSIX" PRIMARY KEY, coins bigint NOT NULL)`)
 }
 
 // shelf is a database of jars.
@@ -161,6 +161,8 @@ func TestAnUpdateDecidesOnTheEventsAndStoresTheStateBesideThem(t *testing.T) {
 func TestAStreamThatWasNeverBegunLeavesNothing(t *testing.T) {
 	s := newShelf(t)
 	s.add("a")
+	_, err := s.update("", adding(put(1)))
+	Refused(t, err, "needs an id")
 	Equal(t, "rows", Number(t, s.db, `SELECT count(*) FROM jars`), 0)
 	for _, name := range []string{"a", "nul\x00"} {
 		_, err := jars.Load(t.Context(), s.db, name)
@@ -237,8 +239,17 @@ func TestWritersThatBeginOneStreamTogetherEachGetTheirTurn(t *testing.T) {
 	Equal(t, "the jar", s.load("a"), Jar{Name: "a", Coins: 20, Version: 10})
 }
 
-// Append has a fast path for a stream's first event.
-func TestAppendEqualsAnUpdate(t *testing.T) {
+// appendFast takes the fast path if it can.
+func appendFast(ctx context.Context, tx *sql.Tx, name string, e JarEvent) error {
+	begun, err := jars.TryBegin(ctx, tx, name, e)
+	if err != nil || begun {
+		return err
+	}
+	_, _, err = jars.Update(ctx, tx, name, adding(e))
+	return err
+}
+
+func TestTheFastPathEqualsAnUpdate(t *testing.T) {
 	s := newShelf(t)
 	rapid.Check(t, func(rt *rapid.T) {
 		appended, updated := events.NewID(), events.NewID()
@@ -251,7 +262,7 @@ func TestAppendEqualsAnUpdate(t *testing.T) {
 			}).Draw(rt, "damage")
 			Check(t, postgres.Exec(t.Context(), s.db, damage, both))
 			s.add(updated, put(coins))
-			Check(t, s.inTx(func(ctx context.Context, tx *sql.Tx) error { return jars.Append(ctx, tx, appended, put(coins)) }))
+			Check(t, s.inTx(func(ctx context.Context, tx *sql.Tx) error { return appendFast(ctx, tx, appended, put(coins)) }))
 		}
 		rows := Must(postgres.Select[string](t.Context(), s.db, `
 			SELECT DISTINCT json_agg((version, at, type, e.coins, j.coins) ORDER BY version)::text
@@ -271,12 +282,31 @@ func TestADescriptionThatWouldLoseDataIsRefused(t *testing.T) {
 		JarEvent
 		Number int64 `db:"version"`
 	}
+	type listed struct {
+		JarEvent
+		Tags []string `db:"tags"`
+	}
+	type misspelt struct {
+		JarEvent
+		Note string `db:"note,omitempty"`
+	}
 	type untyped struct{ eventstore.Header }
 	Refused(t, loadWith[untagged](t), "the field Note of eventstore_test.untagged would not be stored")
 	Refused(t, loadWith[versioned](t), "may have the column version")
+	Refused(t, loadWith[listed](t), "a []string cannot be read back from the column tags")
+	Refused(t, loadWith[misspelt](t), "the only option is omitzero")
 	Refused(t, loadWith[untyped](t), "needs a field of the type eventstore.Type")
 	_, err := eventstore.Streams[Jar, JarEvent]{Table: "jar_events"}.Load(t.Context(), nil, "a")
 	Refused(t, err, "need Table, States, Key, Types and Apply")
+}
+
+func TestTablesThatDoNotFitAreNamed(t *testing.T) {
+	s := newShelf(t)
+	Check(t, jars.CheckTables(t.Context(), s.db))
+	Exec(t, s.db, `ALTER TABLE jars DROP coins`)
+	Refused(t, jars.CheckTables(t.Context(), s.db), `public.jars does not fit its streams: pq: column "coins"`)
+	Exec(t, s.db, `ALTER TABLE jar_events DROP CONSTRAINT jar_events_pkey`)
+	Refused(t, jars.CheckTables(t.Context(), s.db), "jar_events needs PRIMARY KEY (name, version)")
 }
 
 func loadWith[E eventstore.Event](t *testing.T) error {

@@ -1,6 +1,7 @@
 package eventstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -8,15 +9,16 @@ import (
 
 	"example.com/bonuslab/shared/clock"
 	"example.com/bonuslab/shared/postgres"
+	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/text"
 )
 
 // Decide is a rule: it looks at a state, and returns the events that follow, or none, or why it refuses.
-// It gets the zero state for a stream without events. It must have no effect of its
-// own, because it runs a second time if two writers begin one stream at the same moment.
+// It gets the zero state for a stream without events. It must change nothing
+// itself, because it runs a second time if two writers begin one stream at the same moment.
 type Decide[S any, E Event] = func(S) ([]E, error)
 
-// Update locks a stream until tx ends, folds it, and appends the events that decide returns.
+// Update locks a stream, folds it, and appends the events that decide returns.
 // It returns the new state, and those events with their headers. An error from decide comes back as it is.
 func (s Streams[S, E]) Update(ctx context.Context, tx *sql.Tx, id string, decide Decide[S, E]) (S, []E, error) {
 	return s.update(ctx, tx, id, func(f folded[S]) ([]E, error) { return decide(f.state) })
@@ -35,22 +37,18 @@ func (s Streams[S, E]) UpdateIfVersion(
 	})
 }
 
-// Append is Update for an event that needs no decision. If it is a stream's first, that takes one statement.
-func (s Streams[S, E]) Append(ctx context.Context, tx *sql.Tx, id string, e E) error {
+// TryBegin is a fast path for an event that can begin a stream, and usually does. It takes one statement, where
+// Update takes three. If the stream has an event or a row already, it does nothing and returns false: then call Update.
+func (s Streams[S, E]) TryBegin(ctx context.Context, tx *sql.Tx, id string, first E) (begun bool, _ error) {
 	opened, err := s.open()
 	if err != nil {
-		return err
+		return false, err
 	}
-	first, err := opened.extend(folded[S]{}, id, []E{e}, clock.Now(ctx))
+	c, err := opened.extend(folded[S]{}, id, []E{first}, clock.Now(ctx))
 	if err != nil {
-		return err
+		return false, err
 	}
-	written, err := opened.write(ctx, tx, first, false)
-	if err != nil || written {
-		return err
-	}
-	_, _, err = s.Update(ctx, tx, id, func(S) ([]E, error) { return []E{e}, nil })
-	return err
+	return opened.write(ctx, tx, c, false)
 }
 
 // tries is more than enough: whoever loses the race to begin a stream finds its lock the next time.
@@ -90,8 +88,10 @@ func (s store[S, E]) tryUpdate(
 	if err != nil {
 		return none, false, err
 	}
-	if err := s.saveSnapshotIfDue(ctx, tx, f); err != nil {
-		return none, false, err
+	if locked {
+		if err := s.saveSnapshotIfDue(ctx, tx, f); err != nil {
+			return none, false, err
+		}
 	}
 
 	events, err := decide(f)
@@ -127,14 +127,17 @@ type change[S any, E Event] struct {
 
 // extend gives new events their headers, and applies them. Within a stream, time never goes back.
 func (s store[S, E]) extend(f folded[S], id string, events []E, now time.Time) (change[S, E], error) {
-	h := Header{Stream: id, Version: f.last.Version, At: now.UTC().Truncate(time.Microsecond)}
+	if id == "" {
+		return change[S, E]{}, problem.Invalid("a stream needs an id")
+	}
+	h := Header{Stream: cmp.Or(f.last.Stream, id), Version: f.last.Version, At: asStoredTime(now)}
 	if h.At.Before(f.last.At) {
 		h.At = f.last.At
 	}
 	var stamped []E
 	for _, decided := range events {
 		h.Version++
-		e := withHeader(decided, h)
+		e := withHeader(withStoredTimes(decided, s.event), h)
 		next, err := s.apply(f, e)
 		if err != nil {
 			return change[S, E]{}, err

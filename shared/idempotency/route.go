@@ -17,9 +17,10 @@ import (
 
 // Request is what the work of a [Route] gets.
 type Request[In any] struct {
-	ID   string // the path's first parameter, if it has one; a UUID is in lower case
-	Key  string // the Idempotency-Key
-	Body In
+	ID     string            // the path's first parameter, if it has one
+	Params map[string]string // all of them, by name, as web.Param reads them
+	Key    string            // the Idempotency-Key
+	Body   In
 }
 
 // Route serves a request that must take effect once, however often the client sends it:
@@ -56,13 +57,17 @@ func readRequest[In any](c echo.Context, name string, read func(echo.Context) (I
 	if err != nil {
 		return Request[In]{}, Key{}, err
 	}
-	r := Request[In]{Body: body}
+	r := Request[In]{Body: body, Params: map[string]string{}}
 	scope := name
 	for i, parameter := range c.ParamNames() {
 		value := web.Param(c, parameter)
+		if value == "" {
+			return Request[In]{}, Key{}, problem.Invalid(parameter + " is missing from the path")
+		}
 		if err := text.Check(parameter, value, limits.IDBytes); err != nil {
 			return Request[In]{}, Key{}, problem.Invalid(err.Error())
 		}
+		r.Params[parameter] = value
 		if i == 0 {
 			r.ID = value
 		}

@@ -45,7 +45,7 @@ func (n *notes) note(ctx context.Context, tx *sql.Tx, r idempotency.Request[stru
 	if err := postgres.Exec(ctx, tx, `INSERT INTO notes VALUES ($1)`, r.ID); err != nil {
 		return "", err
 	}
-	return r.ID, n.next
+	return r.ID + "|" + r.Params["page"], n.next
 }
 
 func (n *notes) post(path, key string) (status int, answer string) {
@@ -61,7 +61,7 @@ func TestRepeatsAtOneMomentRunOnce(t *testing.T) {
 	var clients sync.WaitGroup
 	for range 8 {
 		clients.Go(func() {
-			if status, answer := n.post("a/1", "k"); status != http.StatusOK || answer != `"a"` {
+			if status, answer := n.post("a/1", "k"); status != http.StatusOK || answer != `"a|1"` {
 				t.Error(status, answer)
 			}
 		})
@@ -99,10 +99,11 @@ func TestAKeyBelongsToThePathHoweverItIsSpelt(t *testing.T) {
 		path, answer string
 		runs         int64
 	}{
-		{"a%20b/c", `"a b"`, 1},
-		{"%20%61%20b/c", `"a b"`, 1},
-		{"a/b%20c", `"a"`, 2},
-		{"a%2Fb%25/c", `"a/b%"`, 3},
+		{"a%20b/c", `"a b|c"`, 1},
+		{"%20%61%20b/c", `"a b|c"`, 1},
+		{"a/b%20c", `"a|b c"`, 2},
+		{"a%2Fb%25/c", `"a/b%|c"`, 3},
+		{"%20/c", "id is missing", 3},
 		{"a%00/c", "control character", 3},
 		{strings.Repeat("a", 513) + "/c", "the limit is 512", 3},
 	} {

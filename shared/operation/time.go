@@ -15,22 +15,27 @@ type Time time.Time
 
 // UnmarshalText accepts only spellings that have one meaning.
 func (t *Time) UnmarshalText(typed []byte) error {
-	value := strings.TrimSpace(string(typed))
+	parsed, err := ParseTime(string(typed), time.Now())
+	*t = Time(parsed)
+	return err
+}
+
+// ParseTime reads a Time. A duration counts back from now.
+func ParseTime(typed string, now time.Time) (time.Time, error) {
+	value := strings.TrimSpace(typed)
 	date, isDate := parseDate(value)
 	if isDate {
-		*t = Time(date)
-		return nil
+		return date, nil
 	}
 	ago, err := ParseDuration(strings.TrimPrefix(value, "-"))
 	if errors.Is(err, errMinutesOrMonths) {
-		return err
+		return time.Time{}, err
 	}
 	if err != nil {
-		return fmt.Errorf("cannot tell which time %s is; put the year first, as in 2026-01-05 or 2026-01-05T10:00:00Z, "+
-			"or write 2h for two hours ago and 3d for three days ago", text.Quote(value))
+		return time.Time{}, fmt.Errorf("cannot tell which time %s is; put the year first, as in 2026-01-05 or "+
+			"2026-01-05T10:00:00Z, or write 2h for two hours ago and 3d for three days ago", text.Quote(value))
 	}
-	*t = Time(time.Now().Add(-ago.Abs()))
-	return nil
+	return now.Add(-ago.Abs()), nil
 }
 
 var toRFC3339 = strings.NewReplacer("/", "-", " UTC", "Z", " +", "+", " -", "-", " ", "T")

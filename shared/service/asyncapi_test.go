@@ -26,14 +26,15 @@ func shopWithSchema(schema string) service.Definition {
 func TestAServiceServesItsMessagesWithItsOwnSchemasAndTheSharedOnes(t *testing.T) {
 	t.Parallel()
 	s := servicetest.New(t).Start(shopWithSchema("\ufeff{\r\n\t" +
-		`"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "123",` +
+		`"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "no",` +
 		`"properties": {"total": {"$ref": "#/$defs/money"}}, "$defs": {"money": {"type": "integer"}}}`))
 	status, document := s.Do(http.MethodGet, "/asyncapi.yaml", "")
 	Equal(t, "the status", status, http.StatusOK)
-	Contains(t, document, "asyncapi: 3.0.0", "send.order.paid:", `title: "123"`,
+	Contains(t, document, "asyncapi: 3.0.0", "send.order.paid:", `title: "no"`,
 		"#/components/schemas/order.paid.v1/$defs/money", "The data of bonus.spent, version 1")
 
 	Refused(t, s.TryStart(shopWithSchema(`{"type": }`)), "schemas/order.paid.v1.json: invalid JSON")
+	Refused(t, s.TryStart(shopWithSchema(`{"$ref": "money.json"}`)), "a $ref to another file")
 }
 
 // complaints is a test whose errors can be looked at.
@@ -48,10 +49,13 @@ func TestATestFailsForAMessageThatTheDocumentDoesNotDescribe(t *testing.T) {
 	t.Parallel()
 	for version, complaint := range map[int]string{
 		1: "missing property 'total'",
+		3: "has schemas/order.paid.v3.json",
 		2: `add {Type: "order.paid", Version: 2} to Publishes`,
 	} {
 		seen := &complaints{TB: t}
-		s := servicetest.New(seen).Start(shopWithSchema(`{"required": ["total"]}`))
+		shop := shopWithSchema(`{"required": ["total"]}`)
+		shop.Publishes = append(shop.Publishes, service.Message{Type: "order.paid", Version: 3})
+		s := servicetest.New(seen).Start(shop)
 		paid := outbox.Message{Source: "/shop", Type: "order.paid", Version: version, Data: events.BonusGrant{UserID: "a"}}
 		Check(t, postgres.InTx(t.Context(), s.DB, func(tx *sql.Tx) error { return outbox.Send(t.Context(), tx, paid) }))
 		s.Stop()

@@ -8,7 +8,6 @@ import (
 	"example.com/bonuslab/shared/cli"
 	"example.com/bonuslab/shared/eventstore"
 	"example.com/bonuslab/shared/operation"
-	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/web"
 )
 
@@ -35,9 +34,6 @@ func (s *Service) audit(ctx context.Context, r auditRequest, progress web.Progre
 	var before int64
 	for _, streams := range s.definition.Streams {
 		report, err := run(streams, ctx, s.DB, func(done, _ int64) { progress(before+done, 0) })
-		if errors.Is(err, eventstore.ErrUnknownType) {
-			return nil, problem.Conflict(err.Error())
-		}
 		if err != nil {
 			return nil, err
 		}
@@ -87,7 +83,9 @@ func printAudit(reports []eventstore.Report) {
 			continue
 		}
 		fmt.Println()
-		cli.Table("stream|fault", r.Findings, func(f eventstore.Finding) []string { return []string{f.Stream, f.Fault} })
+		cli.Table("table|stream|fault", r.Findings, func(f eventstore.Finding) []string {
+			return []string{r.Table, f.Stream, f.Fault}
+		})
 		cli.More(r.Mismatched - int64(len(r.Findings)))
 	}
 }

@@ -99,6 +99,11 @@ func (s *Service) open(ctx context.Context) error {
 	if err := d.Migrate(ctx, s.DB); err != nil {
 		return err
 	}
+	for _, streams := range d.Streams {
+		if err := streams.CheckTables(ctx, s.DB); err != nil {
+			return err
+		}
+	}
 	start, err := s.prepare(ctx)
 	if err != nil {
 		return err

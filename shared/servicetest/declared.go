@@ -34,7 +34,13 @@ func (s *Service) checkPublished(d service.Definition) error {
 	if d.OpenAPI == nil && d.Publishes == nil {
 		return nil
 	}
-	payloads, err := postgres.Select[[]byte](context.Background(), s.DB, `
+	ctx := context.Background() // the test's own has ended by its cleanup, and s.DB may be closed
+	db, err := postgres.OpenURL(ctx, s.databaseURL)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	payloads, err := postgres.Select[[]byte](ctx, db, `
 		SELECT payload FROM outbox UNION ALL SELECT payload FROM outbox_timers`)
 	if err != nil {
 		return err
@@ -52,7 +58,7 @@ func (s *Service) checkPublished(d service.Definition) error {
 				d.Name, m.Type, m.Version)
 		}
 		if err := fitSchema(d, m, sent); err != nil {
-			return fmt.Errorf("%s has published a %s that breaks the schema of version %d: %w", d.Name, m.Type, m.Version, err)
+			return fmt.Errorf("%s has published version %d of %s: %w", d.Name, m.Version, m.Type, err)
 		}
 	}
 	return nil
@@ -62,6 +68,9 @@ func fitSchema(d service.Definition, m service.Message, sent []events.Envelope) 
 	file, err := asyncapi.Schema(d.Schemas, m.Type, m.Version)
 	if err != nil {
 		return err
+	}
+	if file == nil {
+		return fmt.Errorf("neither the definition's Schemas nor shared/events has schemas/%s.v%d.json", m.Type, m.Version)
 	}
 	parsed, err := jsonschema.UnmarshalJSON(bytes.NewReader(file))
 	if err != nil {

@@ -2,7 +2,6 @@
 package servicetest
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"database/sql"
@@ -68,6 +67,7 @@ func onBus(t testing.TB, busURL string, shared *clock.Clock) *Service {
 	s.Bus = pgtest.Must(bus.Open(t.Context(), bus.Config{URL: s.busURL}))(t)
 	t.Cleanup(func() {
 		s.stop()
+		s.explainFailure()
 		pgtest.Check(t, s.Bus.Close())
 	})
 	return s
@@ -250,20 +250,8 @@ func (s *Service) Do(method, path, body string, headers ...string) (status int, 
 	return response.StatusCode, string(pgtest.Must(io.ReadAll(response.Body))(s.t))
 }
 
-// Log is all that the service has logged.
-func (s *Service) Log() string {
-	s.log.mu.Lock()
-	defer s.log.mu.Unlock()
-	return s.log.buffer.String()
-}
-
-type logBuffer struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (l *logBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.buffer.Write(p)
+// Post sends a body with the admin token and an Idempotency-Key.
+func (s *Service) Post(path, key, body string) (status int, answer string) {
+	s.t.Helper()
+	return s.Do(http.MethodPost, path, body, "Authorization: Bearer "+s.Token, "Idempotency-Key: "+key)
 }

@@ -78,6 +78,16 @@ func Body[In any](c echo.Context) (In, error) {
 	return httpapi.Body[In](c.Response().Writer, c.Request())
 }
 
+// UUID is for an id in a body. It takes nothing else, and is in lower case, as a uuid column gives it back.
+type UUID string
+
+// UnmarshalText takes either letter case, and outer spaces.
+func (u *UUID) UnmarshalText(typed []byte) error {
+	id, err := events.UserID("the id", strings.TrimSpace(string(typed)))
+	*u = UUID(id)
+	return err
+}
+
 // NoBody stands in for Body where a request needs none.
 func NoBody(echo.Context) (struct{}, error) { return struct{}{}, nil }
 

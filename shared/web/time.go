@@ -6,6 +6,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"example.com/bonuslab/shared/clock"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/problem"
 )
@@ -19,9 +20,10 @@ func QueryTime(c echo.Context, name string) (_ time.Time, asked bool, _ error) {
 	if !c.QueryParams().Has(name) {
 		return time.Time{}, false, nil
 	}
-	var at operation.Time
-	if err := at.UnmarshalText([]byte(lostPlus.ReplaceAllString(c.QueryParam(name), "$1+$2"))); err != nil {
+	typed := lostPlus.ReplaceAllString(c.QueryParam(name), "$1+$2")
+	at, err := operation.ParseTime(typed, clock.Now(c.Request().Context()))
+	if err != nil {
 		return time.Time{}, true, problem.Invalid(name + ": " + err.Error())
 	}
-	return time.Time(at), true, nil
+	return at, true, nil
 }

@@ -36,10 +36,6 @@ func withCard(t *testing.T) *servicetest.Service {
 	return s
 }
 
-func post(s *servicetest.Service, path, key, body string) (status int, answer string) {
-	return s.Do(http.MethodPost, path, body, "Authorization: Bearer "+s.Token, "Idempotency-Key: "+key)
-}
-
 func TestAUserGetsOneCard(t *testing.T) {
 	s := withCard(t)
 	s.CheckRoutes()
@@ -68,7 +64,7 @@ func TestARequestTakesEffectOnceForEachKey(t *testing.T) {
 		{events.NewID() + "/redeem", "d", `{"amount":5}`, 404, "no such card"},
 		{"no-uuid/redeem", "d", `{"amount":5}`, 404, "no-uuid"},
 	} {
-		status, answer := post(s, "/cards/"+step.path, step.key, step.body)
+		status, answer := s.Post("/cards/"+step.path, step.key, step.body)
 		pgtest.Contains(t, answer, step.says)
 		pgtest.Equal(t, answer, status, step.status)
 	}
@@ -79,7 +75,7 @@ func TestARequestTakesEffectOnceForEachKey(t *testing.T) {
 func TestACardExpiresAfter30Days(t *testing.T) {
 	s := withCard(t)
 	s.Advance(29 * 24 * time.Hour)
-	status, answer := post(s, "/cards/"+ada+"/redeem", "a", `{"amount":30}`)
+	status, answer := s.Post("/cards/"+ada+"/redeem", "a", `{"amount":30}`)
 	pgtest.Equal(t, answer, status, http.StatusOK)
 
 	s.Start(Service).Advance(24 * time.Hour) // the timer outlasts a restart
@@ -113,7 +109,10 @@ func TestNoScheduleExpiresACardTwice(t *testing.T) {
 			if err := Service.Migrate(ctx, db); err != nil {
 				return err
 			}
-			return postgres.InTx(ctx, db, func(tx *sql.Tx) error { return cards.Append(ctx, tx, ada, issued) })
+			return postgres.InTx(ctx, db, func(tx *sql.Tx) error {
+				_, err := cards.TryBegin(ctx, tx, ada, issued)
+				return err
+			})
 		},
 		Ledger:   explore.Contracts(Service.Contracts...),
 		Messages: []*message.Message{explore.Event(source, dueType, 1, CardDue{CardID: ada})},
