@@ -54,7 +54,9 @@ func TestALongAccountIsRightThroughItsSnapshotAndAnUnknownEventStopsASpend(t *te
 		SELECT '`+user+`', generate_series(1, 100), 'granted', 1`)
 	rebuild(s)
 	spend(s, user, "1", "60")
-	Exec(t, s.DB, `UPDATE balances SET balance = 900; UPDATE eventstore_snapshots SET state = replace(state, ':100,', ':900,')`)
+	Exec(t, s.DB, `
+		UPDATE balances SET balance = 900;
+		UPDATE eventstore_snapshots SET state = replace(state, ':100,', ':900,')`)
 	Equal(t, "edited snapshots", Number(t, s.DB, `SELECT count(*) FROM eventstore_snapshots WHERE state ~ ':900,'`), 1)
 	_, answer := spend(s, user, "2", "41")
 	Contains(t, answer, "the balance is 40")

@@ -19,15 +19,7 @@ import (
 // A new service is found by its main.go, and needs no mention here.
 func TestEveryPublishedVersionCanBeReadByEveryConsumer(t *testing.T) {
 	t.Parallel()
-	var services []described
-	for _, pattern := range []string{"../cmd/*/main.go", "../examples/*/main.go"} {
-		for _, file := range Must(filepath.Glob(pattern))(t) {
-			if strings.Contains(string(Must(os.ReadFile(file))(t)), "service.Main") {
-				services = append(services, describe(t, filepath.Dir(file)))
-			}
-		}
-	}
-
+	services := describeAll(t)
 	var pairs int
 	for _, publisher := range services {
 		for _, m := range publisher.publishes() {
@@ -47,6 +39,17 @@ func TestEveryPublishedVersionCanBeReadByEveryConsumer(t *testing.T) {
 
 // described is a service, as its AsyncAPI document has it.
 type described struct{ asyncapi.Document }
+
+func describeAll(t *testing.T) (services []described) {
+	for _, pattern := range []string{"../cmd/*/main.go", "../examples/*/main.go"} {
+		for _, file := range Must(filepath.Glob(pattern))(t) {
+			if strings.Contains(string(Must(os.ReadFile(file))(t)), "service.Main") {
+				services = append(services, describe(t, filepath.Dir(file)))
+			}
+		}
+	}
+	return services
+}
 
 func describe(t *testing.T, program string) (d described) {
 	run := exec.CommandContext(t.Context(), "go", "run", program, "asyncapi")

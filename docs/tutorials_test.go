@@ -39,7 +39,8 @@ func TestEachTutorialLeadsFromTheGeneratorToItsExample(t *testing.T) {
 }
 
 // step is the name of a file, a block for the file that was named last, or an rm or a cp.
-var step = regexp.MustCompile("(?ms)^`(\\w+/\\S+)`:$|^```(go|sql|diff)\n(.*?)^```|^rm (\\S+)$|^cp (?:-r )?(\\S+) (\\S+)$")
+var step = regexp.MustCompile("(?ms)^`(\\w+/\\S+)`:$|^```(go|sql|diff)\n(.*?)^```|" +
+	"^rm (\\S+)$|^cp (?:-r )?(\\S+) (\\S+)$")
 
 func follow(t *testing.T, page, project string) {
 	var file string

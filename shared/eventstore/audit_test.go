@@ -15,7 +15,8 @@ func (s *shelf) rebuild() eventstore.Report {
 func TestAnAuditFindsEachWrongRowOnEveryPageAndARebuildCorrectsIt(t *testing.T) {
 	s := newShelf(t)
 	Exec(t, s.db, `
-		INSERT INTO jar_events SELECT n, version, now(), 'put', 5 FROM generate_series(1000, 5499) n, generate_series(1, 2) version;
+		INSERT INTO jar_events SELECT n, version, now(), 'put', 5
+		FROM generate_series(1000, 5499) n, generate_series(1, 2) version;
 		INSERT INTO jars SELECT n, 10 FROM generate_series(1000, 5499) n;
 		UPDATE jars SET coins = 11 WHERE name = '2999';
 		DELETE FROM jars WHERE name = '3000';

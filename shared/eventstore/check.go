@@ -9,7 +9,8 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// CheckTables fails unless both tables have their primary key, and a column for each tag. A service calls it as it starts.
+// CheckTables fails unless both tables have their primary key, and a column for each tag.
+// A service calls it as it starts.
 func (s Streams[S, E]) CheckTables(ctx context.Context, db *sql.DB) error {
 	opened, err := s.open()
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
+	"example.com/bonuslab/internal/pgerr"
 	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/postgres"
 )
@@ -24,26 +25,35 @@ var writes = map[string]func(context.Context, *sql.Tx) error{
 		})
 		return err
 	},
-	"take 20": func(ctx context.Context, tx *sql.Tx) error {
-		_, _, err := jars.Update(ctx, tx, "a", take(20))
+	"take 10": takeIfThere(10),
+	"take 20": takeIfThere(20),
+}
+
+func takeIfThere(coins int64) func(context.Context, *sql.Tx) error {
+	return func(ctx context.Context, tx *sql.Tx) error {
+		_, _, err := jars.Update(ctx, tx, "a", take(coins))
 		if errors.Is(err, errTooFew) {
 			return nil
 		}
 		return err
-	},
+	}
 }
 
 // writer guards itself with the message's id, as a receipt would.
 func writer(p *explore.Process) message.NoPublishHandlerFunc {
 	return func(m *message.Message) error {
 		ctx := m.Context()
-		return postgres.InTx(ctx, p.DB, func(tx *sql.Tx) error {
+		err := postgres.InTx(ctx, p.DB, func(tx *sql.Tx) error {
 			first, err := postgres.Changed(ctx, tx, `INSERT INTO seen VALUES ($1) ON CONFLICT DO NOTHING`, m.UUID)
 			if err != nil || !first {
 				return err
 			}
 			return writes[string(m.Payload)](ctx, tx)
 		})
+		if pgerr.Code(err) == "23505" { // a second delivery would hide that
+			panic("two writers have taken one version")
+		}
+		return err
 	}
 }
 
@@ -53,7 +63,7 @@ func TestNoScheduleOfTwoWritersAndACrashBreaksAStream(t *testing.T) {
 		"two appends begin it":        {write: "append", want: "10, 2, 2"},
 		"two updates begin it":        {write: "fill if new", want: "5, 2, 2"},
 		"one can take, at a snapshot": {thirtyCoins + `INSERT INTO jars VALUES ('a', 30)`, "take 20", "10, 31, 31"},
-		"one can take, with no row":   {thirtyCoins, "take 20", "10, 31, 31"},
+		"both take, with no row":      {thirtyCoins, "take 10", "10, 32, 32"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			explore.Test(t, explore.Subject{

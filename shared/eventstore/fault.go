@@ -31,7 +31,9 @@ func (s store[S, E]) findFault(ctx context.Context, q postgres.Querier, c Checke
 
 // columnDiffers asks PostgreSQL where a column may spell a value in its own way, as
 // date, numeric and jsonb do. By then a newer event may have rewritten the row, which is no fault.
-func (s store[S, E]) columnDiffers(ctx context.Context, q postgres.Querier, c Checked[S], i int, want any) (bool, error) {
+func (s store[S, E]) columnDiffers(
+	ctx context.Context, q postgres.Querier, c Checked[S], i int, want any,
+) (bool, error) {
 	if reflect.DeepEqual(plain(c.row[i]), plain(want)) {
 		return false, nil
 	}

@@ -29,7 +29,9 @@ func (s store[S, E]) seal(last Header, state string) []byte {
 	return digest.Sum(nil)
 }
 
-func (s store[S, E]) readSnapshot(ctx context.Context, q postgres.Querier, id string) (_ folded[S], found bool, _ error) {
+func (s store[S, E]) readSnapshot(
+	ctx context.Context, q postgres.Querier, id string,
+) (_ folded[S], found bool, _ error) {
 	if s.Rules == "" {
 		return folded[S]{}, false, nil
 	}

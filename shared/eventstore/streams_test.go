@@ -105,7 +105,8 @@ type shelf struct {
 
 func newShelf(t *testing.T) *shelf {
 	t.Parallel()
-	s := &shelf{T: t, db: Open(t, URL(t)), streams: jars, clock: clock.Stopped(time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC))}
+	march := time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)
+	s := &shelf{T: t, db: Open(t, URL(t)), streams: jars, clock: clock.Stopped(march)}
 	Check(t, migrate(t.Context(), s.db))
 	return s
 }

@@ -42,7 +42,8 @@ func TestAValueIsTheSameWrittenReadAndAudited(t *testing.T) {
 		CREATE TABLE parcel_events (
 			number int, version bigint, at timestamptz, type text, due timestamptz, tags text[], PRIMARY KEY (number, version));
 		CREATE TABLE parcels (
-			number int PRIMARY KEY, due timestamptz, day date, price numeric(10, 2), details jsonb, tags text[], returned boolean)`)
+			number int PRIMARY KEY, due timestamptz, day date, price numeric(10, 2), details jsonb, tags text[],
+			returned boolean)`)
 	due := time.Date(2026, 3, 1, 10, 0, 0, 999, time.FixedZone("", 3600))
 	var written Parcel
 	Check(t, s.inTx(func(ctx context.Context, tx *sql.Tx) (err error) {
