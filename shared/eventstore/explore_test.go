@@ -58,12 +58,17 @@ func writer(p *explore.Process) message.NoPublishHandlerFunc {
 }
 
 func TestNoScheduleOfTwoWritersAndACrashBreaksAStream(t *testing.T) {
-	const thirtyCoins = `INSERT INTO jar_events SELECT 'a', generate_series(1, 30), now(), 'put', 1;`
+	const ( // each jar has 30 coins
+		oneEvent     = `INSERT INTO jar_events VALUES ('a', 1, now(), 'put', 30);`
+		thirtyEvents = `INSERT INTO jar_events SELECT 'a', generate_series(1, 30), now(), 'put', 1;`
+		itsRow       = `INSERT INTO jars VALUES ('a', 30)`
+	)
 	for name, c := range map[string]struct{ before, write, want string }{
 		"two appends begin it":        {write: "append", want: "10, 2, 2"},
 		"two updates begin it":        {write: "fill if new", want: "5, 2, 2"},
-		"one can take, at a snapshot": {thirtyCoins + `INSERT INTO jars VALUES ('a', 30)`, "take 20", "10, 31, 31"},
-		"both take, with no row":      {thirtyCoins, "take 10", "10, 32, 32"},
+		"one can take":                {oneEvent + itsRow, "take 20", "10, 2, 2"},
+		"one can take, at a snapshot": {thirtyEvents + itsRow, "take 20", "10, 31, 31"},
+		"both take, with no row":      {thirtyEvents, "take 10", "10, 32, 32"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			explore.Test(t, explore.Subject{
