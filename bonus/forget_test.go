@@ -1,6 +1,8 @@
 package bonus_test
 
 import (
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -116,10 +118,9 @@ func TestForgetAfterAPruneRemovesTheDigestToo(t *testing.T) {
 }
 
 func TestForgetWaitsForAnOwedCall(t *testing.T) {
-	r := newReceiver(t)
+	r := newReceiver(t, slices.Repeat([]int{http.StatusServiceUnavailable}, 1000)...)
 	user := events.NewID()
-	r.Close()
-	s := start(t, bonus.Options{NoticeURL: r.URL})
+	s := start(t, bonus.Options{NoticeURL: r.URL, NoticeIdempotent: true})
 	s.Deliver(topic, referred("1", user, "SUMMER"))
 	before := mentions(t, s, "SUMMER")
 
