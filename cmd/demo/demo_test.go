@@ -6,17 +6,21 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
 
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/explore"
+	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/outbox"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/web"
@@ -202,6 +206,25 @@ func (u upAndRunning) awaitBalance(t *testing.T, user string, want int64) {
 		account, _ := web.Get[bonus.Account](t.Context(), u.bonus, "/accounts/"+user)
 		return account.Balance == want
 	})
+}
+
+func TestPublishRefusesAHugeFileWithoutHoldingIt(t *testing.T) {
+	t.Parallel()
+	huge := Must(os.Create(filepath.Join(t.TempDir(), "huge")))(t)
+	defer huge.Close()
+	Check(t, huge.Truncate(limits.FileBytes+1))
+
+	for _, name := range []string{huge.Name(), "-"} {
+		publish := demo(t, "publish", "--bus-url", "postgres://unused", name)
+		publish.Stdin = io.MultiReader(huge) // a pipe, which tells no size
+		Must(huge.Seek(0, io.SeekStart))(t)
+		output, _ := publish.CombinedOutput()
+		Contains(t, string(output), "over the limit of 256 MiB", "nothing was sent")
+		if runtime.GOOS == "linux" {
+			kibibytes := reflect.ValueOf(publish.ProcessState.SysUsage()).Elem().FieldByName("Maxrss").Int()
+			Equal(t, fmt.Sprint("a peak of ", kibibytes, " KiB is below 200 MB"), kibibytes<<10 < 200e6, true)
+		}
+	}
 }
 
 func TestUpKeepsItsDataAndASIGKILLLeavesNoProcess(t *testing.T) {

@@ -72,15 +72,43 @@ func (c publish) read() (payloads [][]byte, err error) {
 		}
 		defer in.Close()
 	}
-
-	file, err := io.ReadAll(io.LimitReader(in, limits.FileBytes+1))
-	switch {
-	case err != nil:
+	file, err := readWithinLimit(in)
+	if err != nil {
 		return nil, err
-	case len(file) > limits.FileBytes:
-		return nil, fmt.Errorf("it is over the limit of %d MiB", limits.FileBytes>>20)
-	case c.Raw:
+	}
+	if c.Raw {
 		return [][]byte{file}, nil
 	}
 	return msgfile.Split(file)
+}
+
+var errTooLarge = fmt.Errorf("it is over the limit of %d MiB", limits.FileBytes>>20)
+
+// readWithinLimit learns the size first, so that a refusal takes no memory. A pipe tells none, and goes through a file.
+func readWithinLimit(in *os.File) ([]byte, error) {
+	about, err := in.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if about.Size() > limits.FileBytes {
+		return nil, errTooLarge
+	}
+	if about.Mode().IsRegular() {
+		return io.ReadAll(in)
+	}
+
+	spool, err := os.CreateTemp("", "bonuslab-publish-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(spool.Name())
+	defer spool.Close()
+	size, err := io.Copy(spool, io.LimitReader(in, limits.FileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if size > limits.FileBytes {
+		return nil, errTooLarge
+	}
+	return os.ReadFile(spool.Name())
 }
