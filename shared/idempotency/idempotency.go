@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"example.com/bonuslab/internal/pgerr"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
@@ -45,6 +46,8 @@ func FromHeader(header http.Header, scope string) (Key, error) {
 type answer[Out any] struct {
 	Result  Out              `json:"result"`
 	Refusal *problem.Problem `json:"refusal,omitzero"`
+
+	subject string // has a column of its own
 }
 
 // Once runs work in a transaction that also stores its answer under the key, and a repeat gets that answer.
@@ -54,20 +57,29 @@ type answer[Out any] struct {
 func Once[In, Out any](
 	ctx context.Context, db *sql.DB, key Key, request In, work func(*sql.Tx) (Out, error),
 ) (Out, error) {
-	var refusal *problem.Problem
-	answerOf := func(tx *sql.Tx) (answer[Out], error) {
+	return OnceAbout(ctx, db, key, request, func(tx *sql.Tx) (Out, string, error) {
 		result, err := work(tx)
-		refusal = lastingRefusal(err)
-		return answer[Out]{Result: result}, err
+		return result, "", err
+	})
+}
+
+// OnceAbout is Once for work that also says whom the request is about, even beside a refusal.
+// When that subject is forgotten, so is the answer.
+func OnceAbout[In, Out any](
+	ctx context.Context, db *sql.DB, key Key, request In, work func(*sql.Tx) (_ Out, subject string, _ error),
+) (Out, error) {
+	var refused answer[Out]
+	answerOf := func(tx *sql.Tx) (answer[Out], error) {
+		result, subject, err := work(tx)
+		refused = answer[Out]{Refusal: lastingRefusal(err), subject: subject}
+		return answer[Out]{Result: result, subject: subject}, err
 	}
 	a, err := answerOnce(ctx, db, key, request, answerOf)
 	if pgerr.Stale(err) {
 		a, err = answerOnce(ctx, db, key, request, answerOf)
 	}
-	if refusal != nil && key.Value != "" {
-		a, err = answerOnce(ctx, db, key, request, func(*sql.Tx) (answer[Out], error) {
-			return answer[Out]{Refusal: refusal}, nil
-		})
+	if refused.Refusal != nil && key.Value != "" {
+		a, err = answerOnce(ctx, db, key, request, func(*sql.Tx) (answer[Out], error) { return refused, nil })
 	}
 	if err != nil {
 		return a.Result, err
@@ -112,8 +124,8 @@ func answerOnce[In, Out any](
 		if err != nil {
 			return err
 		}
-		return postgres.Exec(ctx, tx, `UPDATE idempotency_keys SET answer = $3 WHERE key = $1 AND scope = $2`,
-			key.Value, key.Scope, string(stored))
+		return postgres.Exec(ctx, tx, `UPDATE idempotency_keys SET answer = $3, subject = $4 WHERE key = $1 AND scope = $2`,
+			key.Value, key.Scope, string(stored), events.CanonicalSubject(a.subject))
 	})
 	return a, err
 }
@@ -126,7 +138,7 @@ func claim[In any](ctx context.Context, tx *sql.Tx, key Key, request In) ([]byte
 		return nil, err
 	}
 	first, err := postgres.One[struct{ Request, Answer []byte }](ctx, tx, `
-		INSERT INTO idempotency_keys AS k (key, scope, request) VALUES ($1, $2, $3)
+		INSERT INTO idempotency_keys AS k (key, scope, request, subject) VALUES ($1, $2, $3, '')
 		ON CONFLICT (key, scope) DO UPDATE SET request = k.request
 		RETURNING request, answer`, key.Value, key.Scope, digest)
 	if err != nil {

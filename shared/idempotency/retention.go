@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"example.com/bonuslab/internal/pgtx"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/retention"
@@ -41,9 +42,20 @@ func Prune(db *sql.DB) retention.Step {
 	}
 }
 
-// Forget removes the answers that hold a text, and those to these requests, and
-// says how many. It removes their requests' digests too, which would confirm a guess.
-func Forget[In any](ctx context.Context, tx *sql.Tx, scope, inAnswer string, requests ...In) (_ int64, err error) {
+// emptied is SQL that removes the answer of some rows, and their request's digest, which would confirm a guess.
+func emptied(where string) string {
+	return `WITH emptied AS (
+		UPDATE idempotency_keys SET answer = $1, request = '', subject = '' WHERE ` + where + ` RETURNING 1
+	) SELECT count(*) FROM emptied`
+}
+
+// Forget removes the answers about a subject, and says how many. A service does that when it forgets a user.
+func Forget(ctx context.Context, tx *sql.Tx, subject string) (int64, error) {
+	return postgres.One[int64](ctx, tx, emptied(`subject = $2 AND subject <> ''`), gone, events.CanonicalSubject(subject))
+}
+
+// ForgetRequests is Forget for the answers of releases up to 682f410, which have no subject.
+func ForgetRequests[In any](ctx context.Context, tx *sql.Tx, scope string, requests ...In) (_ int64, err error) {
 	digests := make([][]byte, len(requests))
 	for i, request := range requests {
 		digests[i], err = digestOf(request)
@@ -51,9 +63,6 @@ func Forget[In any](ctx context.Context, tx *sql.Tx, scope, inAnswer string, req
 			return 0, err
 		}
 	}
-	return postgres.One[int64](ctx, tx, `
-		WITH emptied AS (
-			UPDATE idempotency_keys SET answer = $1, request = ''
-			WHERE scope = $2 AND (strpos(answer, $3) > 0 OR request = ANY ($4)) RETURNING 1
-		) SELECT count(*) FROM emptied`, gone, scope, inAnswer, postgres.List(digests))
+	return postgres.One[int64](ctx, tx, emptied(`subject IS NULL AND request = ANY ($3) AND scope = $2`),
+		gone, scope, postgres.List(digests))
 }

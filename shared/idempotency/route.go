@@ -30,6 +30,7 @@ type Request[In any] struct {
 // The request needs an Idempotency-Key. read makes an In of it, and work then runs as under [Once], and is answered
 // with 200. Keys belong to the name and the path's parameters, and are stored under both, so keep the name.
 // Requests for one path take turns, so that those which wait for one lock cannot use up the connections.
+// If the path's first parameter is a user's id, the answer is erased when that user is forgotten.
 func Route[In, Out any](
 	db *sql.DB, name string,
 	read func(echo.Context) (In, error),
@@ -47,7 +48,10 @@ func Route[In, Out any](
 			line = key.Value
 		}
 		return turns.Take(ctx, &lines, line, func(ctx context.Context) (Out, error) {
-			return Once(ctx, db, key, r.Body, func(tx *sql.Tx) (Out, error) { return work(ctx, tx, r) })
+			return OnceAbout(ctx, db, key, r.Body, func(tx *sql.Tx) (Out, string, error) {
+				result, err := work(ctx, tx, r)
+				return result, r.ID, err
+			})
 		})
 	})
 }
