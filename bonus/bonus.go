@@ -48,6 +48,7 @@ func (o Options) Service() service.Definition {
 
 		Forget:         eraseMember,
 		PersonalTopics: []string{events.UserRegisteredType},
+		KeptTopics:     []string{events.BonusGrantType}, // the account stays, and so does what it is owed
 
 		Commands: []cli.Command{
 			cli.NewCommand[auditCommand]("audit", "Look for double grants and wrong balances. Exits 1 if any remain."),

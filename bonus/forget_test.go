@@ -1,8 +1,6 @@
 package bonus_test
 
 import (
-	"net/http"
-	"slices"
 	"strings"
 	"testing"
 
@@ -24,16 +22,6 @@ func referred(id, user, code string) string {
 	return event(id, 2, `{"user_id":"`+user+`","referral_code":"`+code+`"}`)
 }
 
-// mentions counts the rows that hold a text, as it is or in hex, in every table of the service and of the bus.
-func mentions(t *testing.T, s *servicetest.Service, text string) int64 {
-	query := `
-		SELECT coalesce(sum((xpath('//n/text()', query_to_xml(format(
-			'SELECT count(*) AS n FROM %I r WHERE strpos(r::text, %L) + strpos(r::text, encode(%2$L, ''hex'')) > 0',
-			relname, '` + text + `'
-		), false, true, '')))[1]::text::int), 0) FROM pg_stat_user_tables`
-	return Number(t, s.DB, query) + Number(t, s.BusDB(), query)
-}
-
 func TestNothingBringsAForgottenUserBack(t *testing.T) {
 	t.Parallel()
 	for name, batch := range map[string]bool{"plain handlers": false, "batch twins": true} {
@@ -48,9 +36,9 @@ func TestNothingBringsAForgottenUserBack(t *testing.T) {
 				"broken " + ada + " SUMMER",
 			}
 			s.Deliver(topic, append(hers, referred("2", bob, "WINTER"))...)
-			his := mentions(t, s, "WINTER")
-			Equal(t, "his code is found before", his > 0, true)
-			Equal(t, "hers is found more often", mentions(t, s, "SUMMER") > his, true)
+			his := s.Mentions("WINTER")
+			Equal(t, "his code is found before", len(his) > 0, true)
+			Equal(t, "and so is hers", len(s.Mentions("SUMMER")) > 0, true)
 
 			forgotten := Must(forget(t, s, " "+strings.ToUpper(ada)))(t)
 			Equal(t, "erased from the bus", forgotten.BusMessages, int64(len(hers)-1))
@@ -58,8 +46,8 @@ func TestNothingBringsAForgottenUserBack(t *testing.T) {
 
 			forgotten = Must(forget(t, s, ada, forgotten.Doubtful...))(t)
 			Equal(t, "with that one", forgotten, retention.Forgotten{User: ada, Rows: 1, BusMessages: 1})
-			Equal(t, "her code", mentions(t, s, "SUMMER"), 0)
-			Equal(t, "his code", mentions(t, s, "WINTER"), his)
+			Equal(t, "her code", s.Mentions("SUMMER"), nil)
+			Equal(t, "his code", s.Mentions("WINTER"), his)
 			Equal(t, "a second run", Must(forget(t, s, ada))(t), retention.Forgotten{User: ada})
 
 			for _, consumer := range []string{welcome, "members@2"} {
@@ -68,9 +56,8 @@ func TestNothingBringsAForgottenUserBack(t *testing.T) {
 			}
 			s.Rewind()
 			s.Deliver(topic, hers[0], hers[2], hers[3], referred("late", ada, "SUMMER"))
-			Exec(t, s.BusDB(), `DELETE FROM bus_messages WHERE position > 6`) // the late ones are their sender's
 
-			Equal(t, "her code, after late messages", mentions(t, s, "SUMMER"), 0)
+			Equal(t, "her code, after late messages", s.Mentions("SUMMER"), nil)
 			members := Number(t, s.DB, `SELECT (SELECT count(*) FROM members_v1) + count(*) FROM members_v2`)
 			Equal(t, "members", members, 2)
 			Equal(t, "balances", balancesOf(s, ada, bob), []int64{50, 50})
@@ -83,10 +70,10 @@ func TestForgetKeepsAnUnreadableMessageThatOnlyMentionsTheUser(t *testing.T) {
 	s := start(t, bonus.Options{})
 	ada, bob := events.NewID(), events.NewID()
 	s.Deliver(topic, registered("1", ada), "broken "+bob+" WINTER, referred by "+ada, "broken too")
-	his := mentions(t, s, "WINTER")
+	his := s.Mentions("WINTER")
 
 	Equal(t, "doubtful", Must(forget(t, s, ada))(t).Doubtful, []int64{s.Parked()[0].Number})
-	Equal(t, "his code", mentions(t, s, "WINTER"), his)
+	Equal(t, "his code", s.Mentions("WINTER"), his)
 
 	unrelated := s.Parked()[3].Number
 	_, err := forget(t, s, ada, unrelated)
@@ -110,21 +97,55 @@ func TestForgetAfterAPruneRemovesTheDigestToo(t *testing.T) {
 	prune(s, everything)
 
 	Must(forget(t, s, user))(t)
-	Equal(t, "her code", mentions(t, s, "SUMMER"), 0)
+	Equal(t, "her code", s.Mentions("SUMMER"), nil)
 	Equal(t, "digests", Number(t, s.DB, `SELECT count(*) FROM ledger_pruned`), 0)
 
 	s.Deliver(topic, referred("1", user, "OTHER"))
 	Equal(t, "the same id is not compared", s.Decisions(welcome, user), decisions{ledger.Suppressed})
 }
 
-func TestForgetWaitsForAnOwedCall(t *testing.T) {
-	r := newReceiver(t, slices.Repeat([]int{http.StatusServiceUnavailable}, 1000)...)
-	user := events.NewID()
-	s := start(t, bonus.Options{NoticeURL: r.URL, NoticeIdempotent: true})
-	s.Deliver(topic, referred("1", user, "SUMMER"))
-	before := mentions(t, s, "SUMMER")
+func TestAServiceThatStartsLaterReadsTheEventAndPaysNothing(t *testing.T) {
+	t.Parallel()
+	ada := events.NewID()
+	s := servicetest.New(t)
+	s.Publish(events.UserForgottenType,
+		servicetest.NewEvent(events.RegistrationSource, events.UserForgottenType, 1, events.UserForgotten{UserID: ada}))
+	s.Start(with(consumers(welcome, "members@2"))).Deliver(topic)
+	Equal(t, "its evidence", s.Decisions("forget@1", ada), decisions{ledger.Recorded})
 
-	_, err := forget(t, s, user)
-	Refused(t, err, notice+" still owes an external call")
-	Equal(t, "her code", mentions(t, s, "SUMMER"), before)
+	s.Deliver(topic, referred("late", ada, "SUMMER"))
+	Equal(t, "her code", s.Mentions("SUMMER"), nil)
+	Equal(t, "accounts", Number(t, s.DB, `SELECT count(*) FROM balances`), 0)
+}
+
+func TestOnlyRegistrationCanHaveAUserForgotten(t *testing.T) {
+	s := start(t, consumers("members@2"))
+	ada := events.NewID()
+	s.Deliver(topic, referred("1", ada, "SUMMER"))
+	s.Deliver(events.UserForgottenType,
+		servicetest.NewEvent("/stranger", events.UserForgottenType, 1, events.UserForgotten{UserID: ada}))
+	Equal(t, "it is parked as", s.Parked()[0].Decision, ledger.EnvelopeRejected)
+	Equal(t, "members", Number(t, s.DB, `SELECT count(*) FROM members_v2`), 1)
+}
+
+func TestAForgottenUsersAccountStillGetsWhatItIsOwed(t *testing.T) {
+	s := start(t, consumers(welcome, "keyed-grant@1"))
+	ada := events.NewID()
+	s.Deliver(topic, registered("1", ada))
+	s.Forget(ada)
+	s.Deliver(commands,
+		servicetest.NewEvent(events.RegistrationSource, commands, 2, events.KeyedGrant{UserID: ada, Amount: 5, Key: "k"}))
+	Equal(t, "her balance", balancesOf(s, ada), []int64{55})
+}
+
+func TestTheCommandAloneTakesNothingFromAGroupThatHasYetToRead(t *testing.T) {
+	s := start(t, bonus.Options{})
+	ada := events.NewID()
+	s.Deliver(topic, referred("1", ada, "SUMMER"), referred("2", ada, "SUMMER"))
+	Exec(t, s.BusDB(), `INSERT INTO bus_offsets (topic, consumer_group, acked) VALUES ('`+topic+`', 'slow', 1)`)
+
+	Equal(t, "by the command", Must(forget(t, s, ada))(t), retention.Forgotten{User: ada, Rows: 3, BusMessages: 1, Unread: 1})
+	Equal(t, "her code", s.Mentions("SUMMER"), []string{"bus_messages"})
+	s.Forget(ada)
+	Equal(t, "after the event", s.Mentions("SUMMER"), nil)
 }

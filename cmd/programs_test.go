@@ -25,10 +25,15 @@ import (
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
 	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/service"
 	"example.com/bonuslab/shared/web"
 )
 
 func TestMain(m *testing.M) {
+	if filepath.Base(os.Args[0]) == reminders.Name {
+		service.Main(reminders)
+		return
+	}
 	http.DefaultTransport.(*http.Transport).DisableKeepAlives = true
 	Main(m)
 }
@@ -184,6 +189,7 @@ var stories = map[string]func(*shell){
 
 func TestPrograms(t *testing.T) {
 	folder := build(t, "..")
+	Check(t, os.Symlink(Must(os.Executable())(t), filepath.Join(folder, reminders.Name)))
 	for name, test := range stories {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -14,6 +14,8 @@ import (
 	"example.com/bonuslab/shared/variant"
 )
 
+var errTaken = problem.Conflict("this email address is registered already")
+
 // register writes the user and its message in one transaction, so there is
 // never one without the other.
 func (u users) register(ctx context.Context, tx *sql.Tx, form Form) (User, error) {
@@ -29,7 +31,7 @@ func (u users) register(ctx context.Context, tx *sql.Tx, form Form) (User, error
 	message.Time = clock.Now(ctx).UTC().Truncate(time.Microsecond)
 	user.RegisteredAt, err = save(ctx, tx, user, message.Time)
 	if errors.Is(err, sql.ErrNoRows) {
-		return User{}, problem.Conflict("this email address is registered already")
+		return User{}, errTaken
 	}
 	if err != nil {
 		return User{}, err

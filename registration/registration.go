@@ -55,14 +55,18 @@ func (o Options) withDefaults() Options {
 }
 
 func (o Options) publishes() []service.Message {
+	forgotten := service.Message{Type: events.UserForgottenType, Version: 1}
 	if _, sendsCommands := otherVariants[o.Variant]; sendsCommands {
-		return []service.Message{{Type: events.BonusGrantType, Version: 1}}
+		return []service.Message{{Type: events.BonusGrantType, Version: 1}, forgotten}
 	}
-	return []service.Message{{Type: events.UserRegisteredType, Version: 2}}
+	return []service.Message{{Type: events.UserRegisteredType, Version: 2}, forgotten}
 }
 
 func (o Options) prepare(ctx context.Context, start *service.Start) error {
 	if err := o.Variant.Adopt(ctx, start.DB, start.Log); err != nil {
+		return err
+	}
+	if err := announceEarlierForgets(ctx, start.DB); err != nil {
 		return err
 	}
 	return foldMailboxes(ctx, start.DB)

@@ -46,38 +46,75 @@ func TestPruneKeepsWhatIsUnsentOrUnreadAndAnOldKeyRegistersNobody(t *testing.T) 
 	Contains(t, strings.Join(resent.Gone, "\n"), "prune has removed 1 message")
 }
 
-func TestForgetWaitsUntilEveryGroupHasReadAndThenTheAddressIsFree(t *testing.T) {
-	s := start(t)
-	forget := func(user string) (retention.Forgotten, error) {
-		request := retention.Forget{User: user, Request: servicetest.Why}
-		return web.RunJob[retention.Forgotten](t.Context(), s.Client, "/admin/forget", request, nil)
-	}
-	form := registration.Form{Email: "ada@example.com", Name: new("Ada")}
-	client := s.Client
-	client.Key = "first"
-	user := Must(web.Post[registration.User](t.Context(), client, "/users", form))(t).ID
-	status, _ := s.Do("POST", "/users", `{"email":"ada@example.com"}`, "Idempotency-Key: second")
-	Equal(t, "a second try", status, 409)
-	awaitSent(t, s)
+func forget(t *testing.T, s *servicetest.Service, user string) (retention.Forgotten, error) {
+	request := retention.Forget{User: user, Request: servicetest.Why}
+	return web.RunJob[retention.Forgotten](t.Context(), s.Client, "/admin/forget", request, nil)
+}
 
-	Exec(t, s.BusDB(), `
-		INSERT INTO bus_offsets (topic, consumer_group, acked) VALUES ('`+events.UserRegisteredType+`', 'slow', 0)`)
-	_, err := forget(user)
-	Refused(t, err, "not yet read by the group slow")
-	_, err = forget(events.NewID())
+func registerUnder(t *testing.T, s *servicetest.Service, key string, form registration.Form) (string, error) {
+	client := s.Client
+	client.Key = key
+	user, err := web.Post[registration.User](t.Context(), client, "/users", form)
+	return user.ID, err
+}
+
+func TestForgetFinishesThoughNoGroupReadsAndThenTheAddressIsFree(t *testing.T) {
+	s := start(t)
+	form := registration.Form{Email: "νίκος@example.com", Name: new("Nikos")}
+	user := Must(registerUnder(t, s, "first", form))(t)
+	Must(registerUnder(t, s, "", registration.Form{Email: "ζωή@example.com", Name: new("Zoe")}))(t)
+	_, err := registerUnder(t, s, "second", registration.Form{Email: "ΝΊΚΟΣ@example.com", Name: new("unguessable")})
+	Refused(t, err, "registered already")
+	awaitSent(t, s)
+	Equal(t, "his address, before", s.Mentions("@example.com"), []string{"idempotency_keys", "users"})
+	Equal(t, "after an ANALYZE", s.Mentions("@example.com"), []string{"idempotency_keys", "users"})
+
+	_, err = forget(t, s, events.NewID())
 	Refused(t, err, "no user")
-	Equal(t, "users", Number(t, s.DB, `SELECT count(*) FROM users`), 1)
-	Equal(t, "messages", Number(t, s.DB, `SELECT count(*) FROM outbox`), 1)
 	Equal(t, "operations", Number(t, s.DB, `SELECT count(*) FROM outbox_operations`), 0)
 
-	Exec(t, s.BusDB(), `UPDATE bus_offsets SET acked = 1`)
-	Equal(t, "the user, her message, two answers", Must(forget(user))(t),
-		retention.Forgotten{User: user, Rows: 4, BusMessages: 1})
-	Equal(t, "a second run", Must(forget(user))(t), retention.Forgotten{User: user})
+	noGroups := []retention.Group{}
+	Equal(t, "the user, his message, two answers", Must(forget(t, s, user))(t),
+		retention.Forgotten{User: user, Rows: 4, BusMessages: 1, Groups: noGroups})
+	Equal(t, "a second run", Must(forget(t, s, user))(t), retention.Forgotten{User: user, Groups: noGroups})
+	Equal(t, "published", servicetest.Published[events.UserForgotten](s, events.UserForgottenType),
+		[]events.UserForgotten{{UserID: user}})
+	Equal(t, "his name", s.Mentions("Nikos"), nil)
 	Equal(t, "digests of the address", Number(t, s.DB, `SELECT count(*) FROM idempotency_keys WHERE request <> ''`), 0)
 
-	_, err = web.Post[registration.User](t.Context(), client, "/users", form)
-	Equal(t, "her old key is refused", err != nil, true)
-	anew := Must(web.Post[registration.User](t.Context(), s.Client, "/users", form))(t)
-	Equal(t, "she registers anew", anew.ID != user, true)
+	_, err = registerUnder(t, s, "first", form)
+	Refused(t, err, "its answer is gone")
+	Equal(t, "he registers anew", Must(registerUnder(t, s, "", form))(t) != user, true)
+}
+
+func TestForgetSaysWhichGroupsHaveReadTheEvent(t *testing.T) {
+	s := start(t)
+	user := Must(registerUnder(t, s, "", registration.Form{Email: "ada@example.com"}))(t)
+	Exec(t, s.BusDB(), `
+		INSERT INTO bus_offsets (consumer_group, topic, acked) VALUES
+			('done', 'user.forgotten', 1), ('done', 'user.registered', 1),
+			('stopped', 'user.forgotten', 0), ('unaware', 'user.registered', 0)`)
+
+	Equal(t, "groups", Must(forget(t, s, user))(t).Groups, []retention.Group{
+		{Name: "done", Subscribed: true, Read: true},
+		{Name: "stopped", Subscribed: true},
+		{Name: "unaware"},
+	})
+}
+
+func TestTheEventOutlastsEveryPruneAndIsSentOnceForAnEarlierForget(t *testing.T) {
+	s := start(t)
+	earlier := events.NewID()
+	Exec(t, s.DB, `INSERT INTO outbox_forgotten VALUES ('`+earlier+`')`)
+	Exec(t, s.BusDB(), `INSERT INTO bus_offsets VALUES ('done', 'user.forgotten', 1)`)
+	all := retention.Prune{OlderThan: retention.Age(time.Microsecond), Request: servicetest.Why}
+
+	for range 2 {
+		s.Start(registration.Options{}.Service())
+		awaitSent(t, s)
+		servicetest.Job[retention.Pruned](s, "/admin/prune", all)
+		Equal(t, "on the bus", servicetest.Published[events.UserForgotten](s, events.UserForgottenType),
+			[]events.UserForgotten{{UserID: earlier}})
+		Equal(t, "in the outbox", Number(t, s.DB, `SELECT count(*) FROM outbox`), 1)
+	}
 }

@@ -3,6 +3,7 @@ package registration
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
@@ -48,10 +49,25 @@ func (u users) post(ctx context.Context, c echo.Context) (User, error) {
 		return User{}, err
 	}
 	return turns.Take(ctx, u.turns, mailboxKey(form.Email), func(ctx context.Context) (User, error) {
-		return idempotency.Once(ctx, u.db, key, form, func(tx *sql.Tx) (User, error) {
-			return u.register(ctx, tx, form)
+		return idempotency.OnceAbout(ctx, u.db, key, form, func(tx *sql.Tx) (User, string, error) {
+			user, err := u.register(ctx, tx, form)
+			if errors.Is(err, errTaken) {
+				return refuse(ctx, tx, form)
+			}
+			return user, user.ID, err
 		})
 	})
+}
+
+// refuse names the user who has the address, so that the stored refusal is forgotten with them.
+func refuse(ctx context.Context, tx *sql.Tx, form Form) (_ User, owner string, _ error) {
+	owner, err := postgres.One[string](ctx, tx, `
+		SELECT coalesce(min(id::text), '') FROM users WHERE email = $1 OR coalesce(mailbox, email) = $2`,
+		form.Email, mailboxKey(form.Email))
+	if err != nil {
+		return User{}, "", err
+	}
+	return User{}, owner, errTaken
 }
 
 func (u users) get(ctx context.Context, id string) (User, error) {

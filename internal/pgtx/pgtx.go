@@ -69,10 +69,16 @@ func Run(ctx context.Context, db Beginner, first string, work func(*sql.Tx) erro
 	return tx.Commit()
 }
 
-// RunLocked is Run with a lock on a table, written as for LOCK. All who come
-// later wait behind a wait for a lock, so it waits only briefly, and then tries again.
+// RunLocked is RunPatiently with a lock on a table, written as for LOCK.
 func RunLocked(ctx context.Context, db Beginner, lock string, work func(*sql.Tx) error) error {
-	first := fmt.Sprintf(`SET LOCAL lock_timeout = %d; LOCK %s;`, limits.TableLockWait.Milliseconds(), lock)
+	table, _, _ := strings.Cut(lock, " ")
+	return RunPatiently(ctx, db, `LOCK `+lock+`;`, table, work)
+}
+
+// RunPatiently is Run for work that takes locks which traffic needs. All who come later wait behind
+// a wait for a lock, so it waits only briefly, and then tries again. what names the locked things, for its error.
+func RunPatiently(ctx context.Context, db Beginner, first, what string, work func(*sql.Tx) error) error {
+	first = fmt.Sprintf(`SET LOCAL lock_timeout = %d;`, limits.TableLockWait.Milliseconds()) + first
 	began := time.Now()
 	for {
 		err := Run(ctx, db, first, work)
@@ -81,8 +87,7 @@ func RunLocked(ctx context.Context, db Beginner, lock string, work func(*sql.Tx)
 			return err
 		}
 		if time.Since(began) > limits.TransactionTime {
-			table, _, _ := strings.Cut(lock, " ")
-			return problem.Conflict("other transactions have kept " + table + " locked for " +
+			return problem.Conflict("other transactions have kept " + what + " locked for " +
 				limits.TransactionTime.String() + "; end them, and run this again")
 		}
 		wait.Pause(ctx, limits.TableLockWait, nil)

@@ -53,6 +53,7 @@ func (b *natsBus) stream(ctx context.Context, topic string) (jetstream.Stream, e
 	return stream, refusedByNATS(err)
 }
 
+// consumer creates a group's consumer if need be. What the stream has cached is no older than what the consumer has.
 func (b *natsBus) consumer(ctx context.Context, group, topic string) (jetstream.Stream, jetstream.Consumer, error) {
 	stream, err := b.stream(ctx, topic)
 	if err != nil {
@@ -67,6 +68,10 @@ func (b *natsBus) consumer(ctx context.Context, group, topic string) (jetstream.
 			MaxAckPending: 64 * limits.BatchMessages,
 		})
 	}
+	if err != nil {
+		return nil, nil, err
+	}
+	_, err = stream.Info(ctx) // an erasure in between may have moved the consumer's acks
 	return stream, consumer, err
 }
 

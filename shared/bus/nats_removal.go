@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"bytes"
 	"context"
 	"encoding/hex"
 	"encoding/json"
@@ -10,8 +9,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-
-	"example.com/bonuslab/shared/limits"
 )
 
 // Acked counts only durable consumers: others are somebody's passing look at the stream.
@@ -89,54 +86,6 @@ func (b *natsBus) Oldest(ctx context.Context, topic string, before time.Time, un
 	deleted, _ := slices.BinarySearch(info.State.Deleted, uint64(span.Last+1))
 	span.Messages = max(0, span.Last-span.First+1-int64(deleted))
 	return span, nil
-}
-
-// Find reads the stream, since JetStream cannot search.
-func (b *natsBus) Find(
-	ctx context.Context, topic string, after int64, lowerCase string, visit func(int64, []byte),
-) (int64, error) {
-	stream, err := b.stream(ctx, topic)
-	if err != nil {
-		return 0, err
-	}
-	head := stream.CachedInfo().State.LastSeq
-
-	reader, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       uint64(after) + 1,
-		AckPolicy:         jetstream.AckNonePolicy,
-		MemoryStorage:     true,
-		Replicas:          1,
-		InactiveThreshold: limits.RequestTime,
-	})
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = stream.DeleteConsumer(ctx, reader.CachedInfo().Name) }() // or else it expires
-	msgs, err := reader.Messages(jetstream.PullMaxBytes(limits.BatchBytes))
-	if err != nil {
-		return 0, err
-	}
-	defer msgs.Stop()
-
-	var read uint64
-	more := reader.CachedInfo().NumPending > 0
-	for more && ctx.Err() == nil {
-		msg, err := msgs.Next(jetstream.NextMaxWait(limits.ConnectTime))
-		if err != nil {
-			return 0, err
-		}
-		read++
-		about, err := msg.Metadata()
-		if err != nil || about.Sequence.Consumer != read {
-			return 0, errors.Join(err, errors.New("a message was lost on its way from JetStream"))
-		}
-		if bytes.Contains(bytes.ToLower(msg.Data()), []byte(lowerCase)) && about.Sequence.Stream <= head {
-			visit(int64(about.Sequence.Stream), msg.Data())
-		}
-		more = about.NumPending > 0 && about.Sequence.Stream < head
-	}
-	return int64(head), ctx.Err()
 }
 
 func (b *natsBus) Prune(ctx context.Context, topic string, until int64) error {

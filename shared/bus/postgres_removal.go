@@ -25,32 +25,46 @@ func (b *postgresBus) Acked(ctx context.Context, topic string) (map[string]int64
 	return acked, err
 }
 
+// Oldest passes over a time that has yet to come: a wrong clock wrote it, and the message is as old as the next.
 func (b *postgresBus) Oldest(ctx context.Context, topic string, before time.Time, until int64) (Span, error) {
 	return postgres.One[Span](ctx, b.db, `
-		SELECT coalesce(min(position), 0), coalesce(max(position), 0), count(*) FROM bus_messages
-		WHERE topic = $1 AND published_at < $2 AND position <= least(
-			$3::bigint,
-			(SELECT min(position) - 1 FROM bus_messages WHERE topic = $1 AND published_at >= $2)
-		)`,
+		WITH newer AS (
+			SELECT min(position) FROM bus_messages WHERE topic = $1 AND published_at BETWEEN $2 AND clock_timestamp()
+		), old AS (
+			SELECT max(position) FILTER (WHERE (position > (TABLE newer)) IS NOT TRUE) AS last,
+			       count(*) FILTER (WHERE position > (TABLE newer)) AS blocked
+			FROM bus_messages WHERE topic = $1 AND published_at < $2
+		)
+		SELECT coalesce(min(position), 0), coalesce(max(position), 0), count(*), (SELECT blocked FROM old)
+		FROM bus_messages WHERE topic = $1 AND position <= $3 AND position <= (SELECT last FROM old)`,
 		topic, before, until)
 }
 
-func (b *postgresBus) Find(
-	ctx context.Context, topic string, after int64, lowerCase string, visit func(int64, []byte),
-) (int64, error) {
+// bySubject is SQL for the messages of the topic $1 whose plain subject is in the column wanted.
+// The OFFSET keeps the planner from reading the topic by its primary key.
+const bySubject = `LATERAL (
+	SELECT position, payload FROM (
+		SELECT * FROM bus_messages WHERE bus_plain_subject(payload) COLLATE "C" = wanted OFFSET 0
+	) of_any_topic WHERE topic = $1) found`
+
+func (b *postgresBus) Find(ctx context.Context, topic string, users []string, visit func(int64, []byte)) error {
+	if err := b.migrate(ctx); err != nil {
+		return err
+	}
 	type found struct {
 		Position int64
 		Payload  []byte
 	}
-	head, err := postgres.One[int64](ctx, b.db,
-		`SELECT coalesce((SELECT head FROM bus_topics WHERE topic = $1), 0)`, topic)
-	if err != nil {
-		return 0, err
-	}
-	return head, postgres.Each(ctx, b.db, func(f found) { visit(f.Position, f.Payload) }, `
-		SELECT position, substring(payload FOR $5) FROM bus_messages WHERE topic = $1 AND position > $2 AND position <= $3
-		AND strpos(lower(encode(substring(payload FOR $5), 'escape') COLLATE "C"), $4) > 0 ORDER BY position`,
-		topic, after, head, lowerCase, limits.MessageBytes)
+	return postgres.Each(pgtx.With(ctx, pgtx.ByIndex), b.db, func(f found) { visit(f.Position, f.Payload) }, `
+		SELECT position, substring(payload FOR $3) FROM unnest(array_append($2::text[], '')) AS wanted, `+bySubject,
+		topic, postgres.List(users), limits.MessageBytes)
+}
+
+func (b *postgresBus) Copies(ctx context.Context, topic string, payload []byte) ([]int64, error) {
+	return postgres.Select[int64](pgtx.With(ctx, pgtx.ByIndex), b.db, `
+		SELECT position FROM bus_plain_subject($2) AS wanted, `+bySubject+`
+		WHERE substring(payload FOR $3) = $2 ORDER BY position`,
+		topic, payload, limits.MessageBytes)
 }
 
 func (b *postgresBus) Prune(ctx context.Context, topic string, until int64) error {

@@ -1,7 +1,9 @@
 package bus_test
 
 import (
+	"context"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -48,16 +50,66 @@ func TestOldestCountsWhatIsThereFromBeforeATime(t *testing.T) {
 	})
 }
 
-func TestFindIgnoresLetterCaseAndIsNoGroup(t *testing.T) {
+func TestAMessageThatIsErasedUnreadIsNeitherAHoleNorAnAck(t *testing.T) {
 	onBoth(t, 0, func(f fixture) {
 		ctx := f.Context()
-		f.publish("ada", "bob", "\x00\xff ADA", "eve")
-		for after, want := range map[int64][]int64{0: {1, 3}, 1: {3}, 4: nil} {
-			var found []int64
-			visit := func(position int64, _ []byte) { found = append(found, position) }
-			Equal(f, "looked as far as", Must(f.Find(ctx, topic, after, "ada", visit))(f), 4)
-			Equal(f, "found", found, want)
+		reading, stop := context.WithCancel(ctx)
+		in := Must(f.Subscribe(reading, "group", topic))(f)
+		f.publish("a")
+		f.take(in, 1)
+		f.awaitAcks("group")
+		stop()
+		for range in {
 		}
+
+		f.publish("b", "c")
+		Check(f, f.Erase(ctx, topic, []int64{2, 3}))
+		progress := Must(f.Progress(ctx, "group", topic))(f)
+		Equal(f, "acked, backlog", []int64{progress.Acked, progress.Backlog}, []int64{1, 0})
+		f.publish("d")
+		Equal(f, "the group reads", f.take(f.subscribe("group"), 1), []string{"d"})
+		Equal(f, "holes", len(Must(f.Holes(ctx, topic, 1, 4))(f)), 0)
+	})
+}
+
+func TestATimeThatHasYetToComeHoldsNoPruneBack(t *testing.T) {
+	t.Parallel()
+	url := URL(t)
+	f := fixture{T: t, Bus: Must(bus.Open(t.Context(), bus.Config{URL: url}))(t)}
+	defer f.Close()
+	f.publish("ahead", "old", "ahead", "old", "ahead", "new", "old", "old")
+	Exec(t, Open(t, url), `
+		UPDATE bus_messages
+		SET published_at = now() + CASE payload WHEN 'ahead' THEN 365 WHEN 'old' THEN -9 ELSE 0 END * interval '1 day'`)
+
+	old := Must(f.Oldest(t.Context(), topic, time.Now().Add(-time.Hour), math.MaxInt64))(t)
+	Equal(t, "old", old, bus.Span{First: 1, Last: 4, Messages: 4, Blocked: 2})
+}
+
+func TestFindPassesOverOnlyWhatIsPlainlyAboutAnotherAndIsNoGroup(t *testing.T) {
+	mayBeHers := []string{
+		`{"id":"1","subject":"ada","data":{}}`,
+		"\ufeff{\r\n  \"subject\": \"ADA\"}",
+		`{"data":{"subject":"bob"},"subject":"ada"}`,
+		`{"id":"{","subject":"ada"}`,
+		`{"data":{"user_id":"ada"}}`,
+		"\x00\xff ADA",
+	}
+	const his = `{"subject":"bob","data":{"code":"ada"}}`
+	onBoth(t, 0, func(f fixture) {
+		ctx := f.Context()
+		for _, others := range []int{1, 200} { // JetStream reads a short stream in another way
+			f.publish(slices.Repeat([]string{his}, others)...)
+			if others == 1 {
+				f.publish(mayBeHers...)
+			}
+			var found []string
+			visit := func(_ int64, payload []byte) { found = append(found, string(payload)) }
+			Check(f, f.Find(ctx, topic, []string{"ada", "eve"}, visit))
+			Equal(f, "found", slices.Sorted(slices.Values(found)), slices.Sorted(slices.Values(mayBeHers)))
+		}
+		Equal(f, "copies of hers", Must(f.Copies(ctx, topic, []byte(mayBeHers[5])))(f), []int64{7})
+		Equal(f, "copies of his", len(Must(f.Copies(ctx, topic, []byte(his)))(f)), 201)
 		Equal(f, "groups", len(Must(f.Acked(ctx, topic))(f)), 0)
 	})
 }

@@ -81,7 +81,7 @@ func (b batch) patience() *patience {
 func (t *try) transact(ctx context.Context) ([]*outcome, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, t.timeLimit, errOutOfTime)
 	defer cancel()
-	tx, err := pgtx.Begin(ctx, t.ledger.db, pgtx.ByIndex+planOnce+lockContracts+forbidCommit)
+	tx, err := pgtx.Begin(ctx, t.ledger.db, pgtx.ByIndex+planOnce+lockContracts+t.lockSubjects()+forbidCommit)
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,7 @@ type consumer struct {
 	unguarded, enabled     bool
 	concurrent             bool
 	retries                []time.Duration
+	forgetting             *Forgetting // nil for any other contract
 
 	effect      EffectKind
 	table, key  string
@@ -115,6 +116,11 @@ func (l *Ledger) declare(contracts []Consumer, enabled []string) error {
 			return err
 		}
 		c.enabled = len(enabled) == 0
+		if c.forgetting != nil {
+			if err := l.adoptForgetting(c); err != nil {
+				return err
+			}
+		}
 		l.consumers = append(l.consumers, c)
 	}
 	for _, name := range enabled {

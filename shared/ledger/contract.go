@@ -60,5 +60,5 @@ func ReadJSON[T events.Data](data []byte) (T, error) {
 	return value, nil
 }
 
-// Consumer is a Contract of any message type, as the ledger runs it.
+// Consumer is a Contract of any message type, or a Forgetting, as the ledger runs it.
 type Consumer interface{ consumer() *consumer }

@@ -126,6 +126,9 @@ func (l *Ledger) makeCall(ctx context.Context, c *consumer, held lease, deadline
 	err = retryOutage(ctx, func() error {
 		return postgres.InTx(ctx, l.db, func(tx *sql.Tx) error { return recordCall(ctx, tx, held, o) })
 	})
+	if errors.Is(err, sql.ErrNoRows) { // another worker has the lease, or the subject has been forgotten
+		return nil
+	}
 	if err != nil {
 		return err
 	}

@@ -16,28 +16,35 @@ import (
 // That the bytes of an unreadable message hold the subject proves nothing, as 1427 holds 42.
 // Such a message is doubtful, and a person decides.
 
-// IsAbout says whether a CloudEvent is certainly about a subject. Forget decides the same way.
-func (l *Ledger) IsAbout(eventType, subject string, payload []byte) bool {
-	d := l.address(l.parse(&Incoming{Payload: payload}), eventType)
-	return l.subjectOf(d) == events.CanonicalSubject(subject)
+// SubjectOf says whom a CloudEvent is certainly about, or is empty. Forget decides the same way.
+func (l *Ledger) SubjectOf(eventType string, payload []byte) string {
+	return l.subjectOf(l.address(l.parse(&Incoming{Payload: payload}), eventType))
 }
 
 // DoubtfulItem is a parked message that nobody can read, and that mentions a subject.
 type DoubtfulItem struct {
 	Number  int64 // as in Parked
+	Topic   string
 	Payload []byte
 }
 
 // Doubtful lists what Forget leaves for a person to look at. It includes items that have been discarded.
 func (l *Ledger) Doubtful(ctx context.Context, eventType, subject string) ([]DoubtfulItem, error) {
-	found, err := l.mentions(ctx, eventType, events.CanonicalSubject(subject))
+	found, err := l.mentions(ctx, l.db, l.scope(eventType), events.CanonicalSubject(subject))
 	if err != nil {
 		return nil, err
 	}
-	return postgres.Select[DoubtfulItem](ctx, l.db, `
-		SELECT item, payload
+	return doubtfulItems(ctx, l.db, found.doubtful)
+}
+
+func doubtfulItems(ctx context.Context, q postgres.Querier, inboxes []int64) ([]DoubtfulItem, error) {
+	if len(inboxes) == 0 {
+		return nil, nil
+	}
+	return postgres.Select[DoubtfulItem](ctx, q, `
+		SELECT item, topic, payload
 		FROM ledger_inbox i, LATERAL (SELECT min(number) AS item FROM ledger_parked WHERE inbox = i.number) p
-		WHERE i.number = ANY ($1) AND item IS NOT NULL ORDER BY item`, postgres.List(found.doubtful))
+		WHERE i.number = ANY ($1) AND item IS NOT NULL ORDER BY item`, postgres.List(inboxes))
 }
 
 // Attribute records a person's word that a doubtful item is about a subject. The next Forget erases it.
@@ -72,15 +79,14 @@ func (l *Ledger) subjectInData(d *delivery) string {
 }
 
 // storedUnder finds the messages that the inbox has under a subject.
-func (l *Ledger) storedUnder(ctx context.Context, tx *sql.Tx, eventType, subject string) ([]int64, error) {
+func (l *Ledger) storedUnder(ctx context.Context, tx *sql.Tx, of scope, subject string) ([]int64, error) {
 	type row struct {
 		Number  int64
 		AnyCase bool
 	}
 	rows, err := postgres.Select[row](ctx, tx, `
-		SELECT number, any_case FROM ledger_inbox
-		WHERE subject IN ($1, $2) AND (any_case OR subject = $1) AND $3 IN (topic, type) AND NOT `+isErased,
-		subject, strings.ToLower(subject), eventType)
+		SELECT number, any_case FROM ledger_inbox WHERE `+isSubject+` AND `+inScope("$3", "$4")+` AND NOT `+isErased,
+		subject, strings.ToLower(subject), of.eventType, postgres.List(of.kept))
 	if err != nil {
 		return nil, err
 	}
@@ -107,18 +113,18 @@ type mentions struct {
 	doubtful []int64 // nobody can read them
 }
 
-func (l *Ledger) mentions(ctx context.Context, eventType, subject string) (mentions, error) {
-	numbers, err := postgres.Select[int64](ctx, l.db, `
-		SELECT number FROM ledger_inbox WHERE subject IS NULL AND $2 IN (topic, type)
+func (l *Ledger) mentions(ctx context.Context, q postgres.Querier, of scope, subject string) (mentions, error) {
+	numbers, err := postgres.Select[int64](ctx, q, `
+		SELECT number FROM ledger_inbox WHERE subject IS NULL AND `+inScope("$2", "$3")+`
 		AND strpos(lower(encode(payload, 'escape') COLLATE "C"), lower(encode($1::bytea, 'escape') COLLATE "C")) > 0`,
-		[]byte(subject), eventType)
+		[]byte(subject), of.eventType, postgres.List(of.kept))
 	if err != nil {
 		return mentions{}, err
 	}
 
 	var found mentions
 	for _, number := range numbers {
-		read, err := l.readSubject(ctx, l.db, number)
+		read, err := l.readSubject(ctx, q, number)
 		if err != nil {
 			return mentions{}, err
 		}
@@ -139,10 +145,4 @@ func (l *Ledger) readSubject(ctx context.Context, q postgres.Querier, number int
 		return "", err
 	}
 	return l.subjectOf(kept[0]), nil
-}
-
-func union(a, b []int64) []int64 {
-	all := slices.Concat(a, b)
-	slices.Sort(all)
-	return slices.Compact(all)
 }

@@ -68,6 +68,8 @@ type Ledger struct {
 	running   atomic.Bool
 	explored  bool // shared/explore says who goes on, so no wait for a lock may end by itself
 
+	forgetting Forgetting // zero if the contracts have none
+
 	hasRetries              chan struct{} // wakes their workers
 	patience, retryPatience patience
 }

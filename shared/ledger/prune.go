@@ -14,8 +14,11 @@ import (
 	"example.com/bonuslab/shared/retention"
 )
 
+// isNoForget is SQL about a row of ledger_inbox. A user.forgotten stays, with its evidence, as the proof of an erasure.
+const isNoForget = `topic <> '` + events.UserForgottenType + `'`
+
 // prunable is SQL about the row i of ledger_inbox: nothing has happened to it since $1, and nobody waits for its bytes.
-const prunable = `received_at < $1
+const prunable = `received_at < $1 AND ` + isNoForget + `
 	AND (SELECT true FROM ledger_evidence WHERE inbox = i.number AND at >= $1 LIMIT 1) IS NULL
 	AND (SELECT true FROM ledger_parked WHERE inbox = i.number AND state = 'open' LIMIT 1) IS NULL
 	AND (SELECT true FROM ledger_queue WHERE inbox = i.number LIMIT 1) IS NULL
@@ -34,7 +37,7 @@ const (
 // evidence. Their receipts stay, so a repeat is still skipped.
 func (l *Ledger) Prune(ctx context.Context, run *retention.Run) error {
 	old, err := postgres.One[struct{ Last, Count int64 }](ctx, l.db,
-		`SELECT coalesce(max(number), 0), count(*) FROM ledger_inbox WHERE received_at < $1`, run.Before)
+		`SELECT coalesce(max(number), 0), count(*) FROM ledger_inbox WHERE received_at < $1 AND `+isNoForget, run.Before)
 	if err != nil {
 		return err
 	}

@@ -104,7 +104,10 @@ func TestForgetLeavesAnUnreadableMessageToAPerson(t *testing.T) {
 
 	Equal(t, "erased", s.forget("42"), 1)
 	doubtful := Must(s.Doubtful(t.Context(), placed, "42"))(t)
-	Equal(t, "doubtful", doubtful, []ledger.DoubtfulItem{{Number: 1, Payload: other}, {Number: 2, Payload: own}})
+	Equal(t, "doubtful", doubtful, []ledger.DoubtfulItem{
+		{Number: 1, Topic: placed, Payload: other},
+		{Number: 2, Topic: placed, Payload: own},
+	})
 
 	Check(t, s.Attribute(t.Context(), 2, "42"))
 	Equal(t, "erased on a person's word", s.forget("42"), 1)

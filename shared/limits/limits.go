@@ -43,8 +43,8 @@ const (
 	IdleInTransaction = 20 * time.Second
 	// TableLockWait is how long an operation holds up traffic while it waits for a table's lock.
 	TableLockWait = 250 * time.Millisecond
-	// ForgetWait is how long forget waits for a user's messages to be handled.
-	ForgetWait = 10 * time.Second
+	// ForgetWait is how long the forget command waits for every group to read its event, before it says who has.
+	ForgetWait = 3 * time.Second
 	// Poll is how often an idle worker looks for work that it was not woken for,
 	// and how long it waits after a failure.
 	Poll         = time.Second

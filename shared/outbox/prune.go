@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"example.com/bonuslab/internal/pgtx"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/retention"
@@ -14,6 +15,9 @@ import (
 
 // waitsForBus is SQL about the row o of outbox.
 const waitsForBus = `(unsent OR (SELECT true FROM outbox_resends WHERE number = o.number) IS NOT NULL)`
+
+// isNoForget is SQL about a row of outbox. A user.forgotten is never pruned: a new bus must get it too.
+const isNoForget = `topic <> '` + events.UserForgottenType + `'`
 
 // noResends is a lock that keeps a resend from choosing a row while it is deleted. New messages go on.
 const noResends = `outbox_resends IN SHARE MODE`
@@ -29,7 +33,7 @@ func (o *Outbox) Prune(ctx context.Context, run *retention.Run) error {
 		part.Why += "; or of " + topic + ", since " + run.Spared[topic]
 	}
 	old, err := postgres.One[extent](ctx, o.db, `
-		SELECT count(*), coalesce(max(number), 0) FROM outbox WHERE created_at < $1`, run.Before)
+		SELECT count(*), coalesce(max(number), 0) FROM outbox WHERE created_at < $1 AND `+isNoForget, run.Before)
 	if err != nil {
 		return err
 	}
@@ -54,7 +58,8 @@ func (o *Outbox) prunePiece(
 		piece, err = postgres.One[extent](ctx, tx, `
 			WITH piece AS (
 				SELECT number FROM outbox o WHERE number > $2 AND number <= $3 AND created_at < $1 AND topic <> ALL ($6)
-				AND NOT `+waitsForBus+` AND (SELECT true FROM outbox_set_aside WHERE number = o.number) IS NULL
+				AND `+isNoForget+` AND NOT `+waitsForBus+`
+				AND (SELECT true FROM outbox_set_aside WHERE number = o.number) IS NULL
 				ORDER BY number LIMIT $4
 			), gone AS (
 				DELETE FROM outbox WHERE NOT $5 AND number = ANY (ARRAY(TABLE piece)) RETURNING topic

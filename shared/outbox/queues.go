@@ -44,11 +44,12 @@ var newMessages = queue{
 	putBack: `UPDATE outbox SET unsent = true FROM unnest($1::bigint[], $2::text[]) AS back (n) WHERE number = n`,
 }
 
+// The lock on the message makes a Forget wait until the publisher has it, so that it is on the bus when that is swept.
 var resends = queue{
 	waiting: `
 		ready AS (
 			SELECT number, operation FROM outbox_resends r
-			WHERE (SELECT topic <> ALL ($2) FROM outbox WHERE number = r.number)
+			WHERE (SELECT topic <> ALL ($2) FROM outbox WHERE number = r.number FOR KEY SHARE SKIP LOCKED)
 			ORDER BY number LIMIT $1 FOR UPDATE SKIP LOCKED
 		)`,
 	take: `

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"log/slog"
 	"testing"
 	"time"
 
@@ -65,7 +64,7 @@ func TestATimerSurvivesRestartsAndFiresOnceAmongReplicas(t *testing.T) {
 func TestATimerGoesWithItsTransactionAndWithItsForgottenSubject(t *testing.T) {
 	t.Parallel()
 	db := Open(t, URL(t))
-	out := Must(outbox.New(t.Context(), db, nil, outbox.Config{Log: slog.New(slog.DiscardHandler)}))(t)
+	Check(t, outbox.Migrate(t.Context(), db))
 	set := func(id string, then error) error {
 		timer := outbox.Message{Source: "/shop", Type: expired, Version: 1, Data: order{ID: id}, At: time.Now().Add(day)}
 		return postgres.InTx(t.Context(), db, func(tx *sql.Tx) error {
@@ -76,7 +75,7 @@ func TestATimerGoesWithItsTransactionAndWithItsForgottenSubject(t *testing.T) {
 	Check(t, set("kept", nil))
 	Check(t, set("forgotten", nil))
 	Refused(t, set("rolled back", sql.ErrTxDone), "rolled back")
-	Equal(t, "erased", Must(out.Forget(t.Context(), placed, "forgotten", nil))(t), 1)
+	Equal(t, "erased", forget(t, db, "forgotten"), 1)
 	Equal(t, "timers", Must(postgres.Select[string](t.Context(), db, `SELECT subject FROM outbox_timers`))(t),
 		[]string{"kept"})
 }

@@ -24,6 +24,20 @@ type Forgotten struct {
 
 	// Doubtful has the numbers of parked items that nobody can read, and that mention the user. They are kept.
 	Doubtful []int64 `json:"doubtful,omitempty"`
+
+	// Unread counts the messages that stay on the bus, because other groups
+	// have yet to read them and registration has not forgotten the user.
+	Unread int64 `json:"unread,omitzero"`
+
+	// Groups is nil unless the service has published user.forgotten, as registration does.
+	Groups []Group `json:"groups,omitzero"`
+}
+
+// Group is one service's standing with a user.forgotten.
+type Group struct {
+	Name       string `json:"name"`
+	Read       bool   `json:"read"`
+	Subscribed bool   `json:"subscribed"` // false if it reads personal data, and has never looked for that event
 }
 
 // Begin checks the request, and returns the user's id in lower case with the operation.

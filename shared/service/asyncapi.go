@@ -22,10 +22,11 @@ type Message struct {
 // asyncAPI describes what the service reads and publishes. If enabled is empty, all contracts run.
 func (d Definition) asyncAPI(enabled []string) ([]byte, error) {
 	document := asyncapi.New(d.Name, d.Description, d.Schemas)
-	for _, contract := range d.Contracts {
+	for _, contract := range d.contracts() {
 		terms := ledger.TermsOf(contract)
 		names := func(typed string) bool { return strings.EqualFold(strings.TrimSpace(typed), terms.Name) }
-		if err := document.Receive(terms, len(enabled) == 0 || slices.ContainsFunc(enabled, names)); err != nil {
+		runs := terms.AlwaysRuns || len(enabled) == 0 || slices.ContainsFunc(enabled, names)
+		if err := document.Receive(terms, runs); err != nil {
 			return nil, err
 		}
 	}

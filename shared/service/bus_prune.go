@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/retention"
@@ -25,6 +27,9 @@ type busTopic struct {
 
 // prune removes the old messages that every group has read.
 func (t busTopic) prune(ctx context.Context, run *retention.Run) error {
+	if t.name == events.UserForgottenType { // a service that starts later, or is restored, must still read those
+		return nil
+	}
 	old, err := t.bus.Oldest(ctx, t.name, run.Before, math.MaxInt64)
 	if err != nil {
 		return t.explain(ctx, "prune", err)
@@ -37,6 +42,8 @@ func (t busTopic) prune(ctx context.Context, run *retention.Run) error {
 		}
 		part.Kept -= part.Removed
 	}
+	part.Kept += old.Blocked
+	part.Why = cmp.Or(part.Why, "behind a message that is stamped with a newer time")
 	run.Report(part)
 	return nil
 }

@@ -58,11 +58,15 @@ type Definition struct {
 	OpenAPI []byte
 
 	// Forget deletes what the service has stored about a user, and says how many rows that was.
-	// If it knows no such user, it returns sql.ErrNoRows. With it comes the forget command.
+	// If it knows no such user, it returns sql.ErrNoRows. With it come the forget command and the
+	// contract forget@1, which reads user.forgotten. Both also erase the user's timers and
+	// stored answers, and the service's copy of each message that it has read about them.
 	Forget func(ctx context.Context, tx *sql.Tx, user string) (rows int64, err error)
-	// PersonalTopics are the topics whose messages that command erases too.
-	// If it is empty, they are all the topics that the running contracts read.
+	// PersonalTopics are the topics, read or published, whose messages hold more about a user than their id.
+	// A forgotten user's are erased from the outbox and the bus too, so other services lose them as well.
 	PersonalTopics []string
+	// KeptTopics are the exception to Forget: their messages hold only the id, and are still handled afterwards.
+	KeptTopics []string
 
 	// Prepare runs at each start: after the migrations, and before any message or
 	// request is taken. Its error stops the start.
@@ -101,4 +105,4 @@ func (d Definition) Migrate(ctx context.Context, db *sql.DB) error {
 	return postgres.Migrate(ctx, db, d.Name, d.Migrations)
 }
 
-func (d Definition) hasLedger() bool { return len(d.Contracts) > 0 }
+func (d Definition) hasLedger() bool { return len(d.contracts()) > 0 }

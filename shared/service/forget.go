@@ -3,100 +3,111 @@ package service
 import (
 	"context"
 	"database/sql"
+	"errors"
+	"slices"
 
+	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/idempotency"
+	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/operation"
+	"example.com/bonuslab/shared/outbox"
+	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/retention"
 	"example.com/bonuslab/shared/web"
 )
 
-// forgetting is one run of the forget command.
-type forgetting struct {
-	*Service
-	user   string
-	read   []string // the topics that the service reads
-	result retention.Forgotten
+// A service forgets a user when it reads user.forgotten, or when an operator runs its forget command.
+// Either way, one transaction erases them from the database. sweep.go then takes their messages off the bus.
+
+// announcesForgetting is true of the service that owns the users. It sends user.forgotten, and the others read it.
+func (d Definition) announcesForgetting() bool {
+	return slices.ContainsFunc(d.Publishes, func(m Message) bool { return m.Type == events.UserForgottenType })
 }
 
-// forget erases a user's messages from the service and from the bus, and has the definition delete the rest.
+// contracts are the definition's own, and the one that reads user.forgotten.
+func (d Definition) contracts() []ledger.Consumer {
+	if d.Forget == nil || d.announcesForgetting() && len(d.Contracts) == 0 {
+		return d.Contracts
+	}
+	return append(slices.Clone(d.Contracts), ledger.Forgetting{
+		Owner:  "the " + d.Name + " team",
+		Erase:  d.erase,
+		Keep:   d.KeptTopics,
+		OnLate: d.askForSweep,
+	})
+}
+
+// erase deletes all that the database has about a user, outside the ledger. It returns sql.ErrNoRows if that is nothing.
+func (d Definition) erase(ctx context.Context, tx *sql.Tx, user string) (rows int64, _ error) {
+	own, unknown := d.Forget(ctx, tx, user)
+	if unknown != nil && !errors.Is(unknown, sql.ErrNoRows) {
+		return 0, unknown
+	}
+	answers, err := idempotency.Forget(ctx, tx, user)
+	if err != nil {
+		return 0, err
+	}
+	sent, err := outbox.Forget(ctx, tx, user, d.PersonalTopics...)
+	if err != nil {
+		return 0, err
+	}
+	if err := d.askForSweep(ctx, tx, user); err != nil {
+		return 0, err
+	}
+	rows = own + answers + sent
+	if rows == 0 {
+		return 0, unknown
+	}
+	return rows, nil
+}
+
+// forget is the operator's command. Run again, it erases what is left, and says anew who has read the event.
 func (s *Service) forget(ctx context.Context, r retention.Forget, _ web.Progress) (retention.Forgotten, error) {
 	user, op, err := r.Begin()
 	if err != nil {
 		return retention.Forgotten{}, err
 	}
-	f := &forgetting{Service: s, user: user, result: retention.Forgotten{User: user}}
-	if s.Ledger != nil {
-		f.read, err = s.Ledger.Topics(ctx)
-		if err != nil {
-			return retention.Forgotten{}, err
-		}
+	result := retention.Forgotten{User: user}
+	result.Doubtful, result.BusMessages, err = s.settleDoubts(ctx, user, r.Items)
+	if err != nil {
+		return retention.Forgotten{}, err
 	}
-	topics := s.definition.PersonalTopics
-	if len(topics) == 0 {
-		topics = f.read
-	}
-	if err := f.settleDoubts(ctx, topics, r.Items); err != nil {
+	result.Rows, err = s.eraseOnCommand(ctx, user, op)
+	if err != nil {
 		return retention.Forgotten{}, err
 	}
 
-	var ownRows int64
-	eraseOwn := func(tx *sql.Tx) error {
+	done, err := s.sweep(ctx, []string{user})
+	if err != nil {
+		return retention.Forgotten{}, s.explainUnswept(ctx, user, err)
+	}
+	result.BusMessages += done.erased
+	result.Unread = done.unread
+	if !s.definition.announcesForgetting() {
+		return result, nil
+	}
+	s.Outbox.Wake()
+	result.Groups, err = s.awaitReaders(ctx, user)
+	if err != nil {
+		return retention.Forgotten{}, s.explainUnswept(ctx, user, err)
+	}
+	return result, nil
+}
+
+func (s *Service) eraseOnCommand(ctx context.Context, user string, op operation.Operation) (int64, error) {
+	var rows int64
+	erase := func(tx *sql.Tx) (err error) {
 		if err := s.Record(ctx, tx, op); err != nil {
 			return err
 		}
-		rows, err := s.definition.Forget(ctx, tx, user)
-		ownRows = rows
+		rows, err = s.definition.erase(ctx, tx, user)
 		return err
 	}
-	for _, topic := range topics {
-		if err := f.forgetTopic(ctx, topic, eraseOwn); err != nil {
-			return retention.Forgotten{}, err
-		}
-		eraseOwn = nil // it has committed with the first topic
+	if s.Ledger != nil {
+		messages, err := s.Ledger.Forget(ctx, ledger.AnyType, user, erase)
+		return rows + messages, err
 	}
-	f.result.Rows += ownRows
-	return f.result, nil
-}
-
-// forgetTopic first waits a bounded time for the user's messages to be sent, and read by every group.
-func (f *forgetting) forgetTopic(ctx context.Context, topic string, also func(*sql.Tx) error) error {
-	if err := f.Outbox.AwaitSent(ctx, topic, f.user); err != nil {
-		return err
-	}
-	onBus := erasure{
-		busTopic: f.onBus(topic, f.read),
-		user:     f.user,
-		isAbout:  func(payload []byte) bool { return f.isAbout(topic, payload) },
-	}
-	if err := onBus.awaitRead(ctx); err != nil {
-		return err
-	}
-	if err := f.eraseStored(ctx, topic, also); err != nil {
-		return err
-	}
-	erased, err := onBus.erase(ctx)
-	f.result.BusMessages += erased
-	return err
-}
-
-// eraseStored erases the messages in the service's database. also runs in the first of its transactions.
-func (f *forgetting) eraseStored(ctx context.Context, topic string, also func(*sql.Tx) error) error {
-	if f.Ledger != nil {
-		received, err := f.Ledger.Forget(ctx, topic, f.user, also)
-		if err != nil {
-			return err
-		}
-		f.result.Rows += received
-		also = nil
-	}
-	sent, err := f.Outbox.Forget(ctx, topic, f.user, also)
-	f.result.Rows += sent
-	return err
-}
-
-func (f *forgetting) isAbout(topic string, payload []byte) bool {
-	if f.Ledger != nil {
-		return f.Ledger.IsAbout(topic, f.user, payload)
-	}
-	e, _ := events.Parse(payload) // the service's own are sound
-	return events.CanonicalSubject(e.Subject) == f.user
+	err := pgtx.RunPatiently(ctx, s.DB, "", "the user's rows", erase)
+	return rows, problem.IfNoRows(err, "no user "+user)
 }

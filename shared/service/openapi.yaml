@@ -230,7 +230,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /admin/forget:
     post:
-      summary: Remove a person's data; 404 for an unknown user, 409 while a message about them waits.
+      summary: Remove a person's data; 404 for an unknown user. Registration also tells the other services.
       requestBody:
         required: true
         content:
@@ -451,6 +451,18 @@ components:
         rows: {type: integer}
         bus_messages: {type: integer}
         doubtful: {type: array, items: {type: integer}, description: Parked items that nobody can read and that mention the user. They are kept.}
+        unread: {type: integer, description: Messages that stay on the bus because other groups have yet to read them and only this service has forgotten the user.}
+        groups:
+          description: Only from the service that publishes user.forgotten. Each group that reads that event or personal data.
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [name, read, subscribed]
+            properties:
+              name: {type: string}
+              read: {type: boolean}
+              subscribed: {type: boolean, description: False if the group has never looked for the event.}
     Operation:
       type: object
       additionalProperties: false

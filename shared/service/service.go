@@ -9,12 +9,14 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"slices"
 
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/clock"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/operation"
 	"example.com/bonuslab/shared/outbox"
@@ -87,8 +89,13 @@ func (d Definition) check() error {
 	if d.Name == "" {
 		return errors.New("a service's definition needs a Name")
 	}
-	if d.Forget != nil && !d.hasLedger() && len(d.PersonalTopics) == 0 {
-		return errors.New("a service that has Forget and no contracts must name its PersonalTopics")
+	if d.Forget == nil && len(d.PersonalTopics)+len(d.KeptTopics) > 0 {
+		return errors.New("a service that names PersonalTopics or KeptTopics needs a Forget")
+	}
+	for _, topic := range d.PersonalTopics {
+		if topic == events.UserForgottenType || slices.Contains(d.KeptTopics, topic) {
+			return fmt.Errorf("the messages of %s are kept, so it cannot be one of the PersonalTopics", topic)
+		}
 	}
 	return nil
 }
@@ -126,7 +133,7 @@ func (s *Service) open(ctx context.Context) error {
 		return err
 	}
 	s.Ledger, err = ledger.New(ctx, s.DB, ledger.Config{
-		Contracts:   d.Contracts,
+		Contracts:   d.contracts(),
 		Enabled:     start.Enabled,
 		Log:         s.Log,
 		Program:     s.Name,
@@ -149,6 +156,9 @@ func (s *Service) workers(ctx context.Context) []worker {
 		compared := s.compareAtStart(ctx)
 		consume := func(ctx context.Context) error { return s.consume(ctx, compared) }
 		workers = append(workers, consume, s.watchPositions, s.Ledger.Run)
+	}
+	if len(s.definition.PersonalTopics) > 0 {
+		workers = append(workers, s.sweepWhenAsked)
 	}
 	for _, work := range s.definition.Workers {
 		workers = append(workers, func(ctx context.Context) error { return work(ctx, s) })

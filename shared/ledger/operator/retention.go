@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"example.com/bonuslab/shared/cli"
 	"example.com/bonuslab/shared/operation"
@@ -46,7 +47,7 @@ type Forget struct {
 	cli.Remote       `embed:""`
 }
 
-// Run prints how much was erased.
+// Run prints how much was erased, and who else knows.
 func (c Forget) Run(ctx context.Context) error {
 	r, err := cli.RunJob[retention.Forgotten](ctx, c.Remote, "/admin/forget", c.Forget, "steps")
 	if err != nil {
@@ -59,6 +60,36 @@ func (c Forget) Run(ctx context.Context) error {
 			fmt.Printf("Item %d is kept: it mentions the user, but nobody can read it. Look with parked show %[1]d. "+
 				"If it is about them, forget again with --item %[1]d.\n", item)
 		}
-		fmt.Println("Other services forget for themselves: registration first, then bonus. Backups are not reached.")
+		if r.Unread > 0 {
+			fmt.Printf("The bus keeps %s that other services have yet to read.\n", text.Count(r.Unread, "message"))
+		}
+		printGroups(r)
 	})
+}
+
+func printGroups(r retention.Forgotten) {
+	switch {
+	case r.Groups == nil:
+		fmt.Println("This tells no other service. To reach them all, run registration forget.")
+		return
+	case len(r.Groups) == 0:
+		fmt.Println("No other service reads the bus yet. One that starts later will read user.forgotten.")
+		return
+	}
+
+	fmt.Println()
+	cli.Table("group|has read user.forgotten", r.Groups, func(g retention.Group) []string {
+		switch {
+		case g.Read:
+			return []string{g.Name, "yes"}
+		case g.Subscribed:
+			return []string{g.Name, "not yet: it is stopped, or behind"}
+		}
+		return []string{g.Name, "not yet: it has never run with a Forget"}
+	})
+	fmt.Println("\nA service erases when it reads the event, and retries if something is in the way. For its proof, run")
+	fmt.Printf("NAME evidence --user %s.\n", r.User)
+	if slices.ContainsFunc(r.Groups, func(g retention.Group) bool { return !g.Read }) {
+		fmt.Println("Not every service has forgotten yet. Run this command again to see who has by then.")
+	}
 }
