@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/retention"
 	"example.com/bonuslab/shared/servicetest"
 	"example.com/bonuslab/shared/web"
 )
@@ -90,6 +92,31 @@ func TestACodeThatIsNobodyElsesIDEarnsNothing(t *testing.T) {
 	s.spend(self)
 	pgtest.Equal(t, "grants", len(s.referrals.Sent(events.BonusGrantType)), 0)
 	s.isSound(3, 3*49)
+}
+
+func TestOneForgetReachesEveryServiceAndCostsNobodyAReward(t *testing.T) {
+	s := openShop(t)
+	forget := func(user string) {
+		request := retention.Forget{User: user, Request: servicetest.Why}
+		servicetest.Job[retention.Forgotten](s.registration, "/admin/forget", request)
+		s.settle()
+		const rows = `SELECT count(*) FROM users WHERE '%s' IN (user_id, referrer)`
+		pgtest.Equal(t, "rows in referrals", pgtest.Number(t, s.referrals.DB, fmt.Sprintf(rows, user)), 0)
+	}
+	ada := s.register("")
+	bob := s.register(ada)
+	s.spend(bob)
+
+	forget(bob)
+	s.spend(bob) // his account stays
+	pgtest.Equal(t, "Ada, after Bob has spent again", s.balance(ada), 75)
+	s.spend(s.register(ada))
+	pgtest.Equal(t, "Ada, after her second friend", s.balance(ada), 100)
+
+	forget(ada)
+	s.spend(s.register(ada))
+	pgtest.Equal(t, "Ada, once she is forgotten", s.balance(ada), 100)
+	s.isSound(4, 100+48+49+49)
 }
 
 // The friends spend in the reverse order of their registration, and the second pass

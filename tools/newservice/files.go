@@ -42,6 +42,7 @@ func (s service) plan() (changes []change, _ error) {
 		{"service.go", s.Name + "/" + s.Name + ".go"},
 		{"contracts.go", s.Name + "/contracts.go"},
 		{"handler.go", s.Name + "/on_user_registered.go"},
+		{"forget.go", s.Name + "/forget.go"},
 		{"http.go", s.Name + "/http.go"},
 		{"openapi.yaml", s.Name + "/openapi.yaml"},
 		{"test.go", s.Name + "/" + s.Name + "_test.go"},

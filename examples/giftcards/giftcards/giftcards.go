@@ -4,6 +4,7 @@ package giftcards
 import (
 	"embed"
 
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/eventstore"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/service"
@@ -30,4 +31,7 @@ var Service = service.Definition{
 	Schemas:     schemas,
 	Routes:      addRoutes,
 	OpenAPI:     openAPI,
+
+	Forget:         cards.Erase,
+	PersonalTopics: []string{events.UserRegisteredType}, // it holds the referral code
 }

@@ -87,6 +87,21 @@ func TestACardExpiresAfter30Days(t *testing.T) {
 	pgtest.Equal(t, "the balance", servicetest.Get[Card](s, "/cards/"+ada).Balance, 0)
 }
 
+func TestAForgottenUserLosesTheCardAndGetsNoOther(t *testing.T) {
+	s := withCard(t)
+	s.Post("/cards/"+ada+"/redeem", "a", `{"amount":30}`)
+	s.Forget(ada)
+	s.Deliver(events.UserRegisteredType, registration())
+	s.Advance(31 * 24 * time.Hour)
+
+	for _, table := range []string{"card_events", "cards", "outbox_timers"} {
+		pgtest.Equal(t, "rows in "+table, pgtest.Number(t, s.DB, `SELECT count(*) FROM `+table), 0)
+	}
+	pgtest.Equal(t, "timers that have fired", len(s.Sent(dueType)), 0)
+	status, answer := s.Post("/cards/"+ada+"/redeem", "a", `{"amount":30}`)
+	pgtest.Equal(t, answer, status, http.StatusGone)
+}
+
 func TestNoScheduleIssuesTwoCardsOrTwoTimers(t *testing.T) {
 	t.Parallel()
 	registered := events.UserRegistered{UserID: ada}

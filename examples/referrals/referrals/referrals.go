@@ -25,4 +25,7 @@ var Service = service.Definition{
 	Publishes:   []service.Message{{Type: events.BonusGrantType, Version: 2}},
 	Routes:      addRoutes,
 	OpenAPI:     openAPI,
+
+	Forget:         eraseUser,
+	PersonalTopics: []string{events.UserRegisteredType}, // it holds the referral code
 }
