@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"time"
 
+	"example.com/bonuslab/internal/pgtx"
+	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 )
 
@@ -20,6 +22,24 @@ func holdFollowers(ctx context.Context, tx *sql.Tx, c *consumer, d *delivery, nu
 		UPDATE ledger_queue SET due_at = $4 WHERE consumer = $1 AND number = ANY (ARRAY(
 			SELECT number`+aboutSubject+` AND number > $3 AND attempts = 0 ORDER BY due_at))`,
 		c.name, d.about, number, due)
+}
+
+// holdLateFollowers is for those that were queued just as their delivery was postponed, so that
+// neither transaction saw the other. Left untried, they would count as a backlog that never moves.
+func (l *Ledger) holdLateFollowers(ctx context.Context, c *consumer) error {
+	return postgres.Exec(pgtx.With(ctx, pgtx.ByIndex), l.db, `
+		WITH oldest AS (
+			SELECT number FROM ledger_queue WHERE consumer = $1 AND `+isUntried+` ORDER BY number LIMIT $2
+		), late AS MATERIALIZED (
+			SELECT q.number, ahead.due_at FROM ledger_queue q, LATERAL (
+				SELECT due_at FROM ledger_queue
+				WHERE subject = q.subject AND consumer = $1 AND `+holdsUp+` AND number < q.number AND `+isWaiting+`
+				ORDER BY due_at DESC LIMIT 1 FOR SHARE SKIP LOCKED
+			) ahead
+			WHERE consumer = $1 AND q.number = ANY (ARRAY(TABLE oldest)) AND q.`+isUntried+` FOR UPDATE OF q SKIP LOCKED
+		)
+		UPDATE ledger_queue q SET due_at = late.due_at FROM late WHERE consumer = $1 AND q.number = late.number`,
+		c.name, limits.BatchMessages)
 }
 
 // releaseFollowers lets them go on, as far as the next delivery that holds them up. If this one was parked,

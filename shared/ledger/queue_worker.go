@@ -16,6 +16,9 @@ func (l *Ledger) workOffQueue(ctx context.Context, c *consumer) {
 	size := batchSize(limits.BatchMessages)
 	for ctx.Err() == nil {
 		more, err := l.tryUntried(context.WithoutCancel(ctx), c, &size)
+		if err == nil && !more {
+			err = l.holdLateFollowers(context.WithoutCancel(ctx), c)
+		}
 		switch {
 		case err != nil:
 			l.noteQueueTrouble(c, err)

@@ -414,3 +414,26 @@ func TestANegativePauseIsRefused(t *testing.T) {
 	_, err := ledger.New(t.Context(), nil, running(c))
 	Refused(t, err, "negative pause")
 }
+
+func TestADeliveryThatIsQueuedJustAsAnEarlierOneFailsIsNoBacklog(t *testing.T) {
+	var mended atomic.Bool
+	j := failsOn("1", func() error {
+		if mended.Load() {
+			return nil
+		}
+		return errors.New("broken")
+	})
+	config := onStoppedClock(j.contract())
+	s := open(t, config)
+	s.run()
+	s.receiveBatch("1", "a", "2", "a")
+	s.settle()
+
+	Exec(t, s.db, `UPDATE ledger_queue SET due_at = '-infinity' WHERE attempts = 0`) // as that race leaves it
+	Equal(t, "deliveries that wait", len(s.settle()), 2)
+
+	mended.Store(true)
+	config.Clock.Advance(time.Second)
+	s.settle()
+	Equal(t, "handled", s.handled(), "1 2")
+}
