@@ -15,7 +15,7 @@ import (
 func (b *bench) cutover(ctx context.Context) error {
 	return b.withSite(ctx, func(s *site) error {
 		users := 1_000_000 / b.Shrink
-		front, back, _, err := s.populate(ctx, users, "command-dedup")
+		front, back, err := s.populate(ctx, users, "command-dedup")
 		if err != nil {
 			return err
 		}

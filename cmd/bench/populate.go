@@ -12,26 +12,25 @@ import (
 )
 
 // populate registers one user, copies that user's rows under new ids, and lets both services do the rest.
-func (s *site) populate(ctx context.Context, users int, variant string) (front, back *program, user string, err error) {
+func (s *site) populate(ctx context.Context, users int, variant string) (front, back *program, err error) {
 	front, err = s.serve(ctx, "registration", "--variant", variant)
 	if err != nil {
-		return nil, nil, "", err
+		return nil, nil, err
 	}
 	withKey := front.Client
 	withKey.Key = "first"
-	user, err = register(ctx, withKey)
-	if err != nil {
-		return nil, nil, "", err
+	if _, err := register(ctx, withKey); err != nil {
+		return nil, nil, err
 	}
 	if err := s.copyUser(ctx, users); err != nil {
-		return nil, nil, "", err
+		return nil, nil, err
 	}
 
 	back, err = s.serve(ctx, "bonus", "--variant", variant, "--batch")
 	if err != nil {
-		return nil, nil, "", err
+		return nil, nil, err
 	}
-	return front, back, user, settle(ctx, front, back)
+	return front, back, settle(ctx, front, back)
 }
 
 // copyUser copies the rows of registration's only user, until there are that many users.
@@ -47,8 +46,8 @@ func (s *site) copyUser(ctx context.Context, users int) error {
 		), people AS (
 			INSERT INTO users (id, email, registered_at) SELECT new::uuid, new || '@example.com', now() FROM copies
 		), answers AS (
-			INSERT INTO idempotency_keys (key, scope, request, answer)
-			SELECT new, scope, request, replace(answer, old, new) FROM copies, idempotency_keys
+			INSERT INTO idempotency_keys (key, scope, request, subject, answer)
+			SELECT new, scope, request, new, replace(answer, old, new) FROM copies, idempotency_keys
 		)
 		INSERT INTO outbox (topic, subject, traceparent, payload)
 		SELECT topic, new, traceparent, convert_to(

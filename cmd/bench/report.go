@@ -123,6 +123,7 @@ func (r *report) judge() {
 	r.atMost("the result on 200 phones / on one", of(roomResult+wholeRoom)/of(roomResult+onePhone), 2)
 
 	r.atMost("bytes a user after a prune", of(sizeAfter), 1500)
+	r.atMost("forget, 1,000,000 / 10,000", of(forgetAt+large)/of(forgetAt+small), 2)
 	r.atMost("peak memory after forget and prune, MB", of(memoryAfterPrune), 100)
 	r.atMost("peak memory after cutover and announce, MB", of(memoryAfterMove), 100)
 	for _, route := range lookUps {

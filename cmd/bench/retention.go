@@ -10,59 +10,53 @@ import (
 	"example.com/bonuslab/shared/web"
 )
 
-// retention weighs all three databases before and after a prune, and times prune and forget.
+// retention times forget at two sizes. At the larger, it also times a prune, and weighs the databases around that.
 func (b *bench) retention(ctx context.Context) error {
+	err := b.withSite(ctx, func(s *site) error {
+		front, _, err := s.populate(ctx, 10_000/b.Shrink, "event")
+		if err != nil {
+			return err
+		}
+		return s.forget(ctx, front, small)
+	})
+	if err != nil {
+		return err
+	}
+
 	return b.withSite(ctx, func(s *site) error {
 		users := 1_000_000 / b.Shrink
-		front, back, user, err := s.populate(ctx, users, "event")
+		front, back, err := s.populate(ctx, users, "event")
 		if err != nil {
 			return err
 		}
 		if err := s.verify(ctx, users, true); err != nil {
 			return err
 		}
+		if err := s.forget(ctx, front, large); err != nil {
+			return err
+		}
 		if err := s.weigh(ctx, users, sizeBefore); err != nil {
 			return err
 		}
 
-		forget := func(c web.Client) error {
-			request := retention.Forget{User: user, Request: why}
-			_, err := web.RunJob[retention.Forgotten](ctx, c, "/admin/forget", request, nil)
+		if err := s.prune(ctx, "registration", front); err != nil {
 			return err
 		}
-		if err := s.timeOnBoth("forget", front, back, forget); err != nil {
+		if err := s.prune(ctx, "bonus", back); err != nil {
 			return err
 		}
-
-		prune := func(c web.Client) error {
-			request := retention.Prune{OlderThan: retention.Age(time.Millisecond), Request: why}
-			_, err := web.RunJob[retention.Pruned](ctx, c, "/admin/prune", request, nil)
-			return err
-		}
-		if err := s.timeOnBoth("prune", front, back, prune); err != nil {
-			return err
-		}
-
 		b.report.add(memoryAfterPrune, "MB", max(front.peakMegabytes(), back.peakMegabytes()))
 		return s.weigh(ctx, users, sizeAfter)
 	})
 }
 
-// timeOnBoth times a job on registration, and then on bonus.
-func (s *site) timeOnBoth(job string, front, back *program, run func(web.Client) error) error {
-	for _, service := range []struct {
-		name   string
-		client web.Client
-	}{
-		{"registration", front.Client},
-		{"bonus", back.Client},
-	} {
-		began := time.Now()
-		if err := run(service.client); err != nil {
-			return fmt.Errorf("%s: %w", job, err)
-		}
-		s.report.add(service.name+" "+job+" at "+large, "s", time.Since(began).Seconds())
+func (s *site) prune(ctx context.Context, name string, service *program) error {
+	began := time.Now()
+	request := retention.Prune{OlderThan: retention.Age(time.Millisecond), Request: why}
+	if _, err := web.RunJob[retention.Pruned](ctx, service.Client, "/admin/prune", request, nil); err != nil {
+		return fmt.Errorf("%s prune: %w", name, err)
 	}
+	s.report.add(name+" prune at "+large, "s", time.Since(began).Seconds())
 	return nil
 }
 
