@@ -1,6 +1,8 @@
 package bonus_test
 
 import (
+	"database/sql"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -144,8 +146,43 @@ func TestTheCommandAloneTakesNothingFromAGroupThatHasYetToRead(t *testing.T) {
 	s.Deliver(topic, referred("1", ada, "SUMMER"), referred("2", ada, "SUMMER"))
 	Exec(t, s.BusDB(), `INSERT INTO bus_offsets (topic, consumer_group, acked) VALUES ('`+topic+`', 'slow', 1)`)
 
-	Equal(t, "by the command", Must(forget(t, s, ada))(t), retention.Forgotten{User: ada, Rows: 3, BusMessages: 1, Unread: 1})
+	forgotten := Must(forget(t, s, ada))(t)
+	Equal(t, "by the command", forgotten, retention.Forgotten{User: ada, Rows: 3, BusMessages: 1, Unread: 1})
 	Equal(t, "her code", s.Mentions("SUMMER"), []string{"bus_messages"})
 	s.Forget(ada)
 	Equal(t, "after the event", s.Mentions("SUMMER"), nil)
+}
+
+func TestForgetReadsFewRowsAmongManyUsers(t *testing.T) {
+	const users = 3000
+	options := bonus.Options{Batch: true}
+	s := start(t, options)
+	ada := events.NewID()
+	all := []string{referred("ada", ada, "SUMMER")}
+	for len(all) < users {
+		user := events.UserRegistered{UserID: events.NewID()}
+		e := Must(events.New(events.RegistrationSource, topic, 2, user))(t)
+		all = append(all, string(Must(e.Marshal())(t)))
+	}
+	s.Deliver(topic, all...)
+
+	busDB := s.BusDB()
+	rowsRead := func() (sum int64) { // a session reports its counts at the latest when it ends
+		s.Stop()
+		for _, db := range []*sql.DB{s.DB, busDB} {
+			db.SetMaxIdleConns(0)
+			Exec(t, db, `ANALYZE`)
+			Exec(t, db, `SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
+				WHERE datname = current_database() AND pid <> pg_backend_pid()`)
+			sum += Number(t, db, `
+				SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0))
+				FROM pg_stat_user_tables JOIN pg_class ON oid = relid WHERE reltuples > 1000`)
+		}
+		return sum
+	}
+	before := rowsRead()
+	s.Start(with(options)).Forget(ada)
+	read := rowsRead() - before
+	Equal(t, fmt.Sprint(read, " rows read are far fewer than the users"), read > 0 && read < users/10, true)
+	Equal(t, "her code", s.Mentions("SUMMER"), nil)
 }

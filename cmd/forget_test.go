@@ -120,7 +120,7 @@ func (w *world) register(key string, p person) string { return Must(w.tryToRegis
 var ownError = regexp.MustCompile(`.*stumbled over.*`)
 
 // found is what can be found of some people, as text or in hex.
-func (w *world) found(people ...person) []string {
+func (w *world) found(people ...person) (texts []string) {
 	everything := w.wholeBus()
 	for _, service := range []string{"registration", "bonus", "reminders"} {
 		everything += w.everythingIn(w.urls[service])
@@ -129,10 +129,13 @@ func (w *world) found(people ...person) []string {
 		everything += ownError.ReplaceAllString(log(), "")
 	}
 	everything = strings.ToLower(everything)
-	return slices.DeleteFunc(slices.Concat(people...), func(text string) bool {
+	for _, text := range slices.Concat(people...) {
 		inHex := hex.EncodeToString([]byte(text))
-		return !strings.Contains(everything, strings.ToLower(text)) && !strings.Contains(everything, inHex)
-	})
+		if strings.Contains(everything, strings.ToLower(text)) || strings.Contains(everything, inHex) {
+			texts = append(texts, text)
+		}
+	}
+	return texts
 }
 
 func (w *world) settleAll() {
@@ -155,7 +158,7 @@ func forget(w *world) {
 	third := w.start("reminders")
 	first := w.register("first", ada)
 	second := w.register("second", eve)
-	w.register("third", bob)
+	kept := w.register("third", bob)
 	w.run(0, "registration resend --all --reason why")
 	w.settleAll()
 	Equal(w, "found before", w.found(ada, eve, bob), slices.Concat(ada, eve, bob))
@@ -179,7 +182,7 @@ func forget(w *world) {
 	Equal(w, "found once it runs", w.found(ada, eve, bob), bob)
 
 	nothingComesBack(w, first)
-	pruneAfterForget(w, first)
+	pruneAfterForget(w, first, kept)
 }
 
 func (w *world) awaitOnBus(text string) {
@@ -208,7 +211,7 @@ func nothingComesBack(w *world, user string) {
 	w.says(0, "bonus status --json", `"parked": 0`)
 }
 
-func pruneAfterForget(w *world, user string) {
+func pruneAfterForget(w *world, forgotten, kept string) {
 	for _, service := range []string{"registration", "bonus"} {
 		w.says(1, service+" forget --reason why --user 00000000-0000-4000-8000-000000000000", "no user")
 		w.says(2, service+" prune --reason why --older-than 0s", "above zero")
@@ -216,7 +219,8 @@ func pruneAfterForget(w *world, user string) {
 		w.says(0, service+" prune --reason why --older-than 1ms", "bus, user.registered", "stored answers")
 		w.says(0, service+" operations", "forget", "prune")
 	}
-	w.says(0, "bonus evidence --user "+user, "prune has removed", "forget@1")
+	w.says(0, "bonus evidence --user "+kept, "prune has removed")
+	w.says(0, "bonus evidence --user "+forgotten, "forget@1")
 	w.says(0, "bonus rewind --reason why", "the bus has pruned")
 	w.run(0, "bonus rewind --reason why --without-pruned")
 	w.says(0, "bonus operations --json", "without what was pruned")

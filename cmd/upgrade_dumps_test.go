@@ -53,7 +53,11 @@ func loadRelease(s *shell, folder string) *upgrade {
 		u.databases[name] = Open(s, address)
 		Exec(s, u.databases[name], string(read(name+".sql"))+"RESET ALL") // a dump empties the search path
 		u.rememberRows(name)
+		for _, table := range u.column(name, `SELECT relname FROM pg_stat_user_tables`) {
+			Exec(s, u.databases[name], `ANALYZE `+table)
+		}
 	}
+	Contains(s, strings.Join(u.sampledColumns(), " "), "users.email", "ledger_inbox.payload", "bus_messages.payload")
 	balances := u.column("bonus", `SELECT json_object_agg(user_id, balance) FROM balances`)
 	Check(s, json.Unmarshal([]byte(balances[0]), &u.balances))
 	return u
@@ -159,6 +163,27 @@ func (u *upgrade) schemaEqualsFresh() {
 		Equal(u, "only in a fresh database of "+name, without(want, got), nil)
 		Equal(u, "only in the upgraded database of "+name, without(got, want), nil)
 	}
+}
+
+// everyTableHasAKey matters under logical replication, which refuses to delete from a table without one.
+func (u *upgrade) everyTableHasAKey() {
+	for name := range u.databases {
+		Equal(u, "tables of "+name+" without a primary key", u.column(name, `
+			SELECT relname FROM pg_stat_user_tables
+			WHERE NOT EXISTS (SELECT FROM pg_index WHERE indrelid = relid AND indisprimary)`), nil)
+	}
+}
+
+// sampledColumns are those that may hold personal data, and of which pg_stats has samples.
+func (u *upgrade) sampledColumns() (columns []string) {
+	for name := range u.databases {
+		columns = append(columns, u.column(name, `
+			SELECT tablename || '.' || attname FROM pg_stats WHERE schemaname = 'public' AND (
+				tablename = 'users_mailbox'
+				OR tablename = 'users' AND attname IN ('email', 'mailbox', 'name')
+				OR attname IN ('referral_code', 'payload', 'answer', 'request'))`)...)
+	}
+	return columns
 }
 
 func without(all, some []string) (rest []string) {

@@ -45,6 +45,8 @@ func (u *upgrade) start(bonusFlag string) {
 func (u *upgrade) findAllIntact() {
 	u.nothingIsPending()
 	u.schemaEqualsFresh()
+	u.everyTableHasAKey()
+	Equal(u, "personal columns in pg_stats", u.sampledColumns(), nil)
 	u.unfinishedWorkIsDone()
 	u.rowsAreKept(changedByWork)
 	u.operatorSeesThePast()
@@ -52,6 +54,7 @@ func (u *upgrade) findAllIntact() {
 	u.answersAreRepeated()
 	u.addressesAreTaken()
 	u.historyIsAppendOnly()
+	u.forgottenUserIsAnnounced()
 	u.forgottenUserComesAgain()
 	u.messagesComeAgain()
 	u.everythingComesAgain()
@@ -125,6 +128,17 @@ func (u *upgrade) historyIsAppendOnly() {
 			Refused(u, err, table+" is append-only")
 		}
 	}
+}
+
+// forgottenUserIsAnnounced checks that services hear of a user whom the release has forgotten, and of nobody else.
+func (u *upgrade) forgottenUserIsAnnounced() {
+	var want []string
+	if user, found := u.Users["forgotten"]; found {
+		want = []string{user}
+		u.says(0, "bonus evidence --user "+user, "forget@1")
+	}
+	Equal(u, "announced as forgotten", u.column("bus", `
+		SELECT convert_from(payload, 'UTF8')::json ->> 'subject' FROM bus_messages WHERE topic = 'user.forgotten'`), want)
 }
 
 // forgottenUserComesAgain sends the erased event as it was, and with a new id and the user's id in capitals.

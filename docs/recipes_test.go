@@ -179,7 +179,12 @@ func eraseUser(ctx context.Context, tx *sql.Tx, user string) (rows int64, err er
 }
 
 func farewell(contracts ...ledger.Consumer) service.Definition {
-	return service.Definition{Name: "farewell", Contracts: contracts, Forget: eraseUser, PersonalTopics: []string{UserLeftType}}
+	return service.Definition{
+		Name:           "farewell",
+		Contracts:      contracts,
+		Forget:         eraseUser,
+		PersonalTopics: []string{UserLeftType},
+	}
 }
 
 func withTables(t *testing.T) *servicetest.Service {

@@ -57,7 +57,9 @@ func announceForgotten(ctx context.Context, tx *sql.Tx, id string) error {
 // Releases up to 682f410 noted a forgotten id in outbox_forgotten, and told nobody.
 
 // isAnnounced is SQL about the row f, which has a subject.
-const isAnnounced = `(SELECT true FROM outbox WHERE subject = f.subject AND topic = 'user.forgotten' LIMIT 1) IS NOT NULL`
+const isAnnounced = `(
+	SELECT true FROM outbox WHERE subject = f.subject AND topic = 'user.forgotten' LIMIT 1
+) IS NOT NULL`
 
 // forgetAgain is for an id that is no user's. It returns sql.ErrNoRows unless that user has been forgotten.
 func forgetAgain(ctx context.Context, tx *sql.Tx, id string) error {

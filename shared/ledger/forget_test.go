@@ -166,7 +166,8 @@ func TestWhatAHandlerWritesDuringAForgetDoesNotStay(t *testing.T) {
 			s.settle()
 
 			Equal(t, "shipments", s.column(`SELECT id FROM shipments`), users[1:])
-			const hers = `SELECT count(*) FROM ledger_inbox WHERE type = 'order.placed' AND position('` + ada + `' IN payload) > 0`
+			const hers = `SELECT count(*) FROM ledger_inbox
+				WHERE type = 'order.placed' AND position('` + ada + `' IN payload) > 0`
 			Equal(t, "her messages", Number(t, s.db, hers), 0)
 		})
 	}

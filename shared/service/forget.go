@@ -38,7 +38,8 @@ func (d Definition) contracts() []ledger.Consumer {
 	})
 }
 
-// erase deletes all that the database has about a user, outside the ledger. It returns sql.ErrNoRows if that is nothing.
+// erase deletes all that the database has about a user, outside the ledger.
+// It returns sql.ErrNoRows if that is nothing.
 func (d Definition) erase(ctx context.Context, tx *sql.Tx, user string) (rows int64, _ error) {
 	own, unknown := d.Forget(ctx, tx, user)
 	if unknown != nil && !errors.Is(unknown, sql.ErrNoRows) {

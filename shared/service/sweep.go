@@ -137,5 +137,6 @@ func (s *Service) explainUnswept(ctx context.Context, user string, err error) er
 		return err
 	}
 	return problem.Conflict(fmt.Sprintf("%s is erased from the database of %s, but the bus has failed: %s. "+
-		"The service keeps trying; run this again to see whether it has succeeded", user, s.Name, text.Short(err.Error(), 300)))
+		"The service keeps trying; run this again to see whether it has succeeded",
+		user, s.Name, text.Short(err.Error(), 300)))
 }
