@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"example.com/bonuslab/shared/postgres"
@@ -11,36 +10,70 @@ import (
 	"example.com/bonuslab/shared/web"
 )
 
-const forgetAt = "forget one user, until bonus has too, at "
+const (
+	forgetAt      = "forget, until bonus has too, at "
+	usersToForget = 100
+)
 
-// forget times registration's command for some users. It returns when bonus has read user.forgotten.
-func (s *site) forget(ctx context.Context, front *program, size string) error {
-	db, err := s.open(ctx, "registration")
-	if err != nil {
-		return err
-	}
-	users, err := postgres.Select[string](ctx, db, `SELECT id FROM users ORDER BY random() LIMIT 40`)
-	if err != nil {
-		return err
-	}
-	if err := s.quiesce(ctx); err != nil {
-		return err
-	}
+// forgetting is a registration service, some of its users, and how long it took to forget each.
+type forgetting struct {
+	front *program
+	users []string
+	times []float64
+}
 
-	var times []float64
-	for _, user := range users {
-		began := time.Now()
-		request := retention.Forget{User: user, Request: why}
-		done, err := web.RunJob[retention.Forgotten](ctx, front.Client, "/admin/forget", request, nil)
+// forget lets a small site take turns with this large one, so that a slow moment hits both.
+func (s *site) forget(ctx context.Context, front *program) error {
+	return s.withSite(ctx, func(other *site) error {
+		otherFront, _, err := other.populate(ctx, 10_000/s.Shrink, "event")
 		if err != nil {
 			return err
 		}
-		times = append(times, milliseconds(began))
-		if len(done.Groups) != 1 || !done.Groups[0].Read {
-			return fmt.Errorf("bonus has not read that %s is forgotten: %+v", user, done.Groups)
+		amongFew, err := other.chooseUsers(ctx, otherFront)
+		if err != nil {
+			return err
 		}
+		amongMany, err := s.chooseUsers(ctx, front)
+		if err != nil {
+			return err
+		}
+
+		for i := range min(len(amongFew.users), len(amongMany.users)) {
+			for _, f := range []*forgetting{amongFew, amongMany} {
+				if err := f.forget(ctx, f.users[i]); err != nil {
+					return err
+				}
+			}
+		}
+		s.report.add(forgetAt+small, "ms", quantile(amongFew.times, 0.5))
+		s.report.add(forgetAt+large, "ms", quantile(amongMany.times, 0.5))
+		return nil
+	})
+}
+
+func (s *site) chooseUsers(ctx context.Context, front *program) (*forgetting, error) {
+	db, err := s.open(ctx, "registration")
+	if err != nil {
+		return nil, err
 	}
-	s.report.add(forgetAt+size, "ms", quantile(times, 0.5))
-	s.report.add(forgetAt+size+", the slowest", "ms", slices.Max(times))
+	users, err := postgres.Select[string](ctx, db, `SELECT id FROM users ORDER BY random() LIMIT $1`, usersToForget)
+	if err != nil {
+		return nil, err
+	}
+	return &forgetting{front: front, users: users}, s.quiesce(ctx)
+}
+
+// forget times registration's command, which returns when bonus has read user.forgotten.
+func (f *forgetting) forget(ctx context.Context, user string) error {
+	began := time.Now()
+	request := retention.Forget{User: user, Request: why}
+	done, err := web.RunJob[retention.Forgotten](ctx, f.front.Client, "/admin/forget", request, nil)
+	if err != nil {
+		return err
+	}
+	f.times = append(f.times, milliseconds(began))
+	if len(done.Groups) != 1 || !done.Groups[0].Read {
+		return fmt.Errorf("bonus has not read that %s is forgotten: %+v", user, done.Groups)
+	}
 	return nil
 }

@@ -10,19 +10,8 @@ import (
 	"example.com/bonuslab/shared/web"
 )
 
-// retention times forget at two sizes. At the larger, it also times a prune, and weighs the databases around that.
+// retention times forget and prune, and weighs all three databases before and after the prune.
 func (b *bench) retention(ctx context.Context) error {
-	err := b.withSite(ctx, func(s *site) error {
-		front, _, err := s.populate(ctx, 10_000/b.Shrink, "event")
-		if err != nil {
-			return err
-		}
-		return s.forget(ctx, front, small)
-	})
-	if err != nil {
-		return err
-	}
-
 	return b.withSite(ctx, func(s *site) error {
 		users := 1_000_000 / b.Shrink
 		front, back, err := s.populate(ctx, users, "event")
@@ -32,7 +21,7 @@ func (b *bench) retention(ctx context.Context) error {
 		if err := s.verify(ctx, users, true); err != nil {
 			return err
 		}
-		if err := s.forget(ctx, front, large); err != nil {
+		if err := s.forget(ctx, front); err != nil {
 			return err
 		}
 		if err := s.weigh(ctx, users, sizeBefore); err != nil {
