@@ -56,6 +56,10 @@ func (s *site) chooseUsers(ctx context.Context, front *program) (*forgetting, er
 	if err != nil {
 		return nil, err
 	}
+	// As autovacuum soon would. Until then, the forwarder steps over all that it has just sent.
+	if err := postgres.Exec(ctx, db, `VACUUM outbox`); err != nil {
+		return nil, err
+	}
 	users, err := postgres.Select[string](ctx, db, `SELECT id FROM users ORDER BY random() LIMIT $1`, usersToForget)
 	if err != nil {
 		return nil, err
