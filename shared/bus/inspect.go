@@ -15,6 +15,9 @@ type Inspector interface {
 	// System is the broker's name in a trace.
 	System() string
 
+	// Groups names every group that reads any topic, in order.
+	Groups(ctx context.Context) ([]string, error)
+
 	// Acked says, for each group that reads a topic, up to which position it has acked everything.
 	Acked(ctx context.Context, topic string) (map[string]int64, error)
 
@@ -34,6 +37,13 @@ type Inspector interface {
 type Hole struct{ First, Last int64 }
 
 func (*postgresBus) System() string { return "postgresql" }
+
+func (b *postgresBus) Groups(ctx context.Context) ([]string, error) {
+	if err := b.migrate(ctx); err != nil {
+		return nil, err
+	}
+	return postgres.Select[string](ctx, b.db, `SELECT DISTINCT consumer_group FROM bus_offsets ORDER BY 1`)
+}
 
 func (b *postgresBus) Backlog(ctx context.Context, group, topic string) (int64, error) {
 	progress, err := b.Progress(ctx, group, topic)

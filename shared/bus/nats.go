@@ -145,7 +145,7 @@ func (b *natsBus) Progress(ctx context.Context, group, topic string) (Progress, 
 		Read:    int64(info.Delivered.Stream),
 		Backlog: int64(info.NumPending) + int64(info.NumAckPending),
 	}
-	p.Acked, err = b.lastAcked(ctx, topic, stream, consumer)
+	p.Acked, err = b.lastAcked(ctx, topic, stream, info)
 	if err != nil {
 		return p, err
 	}

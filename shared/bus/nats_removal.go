@@ -11,48 +11,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Acked counts only durable consumers: others are somebody's passing look at the stream.
-func (b *natsBus) Acked(ctx context.Context, topic string) (map[string]int64, error) {
-	stream, err := b.stream(ctx, topic)
-	if err != nil {
-		return nil, err
-	}
-
-	acked := map[string]int64{}
-	consumers := stream.ListConsumers(ctx)
-	for c := range consumers.Info() {
-		if c.Config.Durable != "" {
-			acked[c.Name] = int64(c.AckFloor.Stream)
-		}
-	}
-	return acked, consumers.Err()
-}
-
-// lastAcked is a group's ack floor, without the removed messages that the server
-// has moved it past. The group never got those, and their acks would look like a gap.
-func (b *natsBus) lastAcked(
-	ctx context.Context, topic string, stream jetstream.Stream, group jetstream.Consumer,
-) (int64, error) {
-	floor := group.CachedInfo().AckFloor
-	if floor.Consumer == 0 {
-		return 0, nil
-	}
-	acked := int64(floor.Stream)
-	state := stream.CachedInfo().State
-	if state.NumDeleted == 0 && floor.Stream >= state.FirstSeq {
-		return acked, nil
-	}
-
-	onPurpose, err := b.removed(ctx, topic, state)
-	if err != nil {
-		return acked, err
-	}
-	for slices.Contains(onPurpose.Erased, acked) {
-		acked--
-	}
-	return acked, nil
-}
-
 // Oldest bisects the stream, whose times only rise.
 func (b *natsBus) Oldest(ctx context.Context, topic string, before time.Time, until int64) (Span, error) {
 	stream, err := b.stream(ctx, topic)

@@ -67,7 +67,7 @@ func (s *natsSubscription) join(ctx context.Context) error {
 		return err
 	}
 	s.consumer = consumer
-	s.acked, err = s.bus.lastAcked(ctx, s.topic, stream, consumer)
+	s.acked, err = s.bus.lastAcked(ctx, s.topic, stream, consumer.CachedInfo())
 	return err
 }
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ThreeDotsLabs/watermill/message"
+
 	"example.com/bonuslab/shared/bus"
 	. "example.com/bonuslab/shared/pgtest"
 )
@@ -50,25 +52,49 @@ func TestOldestCountsWhatIsThereFromBeforeATime(t *testing.T) {
 	})
 }
 
+// readOne has a group read and ack a first message. It goes on reading until stop.
+func (f fixture) readOne() (in <-chan *message.Message, stop func()) {
+	reading, cancel := context.WithCancel(f.Context())
+	in = Must(f.Subscribe(reading, "group", topic))(f)
+	f.publish("a")
+	f.take(in, 1)
+	f.awaitAcks("group")
+	return in, func() {
+		cancel()
+		for range in {
+		}
+	}
+}
+
 func TestAMessageThatIsErasedUnreadIsNeitherAHoleNorAnAck(t *testing.T) {
 	onBoth(t, 0, func(f fixture) {
 		ctx := f.Context()
-		reading, stop := context.WithCancel(ctx)
-		in := Must(f.Subscribe(reading, "group", topic))(f)
-		f.publish("a")
-		f.take(in, 1)
-		f.awaitAcks("group")
+		_, stop := f.readOne()
 		stop()
-		for range in {
-		}
 
 		f.publish("b", "c")
 		Check(f, f.Erase(ctx, topic, []int64{2, 3}))
+		Equal(f, "groups", Must(f.Groups(ctx))(f), []string{"group"})
 		progress := Must(f.Progress(ctx, "group", topic))(f)
 		Equal(f, "acked, backlog", []int64{progress.Acked, progress.Backlog}, []int64{1, 0})
 		f.publish("d")
 		Equal(f, "the group reads", f.take(f.subscribe("group"), 1), []string{"d"})
 		Equal(f, "holes", len(Must(f.Holes(ctx, topic, 1, 4))(f)), 0)
+	})
+}
+
+// JetStream counts the erasure as an ack. A prune that believed it would leave what looks like a restore.
+func TestAMessageThatIsErasedWhileAGroupHoldsItIsNoAck(t *testing.T) {
+	onBoth(t, 0, func(f fixture) {
+		ctx := f.Context()
+		in, stop := f.readOne()
+		f.publish("b")
+		<-in
+		stop()
+
+		Check(f, f.Erase(ctx, topic, []int64{2}))
+		Eventually(f, "nothing waits", func() bool { return Must(f.Backlog(ctx, "group", topic))(f) == 0 })
+		Equal(f, "acked", Must(f.Acked(ctx, topic))(f), map[string]int64{"group": 1})
 	})
 }
 
