@@ -171,14 +171,15 @@ func pauseAskedBy(failure error) time.Duration {
 	return min(later.pause, limits.LongestCallPause)
 }
 
+// noteCall does not quote the receiver, whose words may be about a person: no forget would find them in the status.
 func (c *consumer) noteCall(failure error) {
 	trouble := ""
 	if c.breaker.note(failure) {
-		trouble = "calls are slowed, since the receiver keeps failing: " + text.Short(failure.Error(), 200)
+		trouble = "calls are slowed, since the receiver keeps failing; the log has its errors"
 	}
 	if pause := pauseAskedBy(failure); pause > 0 {
 		c.breaker.restFor(pause)
-		trouble = "calls are paused: " + text.Short(failure.Error(), 200)
+		trouble = "calls are paused, since the receiver has asked for that"
 	}
 	c.health.update(func(h *health) { h.callTrouble = trouble })
 }

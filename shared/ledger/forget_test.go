@@ -4,7 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -56,7 +58,9 @@ func TestTheEventDropsARetryAndAnOwedCallAndLeavesEvidence(t *testing.T) {
 	}}
 	busy := contract("mail@1", placed, ledger.External(ledger.Receiver[order]{
 		Timeout: time.Minute,
-		Call:    func(context.Context, ledger.Message[order], string) error { return ledger.Later(time.Hour, "busy") },
+		Call: func(context.Context, ledger.Message[order], string) error {
+			return ledger.Later(time.Hour, "ada@example.com is busy")
+		},
 	}))
 	config := onStoppedClock(failing.contract(), busy, shipping, forgetting)
 	config.Enabled = []string{"journal@1", "mail@1", "shipping@1"}
@@ -64,6 +68,12 @@ func TestTheEventDropsARetryAndAnOwedCallAndLeavesEvidence(t *testing.T) {
 	s.run()
 	s.receive(about(ada, placed))
 	Equal(t, "retries before", len(s.settle()), 1)
+	var status string
+	Eventually(t, "the status shows the pause", func() bool {
+		status = fmt.Sprint(Must(s.Overview(t.Context(), nil))(t).Contracts)
+		return strings.Contains(status, "calls are paused")
+	})
+	Equal(t, "it quotes the receiver", strings.Contains(status, "ada@"), false)
 
 	s.receive(forgotten(ada))
 

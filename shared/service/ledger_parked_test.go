@@ -71,7 +71,7 @@ func TestAFailingReceiverParksOnlyAFewCallsWhichAreResolvedAtOnce(t *testing.T) 
 	receiver := ledger.Receiver[order]{Timeout: 10 * time.Second, Call: call}
 	s := servicetest.New(t).Start(shop(contract("mail@1", 1, ledger.External(receiver))))
 	s.Deliver(updated, orders(300)...)
-	Eventually(t, "calls are slowed", func() bool { return strings.Contains(statusOf(s, "mail@1").Trouble, "503") })
+	Eventually(t, "calls are slowed", func() bool { return strings.Contains(statusOf(s, "mail@1").Trouble, "slowed") })
 	Equal(t, "only a few are parked", overview(s).Parked < 20, true)
 
 	mended.Store(true)
