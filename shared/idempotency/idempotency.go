@@ -50,20 +50,12 @@ type answer[Out any] struct {
 	subject string // has a column of its own
 }
 
-// Once runs work in a transaction that also stores its answer under the key, and a repeat gets that answer.
+// OnceAbout runs work in a transaction that also stores its answer under the key, and a repeat gets that answer.
 // A refusal, such as problem.Conflict, is an answer too: what work has written is undone, and the refusal is stored.
 // Any other error stores nothing, and neither does problem.Invalid, so the key can be used again.
 // With an empty key, work simply runs.
-func Once[In, Out any](
-	ctx context.Context, db *sql.DB, key Key, request In, work func(*sql.Tx) (Out, error),
-) (Out, error) {
-	return OnceAbout(ctx, db, key, request, func(tx *sql.Tx) (Out, string, error) {
-		result, err := work(tx)
-		return result, "", err
-	})
-}
-
-// OnceAbout is Once for work that also says whom the request is about, even beside a refusal.
+//
+// work also says whom the request is about, if anyone, even beside a refusal.
 // When that subject is forgotten, so is the answer.
 func OnceAbout[In, Out any](
 	ctx context.Context, db *sql.DB, key Key, request In, work func(*sql.Tx) (_ Out, subject string, _ error),
