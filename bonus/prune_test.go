@@ -1,6 +1,8 @@
 package bonus_test
 
 import (
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -90,10 +92,9 @@ func TestAfterAPruneEveryGuardStillHolds(t *testing.T) {
 }
 
 func TestPruneKeepsWhatIsParkedQueuedOwedOrUnread(t *testing.T) {
-	r := newReceiver(t)
+	r := newReceiver(t, slices.Repeat([]int{http.StatusServiceUnavailable}, 1000)...)
 	owed, parked, queued := events.NewID(), events.NewID(), events.NewID()
-	r.Close()
-	s := start(t, bonus.Options{Consumers: []string{welcome, notice}, NoticeURL: r.URL})
+	s := start(t, bonus.Options{Consumers: []string{welcome, notice}, NoticeURL: r.URL, NoticeIdempotent: true})
 	s.Deliver(topic, registered("owed", owed), version3("parked", parked))
 	Equal(t, "owed and parked", prune(s, everything)[keptMessages].Kept, 2)
 
@@ -106,7 +107,8 @@ func TestPruneKeepsWhatIsParkedQueuedOwedOrUnread(t *testing.T) {
 	Equal(t, "unread", parts[onTheBus], retention.Part{What: onTheBus, Kept: 1, Why: "not yet read by the group slow"})
 
 	r = newReceiver(t)
-	s.Start(with(bonus.Options{Consumers: []string{"welcome-bonus@2", welcome, notice}, NoticeURL: r.URL}))
+	all := []string{"welcome-bonus@2", welcome, notice}
+	s.Start(with(bonus.Options{Consumers: all, NoticeURL: r.URL, NoticeIdempotent: true}))
 	Eventually(t, "both notices are sent", func() bool { return len(r.calls()) == 2 })
 	s.Replay(ledger.Replay{Consumer: "welcome-bonus@2", All: true})
 	Equal(t, "the parked user", balance(s, parked), 50)
