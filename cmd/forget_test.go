@@ -140,10 +140,11 @@ func (w *world) found(people ...person) (texts []string) {
 
 func (w *world) settleAll() {
 	w.settle()
-	Eventually(w, "reminders has handled and sent all", func() bool {
+	Eventually(w, "reminders has handled all, and it and bonus have sent and swept", func() bool {
 		status, _ := w.run(0, "reminders status --json")
 		unsent, _ := w.run(0, "reminders outbox --json")
-		return strings.Contains(status, "{\n  \"backlog\": 0") && strings.Contains(unsent, `"unsent": 0`)
+		ofBonus, _ := w.run(0, "bonus outbox --json")
+		return strings.Contains(status, "{\n  \"backlog\": 0") && strings.Count(unsent+ofBonus, `"unsent": 0`) == 2
 	})
 }
 
@@ -202,7 +203,7 @@ func nothingComesBack(w *world, user string) {
 	late := Must(events.New(events.RegistrationSource, events.UserRegisteredType, 2,
 		events.UserRegistered{UserID: user, ReferralCode: &ada[2]}))(w)
 	w.publish(w.urls["bus"], Must(late.Marshal())(w))
-	w.says(0, "registration resend --all --reason why", "2 messages", "forget has erased")
+	w.says(0, "registration resend --all --reason why", "3 messages", "forget has erased")
 	w.says(0, "bonus replay --consumer members@2 --all --reason why", "forget has erased")
 	w.run(0, "bonus rewind --reason why")
 	w.settleAll()
@@ -272,7 +273,7 @@ func forgetWhereTheStreamRefuses(s *shell) {
 	w.says(1, "registration forget --reason asked --user "+user,
 		"is erased from the database of registration", "user.registered", "not permitted")
 	Equal(w, "found", w.found(ada), []string{ada[2]})
-	Equal(w, "sweeps that are owed", w.count("registration", "outbox_sweeps"), 1)
+	w.says(0, "registration status", "1 sweep of the bus")
 
 	Check(w, js.DeleteStream(w.Context(), "user_registered"))
 	Eventually(w, "the sweep succeeds by itself", func() bool { return w.count("registration", "outbox_sweeps") == 0 })

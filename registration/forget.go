@@ -54,25 +54,25 @@ func announceForgotten(ctx context.Context, tx *sql.Tx, id string) error {
 	return outbox.Add(ctx, tx, e)
 }
 
-// Releases up to 682f410 noted a forgotten id in outbox_forgotten, and told nobody.
-
 // isAnnounced is SQL about the row f, which has a subject.
 const isAnnounced = `(
 	SELECT true FROM outbox WHERE subject = f.subject AND topic = 'user.forgotten' LIMIT 1
 ) IS NOT NULL`
 
 // forgetAgain is for an id that is no user's. It returns sql.ErrNoRows unless that user has been forgotten.
+// It repeats the event, for a service that has given up on it or lost it. The others have a receipt.
 func forgetAgain(ctx context.Context, tx *sql.Tx, id string) error {
-	announced, err := postgres.One[bool](ctx, tx, `
-		SELECT `+isAnnounced+` FROM (SELECT $1::text AS subject) f
+	_, err := postgres.One[string](ctx, tx, `
+		SELECT subject FROM (SELECT $1::text AS subject) f
 		WHERE `+isAnnounced+` OR EXISTS (SELECT FROM outbox_forgotten WHERE subject = $1)`, id)
-	if err != nil || announced {
+	if err != nil {
 		return err
 	}
 	return announceForgotten(ctx, tx, id)
 }
 
 // announceEarlierForgets sends a user.forgotten for each forgotten id that has none. It runs at each start.
+// Releases up to 682f410 noted such an id in outbox_forgotten, and told nobody.
 func announceEarlierForgets(ctx context.Context, db *sql.DB) error {
 	for more := true; more; {
 		err := postgres.InTx(ctx, db, func(tx *sql.Tx) error {

@@ -77,8 +77,9 @@ func TestForgetFinishesThoughNoGroupReadsAndThenTheAddressIsFree(t *testing.T) {
 	Equal(t, "the user, his message, two answers", Must(forget(t, s, user))(t),
 		retention.Forgotten{User: user, Rows: 4, BusMessages: 1, Groups: noGroups})
 	Equal(t, "a second run", Must(forget(t, s, user))(t), retention.Forgotten{User: user, Groups: noGroups})
-	Equal(t, "published", servicetest.Published[events.UserForgotten](s, events.UserForgottenType),
-		[]events.UserForgotten{{UserID: user}})
+	awaitSent(t, s)
+	sent := s.Sent(events.UserForgottenType)
+	Equal(t, "one event, twice", []string{sent[0].Subject, sent[1].Subject, sent[1].ID}, []string{user, user, sent[0].ID})
 	Equal(t, "his name", s.Mentions("Nikos"), nil)
 	Equal(t, "digests of the address", Number(t, s.DB, `SELECT count(*) FROM idempotency_keys WHERE request <> ''`), 0)
 
@@ -93,7 +94,7 @@ func TestForgetSaysWhichGroupsHaveReadTheEvent(t *testing.T) {
 	Exec(t, s.BusDB(), `
 		INSERT INTO bus_offsets (consumer_group, topic, acked) VALUES
 			('done', 'user.forgotten', 1), ('done', 'user.registered', 1),
-			('stopped', 'user.forgotten', 0), ('unaware', 'user.registered', 0)`)
+			('stopped', 'user.forgotten', 0), ('unaware', 'bonus.spent', 0)`)
 
 	Equal(t, "groups", Must(forget(t, s, user))(t).Groups, []retention.Group{
 		{Name: "done", Subscribed: true, Read: true},

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -57,6 +60,12 @@ func (s shop) spend(user string) {
 	s.settle()
 }
 
+func (s shop) forget(user string) {
+	request := retention.Forget{User: user, Request: servicetest.Why}
+	servicetest.Job[retention.Forgotten](s.registration, "/admin/forget", request)
+	s.settle()
+}
+
 func (s shop) balance(user string) int64 {
 	return servicetest.Get[bonus.Account](s.bonus, "/accounts/"+user).Balance
 }
@@ -97,9 +106,7 @@ func TestACodeThatIsNobodyElsesIDEarnsNothing(t *testing.T) {
 func TestOneForgetReachesEveryServiceAndCostsNobodyAReward(t *testing.T) {
 	s := openShop(t)
 	forget := func(user string) {
-		request := retention.Forget{User: user, Request: servicetest.Why}
-		servicetest.Job[retention.Forgotten](s.registration, "/admin/forget", request)
-		s.settle()
+		s.forget(user)
 		const rows = `SELECT count(*) FROM users WHERE '%s' IN (user_id, referrer)`
 		pgtest.Equal(t, "rows in referrals", pgtest.Number(t, s.referrals.DB, fmt.Sprintf(rows, user)), 0)
 	}
@@ -117,6 +124,22 @@ func TestOneForgetReachesEveryServiceAndCostsNobodyAReward(t *testing.T) {
 	s.spend(s.register(ada))
 	pgtest.Equal(t, "Ada, once she is forgotten", s.balance(ada), 100)
 	s.isSound(4, 100+48+49+49)
+}
+
+func TestForgettingAgainReachesAServiceThatHasGivenUp(t *testing.T) {
+	s := openShop(t)
+	broken := referrals.Service
+	broken.Forget = func(context.Context, *sql.Tx, string) (int64, error) {
+		return 0, ledger.Permanent(errors.New("broken"))
+	}
+	s.referrals.Start(broken)
+	ada := s.register("SUMMER")
+	s.forget(ada)
+	pgtest.Equal(t, "places with her code", s.referrals.Mentions("SUMMER"), []string{"ledger_inbox"})
+
+	s.referrals.Start(referrals.Service)
+	s.forget(ada)
+	pgtest.Equal(t, "once it is mended", s.referrals.Mentions("SUMMER"), nil)
 }
 
 // The friends spend in the reverse order of their registration, and the second pass

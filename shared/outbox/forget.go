@@ -10,13 +10,21 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// Forget deletes a subject's messages of some topics, sent or not, and its timers of any topic. It says how many.
+// Topics says what Forget takes of a subject's messages.
+type Topics struct {
+	Personal []string // their messages are deleted, sent or not
+	Kept     []string // their timers stay, unlike those of any other topic
+}
+
+// Forget deletes a subject's personal messages and its timers, and says how many.
 // If the forwarder is publishing one of them, it waits for that. So after the commit, none is on its way to the broker.
-func Forget(ctx context.Context, tx *sql.Tx, subject string, topics ...string) (int64, error) {
+func Forget(ctx context.Context, tx *sql.Tx, subject string, topics Topics) (int64, error) {
 	subject = events.CanonicalSubject(subject)
 	// The timers go first: one that is firing is in the outbox by the next statement.
 	timers, err := postgres.One[int64](ctx, tx, `
-		WITH gone AS (DELETE FROM outbox_timers WHERE subject = $1 RETURNING 1) SELECT count(*) FROM gone`, subject)
+		WITH gone AS (
+			DELETE FROM outbox_timers WHERE subject = $1 AND topic <> ALL (coalesce($2::text[], '{}')) RETURNING 1
+		) SELECT count(*) FROM gone`, subject, postgres.List(topics.Kept))
 	if err != nil {
 		return 0, err
 	}
@@ -35,7 +43,7 @@ func Forget(ctx context.Context, tx *sql.Tx, subject string, topics ...string) (
 			INSERT INTO outbox_forgotten SELECT $1 WHERE EXISTS (TABLE gone) ON CONFLICT DO NOTHING
 		)
 		SELECT count(*) FROM gone`,
-		subject, postgres.List(topics), postgres.List(numbers))
+		subject, postgres.List(topics.Personal), postgres.List(numbers))
 	return timers + messages, err
 }
 

@@ -14,9 +14,11 @@ import (
 	"example.com/bonuslab/shared/servicetest"
 )
 
+var topics = outbox.Topics{Personal: []string{placed}, Kept: []string{"order.refunded"}}
+
 func forget(t *testing.T, db *sql.DB, subject string) (erased int64) {
 	Check(t, postgres.InTx(t.Context(), db, func(tx *sql.Tx) (err error) {
-		erased, err = outbox.Forget(t.Context(), tx, subject, placed)
+		erased, err = outbox.Forget(t.Context(), tx, subject, topics)
 		return err
 	}))
 	return erased
@@ -73,7 +75,7 @@ func TestForgetWaitsForAMessageThatIsBeingPublished(t *testing.T) {
 			impatient := Must(s.DB.BeginTx(t.Context(), nil))(t)
 			defer func() { Check(t, impatient.Rollback()) }()
 			Must(impatient.Exec(`SET LOCAL lock_timeout = 10`))(t)
-			_, err := outbox.Forget(t.Context(), impatient, "a", placed)
+			_, err := outbox.Forget(t.Context(), impatient, "a", topics)
 			Refused(t, err, "lock timeout")
 		})
 	}

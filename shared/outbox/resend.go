@@ -151,7 +151,7 @@ func (o *Outbox) gone(ctx context.Context, r Resend) ([]string, error) {
 		return nil, err
 	}
 	if forgotten > 0 {
-		sentences = append(sentences, "forget has erased the messages about "+text.Count(forgotten, "user"))
+		sentences = append(sentences, "forget has erased the personal messages about "+text.Count(forgotten, "user"))
 	}
 	return sentences, nil
 }

@@ -10,9 +10,10 @@ import (
 
 // Status is what the outbox holds.
 type Status struct {
-	Unsent    int64      `json:"unsent"`              // new messages, resends and timers that are due
-	UnsentAge float64    `json:"unsent_age_seconds"`  // of the oldest new one
+	Unsent    int64      `json:"unsent"`              // new messages, resends, timers that are due, and sweeps
+	UnsentAge float64    `json:"unsent_age_seconds"`  // of the oldest new message or sweep
 	SetAside  int64      `json:"set_aside"`           // messages that the bus refuses
+	Sweeps    int64      `json:"sweeps,omitzero"`     // forgotten users whose messages are to be taken off the bus
 	NextTimer *time.Time `json:"next_timer,omitzero"` // when the first timer is due
 	Refused   []Refusal  `json:"refused,omitempty"`   // the first limits.PageSize of those
 }
@@ -38,18 +39,23 @@ func (o *Outbox) Status(ctx context.Context) (Status, error) {
 		Age                       float64
 		DueTimers                 int64
 		NextTimer                 *time.Time
+		Sweeps                    int64
+		SweepAge                  float64
 	}
 	c, err := postgres.One[counts](ctx, o.db, `
 		SELECT count(*), (SELECT count(*) FROM outbox_resends`+inOutbox+`),
 		       (SELECT count(*) FROM outbox_set_aside`+inOutbox+`), `+ageOfOldest+`,
-		       (SELECT count(*) FROM outbox_timers WHERE due_at <= $1), (SELECT min(due_at) FROM outbox_timers)
+		       (SELECT count(*) FROM outbox_timers WHERE due_at <= $1), (SELECT min(due_at) FROM outbox_timers),
+		       (SELECT count(*) FROM outbox_sweeps),
+		       (SELECT coalesce(extract(epoch FROM now() - min(at)), 0) FROM outbox_sweeps)
 		FROM outbox WHERE unsent`, o.config.Clock.Now())
 	if err != nil {
 		return Status{}, err
 	}
 	status := Status{
-		Unsent:    c.Unsent + c.Resends + c.DueTimers,
-		UnsentAge: c.Age,
+		Unsent:    c.Unsent + c.Resends + c.DueTimers + c.Sweeps,
+		UnsentAge: max(c.Age, c.SweepAge),
+		Sweeps:    c.Sweeps,
 		SetAside:  c.SetAside,
 		NextTimer: c.NextTimer,
 	}

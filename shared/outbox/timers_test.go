@@ -75,7 +75,10 @@ func TestATimerGoesWithItsTransactionAndWithItsForgottenSubject(t *testing.T) {
 	Check(t, set("kept", nil))
 	Check(t, set("forgotten", nil))
 	Refused(t, set("rolled back", sql.ErrTxDone), "rolled back")
+	Check(t, set("owed", nil))
+	Exec(t, db, `UPDATE outbox_timers SET topic = 'order.refunded' WHERE subject = 'owed'`)
 	Equal(t, "erased", forget(t, db, "forgotten"), 1)
-	Equal(t, "timers", Must(postgres.Select[string](t.Context(), db, `SELECT subject FROM outbox_timers`))(t),
-		[]string{"kept"})
+	Equal(t, "erased of a kept topic", forget(t, db, "owed"), 0)
+	Equal(t, "timers", Must(postgres.Select[string](t.Context(), db, `SELECT subject FROM outbox_timers ORDER BY 1`))(t),
+		[]string{"kept", "owed"})
 }

@@ -31,13 +31,16 @@ type Forgotten struct {
 
 	// Groups is nil unless the service has published user.forgotten, as registration does.
 	Groups []Group `json:"groups,omitzero"`
+
+	// Unsent says that user.forgotten has yet to reach the bus, so no group can have read it.
+	Unsent bool `json:"unsent,omitzero"`
 }
 
 // Group is one service's standing with a user.forgotten.
 type Group struct {
 	Name       string `json:"name"`
 	Read       bool   `json:"read"`
-	Subscribed bool   `json:"subscribed"` // false if it reads personal data, and has never looked for that event
+	Subscribed bool   `json:"subscribed"` // false if it has never looked for that event
 }
 
 // Begin checks the request, and returns the user's id in lower case with the operation.

@@ -66,6 +66,7 @@ type Definition struct {
 	// A forgotten user's are erased from the outbox and the bus too, so other services lose them as well.
 	PersonalTopics []string
 	// KeptTopics are the exception to Forget: their messages hold only the id, and are still handled afterwards.
+	// Their timers stay.
 	KeptTopics []string
 
 	// Prepare runs at each start: after the migrations, and before any message or

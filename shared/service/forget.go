@@ -25,6 +25,13 @@ func (d Definition) announcesForgetting() bool {
 	return slices.ContainsFunc(d.Publishes, func(m Message) bool { return m.Type == events.UserForgottenType })
 }
 
+func (d Definition) forgetHelp() string {
+	if d.announcesForgetting() {
+		return "Erase a person's data in every service. Their bare id stays."
+	}
+	return "Erase a person's data in this service only. Their bare id stays."
+}
+
 // contracts are the definition's own, and the one that reads user.forgotten.
 func (d Definition) contracts() []ledger.Consumer {
 	if d.Forget == nil || d.announcesForgetting() && len(d.Contracts) == 0 {
@@ -49,7 +56,7 @@ func (d Definition) erase(ctx context.Context, tx *sql.Tx, user string) (rows in
 	if err != nil {
 		return 0, err
 	}
-	sent, err := outbox.Forget(ctx, tx, user, d.PersonalTopics...)
+	sent, err := outbox.Forget(ctx, tx, user, outbox.Topics{Personal: d.PersonalTopics, Kept: d.KeptTopics})
 	if err != nil {
 		return 0, err
 	}
@@ -89,7 +96,7 @@ func (s *Service) forget(ctx context.Context, r retention.Forget, _ web.Progress
 		return result, nil
 	}
 	s.Outbox.Wake()
-	result.Groups, err = s.awaitReaders(ctx, user)
+	result.Groups, result.Unsent, err = s.awaitReaders(ctx, user)
 	if err != nil {
 		return retention.Forgotten{}, s.explainUnswept(ctx, user, err)
 	}

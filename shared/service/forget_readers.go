@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,25 +12,30 @@ import (
 	"example.com/bonuslab/shared/retention"
 )
 
-// awaitReaders says which groups have read a user's user.forgotten. It gives the running ones a moment to do so.
-func (s *Service) awaitReaders(ctx context.Context, user string) ([]retention.Group, error) {
+// awaitReaders says which groups have read a user's user.forgotten, and whether the bus still lacks it.
+// It gives the running groups a moment to read.
+func (s *Service) awaitReaders(ctx context.Context, user string) (_ []retention.Group, unsent bool, _ error) {
+	names, err := s.Bus.Groups(ctx)
+	if err != nil {
+		return nil, false, err
+	}
 	began := time.Now()
 	var position int64
 	for {
 		if position == 0 {
 			announced, err := s.findAnnounced(ctx, []string{user})
 			if err != nil {
-				return nil, err
+				return nil, false, err
 			}
 			position = announced[user]
 		}
-		groups, err := s.readers(ctx, position)
+		groups, err := s.readers(ctx, names, position)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		isAwaited := func(g retention.Group) bool { return g.Subscribed && !g.Read }
 		if position > 0 && !slices.ContainsFunc(groups, isAwaited) || time.Since(began) > limits.ForgetWait {
-			return groups, nil
+			return groups, position == 0, nil
 		}
 		wait.Pause(ctx, limits.Poll/100+time.Since(began)/10, nil)
 	}
@@ -52,30 +56,16 @@ func (s *Service) findAnnounced(ctx context.Context, users []string) (map[string
 	return first, err
 }
 
-// readers has each group that reads user.forgotten, and each that reads personal data and so should.
-// position is that of the event, or 0 if the bus lacks it.
-func (s *Service) readers(ctx context.Context, position int64) ([]retention.Group, error) {
-	groups := map[string]retention.Group{}
-	for _, topic := range s.definition.PersonalTopics {
-		acked, err := s.Bus.Acked(ctx, topic)
-		if err != nil {
-			return nil, err
-		}
-		for name := range acked {
-			groups[name] = retention.Group{Name: name}
-		}
-	}
+// readers says how some groups stand to the event at a position, which is 0 if the bus lacks it.
+func (s *Service) readers(ctx context.Context, names []string, position int64) ([]retention.Group, error) {
 	acked, err := s.Bus.Acked(ctx, events.UserForgottenType)
 	if err != nil {
 		return nil, err
 	}
-	for name, until := range acked {
-		groups[name] = retention.Group{Name: name, Subscribed: true, Read: position > 0 && until >= position}
+	groups := []retention.Group{} // never nil: that there is no group is an answer too
+	for _, name := range names {
+		until, subscribed := acked[name]
+		groups = append(groups, retention.Group{Name: name, Subscribed: subscribed, Read: position > 0 && until >= position})
 	}
-
-	sorted := []retention.Group{} // never nil: that there is no group is an answer too
-	for _, name := range slices.Sorted(maps.Keys(groups)) {
-		sorted = append(sorted, groups[name])
-	}
-	return sorted, nil
+	return groups, nil
 }

@@ -74,7 +74,7 @@ func (d Definition) furtherCommands() []cli.Command {
 		usual = append(usual, cli.NewCommand[auditCommand]("audit", "Hold each stream's state against its events."))
 	}
 	if d.Forget != nil {
-		usual = append(usual, cli.NewCommand[operator.Forget]("forget", "Remove a person's data, but for the bare id."))
+		usual = append(usual, cli.NewCommand[operator.Forget]("forget", d.forgetHelp()))
 	}
 	for _, own := range d.Commands {
 		usual = slices.DeleteFunc(usual, func(c cli.Command) bool { return c.Name == own.Name })

@@ -406,6 +406,7 @@ components:
         unsent: {type: integer}
         unsent_age_seconds: {type: number}
         set_aside: {type: integer}
+        sweeps: {type: integer, description: Forgotten users whose messages have yet to be taken off the bus. They count as unsent too.}
         next_timer: {type: string, format: date-time}
         refused: {type: array, items: {type: object, required: [number, topic, subject, reason], properties: {number: {type: integer}, topic: {type: string}, subject: {type: string}, reason: {type: string}}}}
     Resend:
@@ -452,8 +453,9 @@ components:
         bus_messages: {type: integer}
         doubtful: {type: array, items: {type: integer}, description: Parked items that nobody can read and that mention the user. They are kept.}
         unread: {type: integer, description: Messages that stay on the bus because other groups have yet to read them and only this service has forgotten the user.}
+        unsent: {type: boolean, description: The event user.forgotten has yet to reach the bus.}
         groups:
-          description: Only from the service that publishes user.forgotten. Each group that reads that event or personal data.
+          description: Only from the service that publishes user.forgotten. Each group on the bus.
           type: array
           items:
             type: object

@@ -54,6 +54,10 @@ func (c outboxCommand) Run(ctx context.Context) error {
 
 func printOutbox(status outbox.Status) {
 	cli.Row("unsent|the oldest, seconds|set aside", status.Unsent, int64(status.UnsentAge), status.SetAside)
+	if status.Sweeps > 0 {
+		fmt.Printf("\nThat includes %s of the bus, for forgotten users. If one fails, the log says why.\n",
+			text.Count(status.Sweeps, "sweep"))
+	}
 	if status.NextTimer != nil {
 		fmt.Println("\nThe next timer is due at", operation.Stamp(*status.NextTimer))
 	}

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 
-	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/limits"
 )
@@ -85,15 +84,6 @@ func (s *Service) overview(ctx context.Context, statuses []topicStatus) (ledger.
 	waiting := map[string]ledger.Waiting{}
 	for _, t := range statuses {
 		waiting[t.topic] = t.waiting
-	}
-	sweeps, err := s.sweepsWaiting(ctx) // after the bus: reading user.forgotten asks for one
-	if err != nil {
-		return ledger.Overview{}, err
-	}
-	unread := waiting[events.UserForgottenType]
-	waiting[events.UserForgottenType] = ledger.Waiting{
-		Messages: unread.Messages + sweeps.Messages,
-		Age:      max(unread.Age, sweeps.Age),
 	}
 	o, err := s.Ledger.Overview(ctx, waiting)
 	if err != nil {

@@ -9,7 +9,6 @@ import (
 
 	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/events"
-	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/problem"
@@ -123,12 +122,6 @@ func (s *Service) spareUnread(ctx context.Context, topic string, found map[int64
 		maps.DeleteFunc(found, func(position int64, user string) bool { return position > until && announced[user] == 0 })
 	}
 	return nil
-}
-
-// sweepsWaiting is for the status, where they count as a backlog of user.forgotten.
-func (s *Service) sweepsWaiting(ctx context.Context) (ledger.Waiting, error) {
-	return postgres.One[ledger.Waiting](ctx, s.DB,
-		`SELECT count(*), coalesce(extract(epoch FROM now() - min(at)), 0) FROM outbox_sweeps`)
 }
 
 // explainUnswept tells the operator what has been done, and what has not.

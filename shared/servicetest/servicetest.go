@@ -171,6 +171,9 @@ func (s *Service) Deliver(topic string, payloads ...string) {
 	s.t.Helper()
 	s.Publish(topic, payloads...)
 	s.Await("the backlog is empty", func(status ledger.Status) bool { return status.Backlog == 0 })
+	pgtest.Eventually(s.t, "forgotten users' messages are off the bus", func() bool {
+		return pgtest.Number(s.t, s.DB, `SELECT count(*) FROM outbox_sweeps`) == 0
+	})
 }
 
 // Await waits until the ledger's status meets a condition. Here a retry that is due counts as backlog.

@@ -33,5 +33,5 @@ var Service = service.Definition{
 	OpenAPI:     openAPI,
 
 	Forget:         cards.Erase,
-	PersonalTopics: []string{events.UserRegisteredType}, // it holds the referral code
+	PersonalTopics: []string{events.UserRegisteredType, redeemedType},
 }

@@ -98,6 +98,7 @@ func TestAForgottenUserLosesTheCardAndGetsNoOther(t *testing.T) {
 		pgtest.Equal(t, "rows in "+table, pgtest.Number(t, s.DB, `SELECT count(*) FROM `+table), 0)
 	}
 	pgtest.Equal(t, "timers that have fired", len(s.Sent(dueType)), 0)
+	pgtest.Equal(t, "redemptions on the bus", len(s.Sent(redeemedType)), 0)
 	status, answer := s.Post("/cards/"+ada+"/redeem", "a", `{"amount":30}`)
 	pgtest.Equal(t, answer, status, http.StatusGone)
 }

@@ -72,6 +72,9 @@ func printGroups(r retention.Forgotten) {
 	case r.Groups == nil:
 		fmt.Println("This tells no other service. To reach them all, run registration forget.")
 		return
+	case r.Unsent:
+		fmt.Println("No other service can know yet, since user.forgotten has not reached the bus. The status says why.")
+		return
 	case len(r.Groups) == 0:
 		fmt.Println("No other service reads the bus yet. One that starts later will read user.forgotten.")
 		return
@@ -83,13 +86,14 @@ func printGroups(r retention.Forgotten) {
 		case g.Read:
 			return []string{g.Name, "yes"}
 		case g.Subscribed:
-			return []string{g.Name, "not yet: it is stopped, or behind"}
+			return []string{g.Name, "not yet: it is stopped or behind, or has lost its Forget"}
 		}
-		return []string{g.Name, "not yet: it has never run with a Forget"}
+		return []string{g.Name, "no: it has never run with a Forget"}
 	})
-	fmt.Println("\nA service erases when it reads the event, and retries if something is in the way. For its proof, run")
-	fmt.Printf("NAME evidence --user %s.\n", r.User)
+	fmt.Println()
 	if slices.ContainsFunc(r.Groups, func(g retention.Group) bool { return !g.Read }) {
-		fmt.Println("Not every service has forgotten yet. Run this command again to see who has by then.")
+		fmt.Println("Not every service has read the event. Start or mend the others, and run this again.")
 	}
+	fmt.Println("A service erases when it reads the event, unless a lock or an error is in the way.")
+	fmt.Println("For proof, run each service's command: evidence --user", r.User)
 }
