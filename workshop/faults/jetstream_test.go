@@ -93,14 +93,18 @@ func startCluster(t *testing.T) (url string, nodes map[string]*exec.Cmd) {
 // Not parallel: the nodes' ports are chosen before they are bound.
 func TestTheStreamsLeaderIsKilledUnderLoad(t *testing.T) {
 	url, nodes := startCluster(t)
-	Eventually(t, "the cluster has made a stream with three copies", func() bool {
+	Eventually(t, "the cluster has made bonus's streams, with three copies", func() bool {
 		b, err := bus.Open(t.Context(), bus.Config{URL: url, Replicas: 3})
 		if err != nil {
 			return false
 		}
 		defer b.Close()
-		_, err = b.Progress(t.Context(), "probe", events.UserRegisteredType)
-		return err == nil
+		for _, topic := range []string{events.UserRegisteredType, events.UserForgottenType} {
+			if _, err := b.Progress(t.Context(), "probe", topic); err != nil {
+				return false
+			}
+		}
+		return true
 	})
 	w := prepare(t, Server(t), stack.Config{BusURL: url, AckDeadline: 5 * time.Second})
 	w.start(registration, bonus, "bonus-2")
