@@ -46,6 +46,11 @@ func (r run) inTurn(ctx context.Context, up func() error) error {
 			if err != nil || !locked {
 				return err
 			}
+			// With pgx, that query keeps its snapshot until the next statement.
+			// CREATE INDEX CONCURRENTLY would wait for it for ever.
+			if _, err := tx.ExecContext(ctx, `SELECT`); err != nil {
+				return err
+			}
 			return up()
 		})
 		if locked || err != nil {
