@@ -17,6 +17,7 @@ import (
 const (
 	NotSupported        = "0A000"
 	ReadOnlyTransaction = "25006"
+	UndefinedTable      = "42P01"
 )
 
 // refusal is a server's error as any driver returns it.

@@ -72,7 +72,7 @@ func cutDelivery(frame []byte) (d Delivery, rest []byte, err error) {
 		Size:     int64(binary.BigEndian.Uint64(frame[8:])),
 		Payload:  frame[payloadAt:end],
 	}
-	d.UUID, d.Metadata = decodeMetadata(frame[headerBytes:payloadAt])
+	d.UUID, d.Metadata = decodeForBatch(frame[headerBytes:payloadAt])
 	return d, frame[end:], nil
 }
 

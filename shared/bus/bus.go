@@ -38,6 +38,7 @@ type Bus interface {
 	Ping(ctx context.Context) error
 
 	Inspector
+	Log
 	Remover
 }
 

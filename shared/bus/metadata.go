@@ -8,6 +8,8 @@ import (
 	"maps"
 
 	"github.com/ThreeDotsLabs/watermill/message"
+
+	"example.com/bonuslab/internal/position"
 )
 
 // Both buses store a message's metadata as one JSON object. Its UUID is in
@@ -28,14 +30,24 @@ func encodeMetadata(msg *message.Message) []byte {
 	return encoded
 }
 
-func decodeMetadata(encoded []byte) (uuid string, metadata message.Metadata) {
-	// Most messages have a UUID and nothing else, and a batch should not make a map for each.
-	rest, hasUUID := bytes.CutPrefix(encoded, []byte(`{"`+uuidKey+`":"`))
-	only, ends := bytes.CutSuffix(rest, []byte(`"}`))
-	if hasUUID && ends && !bytes.ContainsAny(only, `"\`) {
+// Most messages come from an outbox, and have a UUID, a stamp and nothing else.
+const (
+	beforeUUID  = `{"` + uuidKey + `":"`
+	beforeStamp = `","` + position.StampKey + `":"`
+)
+
+// decodeForBatch spares a batch a map for each message. It leaves out an outbox's stamp, which no reader needs.
+func decodeForBatch(encoded []byte) (uuid string, metadata message.Metadata) {
+	rest, hasUUID := bytes.CutPrefix(encoded, []byte(beforeUUID))
+	rest, ends := bytes.CutSuffix(rest, []byte(`"}`))
+	only, stamp, _ := bytes.Cut(rest, []byte(beforeStamp))
+	if hasUUID && ends && !bytes.ContainsAny(only, `"\`) && !bytes.ContainsAny(stamp, `"\`) {
 		return string(only), nil
 	}
+	return decodeMetadata(encoded)
+}
 
+func decodeMetadata(encoded []byte) (uuid string, metadata message.Metadata) {
 	if len(encoded) > 0 {
 		_ = json.Unmarshal(encoded, &metadata) // unreadable metadata must not block a topic
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"example.com/bonuslab/internal/position"
 	"example.com/bonuslab/shared/limits"
 )
 
@@ -103,7 +104,14 @@ func (b *natsBus) publish(topic string, msgs []*message.Message) error {
 			return refusedByNATS(nats.ErrMaxPayload)
 		}
 	}
-	return refusedByNATS(publishAll(js, out))
+	positions, err := publishAll(js, out)
+	if err != nil {
+		return refusedByNATS(err)
+	}
+	for i, msg := range msgs {
+		position.Tell(msg, positions[i])
+	}
+	return nil
 }
 
 func toNATS(topic string, msg *message.Message) *nats.Msg {
@@ -114,24 +122,25 @@ func toNATS(topic string, msg *message.Message) *nats.Msg {
 	return out
 }
 
-func publishAll(js jetstream.JetStream, msgs []*nats.Msg) error {
+func publishAll(js jetstream.JetStream, msgs []*nats.Msg) (positions []int64, _ error) {
 	acks := make([]jetstream.PubAckFuture, len(msgs))
 	for i, msg := range msgs {
 		ack, err := js.PublishMsgAsync(msg, jetstream.WithStallWait(limits.ConnectTime))
 		if err != nil {
-			return err
+			return nil, err
 		}
 		acks[i] = ack
 	}
 
 	for _, ack := range acks {
 		select {
-		case <-ack.Ok():
+		case stored := <-ack.Ok():
+			positions = append(positions, int64(stored.Sequence))
 		case err := <-ack.Err():
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return positions, nil
 }
 
 func (b *natsBus) Progress(ctx context.Context, group, topic string) (Progress, error) {
@@ -165,16 +174,10 @@ func (b *natsBus) Progress(ctx context.Context, group, topic string) (Progress, 
 }
 
 func (b *natsBus) Rewind(ctx context.Context, group, topic string) error {
-	js, err := b.connect()
-	if err != nil {
+	if err := b.Leave(ctx, group, topic); err != nil {
 		return err
 	}
-	err = js.DeleteConsumer(ctx, streamName(topic), group)
-	if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
-		return err
-	}
-	_, _, err = b.consumer(ctx, group, topic)
-	return err
+	return b.Join(ctx, group, topic)
 }
 
 func (b *natsBus) Ping(ctx context.Context) error {

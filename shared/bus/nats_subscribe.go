@@ -128,7 +128,7 @@ func (s *natsSubscription) deliverFrame(ctx context.Context, msgs []jetstream.Ms
 
 	acked, err = s.deliver(ctx, message.NewMessage(strconv.FormatUint(last, 10), frame), msgs)
 	if acked {
-		s.acked = max(s.acked, int64(last))
+		s.acked = int64(last) // not the highest so far: the stream may have lost its end since
 	}
 	return acked, err
 }

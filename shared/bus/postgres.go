@@ -14,7 +14,9 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/internal/migrate"
+	"example.com/bonuslab/internal/pgerr"
 	"example.com/bonuslab/internal/pgtx"
+	"example.com/bonuslab/internal/position"
 	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
@@ -27,10 +29,9 @@ var migrations embed.FS
 const channel = "bus"
 
 type postgresBus struct {
-	publisher *wsql.Publisher
-	db        *sql.DB
-	config    Config
-	migrated  atomic.Bool
+	db       *sql.DB
+	config   Config
+	migrated atomic.Bool
 }
 
 func newPostgres(config Config) (Bus, error) {
@@ -43,12 +44,7 @@ func newPostgres(config Config) (Bus, error) {
 		policy.Mode = migrate.Require
 	}
 	migrate.SetPolicy(connector, policy)
-	b := &postgresBus{db: postgres.Pool(connector), config: config}
-	b.publisher, err = wsql.NewPublisher(pool{DB: b.db}, wsql.PublisherConfig{SchemaAdapter: logSchema{}}, nil)
-	if err != nil {
-		return nil, errors.Join(err, b.db.Close())
-	}
-	return b, nil
+	return &postgresBus{db: postgres.Pool(connector), config: config}, nil
 }
 
 // pool gives watermill-sql transactions that state what they need.
@@ -61,8 +57,15 @@ func (p pool) BeginTx(ctx context.Context, _ *sql.TxOptions) (*sql.Tx, error) {
 	return pgtx.Begin(ctx, p.DB, p.first)
 }
 
-func (p pool) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	return nil, postgres.Exec(ctx, p.DB, query, args...) // the publisher reads no result
+// inserter runs the statement of watermill-sql's publisher, and keeps the last position that it has filled.
+type inserter struct {
+	*sql.DB
+	last int64
+}
+
+func (i *inserter) ExecContext(ctx context.Context, query string, args ...any) (_ sql.Result, err error) {
+	i.last, err = postgres.One[int64](ctx, i.DB, query, args...)
+	return nil, err // the publisher reads no result
 }
 
 // reading starts a subscriber's transaction, in which the server must wait for the ack as long as we do.
@@ -91,11 +94,31 @@ func (b *postgresBus) migrate(ctx context.Context) error {
 	return err
 }
 
+// noteLostTables has the next call migrate again, if an empty database has taken the place of the bus's.
+func (b *postgresBus) noteLostTables(err error) error {
+	if pgerr.Code(err) == pgerr.UndefinedTable {
+		b.migrated.Store(false)
+	}
+	return err
+}
+
 func (b *postgresBus) Publish(topic string, msgs ...*message.Message) error {
 	if err := b.migrate(context.Background()); err != nil {
 		return err
 	}
-	return refusedByPostgres(b.publisher.Publish(topic, msgs...))
+	inserted := &inserter{DB: b.db}
+	publisher, err := wsql.NewPublisher(inserted, wsql.PublisherConfig{SchemaAdapter: logSchema{}}, nil)
+	if err != nil {
+		return err
+	}
+	if err := publisher.Publish(topic, msgs...); err != nil {
+		return refusedByPostgres(b.noteLostTables(err))
+	}
+	first := inserted.last - int64(len(msgs)) + 1
+	for i, msg := range msgs {
+		position.Tell(msg, first+int64(i))
+	}
+	return nil
 }
 
 func refusedByPostgres(err error) error {
@@ -127,7 +150,7 @@ func (b *postgresBus) Subscribe(ctx context.Context, group, topic string) (_ <-c
 		OffsetsAdapter: logSchema{},
 		AckDeadline:    &b.config.AckDeadline,
 		ResendInterval: resendInterval,
-		BackoffManager: &waker{ctx: ctx, wake: wake, config: b.config},
+		BackoffManager: &waker{ctx: ctx, wake: wake, bus: b, group: group, topic: topic},
 	}, watermill.NopLogger{})
 	if err != nil {
 		return nil, err
@@ -136,11 +159,13 @@ func (b *postgresBus) Subscribe(ctx context.Context, group, topic string) (_ <-c
 	return batches, refusedByPostgres(err)
 }
 
-// waker makes the subscriber wait for a NOTIFY, with a slow poll behind it.
+// waker makes a subscriber wait for a NOTIFY, with a slow poll behind it.
 type waker struct {
-	ctx    context.Context
-	wake   <-chan struct{}
-	config Config
+	ctx          context.Context
+	wake         <-chan struct{}
+	bus          *postgresBus
+	group, topic string
+	joined       time.Time
 }
 
 func (w *waker) HandleError(_ watermill.LoggerAdapter, idle bool, err error) time.Duration {
@@ -148,12 +173,25 @@ func (w *waker) HandleError(_ watermill.LoggerAdapter, idle bool, err error) tim
 	case w.ctx.Err() != nil:
 		return time.Hour // the subscriber's own wait ends with the context
 	case err != nil:
-		w.config.Logger.Warn("cannot read the bus; trying again", "error", err)
+		w.bus.config.Logger.Warn("cannot read the bus; trying again", "error", err)
+		w.rejoin()
 		return limits.Poll
 	case idle:
+		w.rejoin()
 		wait.Pause(w.ctx, limits.Poll, w.wake)
 	}
 	return 0
+}
+
+// rejoin is for a bus that was restored from before the group joined, which would give it nothing for ever.
+func (w *waker) rejoin() {
+	if time.Since(w.joined) < limits.Poll {
+		return
+	}
+	w.joined = time.Now()
+	ctx, cancel := context.WithTimeout(w.ctx, limits.ConnectTime)
+	defer cancel()
+	_ = w.bus.Join(ctx, w.group, w.topic) // the next read reports an outage
 }
 
 // Progress counts from the next message that is there, so that a hole is no backlog.
@@ -189,4 +227,4 @@ func (b *postgresBus) Ping(ctx context.Context) error {
 	return pgtx.Writable(ctx, b.db)
 }
 
-func (b *postgresBus) Close() error { return errors.Join(b.publisher.Close(), b.db.Close()) }
+func (b *postgresBus) Close() error { return b.db.Close() }

@@ -18,11 +18,7 @@ import (
 func (b *postgresBus) readMessages(
 	ctx context.Context, group, topic string, done func(),
 ) (<-chan *message.Message, error) {
-	if err := b.migrate(ctx); err != nil {
-		return nil, err
-	}
-	join := joinGroup(group, topic)
-	if err := postgres.Exec(ctx, b.db, join.Query, join.Args...); err != nil {
+	if err := b.Join(ctx, group, topic); err != nil {
 		return nil, err
 	}
 	wake, err := postgres.Listen(ctx, b.config.URL, channel)
@@ -39,16 +35,16 @@ func (b *postgresBus) readMessages(
 		defer done()
 		defer db.Close()
 		defer close(out)
+		w := &waker{ctx: ctx, wake: wake, bus: b, group: group, topic: topic}
 		for ctx.Err() == nil {
 			err := b.deliverNext(ctx, db, group, topic, out)
 			switch {
 			case errors.Is(err, sql.ErrNoRows):
-				wait.Pause(ctx, limits.Poll, wake)
+				w.HandleError(nil, true, nil)
 			case errors.Is(err, errNotAcked):
 				wait.Pause(ctx, resendInterval, nil)
-			case err != nil && ctx.Err() == nil:
-				b.config.Logger.Warn("cannot read the bus; trying again", "error", err)
-				wait.Pause(ctx, limits.Poll, nil)
+			case err != nil:
+				wait.Pause(ctx, w.HandleError(nil, false, err), nil)
 			}
 		}
 	}()

@@ -26,10 +26,12 @@ func (logSchema) InsertQuery(topic string, msgs message.Messages) (wsql.Query, e
 			INSERT INTO bus_topics AS t VALUES ($1, $2)
 			ON CONFLICT (topic) DO UPDATE SET head = t.head + excluded.head
 			RETURNING head - $2 AS base, pg_notify('`+channel+`', topic)
+		), stored AS (
+			INSERT INTO bus_messages (topic, position, metadata, payload)
+			SELECT $1, base + n, metadata, payload
+			FROM raised, unnest($3::bytea[], $4::bytea[]) WITH ORDINALITY AS m (metadata, payload, n)
 		)
-		INSERT INTO bus_messages (topic, position, metadata, payload)
-		SELECT $1, base + n, metadata, payload
-		FROM raised, unnest($3::bytea[], $4::bytea[]) WITH ORDINALITY AS m (metadata, payload, n)`,
+		SELECT base + $2 FROM raised`,
 		topic, len(msgs), metadata, payloads), nil
 }
 

@@ -8,12 +8,9 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"example.com/bonuslab/internal/pgtx"
 	"example.com/bonuslab/internal/published"
 	"example.com/bonuslab/shared/ledger"
-	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/outbox"
-	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/web"
 )
 
@@ -80,28 +77,4 @@ func (s *Service) wakeOutbox(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		return err
 	}
-}
-
-// health is the answer of /healthz and /readyz.
-type health struct {
-	Status string `json:"status"`
-	Bus    string `json:"bus,omitzero"`
-}
-
-func alive(context.Context) (health, error) { return health{Status: "alive"}, nil }
-
-func (s *Service) ready(ctx context.Context) (health, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*limits.Poll)
-	defer cancel()
-	if pgtx.Writable(ctx, s.probes) != nil {
-		return health{}, problem.New(http.StatusServiceUnavailable, "the database does not answer, or takes no writes")
-	}
-	if s.Bus.Ping(ctx) == nil {
-		return health{Status: "ready", Bus: "reachable"}, nil
-	}
-	if s.Ledger != nil {
-		return health{}, problem.New(http.StatusServiceUnavailable, "the bus does not answer")
-	}
-	// A service that only publishes can do without the bus: its messages wait in the outbox.
-	return health{Status: "ready", Bus: "unreachable"}, nil
 }

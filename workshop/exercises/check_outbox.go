@@ -166,7 +166,8 @@ func awaitStopOrReturn(ctx context.Context, s check.Services, point process.Faul
 // publishOnly is the explorer's publisher as a bus.
 type publishOnly struct {
 	message.Publisher
-	bus.Inspector // nil, like the next: only a running service inspects or prunes its bus
+	bus.Inspector // nil, like the next two: only a running service inspects or prunes its bus
+	bus.Log
 	bus.Remover
 }
 
