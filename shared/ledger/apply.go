@@ -46,6 +46,12 @@ func (t *try) runHandlers(ctx context.Context, tx *sql.Tx, outcomes []*outcome) 
 
 // apply takes the receipts, and gives the handler the messages that won one.
 func (t *try) apply(ctx context.Context, tx *sql.Tx, c *consumer, accepted []*outcome) (err error) {
+	if c.effect == ExternalEffect {
+		accepted, err = c.skipHistory(ctx, tx, accepted)
+		if err != nil {
+			return fmt.Errorf("look for history: %w", err)
+		}
+	}
 	for _, o := range accepted {
 		o.set(AlreadyPresent, "") // unless a receipt or the handler says otherwise
 		o.schemaVersion = o.SchemaVersion

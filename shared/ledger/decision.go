@@ -5,7 +5,8 @@ import "slices"
 // Decision is what a consumer made of one delivery.
 type Decision string
 
-// The first three leave or find a receipt. The fourth is for Contract.Leaves. The others park the message.
+// The first three leave or find a receipt, unless the reason of a Suppressed says otherwise.
+// The fourth is for Contract.Leaves. The others park the message.
 const (
 	Recorded       Decision = "effect-recorded"
 	Suppressed     Decision = "duplicate-or-replay-suppressed"

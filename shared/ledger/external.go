@@ -17,7 +17,8 @@ import (
 
 // External is a call to another system, made once for each key, after the
 // commit. What commits with the receipt is an intent: a row that says that the
-// call is owed. Ledger.Run makes the calls.
+// call is owed. Ledger.Run makes the calls. Only a replay causes a call for a message
+// that the ledger received before the contract first ran, or while it was retired.
 func External[T events.Data](receiver Receiver[T]) Effect[T] {
 	return Effect[T]{kind: ExternalEffect, receiver: receiver}
 }

@@ -48,6 +48,9 @@ func (r *dryRun) predict(ctx context.Context, b batch) ([]*outcome, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, d := range earlier {
+		d.replayed = true
+	}
 	b.deliveries = slices.Concat(earlier, b.deliveries)
 	b.after = func(context.Context, *sql.Tx) error { return errRollBack }
 	outcomes, err = b.tryOnce(ctx)
