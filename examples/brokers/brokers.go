@@ -62,6 +62,7 @@ func (p closingPool) Close() error { return errors.Join(p.Publisher.Close(), p.d
 func openRabbitMQ(address string) (message.Publisher, message.Subscriber, error) {
 	config := amqp.NewDurableQueueConfig(address)
 	config.Publish.ConfirmDelivery = true
+	config.Marshaler = amqpMarshaler{}
 	publisher, err := amqp.NewPublisher(config, logger)
 	if err != nil {
 		return nil, nil, err
@@ -84,6 +85,7 @@ func openRedis(address string) (message.Publisher, message.Subscriber, error) {
 	subscriber, err := redisstream.NewSubscriber(redisstream.SubscriberConfig{
 		Client:        client(),
 		ConsumerGroup: group,
+		Unmarshaller:  redisUnmarshaler{},
 		ClaimInterval: time.Second,
 		MaxIdleTime:   3 * time.Second, // when to take over another consumer's message
 	}, logger)
@@ -92,9 +94,12 @@ func openRedis(address string) (message.Publisher, message.Subscriber, error) {
 
 // openKafka takes host:port.
 func openKafka(address string) (message.Publisher, message.Subscriber, error) {
+	publishing := kafka.DefaultSaramaSyncPublisherConfig()
+	publishing.Producer.RequiredAcks = sarama.WaitForAll // the default waits for the leader alone
 	publisher, err := kafka.NewPublisher(kafka.PublisherConfig{
-		Brokers:   []string{address},
-		Marshaler: kafka.DefaultMarshaler{},
+		Brokers:               []string{address},
+		Marshaler:             kafka.DefaultMarshaler{},
+		OverwriteSaramaConfig: publishing,
 	}, logger)
 	if err != nil {
 		return nil, nil, err

@@ -119,6 +119,9 @@ func TestOneHandlerOnEachBroker(t *testing.T) {
 				w.grantedOnce(ledger.AlreadyPresent, users...)
 				Equal(w, "parked", w.parked(), 1)
 			})
+			if send := foreignSenders[name]; send != nil {
+				step("messages that Watermill cannot read", func(w world) { w.goesOnAfter(send(w, address)) })
+			}
 		})
 	}
 }
