@@ -30,16 +30,9 @@ func (s Streams[S, E]) Erase(ctx context.Context, tx *sql.Tx, id string) (events
 }
 
 func (s store[S, E]) deleteRows(ctx context.Context, tx *sql.Tx, id string) (events int64, _ error) {
-	if s.Rules != "" {
-		err := postgres.Exec(ctx, tx, fmt.Sprintf(`
-			DELETE FROM eventstore_snapshots WHERE streams = $2
-			AND stream = (SELECT %[2]s::text COLLATE "C" FROM %[1]s WHERE %[2]s = $1 ORDER BY version LIMIT 1)`,
-			s.events, s.key), id, s.Table)
-		if err != nil {
-			return 0, err
-		}
+	if err := s.dropSnapshot(ctx, tx, id); err != nil {
+		return 0, err
 	}
-
 	if err := postgres.Exec(ctx, tx, `SET LOCAL eventstore.erasing = on`); err != nil {
 		return 0, err
 	}

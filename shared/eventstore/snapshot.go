@@ -79,6 +79,16 @@ func (s store[S, E]) saveSnapshotIfDue(ctx context.Context, tx *sql.Tx, f folded
 	return nil
 }
 
+func (s store[S, E]) dropSnapshot(ctx context.Context, tx *sql.Tx, id string) error {
+	if s.Rules == "" {
+		return nil
+	}
+	return postgres.Exec(ctx, tx, fmt.Sprintf(`
+		DELETE FROM eventstore_snapshots WHERE streams = $2
+		AND stream = (SELECT %[2]s::text COLLATE "C" FROM %[1]s WHERE %[2]s = $1 ORDER BY version LIMIT 1)`,
+		s.events, s.key), id, s.Table)
+}
+
 // encodeState says whether the state comes back whole from its JSON.
 func encodeState[S any](state S) (_ string, whole bool) {
 	encoded, err := json.Marshal(state)
