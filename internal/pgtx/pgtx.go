@@ -20,9 +20,7 @@ type Beginner interface {
 	BeginTx(ctx context.Context, options *sql.TxOptions) (*sql.Tx, error)
 }
 
-// Begin starts a transaction in which each statement sees what was committed
-// before it began. first holds more statements to start with, which return no rows.
-func Begin(ctx context.Context, db Beginner, first string) (*sql.Tx, error) {
+func begin(ctx context.Context, db Beginner, first string) (*sql.Tx, error) {
 	offer := &start{statements: Usual + Asked(ctx) + first}
 	tx, err := db.BeginTx(context.WithValue(ctx, startKey{}, offer), &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 	if err != nil {

@@ -28,6 +28,7 @@ type Envelope struct {
 	SchemaVersion   int            `json:"schemaversion"`
 	TraceParent     string         `json:"traceparent,omitzero"`
 	TraceState      string         `json:"tracestate,omitzero"`
+	RequestID       string         `json:"requestid,omitzero"` // of the idempotent request that has sent it
 	Data            jsontext.Value `json:"data"`
 }
 

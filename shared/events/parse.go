@@ -29,6 +29,7 @@ func Parse(payload []byte) (Envelope, error) {
 	e.Data = a.Data
 	_ = optional("traceparent", a.TraceParent, &e.TraceParent) // a broken trace must not stop a message
 	_ = optional("tracestate", a.TraceState, &e.TraceState)
+	_ = optional("requestid", a.RequestID, &e.RequestID) // another sender may mean something else by it
 	var stamp string
 	err = cmp.Or(
 		required("specversion", a.SpecVersion, &e.SpecVersion),
@@ -58,6 +59,7 @@ type attributes struct {
 	SchemaVersion   jsontext.Value `json:"schemaversion"`
 	TraceParent     jsontext.Value `json:"traceparent"`
 	TraceState      jsontext.Value `json:"tracestate"`
+	RequestID       jsontext.Value `json:"requestid"`
 	Data            jsontext.Value `json:"data"`
 	DataBase64      jsontext.Value `json:"data_base64"`
 

@@ -129,12 +129,20 @@ func claim[In any](ctx context.Context, tx *sql.Tx, key Key, request In) ([]byte
 	if err != nil {
 		return nil, err
 	}
-	first, err := postgres.One[struct{ Request, Answer []byte }](ctx, tx, `
+	type row struct {
+		Request, Answer []byte
+		Restored        bool
+	}
+	first, err := postgres.One[row](ctx, tx, `
 		INSERT INTO idempotency_keys AS k (key, scope, request, subject) VALUES ($1, $2, $3, '')
 		ON CONFLICT (key, scope) DO UPDATE SET request = k.request
-		RETURNING request, answer`, key.Value, key.Scope, digest)
+		RETURNING request, answer, EXISTS (SELECT FROM idempotency_restored r WHERE r.request = $4)`,
+		key.Value, key.Scope, digest, key.requestID())
 	if err != nil {
 		return nil, err
+	}
+	if first.Restored && first.Answer == nil {
+		return nil, errRestored
 	}
 	forgotten := len(first.Request) == 0
 	if !forgotten && !bytes.Equal(first.Request, digest) {

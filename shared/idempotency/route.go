@@ -8,6 +8,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"example.com/bonuslab/internal/request"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/text"
@@ -49,7 +50,7 @@ func Route[In, Out any](
 		}
 		return turns.Take(ctx, &lines, line, func(ctx context.Context) (Out, error) {
 			return OnceAbout(ctx, db, key, r.Body, func(tx *sql.Tx) (Out, string, error) {
-				result, err := work(ctx, tx, r)
+				result, err := work(request.With(ctx, key.requestID()), tx, r)
 				return result, r.ID, err
 			})
 		})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/bonuslab/internal/published"
+	"example.com/bonuslab/internal/request"
 	"example.com/bonuslab/internal/seam"
 	"example.com/bonuslab/internal/tracing"
 	"example.com/bonuslab/shared/events"
@@ -38,6 +39,7 @@ type stored struct {
 
 func store(ctx context.Context, tx *sql.Tx, e events.Envelope, at time.Time) error {
 	e.TraceParent, e.TraceState = tracing.Of(ctx)
+	e.RequestID = request.ID(ctx)
 	payload, err := e.Marshal()
 	if err != nil {
 		return err

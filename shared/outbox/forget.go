@@ -39,6 +39,8 @@ func Forget(ctx context.Context, tx *sql.Tx, subject string, topics Topics) (int
 			DELETE FROM outbox_resends WHERE number = ANY (ARRAY(TABLE gone))
 		), refused AS (
 			DELETE FROM outbox_set_aside WHERE number = ANY (ARRAY(TABLE gone))
+		), lost AS (
+			DELETE FROM outbox_lost WHERE number = ANY (ARRAY(TABLE gone))
 		), noted AS (
 			INSERT INTO outbox_forgotten SELECT $1 WHERE EXISTS (TABLE gone) ON CONFLICT DO NOTHING
 		)

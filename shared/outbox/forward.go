@@ -14,12 +14,13 @@ import (
 	"example.com/bonuslab/shared/limits"
 )
 
-// Run forwards messages and fires timers until ctx ends, and then returns nil.
-// Several may run on one database.
+// Run forwards messages and fires timers until ctx ends, and then returns nil. If the publisher
+// is a [Log], it also publishes again what that has lost. Several may run on one database.
 func (o *Outbox) Run(ctx context.Context) error {
-	var timers sync.WaitGroup
-	defer timers.Wait()
-	timers.Go(func() { o.fireTimers(ctx) })
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	beside.Go(func() { o.fireTimers(ctx) })
+	beside.Go(func() { o.watchBus(ctx) })
 
 	f := newForwarder(o)
 	for ctx.Err() == nil {
@@ -98,15 +99,20 @@ func (f *forwarder) forwardBatch(ctx context.Context, q queue) (forwarded, error
 		if err != nil || len(rows) == 0 {
 			return err
 		}
-		unsent, refused := f.publish(ctx, rows)
-		batch = forwarded{rows: rows, sent: len(rows) - len(unsent), more: more}
+		result := f.publish(ctx, rows)
+		batch = forwarded{rows: rows, sent: len(rows) - len(result.unsent), more: more}
 		if batch.sent == 0 {
 			return errNothingSent
 		}
-		if err := q.putBackRows(ctx, tx, unsent); err != nil {
+		if err := q.putBackRows(ctx, tx, result.unsent); err != nil {
 			return err
 		}
-		return f.setAside(ctx, tx, refused)
+		for _, stored := range result.placed {
+			if err := stored.record(ctx, tx); err != nil {
+				return err
+			}
+		}
+		return f.setAside(ctx, tx, result.refused)
 	})
 	if errors.Is(err, errNothingSent) {
 		return batch, nil

@@ -39,12 +39,16 @@ type Config struct {
 
 	// Record notes a resend in the list of what operators have done. If nil, it is RecordOperation.
 	Record operation.Recorder
+
+	// OnBusLoss, unless nil, runs in the transaction that finds that the bus has lost messages.
+	OnBusLoss func(context.Context, *sql.Tx) error
 }
 
 // Outbox forwards the messages of one database.
 type Outbox struct {
 	db        *sql.DB
 	publisher message.Publisher
+	log       Log // nil unless the publisher is one
 	config    Config
 
 	wake        chan struct{}
@@ -71,7 +75,14 @@ func newOutbox(db *sql.DB, publisher message.Publisher, config Config) *Outbox {
 	if config.Record == nil {
 		config.Record = RecordOperation
 	}
-	return &Outbox{db: db, publisher: publisher, config: config, wake: make(chan struct{}, 1)}
+	if config.OnBusLoss == nil {
+		config.OnBusLoss = func(context.Context, *sql.Tx) error { return nil }
+	}
+	o := &Outbox{db: db, publisher: publisher, config: config, wake: make(chan struct{}, 1)}
+	if log, isLog := publisher.(Log); isLog {
+		o.log = impatientLog{Log: log}
+	}
+	return o
 }
 
 //go:embed migrations

@@ -13,6 +13,7 @@ type row struct {
 	Number, Size                  int64
 	Found                         int // how many rows were ready, this one among them
 	Topic, TraceParent, Operation string
+	Stamp                         string
 	Payload                       []byte // nil if it is over the limit
 }
 
@@ -64,13 +65,14 @@ const inBatch = `number = ANY (ARRAY(SELECT number FROM batch))`
 func (q queue) takeBatch(ctx context.Context, tx *sql.Tx, resting []string) (rows []row, more bool, err error) {
 	rows, err = postgres.Select[row](ctx, tx, `
 		WITH `+q.waiting+`, sized AS (
-			SELECT r.*, topic, traceparent, payload, length(payload) AS size, count(*) OVER () AS found,
+			SELECT r.*, topic, traceparent, created_at, payload, length(payload) AS size, count(*) OVER () AS found,
 			       sum(least(length(payload), $3)) OVER (ORDER BY number) AS bytes
-			FROM ready r, LATERAL (SELECT topic, traceparent, payload FROM outbox WHERE number = r.number LIMIT 1) o
+			FROM ready r,
+			LATERAL (SELECT topic, traceparent, created_at, payload FROM outbox WHERE number = r.number LIMIT 1) o
 		), batch AS (
 			SELECT * FROM sized WHERE bytes <= $4
 		), `+q.take+`
-		SELECT number, size, found, topic, traceparent, operation, CASE WHEN size <= $3 THEN payload END
+		SELECT number, size, found, topic, traceparent, operation, `+stampOfRow+`, CASE WHEN size <= $3 THEN payload END
 		FROM batch ORDER BY number`,
 		limits.BatchMessages, postgres.List(resting), limits.MessageBytes, limits.BatchBytes)
 	if err != nil || len(rows) == 0 {

@@ -16,6 +16,10 @@ type Status struct {
 	Sweeps    int64      `json:"sweeps,omitzero"`     // forgotten users whose messages are to be taken off the bus
 	NextTimer *time.Time `json:"next_timer,omitzero"` // when the first timer is due
 	Refused   []Refusal  `json:"refused,omitempty"`   // the first limits.PageSize of those
+
+	// Lost counts the messages that the database has sent and then lost, and whose effect is not back.
+	Lost         int64  `json:"lost,omitzero"`
+	LostMessages []Lost `json:"lost_messages,omitempty"` // the first limits.Listed of those
 }
 
 // Refusal is a message that is set aside.
@@ -41,13 +45,15 @@ func (o *Outbox) Status(ctx context.Context) (Status, error) {
 		NextTimer                 *time.Time
 		Sweeps                    int64
 		SweepAge                  float64
+		Lost                      int64
 	}
 	c, err := postgres.One[counts](ctx, o.db, `
 		SELECT count(*), (SELECT count(*) FROM outbox_resends`+inOutbox+`),
 		       (SELECT count(*) FROM outbox_set_aside`+inOutbox+`), `+ageOfOldest+`,
 		       (SELECT count(*) FROM outbox_timers WHERE due_at <= $1), (SELECT min(due_at) FROM outbox_timers),
 		       (SELECT count(*) FROM outbox_sweeps),
-		       (SELECT coalesce(extract(epoch FROM now() - min(at)), 0) FROM outbox_sweeps)
+		       (SELECT coalesce(extract(epoch FROM now() - min(at)), 0) FROM outbox_sweeps),
+		       (SELECT count(*) FROM outbox_lost)
 		FROM outbox WHERE unsent`, o.config.Clock.Now())
 	if err != nil {
 		return Status{}, err
@@ -58,6 +64,13 @@ func (o *Outbox) Status(ctx context.Context) (Status, error) {
 		Sweeps:    c.Sweeps,
 		SetAside:  c.SetAside,
 		NextTimer: c.NextTimer,
+		Lost:      c.Lost,
+	}
+	if status.Lost > 0 {
+		status.LostMessages, err = o.listLost(ctx)
+		if err != nil {
+			return Status{}, err
+		}
 	}
 	if status.SetAside == 0 {
 		return status, nil
