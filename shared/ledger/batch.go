@@ -111,8 +111,11 @@ func (t *try) explain(ctx context.Context, err error, lost bool) error {
 }
 
 func (t *try) work(ctx context.Context, tx *sql.Tx) ([]*outcome, error) {
-	if t.before != nil {
-		if err := t.before(ctx, tx); err != nil {
+	for _, before := range []hook{t.ledger.config.BeforeHandlers, t.before} {
+		if before == nil {
+			continue
+		}
+		if err := before(ctx, tx); err != nil {
 			return nil, err
 		}
 	}

@@ -54,6 +54,9 @@ type Config struct {
 	// SkipPauses makes every retry due at once, but for those that Later asks for. It is for tests.
 	SkipPauses bool
 
+	// BeforeHandlers runs first in each transaction that takes deliveries. Its error counts as an outage.
+	BeforeHandlers func(context.Context, *sql.Tx) error
+
 	// BeforeCalls runs before the ledger makes external calls that are unsafe to
 	// repeat. While it returns an error, none is made.
 	BeforeCalls func(ctx context.Context, eventType string) error

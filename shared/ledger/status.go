@@ -30,6 +30,10 @@ type Status struct {
 	// BacklogUnknown says that the ledger cannot ask the broker. Backlog then
 	// counts only what the ledger has queued, and Gap and Missing mean nothing.
 	BacklogUnknown bool `json:"backlog_unknown,omitzero"`
+
+	// A service whose database has lost its past catches up. Meanwhile it is closed: requests that write are refused.
+	CatchingUp bool `json:"catching_up,omitzero"`
+	Closed     bool `json:"closed,omitzero"`
 }
 
 // Overview is the answer of GET /admin/status.
@@ -37,6 +41,7 @@ type Overview struct {
 	Status
 	Contracts []ContractStatus `json:"contracts"`
 	Retries   []Retry          `json:"retries,omitempty"` // of each contract, the three that are due first
+	Losses    []string         `json:"losses,omitempty"`  // what the database has lost, and what to do, in sentences
 	Warnings  []string         `json:"warnings,omitempty"`
 	Gone      []string         `json:"gone,omitempty"` // what was pruned, and so cannot be replayed
 }

@@ -51,6 +51,17 @@ const (
 	ShutdownTime = 15 * time.Second
 )
 
+// Recovery from a lost past.
+const (
+	// CompareEvery is how often a service compares its database with the bus, when nothing has made it suspect a loss.
+	CompareEvery = 5 * time.Second
+	// CompareWait is how long a request or a start waits for that, on a server that the service has not met.
+	CompareWait = 2 * time.Second
+	// After CatchUpsInARow on one server, each within CatchUpsApart of the one before, a service only reports.
+	CatchUpsInARow = 5
+	CatchUpsApart  = 10 * time.Minute
+)
+
 // The ledger.
 const (
 	// A batch of ConcurrentFrom messages or more is split among so many transactions, if its contracts allow that.

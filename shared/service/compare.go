@@ -3,76 +3,185 @@ package service
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
+	"slices"
 
-	"example.com/bonuslab/internal/wait"
+	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/postgres"
 )
 
-// The service compares its positions with the bus's at the start, every ten
-// seconds, and before an external call that is unsafe to repeat.
+// compare notes what the bus knows and the database lacks, and closes the service if there is any.
+func (s *Service) compare(ctx context.Context, d doubt) error {
+	err := s.findLosses(ctx, d)
+	return errors.Join(err, s.decide(ctx))
+}
 
-// compareAtStart comes before the first batch and the first call, since a restore
-// puts some calls in doubt. It says whether the bus has answered.
-func (s *Service) compareAtStart(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, limits.ConnectTime)
+func (s *Service) findLosses(ctx context.Context, d doubt) error {
+	if err := s.findOwnLosses(ctx, d); err != nil {
+		return err
+	}
+	for _, topic := range s.readTopics() {
+		if err := s.compareTopic(ctx, topic, d); err != nil {
+			return fmt.Errorf("compare positions in %s: %w", topic, err)
+		}
+	}
+	return s.sweepIfRestored(ctx)
+}
+
+func askingBus(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, limits.RequestTime)
+}
+
+func (s *Service) findOwnLosses(ctx context.Context, d doubt) error {
+	if err := s.Outbox.CheckBus(ctx); err != nil {
+		return err
+	}
+	for _, topic := range s.definition.publishedTopics() {
+		search := outbox.Search{Topic: topic, Personal: slices.Contains(s.definition.PersonalTopics, topic)}
+		if _, isNeeded := s.definition.ownEvent(topic); isNeeded && d == replaced {
+			asking, cancel := askingBus(ctx)
+			pruned, err := s.Bus.Pruned(asking, topic)
+			cancel()
+			if err != nil {
+				return err
+			}
+			search.Pruned = pruned
+		}
+		if err := s.Outbox.FindLost(ctx, search); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// comparison is one look at a topic that the service reads.
+type comparison struct {
+	*Service
+	topic  string
+	doubt  doubt
+	ours   position
+	theirs bus.Progress
+}
+
+func (s *Service) compareTopic(ctx context.Context, topic string, d doubt) error {
+	ctx, cancel := askingBus(ctx)
 	defer cancel()
-	return s.comparePositions(ctx) == nil
-}
-
-func (s *Service) watchPositions(ctx context.Context) error {
-	for {
-		wait.Pause(ctx, 10*limits.Poll, nil)
-		if ctx.Err() != nil {
-			return nil //nolint:nilerr // the service is stopping
-		}
-		if err := s.comparePositions(ctx); err != nil && ctx.Err() == nil {
-			s.Log.Warn("cannot compare the ledger with the bus", "error", err)
-		}
-	}
-}
-
-func (s *Service) comparePositions(ctx context.Context) error {
-	for _, topic := range s.Ledger.Types() {
-		if err := s.lookForHoles(ctx, s.DB, topic, 0); err != nil {
-			return fmt.Errorf("compare positions in %s: %w", topic, err)
-		}
-		if err := s.comparePosition(ctx, topic); err != nil {
-			return fmt.Errorf("compare positions in %s: %w", topic, err)
-		}
-		s.logLosses(ctx, topic)
-	}
-	return nil
-}
-
-func (s *Service) comparePosition(ctx context.Context, topic string) error {
-	ours, err := readPosition(ctx, s.DB, topic)
+	c := comparison{Service: s, topic: topic, doubt: d}
+	var err error
+	c.ours, err = readPosition(ctx, s.DB, topic)
 	if err != nil {
 		return err
 	}
-	theirs, err := s.Bus.Progress(ctx, s.Name, topic)
+	c.theirs, err = s.Bus.Progress(ctx, s.Name, topic)
 	if err != nil {
 		return err
 	}
-	switch {
-	case theirs.Head < ours.Position:
-		s.Log.Warn("the bus holds fewer messages than were read from it: it was restored or replaced; "+
-			"have the senders resend all", "topic", topic)
-		return postgres.Exec(ctx, s.DB, `
-			WITH reused AS (DELETE FROM ledger_holes WHERE topic = $1 AND last > $2)
-			UPDATE ledger_positions SET position = $2, rewind_until = 0 WHERE topic = $1`, topic, theirs.Read)
-	case theirs.Acked > ours.Position: // or a batch has just committed, which catchUp sees
-		return postgres.InTx(ctx, s.DB, func(tx *sql.Tx) error { return s.catchUp(ctx, tx, topic, theirs.Acked) })
-	case ours.Position == 0:
+	isSameBus, err := c.busHasWhatWasRead(ctx)
+	if err != nil {
+		return err
+	}
+	if !isSameBus {
+		return c.followOtherBus(ctx)
+	}
+
+	if err := s.lookForHoles(ctx, s.DB, topic, c.theirs.Acked); err != nil { // no catch-up will bring those
+		return err
+	}
+	c.ours, err = readPosition(ctx, s.DB, topic) // again, so that it holds every batch that theirs has an ack for
+	if err != nil {
+		return err
+	}
+	if err := c.compareAcks(ctx); err != nil {
+		return err
+	}
+	if c.ours.Position == 0 && c.theirs.Acked == 0 {
 		return s.noteNeverRead(ctx, topic)
-	case ours.RewindUntil > 0 && theirs.Acked >= ours.RewindUntil: // a rewind is done, unless it is only just starting
-		return postgres.Exec(ctx, s.DB, `
-			UPDATE ledger_positions SET rewind_until = 0 FROM ledger_operations o
-			WHERE topic = $1 AND rewind = $2 AND o.id = rewind AND o.at < now() - interval '1 minute'`,
-			topic, ours.Rewind.ID)
 	}
-	return nil
+	return c.endFinishedRewind(ctx)
+}
+
+// compareAcks notes a gap if there is one, and moves the position up to the acks.
+func (c comparison) compareAcks(ctx context.Context) error {
+	isSuspect := c.doubt == restarted || c.doubt == replaced
+	if !isSuspect && !c.ours.HasUnseen && c.theirs.Acked <= c.ours.Position {
+		return nil
+	}
+	if isSuspect {
+		c.ours.SuspectUntil = max(c.ours.SuspectUntil, c.theirs.Read)
+		c.ours.TrustsAcks = false
+	}
+	g, err := c.findGap(ctx)
+	if err != nil {
+		return err
+	}
+	return postgres.InTx(ctx, c.DB, func(tx *sql.Tx) error {
+		if g.isWaiting() {
+			if err := noteGap(ctx, tx, g); err != nil {
+				return err
+			}
+		}
+		return postgres.Exec(ctx, tx, `
+			INSERT INTO ledger_positions AS p (topic, position, suspect_until) VALUES ($1, $2, $3)
+			ON CONFLICT (topic) DO UPDATE SET position = greatest(p.position, $2),
+				suspect_until = greatest(p.suspect_until, $3), unseen = p.unseen - multirange(int8range(0, $2, '[]'))`,
+			c.topic, c.theirs.Acked, c.ours.SuspectUntil)
+	})
+}
+
+// findGap returns an empty one if the acks that the database lacks are only of messages that were erased or have expired.
+func (c comparison) findGap(ctx context.Context) (gap, error) {
+	type run struct{ After, Until int64 }
+	runs, err := postgres.Select[run](ctx, c.DB, `
+		SELECT lower(run) - 1, upper(run) - 1
+		FROM ledger_positions, unnest(unseen * multirange(int8range(0, $2, '[]'))) AS run WHERE topic = $1 ORDER BY 1`,
+		c.topic, min(c.theirs.Acked, c.ours.SuspectUntil))
+	if err != nil {
+		return gap{}, err
+	}
+	isBehind := c.ours.isBehind(c.theirs.Acked)
+	if isBehind {
+		runs = append(runs, run{After: c.ours.Position, Until: c.theirs.Acked})
+	}
+	for _, r := range runs {
+		there, err := c.Bus.Read(ctx, c.topic, r.After, r.Until)
+		if err != nil {
+			return gap{}, err
+		}
+		if len(there) > 0 {
+			return c.gapAfter(ctx, r.After)
+		}
+	}
+	if !isBehind {
+		return gap{}, nil
+	}
+	pruned, err := c.Bus.Pruned(ctx, c.topic)
+	if err != nil || pruned <= c.ours.Position && c.doubt != replaced {
+		return gap{}, err
+	}
+	return c.gapAfter(ctx, c.ours.Position)
+}
+
+// gapAfter is foreign if no service has met the database, and it has read nothing: it is empty, and no backup.
+func (c comparison) gapAfter(ctx context.Context, after int64) (g gap, err error) {
+	g = gap{Topic: c.topic, Reread: after, Until: c.theirs.Acked}
+	if c.doubt == unmet {
+		g.IsForeign, err = postgres.One[bool](ctx, c.DB, `SELECT NOT EXISTS (SELECT FROM ledger_receipts)`)
+	}
+	return g, err
+}
+
+// endFinishedRewind leaves one alone that is only just starting.
+func (c comparison) endFinishedRewind(ctx context.Context) error {
+	if c.ours.RewindUntil == 0 || c.theirs.Acked < c.ours.RewindUntil {
+		return nil
+	}
+	return postgres.Exec(ctx, c.DB, `
+		UPDATE ledger_positions SET rewind_until = 0 FROM ledger_operations o
+		WHERE topic = $1 AND rewind = $2 AND o.id = rewind AND o.at < now() - interval '1 minute'`,
+		c.topic, c.ours.Rewind.ID)
 }
 
 // noteNeverRead tells a service that has yet to read a topic that its start is gone.
@@ -92,19 +201,4 @@ func (s *Service) noteNeverRead(ctx context.Context, topic string) error {
 			"their sender may be able to resend them", "topic", topic, "pruned", pruned)
 	}
 	return nil
-}
-
-// logLosses says what needs an operator. What it cannot read now, it says the next time.
-func (s *Service) logLosses(ctx context.Context, topic string) {
-	if missing, _ := s.missing(ctx, topic); missing > 0 {
-		s.Log.Error("hole: messages were gone from the bus before they were read; "+
-			"have their senders resend, then run "+s.Name+" clear-holes", "topic", topic, "missing", missing)
-	}
-	if warning, _ := s.strayWarning(ctx, topic); warning != "" {
-		s.Log.Warn(warning, "topic", topic)
-	}
-	if ours, _ := readPosition(ctx, s.DB, topic); ours.Gap {
-		s.Log.Error("gap: the bus has acks for messages that this database lacks, as after a restore; "+
-			"run "+s.Name+" rewind", "topic", topic)
-	}
 }

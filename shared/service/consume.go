@@ -85,16 +85,46 @@ func (s *subscription) receive(ctx context.Context, msg *message.Message) error 
 			return fmt.Errorf("look for holes: %w", err)
 		}
 	}
-	if err := s.Ledger.ReceiveBatch(ctx, s.forLedger(batch)); err != nil {
+	if err := s.handOver(ctx, msg.Context(), batch); err != nil {
 		return fmt.Errorf("process a batch: %w", err)
 	}
 	return nil
 }
 
+// handOver keeps a batch while the service catches up, for as long as the bus waits for the ack.
+func (s *subscription) handOver(ctx, untilDeadline context.Context, batch bus.Batch) error {
+	for {
+		err := s.Ledger.ReceiveBatch(s.guardBatch(ctx), s.forLedger(batch))
+		switch {
+		case untilDeadline.Err() != nil:
+			return err
+		case errors.Is(err, errAckedUnseen):
+			if err := s.compareNow(ctx); err != nil {
+				return err
+			}
+			batch.Acked = 0 // the bus itself has had the last word
+		case errors.Is(err, errBehind):
+			s.awaitCaughtUp(untilDeadline)
+		default:
+			return err
+		}
+	}
+}
+
 // forLedger makes the ledger's transaction also note how far it has read the topic.
 func (s *subscription) forLedger(batch bus.Batch) ledger.Batch {
-	messages := make([]ledger.Incoming, len(batch.Deliveries))
-	for i, d := range batch.Deliveries {
+	messages := incoming(batch.Deliveries)
+	return ledger.Batch{
+		Type:     s.topic,
+		Messages: messages,
+		Before:   func(ctx context.Context, tx *sql.Tx) error { return checkBatch(ctx, tx, s.topic, batch, messages) },
+		After:    func(ctx context.Context, tx *sql.Tx) error { return advance(ctx, tx, s.topic, batch.Deliveries) },
+	}
+}
+
+func incoming(deliveries []bus.Delivery) []ledger.Incoming {
+	messages := make([]ledger.Incoming, len(deliveries))
+	for i, d := range deliveries {
 		messages[i] = ledger.Incoming{
 			UUID:      d.UUID,
 			Metadata:  d.Metadata,
@@ -103,12 +133,7 @@ func (s *subscription) forLedger(batch bus.Batch) ledger.Batch {
 			Operation: operation.From(d.Metadata),
 		}
 	}
-	return ledger.Batch{
-		Type:     s.topic,
-		Messages: messages,
-		Before:   func(ctx context.Context, tx *sql.Tx) error { return s.markRewound(ctx, tx, s.topic, batch, messages) },
-		After:    func(ctx context.Context, tx *sql.Tx) error { return advance(ctx, tx, s.topic, batch) },
-	}
+	return messages
 }
 
 // awaitBus waits for a bus that is down, which a router would not. It returns nothing if ctx ends first.
@@ -131,7 +156,7 @@ func (s *subscription) awaitBus(ctx context.Context) (subscribed, error) {
 
 func (s *subscription) subscribe(ctx context.Context) (subscribed, error) {
 	if !s.compared {
-		if err := s.comparePositions(ctx); err != nil {
+		if err := s.compareNow(ctx); err != nil {
 			return nil, err
 		}
 		s.compared = true

@@ -16,6 +16,7 @@ package service
 import (
 	"context"
 	"database/sql"
+	"embed"
 	"io/fs"
 
 	"example.com/bonuslab/shared/cli"
@@ -53,6 +54,13 @@ type Definition struct {
 	// Schemas has a JSON Schema for the data of each message that shared/events lacks, as schemas/TYPE.v1.json.
 	Schemas fs.FS
 
+	// OwnEvents say how the service gets back what its own messages stood for, once a restore has lost that.
+	// A message that a handler has published needs none: the handler runs again.
+	OwnEvents []OwnEvent
+	// StaysOpen is for a service whose requests are safe while it lacks some of its past. Any other refuses those
+	// that write, with 503, until it has caught up.
+	StaysOpen bool
+
 	// Routes adds the service's own HTTP routes, and OpenAPI describes them, in YAML.
 	Routes  func(*Service)
 	OpenAPI []byte
@@ -86,9 +94,17 @@ type Definition struct {
 // Migrate is a package's function that creates or upgrades its tables.
 type Migrate func(context.Context, *sql.DB) error
 
+//go:embed migrations
+var migrations embed.FS
+
+// migrateRecovery keeps its versions under a name that the generator gives to no service.
+func migrateRecovery(ctx context.Context, db *sql.DB) error {
+	return postgres.Migrate(ctx, db, "service_recovery", migrations)
+}
+
 // Migrate creates or upgrades every table in the service's database. Serve does that too.
 func (d Definition) Migrate(ctx context.Context, db *sql.DB) error {
-	packages := []Migrate{idempotency.Migrate, outbox.Migrate}
+	packages := []Migrate{idempotency.Migrate, outbox.Migrate, migrateRecovery}
 	if d.hasLedger() {
 		packages = append(packages, ledger.Migrate)
 	}

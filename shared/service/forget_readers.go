@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/bonuslab/internal/wait"
@@ -19,6 +20,7 @@ func (s *Service) awaitReaders(ctx context.Context, user string) (_ []retention.
 	if err != nil {
 		return nil, false, err
 	}
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, gapGroupSuffix) })
 	began := time.Now()
 	var position int64
 	for {

@@ -15,6 +15,7 @@ func (s *Service) addGauges() {
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		reading(s.readOutboxGauges),
+		reading(s.readRecoveryGauges),
 	)
 	if s.Ledger != nil {
 		s.Metrics.MustRegister(reading(s.readLedgerGauges))
@@ -85,6 +86,15 @@ func (s *Service) readOutboxGauges(ctx context.Context, g gauges) {
 		g.count("outbox_topic_unsent", "New messages that wait for the bus.", t.Messages)
 		g.set("outbox_topic_unsent_age_seconds", "Age of the oldest of them.", t.Age)
 	}
+}
+
+func (s *Service) readRecoveryGauges(ctx context.Context, g gauges) {
+	r, err := s.reportRecovery(ctx)
+	if err != nil {
+		return
+	}
+	g.flag("recovery_closed", "1 if requests that write are refused, because the database may be behind the bus.", r.Closed)
+	g.flag("recovery_losses", "1 if the database has lost something that is not back.", len(r.Losses) > 0)
 }
 
 // readLedgerGauges is the status, as metrics. Without the bus, those that the database alone can give stay.

@@ -23,6 +23,9 @@ func (s *Service) ready(ctx context.Context) (health, error) {
 	if pgtx.Writable(ctx, s.probes) != nil {
 		return health{}, problem.New(http.StatusServiceUnavailable, "the database does not answer, or takes no writes")
 	}
+	if err := s.checkOpen(ctx, s.probes); err != nil {
+		return health{}, err
+	}
 	if s.Bus.Ping(ctx) == nil {
 		return health{Status: "ready", Bus: "reachable"}, nil
 	}

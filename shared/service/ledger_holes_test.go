@@ -27,7 +27,7 @@ func TestMessagesDeletedFromTheBusAreReportedUntilTheyAreCleared(t *testing.T) {
 	drained(s.Start(shop(shipping)))
 	Equal(t, "rows, missing", []int64{rows(t, s)[0], overview(s).Missing}, []int64{6, 4})
 	Contains(t, metrics(s), `ledger_missing_messages{topic="order.updated"} 4`)
-	Contains(t, s.Log(), "hole: messages were gone")
+	Eventually(t, "the log says so", func() bool { return strings.Contains(s.Log(), "hole: messages were gone") })
 
 	Must(web.Post[struct{}](t.Context(), s.Client, "/admin/holes/clear", servicetest.Why))(t)
 	Exec(t, s.BusDB(), `DELETE FROM bus_messages WHERE position = 7`) // it has been read
@@ -49,7 +49,8 @@ func TestTheTableOfAStockPublisherIsWarnedOf(t *testing.T) {
 	Check(t, stock.Publish(updated, message.NewMessage("1", []byte(paid("1", "a")))))
 	Contains(t, overview(s).Warnings[0], "watermill_order.updated")
 	Contains(t, metrics(s), `ledger_stray_table{topic="order.updated"} 1`)
-	Contains(t, s.Start(shop(shipping)).Log(), "stock watermill-sql publisher")
+	s.Start(shop(shipping))
+	Eventually(t, "the log warns", func() bool { return strings.Contains(s.Log(), "stock watermill-sql publisher") })
 }
 
 func TestWithoutTheBusTheOtherGaugesStay(t *testing.T) {

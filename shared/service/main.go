@@ -38,6 +38,7 @@ type consumerCommands[Options any] struct {
 	Ledger   operator.Commands       `embed:""`
 	Outbox   outboxCommand           `cmd:"" help:"Show how many of the service's own messages wait for the bus."`
 	Resend   resendCommand           `cmd:"" help:"Send those messages again: the original bytes, the same ids."`
+	Recover  recoverCommand          `cmd:"" help:"Go on without what a restore has lost for good."`
 	AsyncAPI asyncAPICommand         `cmd:"" name:"asyncapi" help:"Print which messages the service reads and publishes, as AsyncAPI."`
 }
 
@@ -48,6 +49,7 @@ type publisherCommands[Options any] struct {
 	Status     outboxCommand         `cmd:"" help:"Show how many messages wait for the bus."`
 	Resend     resendCommand         `cmd:"" help:"Send messages again: the original bytes, the same ids."`
 	Prune      operator.Prune        `cmd:"" help:"Remove old sent messages and stored answers."`
+	Recover    recoverCommand        `cmd:"" help:"Go on without what a restore has lost for good."`
 	Operations operator.Operations   `cmd:"" help:"List what operators have done."`
 	AsyncAPI   asyncAPICommand       `cmd:"" name:"asyncapi" help:"Print which messages the service reads and publishes, as AsyncAPI."`
 }

@@ -198,6 +198,21 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Operation"}
         default: {$ref: "#/components/responses/Problem"}
+  /admin/recover:
+    post:
+      summary: Go on without what a restore has lost for good. 409 while the service is catching up by itself.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [accept_loss, reason, by], properties: {accept_loss: {type: boolean}, reason: {type: string}, by: {type: string}}}
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Operation"}
+        default: {$ref: "#/components/responses/Problem"}
   /admin/prune:
     post:
       summary: Remove what is old and no longer needed.
@@ -298,7 +313,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /admin/outbox:
     get:
-      summary: How many messages wait for the bus, and those that it refuses.
+      summary: How many messages wait for the bus, those that it refuses, and those that the database has lost.
       responses:
         "200":
           description: The answer.
@@ -407,6 +422,11 @@ components:
         unsent_age_seconds: {type: number}
         set_aside: {type: integer}
         sweeps: {type: integer, description: Forgotten users whose messages have yet to be taken off the bus. They count as unsent too.}
+        lost: {type: integer, description: "Messages that the database has sent and then lost, and whose effect is not back."}
+        lost_messages: {type: array, description: "The first 10,000.", items: {type: object, required: [topic, subject], properties: {topic: {type: string}, subject: {type: string}}}}
+        catching_up: {type: boolean}
+        closed: {type: boolean}
+        losses: {type: array, items: {type: string}}
         next_timer: {type: string, format: date-time}
         refused: {type: array, items: {type: object, required: [number, topic, subject, reason], properties: {number: {type: integer}, topic: {type: string}, subject: {type: string}, reason: {type: string}}}}
     Resend:
@@ -515,6 +535,9 @@ components:
         retries: {type: array, items: {$ref: "#/components/schemas/Retry"}, description: "Of each contract, the three that are due first."}
         warnings: {type: array, items: {type: string}}
         gone: {type: array, items: {type: string}}
+        catching_up: {type: boolean, description: The database is or may be behind the bus.}
+        closed: {type: boolean, description: Requests that write get 503.}
+        losses: {type: array, items: {type: string}, description: "What the database has lost, and what to do."}
     Contract:
       type: object
       additionalProperties: false

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"example.com/bonuslab/shared/cli"
@@ -36,20 +37,24 @@ type outboxCommand struct {
 	cli.Remote `embed:""`
 }
 
-// Run prints how many messages wait for the bus. It fails if one is set aside.
+// Run prints how many messages wait for the bus. It fails if one is set aside, or the database has lost any.
 func (c outboxCommand) Run(ctx context.Context) error {
-	status, err := web.Get[outbox.Status](ctx, c.Client(), "/admin/outbox")
+	status, err := web.Get[outboxStatus](ctx, c.Client(), "/admin/outbox")
 	if err != nil {
 		return err
 	}
-	if err := cli.Print(c.Output, status, func() { printOutbox(status) }); err != nil {
+	if err := cli.Print(c.Output, status, func() { printOutbox(status.Status) }); err != nil {
 		return err
 	}
+	var wrong []error
 	if status.SetAside > 0 {
-		return fmt.Errorf("the bus refuses %s; mend the cause, then run resend --user SUBJECT",
-			text.Count(status.SetAside, "message"))
+		wrong = append(wrong, fmt.Errorf("the bus refuses %s; mend the cause, then run resend --user SUBJECT",
+			text.Count(status.SetAside, "message")))
 	}
-	return nil
+	for _, loss := range status.Losses {
+		wrong = append(wrong, errors.New(loss))
+	}
+	return errors.Join(wrong...)
 }
 
 func printOutbox(status outbox.Status) {
@@ -60,6 +65,12 @@ func printOutbox(status outbox.Status) {
 	}
 	if status.NextTimer != nil {
 		fmt.Println("\nThe next timer is due at", operation.Stamp(*status.NextTimer))
+	}
+	if status.Lost > 0 {
+		fmt.Println("\nThese were sent, and the database has lost what they stood for:")
+		fmt.Println()
+		cli.Table("topic|subject", status.LostMessages, func(l outbox.Lost) []string { return []string{l.Topic, l.Subject} })
+		cli.More(status.Lost - int64(len(status.LostMessages)))
 	}
 	if status.SetAside == 0 {
 		return

@@ -3,6 +3,9 @@ package service
 import (
 	"context"
 	"database/sql"
+	"errors"
+	"hash/crc32"
+	"time"
 
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/ledger"
@@ -10,50 +13,85 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// The ledger commits a batch before the service acks it. So if the bus has an ack
-// for a position that the database never saw, the database was restored: there is a gap.
-
-// position is how far the database has seen a topic.
+// position is how far the database has seen a topic. The migrations of ledger_positions explain the fields.
 type position struct {
-	Position    int64
-	Gap         bool
+	Position     int64
+	Gap          bool
+	HasUnseen    bool
+	SuspectUntil int64
+	TrustsAcks   bool
+
+	Mark, MarkChecksum int64
+	MarkedAt           *time.Time
+
 	RewindUntil int64 // messages up to here come because of Rewind
 	Rewind      *operation.Operation
 }
 
 func readPosition(ctx context.Context, q postgres.Querier, topic string) (position, error) {
-	return postgres.One[position](ctx, q, `
-		SELECT coalesce(position, 0), coalesce(gap, false), coalesce(rewind_until, 0),
-		       CASE WHEN rewind IS NOT NULL THEN json_build_object('id', rewind) END
-		FROM (SELECT) one LEFT JOIN ledger_positions ON topic = $1`, topic)
-}
-
-// advance notes that the database has seen a batch, and whether a gap lay before it.
-func advance(ctx context.Context, q postgres.Querier, topic string, batch bus.Batch) error {
-	last := batch.Acked
-	for _, d := range batch.Deliveries {
-		last = max(last, d.Position)
+	p, err := postgres.One[position](ctx, q, `
+		SELECT position, gap, NOT isempty(unseen), suspect_until, trusts_acks, mark, mark_checksum, marked_at,
+		       rewind_until, CASE WHEN rewind IS NOT NULL THEN json_build_object('id', rewind) END
+		FROM ledger_positions WHERE topic = $1`, topic)
+	if errors.Is(err, sql.ErrNoRows) {
+		return position{}, nil
 	}
-	return postgres.Exec(ctx, q, `
-		INSERT INTO ledger_positions AS p (topic, position, gap) VALUES ($1, $3, $2::bigint > 0)
-		ON CONFLICT (topic) DO UPDATE SET gap = p.gap OR p.position < $2, position = greatest(p.position, $3)`,
-		topic, batch.Acked, last)
+	return p, err
 }
 
-// markRewound marks the messages that an operator's rewind brought, and those
-// that may have been handled inside a gap.
-func (s *Service) markRewound(
-	ctx context.Context, tx *sql.Tx, topic string, batch bus.Batch, messages []ledger.Incoming,
-) error {
+// isBehind says whether the group has acked a position that the database has not reached.
+func (p position) isBehind(acked int64) bool { return acked > p.Position && !p.TrustsAcks }
+
+// checksum tells a message from another in its place. The UUID will do, and says nothing about a person.
+func checksum(d bus.Delivery) int64 {
+	if d.UUID != "" {
+		return int64(crc32.ChecksumIEEE([]byte(d.UUID)))
+	}
+	return int64(crc32.ChecksumIEEE(d.Payload))
+}
+
+// advance notes that the database has seen some deliveries, and which positions they have passed over.
+func advance(ctx context.Context, tx *sql.Tx, topic string, deliveries []bus.Delivery) error {
+	var newest bus.Delivery
+	var firsts, lasts []int64 // of each run of positions
+	for i, d := range deliveries {
+		if i > 0 && d.Position == lasts[len(lasts)-1]+1 {
+			lasts[len(lasts)-1] = d.Position
+		} else {
+			firsts = append(firsts, d.Position)
+			lasts = append(lasts, d.Position)
+		}
+		if d.Position > newest.Position {
+			newest = d
+		}
+	}
+	return postgres.Exec(ctx, tx, `
+		WITH seen AS (
+			SELECT range_agg(int8range(first, last, '[]')) FROM unnest($4::bigint[], $5::bigint[]) AS run (first, last)
+		)
+		INSERT INTO ledger_positions AS p (topic, position, mark, mark_checksum, marked_at, unseen)
+		VALUES ($1, $2, $2, $3, now(), multirange(int8range(0, $2, '(]')) - (TABLE seen))
+		ON CONFLICT (topic) DO UPDATE SET
+			position = greatest(p.position, $2),
+			unseen = p.unseen + multirange(int8range(least(p.position, $2), $2, '(]')) - (TABLE seen),
+			mark = greatest(p.mark, $2),
+			mark_checksum = CASE WHEN $2 >= p.mark THEN $3 ELSE p.mark_checksum END,
+			marked_at = CASE WHEN $2 >= p.mark THEN now() ELSE p.marked_at END,
+			trusts_acks = false`,
+		topic, newest.Position, checksum(newest), postgres.List(firsts), postgres.List(lasts))
+}
+
+var errAckedUnseen = errors.New("the group has acked a position that the database has not reached")
+
+// checkBatch runs first in a batch's transaction. It marks the messages that an
+// operator's rewind brought, and those that may have been handled inside a gap.
+func checkBatch(ctx context.Context, tx *sql.Tx, topic string, batch bus.Batch, messages []ledger.Incoming) error {
 	ours, err := readPosition(ctx, tx, topic)
 	if err != nil {
 		return err
 	}
-	if ours.Position < batch.Acked { // before this batch adds calls that are not in doubt
-		ours.Gap = true
-		if err := s.catchUp(ctx, tx, topic, batch.Acked); err != nil {
-			return err
-		}
+	if ours.isBehind(batch.Acked) {
+		return errAckedUnseen
 	}
 	for i := range messages {
 		m := &messages[i]
@@ -65,27 +103,4 @@ func (s *Service) markRewound(
 		}
 	}
 	return nil
-}
-
-// catchUp moves the position up to an ack. If that is ahead, there is a gap, which
-// puts in doubt the calls that were queued or pending in the backup.
-func (s *Service) catchUp(ctx context.Context, tx *sql.Tx, topic string, acked int64) error {
-	if err := s.lookForHoles(ctx, tx, topic, acked); err != nil { // no rewind will bring those
-		return err
-	}
-	const isGap = `$2 > coalesce((SELECT position FROM ledger_positions WHERE topic = $1), 0)`
-	statements := []string{
-		// The queue comes first: its statement waits for a worker that is turning deliveries into pending calls.
-		`UPDATE ledger_queue SET in_doubt = true WHERE ` + isGap,
-		`UPDATE ledger_intents SET state = 'calling' WHERE state = 'pending' AND ` + isGap,
-		`INSERT INTO ledger_gaps
-		 SELECT $1, coalesce(position, 0) FROM (SELECT) one LEFT JOIN ledger_positions ON topic = $1
-		 WHERE gap IS NOT TRUE AND ` + isGap + ` ON CONFLICT (topic) DO UPDATE SET after = excluded.after`,
-	}
-	for _, statement := range statements {
-		if err := postgres.Exec(ctx, tx, statement, topic, acked); err != nil {
-			return err
-		}
-	}
-	return advance(ctx, tx, topic, bus.Batch{Acked: acked})
 }

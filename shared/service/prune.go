@@ -5,13 +5,15 @@ import (
 	"slices"
 
 	"example.com/bonuslab/shared/idempotency"
+	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/retention"
+	"example.com/bonuslab/shared/text"
 	"example.com/bonuslab/shared/web"
 )
 
 // prune removes what is old from each place where the service keeps messages or answers.
 func (s *Service) prune(ctx context.Context, p retention.Prune, progress web.Progress) (retention.Pruned, error) {
-	var steps []retention.Step
+	steps := []retention.Step{s.compareBeforePrune}
 	if own := s.definition.Prune; own != nil {
 		steps = append(steps, func(ctx context.Context, run *retention.Run) error { return own(ctx, s.DB, run) })
 	}
@@ -20,6 +22,16 @@ func (s *Service) prune(ctx context.Context, p retention.Prune, progress web.Pro
 	}
 	steps = append(steps, s.Outbox.Prune, s.prunePublishedTopics, idempotency.Prune(s.DB))
 	return retention.Job(s.DB, s.Record, steps...)(ctx, p, progress)
+}
+
+// compareBeforePrune finds a loss while the messages that show it, and that mend it, are still there.
+func (s *Service) compareBeforePrune(ctx context.Context, _ *retention.Run) error {
+	err := s.compareNow(ctx)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	return problem.Conflict("cannot prune without comparing the database with the bus: " +
+		text.Short(err.Error(), 300) + "; it is safe to run this again")
 }
 
 func (s *Service) pruneReadTopics(ctx context.Context, run *retention.Run) error {
@@ -33,7 +45,7 @@ func (s *Service) pruneReadTopics(ctx context.Context, run *retention.Run) error
 			return err
 		}
 		if status.gap {
-			run.Spared[topic] = "this database has a gap, and a rewind needs them"
+			run.Spared[topic] = "this database has a gap, and needs them"
 		}
 		if err := s.onBus(topic, topics).prune(ctx, run); err != nil {
 			return err

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"strings"
 
 	"example.com/bonuslab/shared/ledger"
@@ -26,6 +27,9 @@ func (s *Service) rewind(ctx context.Context, r ledger.Rewind) (ledger.Rewound, 
 	if err != nil {
 		return ledger.Rewound{}, err
 	}
+	if err := s.compareNow(ctx); err != nil { // while the acks still show a gap
+		return ledger.Rewound{}, err
+	}
 	if err := s.markRewind(ctx, topics, op); err != nil {
 		return ledger.Rewound{}, err
 	}
@@ -43,6 +47,9 @@ func (s *Service) rewind(ctx context.Context, r ledger.Rewind) (ledger.Rewound, 
 			result.Gone = append(result.Gone, "the bus has pruned the first "+text.Count(pruned, "message")+" of "+topic)
 		}
 	}
+	if err := s.decide(ctx); err != nil {
+		return result, err
+	}
 	if len(lacking) > 0 {
 		return result, problem.Conflict("the gap stays: the bus has pruned " + strings.Join(lacking, " and ") +
 			" that this database lacks. What is left is being read again. " +
@@ -53,15 +60,13 @@ func (s *Service) rewind(ctx context.Context, r ledger.Rewind) (ledger.Rewound, 
 
 // rewindable returns the topics to rewind, unless a contract would then act twice.
 func (s *Service) rewindable(ctx context.Context) ([]string, error) {
-	overview, err := s.Ledger.Overview(ctx, nil)
+	contract, err := s.unguardedContract(ctx, s.DB)
 	if err != nil {
 		return nil, err
 	}
-	for _, c := range overview.Contracts {
-		if c.Unguarded && c.State != "retired" {
-			return nil, problem.Conflict("rewind refused: " + c.Consumer + " checks no receipts, " +
-				"so it would act on every message again; if it is gone for good, retire it")
-		}
+	if contract != "" {
+		return nil, problem.Conflict("rewind refused: " + contract + " checks no receipts, " +
+			"so it would act on every message again; if it is gone for good, retire it")
 	}
 	return s.Ledger.Topics(ctx)
 }
@@ -74,11 +79,9 @@ func (s *Service) markRewind(ctx context.Context, topics []string, op operation.
 			if err != nil {
 				return err
 			}
-			if err := s.catchUp(ctx, tx, topic, progress.Acked); err != nil {
-				return err
-			}
 			err = postgres.Exec(ctx, tx, `
-				UPDATE ledger_positions SET rewind = $2, rewind_until = greatest(position, $3) WHERE topic = $1`,
+				INSERT INTO ledger_positions AS p (topic, rewind, rewind_until) VALUES ($1, $2, $3)
+				ON CONFLICT (topic) DO UPDATE SET rewind = $2, rewind_until = greatest(p.position, $3)`,
 				topic, op.ID, progress.Read)
 			if err != nil {
 				return err
@@ -88,8 +91,8 @@ func (s *Service) markRewind(ctx context.Context, topics []string, op operation.
 	})
 }
 
-// rewindTopic ends the topic's gap, unless that needs pruned messages. The gap
-// ends last, so that a crash before then leaves it reported.
+// rewindTopic ends the topic's gap, unless that needs pruned messages, or the service is reading it anyway.
+// The gap ends last, so that a crash before then leaves it reported.
 func (s *Service) rewindTopic(ctx context.Context, topic string, withoutPruned bool) (pruned, needed int64, err error) {
 	if err := s.Bus.Rewind(ctx, s.Name, topic); err != nil {
 		return 0, 0, err
@@ -98,16 +101,18 @@ func (s *Service) rewindTopic(ctx context.Context, topic string, withoutPruned b
 	if err != nil {
 		return 0, 0, err
 	}
-	if !withoutPruned {
-		needed, err = postgres.One[int64](ctx, s.DB, `
-			SELECT greatest(0, (
-				SELECT $2 - coalesce(after, 0) FROM ledger_positions LEFT JOIN ledger_gaps USING (topic)
-				WHERE topic = $1 AND gap))`, topic, pruned)
-		if err != nil || needed > 0 {
-			return pruned, needed, err
-		}
+	st, l, err := s.readStandingAndLosses(ctx, s.DB)
+	if err != nil {
+		return 0, 0, err
 	}
-	return pruned, 0, postgres.Exec(ctx, s.DB, `
-		WITH ended AS (DELETE FROM ledger_gaps WHERE topic = $1)
-		UPDATE ledger_positions SET gap = false WHERE topic = $1`, topic)
+	i := slices.IndexFunc(l.gaps, func(g gap) bool { return g.Topic == topic })
+	if i < 0 {
+		return pruned, 0, nil
+	}
+	g := l.gaps[i]
+	needed = g.Pruned + max(0, min(pruned, g.Until)-g.Reread)
+	if !withoutPruned && (needed > 0 || st.CatchingUp) {
+		return pruned, needed, nil
+	}
+	return pruned, 0, endGap(ctx, s.DB, topic)
 }

@@ -16,7 +16,7 @@ import (
 
 func (s *Service) addRoutes() {
 	s.Routes = web.New(s.Log)
-	s.Routes.Use(s.observeRequests(), web.Shed(), s.wakeOutbox)
+	s.Routes.Use(s.observeRequests(), web.Shed(), s.guardRequests, s.wakeOutbox)
 	s.Token = web.RequireToken(s.AdminToken)
 	s.Admin = s.Routes.Group("/admin", s.Token)
 
@@ -26,9 +26,10 @@ func (s *Service) addRoutes() {
 	s.Routes.Match(getOrHead, "/metrics", echo.WrapHandler(promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{})))
 	s.Routes.GET("/asyncapi.yaml", s.serveAsyncAPI)
 
-	s.Admin.GET("/outbox", web.Report(s.Outbox.Status))
+	s.Admin.GET("/outbox", web.Report(s.outboxStatus))
 	s.Admin.POST("/outbox/resend", web.Job(s.Log, s.Outbox.Resend))
 	s.Admin.POST("/prune", web.Job(s.Log, s.prune))
+	s.Admin.POST("/recover", web.Action(s.acceptLoss))
 	if s.definition.Forget != nil {
 		s.Admin.POST("/forget", web.Job(s.Log, s.forget))
 	}

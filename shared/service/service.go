@@ -36,6 +36,9 @@ type Config struct {
 	// For tests: a clock that can be advanced, in place of the system's, and retries with no pause between them.
 	Clock      *clock.Clock
 	SkipPauses bool
+
+	// OnlyReport keeps the service from catching up when its database is behind the bus. It is for showing a loss.
+	OnlyReport bool
 }
 
 // Service is a service that has started, as its routes and workers see it.
@@ -56,6 +59,7 @@ type Service struct {
 	holds        map[string]hold // by topic
 	descriptions [][]byte        // in OpenAPI, of routes that the definition's file lacks
 	asyncAPI     []byte
+	recovery     *recovery
 }
 
 // Serve migrates the database, and serves until ctx ends or a worker fails.
@@ -76,13 +80,22 @@ func (d Definition) Serve(ctx context.Context, config Config) error {
 		go probes.Close()
 	}()
 
-	s := &Service{Config: config, Name: d.Name, DB: db, Metrics: prometheus.NewRegistry(), definition: d, probes: probes}
+	s := &Service{
+		Config:     config,
+		Name:       d.Name,
+		DB:         db,
+		Metrics:    prometheus.NewRegistry(),
+		definition: d,
+		probes:     probes,
+		recovery:   newRecovery(),
+	}
 	if err := s.open(ctx); err != nil {
 		return err
 	}
+	compared := s.compareAtStart(ctx)
 	s.addRoutes()
 	s.addGauges()
-	return s.run(ctx, s.workers(ctx))
+	return s.run(ctx, s.workers(compared))
 }
 
 func (d Definition) check() error {
@@ -127,35 +140,37 @@ func (s *Service) open(ctx context.Context) error {
 		System:    s.Bus.System(),
 		IsRefusal: func(err error) bool { return errors.Is(err, bus.ErrRefused) },
 		Record:    s.Record,
+		OnBusLoss: d.askToSweepAll,
 		Clock:     s.Clock,
 	})
 	if err != nil || !d.hasLedger() {
 		return err
 	}
 	s.Ledger, err = ledger.New(ctx, s.DB, ledger.Config{
-		Contracts:   d.contracts(),
-		Enabled:     start.Enabled,
-		Log:         s.Log,
-		Program:     s.Name,
-		Clock:       s.Clock,
-		SkipPauses:  s.SkipPauses,
-		OnCommit:    s.observeDecisions(),
-		OnPublish:   s.Outbox.Wake,
-		BeforeCalls: s.comparePosition, // the database may have been restored under this process
+		Contracts:      d.contracts(),
+		Enabled:        start.Enabled,
+		Log:            s.Log,
+		Program:        s.Name,
+		Clock:          s.Clock,
+		SkipPauses:     s.SkipPauses,
+		OnCommit:       s.observeDecisions(),
+		OnPublish:      s.Outbox.Wake,
+		BeforeHandlers: guardHandlers,
+		BeforeCalls:    s.guardCalls,
 	})
 	return err
 }
 
 // workers are all that runs until the service stops.
-func (s *Service) workers(ctx context.Context) []worker {
+func (s *Service) workers(compared bool) []worker {
 	workers := []worker{
 		func(ctx context.Context) error { return web.Serve(ctx, s.Listener, s.Routes) },
 		s.Outbox.Run,
+		s.watchPast,
 	}
 	if s.Ledger != nil {
-		compared := s.compareAtStart(ctx)
 		consume := func(ctx context.Context) error { return s.consume(ctx, compared) }
-		workers = append(workers, consume, s.watchPositions, s.Ledger.Run)
+		workers = append(workers, consume, s.Ledger.Run)
 	}
 	if len(s.definition.PersonalTopics) > 0 {
 		workers = append(workers, s.sweepWhenAsked)

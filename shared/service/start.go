@@ -66,11 +66,15 @@ func (s *Service) awaitRelease(ctx context.Context, topic string) {
 	}
 }
 
+func (s *Service) isHeld(topic string) bool {
+	h, held := s.holds[topic]
+	return held && !h.over.Load()
+}
+
 // holdWarning is empty unless a topic is being held back.
 func (s *Service) holdWarning(topic string) string {
-	h, held := s.holds[topic]
-	if !held || h.over.Load() {
+	if !s.isHeld(topic) {
 		return ""
 	}
-	return "messages of " + topic + " wait on the bus until " + h.until
+	return "messages of " + topic + " wait on the bus until " + s.holds[topic].until
 }

@@ -5,6 +5,7 @@ import (
 
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/shared/outbox"
 )
 
 // topicStatus is how a topic on the bus stands to the ledger.
@@ -18,6 +19,9 @@ type topicStatus struct {
 
 // status adds what the bus knows to the ledger's overview.
 func (s *Service) status(ctx context.Context) (ledger.Overview, error) {
+	if _, err := s.meetServer(ctx); err != nil {
+		return ledger.Overview{}, err
+	}
 	topics, err := s.Ledger.Topics(ctx)
 	if err != nil {
 		return ledger.Overview{}, err
@@ -53,10 +57,14 @@ func (s *Service) askBus(ctx context.Context, topic string) (topicStatus, error)
 	if err != nil {
 		return topicStatus{}, err
 	}
+	isBehind := ours.isBehind(theirs.Acked)
+	if isBehind {
+		s.recovery.askToCompare()
+	}
 	return topicStatus{
 		topic:        topic,
 		waiting:      ledger.Waiting{Messages: theirs.Backlog, Age: theirs.Age.Seconds()},
-		gap:          ours.Gap || theirs.Acked > ours.Position,
+		gap:          ours.Gap || isBehind,
 		missing:      missing,
 		strayWarning: warning,
 	}, nil
@@ -98,5 +106,30 @@ func (s *Service) overview(ctx context.Context, statuses []topicStatus) (ledger.
 			}
 		}
 	}
-	return o, nil
+	r, err := s.reportRecovery(ctx)
+	o.CatchingUp = r.CatchingUp
+	o.Closed = r.Closed
+	o.Losses = r.Losses
+	if o.Gap && len(o.Losses) == 0 {
+		o.Losses = []string{"gap: the bus has acks for messages that this database lacks; the service is looking into it"}
+	}
+	return o, err
+}
+
+// outboxStatus is the answer of GET /admin/outbox.
+type outboxStatus struct {
+	outbox.Status
+	recoveryReport
+}
+
+func (s *Service) outboxStatus(ctx context.Context) (status outboxStatus, err error) {
+	if _, err := s.meetServer(ctx); err != nil {
+		return status, err
+	}
+	status.recoveryReport, err = s.reportRecovery(ctx)
+	if err != nil {
+		return status, err
+	}
+	status.Status, err = s.Outbox.Status(ctx)
+	return status, err
 }

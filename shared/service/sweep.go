@@ -93,7 +93,11 @@ func (s *Service) sweepTopic(ctx context.Context, topic string, users []string) 
 	if len(found) == 0 {
 		return done, nil
 	}
-	return done, s.Bus.Erase(ctx, topic, slices.Sorted(maps.Keys(found)))
+	positions := slices.Sorted(maps.Keys(found))
+	if err := s.Bus.Erase(ctx, topic, positions); err != nil {
+		return swept{}, err
+	}
+	return done, noteSwept(ctx, s.DB, topic, positions[0])
 }
 
 func (s *Service) subjectOf(topic string, payload []byte) string {

@@ -7,6 +7,7 @@ import (
 
 // Backup stops the service and copies its database. restore stops it again, and
 // puts the copy in that database's place, once. After either, call Start.
+// A restored service catches up by itself, and Settle waits for that.
 func (s *Service) Backup() (restore func()) {
 	t := s.t
 	server := pgtest.Server(t)

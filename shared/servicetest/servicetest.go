@@ -176,12 +176,16 @@ func (s *Service) Deliver(topic string, payloads ...string) {
 	})
 }
 
-// Await waits until the ledger's status meets a condition. Here a retry that is due counts as backlog.
+// Await waits until the ledger's status meets a condition. Here a retry that is due,
+// and a catch-up after a restore, count as backlog.
 func (s *Service) Await(what string, holds func(ledger.Status) bool) {
 	s.t.Helper()
 	pgtest.Eventually(s.t, what, func() bool {
 		status := Get[ledger.Status](s, "/admin/status")
 		status.Backlog += status.RetriesDue
+		if status.CatchingUp {
+			status.Backlog++
+		}
 		return holds(status)
 	})
 }

@@ -15,8 +15,8 @@ func (s *Service) Beside() *Service {
 	return onBus(s.t, s.busURL, s.clock)
 }
 
-// Settle waits until running services of one bus have nothing left to send or to
-// handle, however far a message's consequences go. It does not wait for external calls,
+// Settle waits until running services of one bus have nothing left to send, to handle
+// or to catch up with, however far a message's consequences go. It does not wait for external calls,
 // or for a time that has yet to come.
 func Settle(first *Service, others ...*Service) {
 	t := first.t
@@ -27,13 +27,21 @@ func Settle(first *Service, others ...*Service) {
 	pgtest.Eventually(t, "the services have settled", func() bool {
 		before := published()
 		for _, s := range append([]*Service{first}, others...) {
-			status := report[ledger.Status](s, "/admin/status")
-			if status.Backlog+status.RetriesDue > 0 || report[outbox.Status](s, "/admin/outbox").Unsent > 0 {
+			if s.isBusy() {
 				return false
 			}
 		}
 		return published() == before // or else one of them has work again
 	})
+}
+
+func (s *Service) isBusy() bool {
+	s.t.Helper()
+	if report[ledger.Status](s, "/admin/outbox").CatchingUp {
+		return true
+	}
+	status := report[ledger.Status](s, "/admin/status")
+	return status.Backlog+status.RetriesDue > 0 || report[outbox.Status](s, "/admin/outbox").Unsent > 0
 }
 
 // report is empty for a service that has no ledger, or no outbox.

@@ -102,6 +102,7 @@ func (c *child) run() error {
 		AdminToken: c.Token,
 		Log:        log,
 		SkipPauses: c.plug.Contracts != nil, // a learner should not wait an hour to see a handler fail
+		OnlyReport: c.plug.Receive != nil,   // an early ack looks like a restore, and the story is about what it loses
 	}
 	go c.obey(ctx, orders, config)
 	err = c.definition().Serve(ctx, config)

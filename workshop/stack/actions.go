@@ -150,7 +150,7 @@ func (s *Stack) Settle(ctx context.Context) error {
 			return false, err
 		}
 		status, err := s.Status(ctx)
-		return status.Backlog+status.Retrying+status.CallsOwed == 0, err
+		return status.Backlog+status.Retrying+status.CallsOwed == 0 && !status.CatchingUp, err
 	})
 }
 

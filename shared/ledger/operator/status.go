@@ -28,14 +28,13 @@ func (c status) Run(ctx context.Context) error {
 	for _, warning := range o.Warnings {
 		fmt.Fprintln(os.Stderr, "Warning:", text.Printable(warning))
 	}
-	return whatIsWrong(o.Status)
+	return whatIsWrong(o)
 }
 
-func whatIsWrong(s ledger.Status) error {
+func whatIsWrong(s ledger.Overview) error {
 	var wrong []error
-	if s.Gap {
-		wrong = append(wrong, errors.New(
-			"gap: the bus has acks for messages that this database lacks, as after a restore; run rewind"))
+	for _, loss := range s.Losses {
+		wrong = append(wrong, errors.New(loss))
 	}
 	if s.Missing > 0 {
 		wrong = append(wrong, fmt.Errorf(
@@ -64,6 +63,9 @@ func printOverview(o ledger.Overview) {
 			fmt.Printf("\nNo replica runs %[1]s, and its messages wait for one.\n"+
 				"If it is gone for good, run: retire %[1]s --drop --reason TEXT\n", text.Printable(c.Consumer))
 		}
+	}
+	if o.Closed {
+		fmt.Println("\nThe service is closed: requests that write get 503.")
 	}
 	printRetries(o.Retries)
 	cli.Gone(o.Gone)
