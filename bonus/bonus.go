@@ -43,6 +43,7 @@ func (o Options) Service() service.Definition {
 		Contracts: contracts,
 		Enabled:   enabled,
 		Publishes: []service.Message{{Type: events.BonusSpentType, Version: 1}},
+		OwnEvents: []service.OwnEvent{spends},
 		Routes:    o.addRoutes,
 		OpenAPI:   openAPI,
 

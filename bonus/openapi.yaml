@@ -36,7 +36,7 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /accounts/{user_id}/spend:
     post:
-      summary: Spend. 409 if the balance is too low; 422 if the key was used with another body; 410 if its answer was pruned. The spend token opens it too.
+      summary: Spend. 409 if the balance is too low; 422 if the key was used with another body; 410 if its answer was pruned, or lost in a restore; 503 while bonus catches up after one. The spend token opens it too.
       parameters:
         - {name: user_id, in: path, required: true, schema: {type: string, format: uuid}}
         - {name: Idempotency-Key, in: header, required: true, schema: {type: string, maxLength: 512}}

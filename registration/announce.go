@@ -17,11 +17,12 @@ import (
 	"example.com/bonuslab/shared/web"
 )
 
-// Announce asks that each user who has no user.registered gets one, as after a move from commands to events.
+// Announce asks that each user for whom the outbox has no user.registered gets one:
+// after a move from commands to events, or if a service needs what a prune has removed.
 type Announce struct {
 	operation.Request `embed:""`
 
-	All    bool `json:"all" required:"" help:"Every user who has no user.registered."`
+	All    bool `json:"all" required:"" help:"Every user for whom the outbox has no user.registered."`
 	Rate   int  `json:"rate" placeholder:"N" help:"At most this many users a second."`
 	DryRun bool `json:"dry_run" help:"Only count them."`
 }
@@ -33,12 +34,8 @@ type Announced struct {
 	DryRun    bool  `json:"dry_run"`
 }
 
-// lacksEvent is SQL about the row u of users. A user whose messages were all pruned may have had an event.
-// Until a move to events is finished, it counts as lacking: a second event is harmless, and a lost command is not.
-const lacksEvent = `coalesce(
-	(SELECT NOT bool_or(topic = 'user.registered') FROM outbox WHERE subject = u.id::text),
-	EXISTS (SELECT FROM variant_move WHERE NOT finished)
-	OR NOT EXISTS (SELECT FROM outbox_pruned WHERE topic = 'user.registered'))`
+// lacksEvent is SQL about the row u of users. A user whose event was pruned gets another: that is harmless.
+const lacksEvent = `(SELECT true FROM outbox WHERE subject = u.id::text AND topic = 'user.registered' LIMIT 1) IS NULL`
 
 // oneWriter keeps announce and forget from writing about the same user at once.
 const oneWriter = `SELECT pg_advisory_xact_lock(hashtext('registration: announce or forget'))`

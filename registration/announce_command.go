@@ -24,7 +24,7 @@ func (c announceCommand) Run(ctx context.Context) error {
 			return
 		}
 		cli.Row("users|announced", r.Users, r.Announced)
-		fmt.Println("\nEach of these users has an event on the bus.")
+		fmt.Println("\nEach announced user has an event on the bus. The others' are in the outbox, for resend --all.")
 		fmt.Println("Next, if this is a cutover: restart registration, then bonus, without --from.")
 	})
 }

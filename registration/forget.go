@@ -59,12 +59,13 @@ const isAnnounced = `(
 	SELECT true FROM outbox WHERE subject = f.subject AND topic = 'user.forgotten' LIMIT 1
 ) IS NOT NULL`
 
-// forgetAgain is for an id that is no user's. It returns sql.ErrNoRows unless that user has been forgotten.
+// forgetAgain is for an id that is no user's. It returns sql.ErrNoRows unless
+// that user has been forgotten, or was lost in a restore: the other services still know them.
 // It repeats the event, for a service that has given up on it or lost it. The others have a receipt.
 func forgetAgain(ctx context.Context, tx *sql.Tx, id string) error {
 	_, err := postgres.One[string](ctx, tx, `
 		SELECT subject FROM (SELECT $1::text AS subject) f
-		WHERE `+isAnnounced+` OR EXISTS (SELECT FROM outbox_forgotten WHERE subject = $1)`, id)
+		WHERE EXISTS (SELECT FROM outbox WHERE subject = $1) OR EXISTS (SELECT FROM outbox_forgotten WHERE subject = $1)`, id)
 	if err != nil {
 		return err
 	}

@@ -36,6 +36,8 @@ func (o Options) Service() service.Definition {
 		Prepare:    o.prepare,
 
 		Publishes: o.publishes(),
+		OwnEvents: []service.OwnEvent{registrations},
+		StaysOpen: true, // the addresses that it has lost will never come back
 		Routes:    o.addRoutes,
 		OpenAPI:   openAPI,
 

@@ -124,7 +124,7 @@ func TestACommandThatIsUnsentAtTheMoveStillGoesOut(t *testing.T) {
 	Eventually(t, "it is on the bus", func() bool { return published(t, s, events.BonusGrantType) == before+1 })
 }
 
-func TestAPruneDuringTheMoveHidesNobodyFromAnnounce(t *testing.T) {
+func TestAPruneHidesNobodyFromAnnounce(t *testing.T) {
 	s := startWithCommands(t)
 	signUp(t, s)
 	s.Start(moving)
@@ -136,7 +136,7 @@ func TestAPruneDuringTheMoveHidesNobodyFromAnnounce(t *testing.T) {
 
 	s.Start(runWith(variant.Event, ""))
 	Exec(t, s.DB, pruned)
-	Equal(t, "after it", announceAll(t, s), 0)
+	Equal(t, "after it", announceAll(t, s), 1)
 }
 
 func TestAnnounceKeepsToItsRateAndGoesOnAfterAnInterruption(t *testing.T) {
