@@ -40,7 +40,7 @@ func (c Card) apply(e CardEvent) Card {
 	c.Version = e.Version
 	switch e.Type {
 	case Issued:
-		c.Balance = e.Amount
+		c.Balance += e.Amount // after a restore, a redemption may be back before it
 		c.ExpiresAt = e.ExpiresAt
 	case Redeemed:
 		c.Balance -= e.Amount
@@ -68,9 +68,11 @@ var (
 	errTooMuch   = errors.New("that is too much")
 )
 
+func (c Card) isIssued() bool { return !c.ExpiresAt.IsZero() }
+
 // issue does nothing the second time: a user gets one card.
 func (c Card) issue(now time.Time) ([]CardEvent, error) {
-	if c.Version > 0 {
+	if c.isIssued() {
 		return nil, nil
 	}
 	return []CardEvent{{Type: Issued, Amount: cardAmount, ExpiresAt: now.Add(cardLife)}}, nil
@@ -101,7 +103,7 @@ func (c Card) checkUse(amount int64, now time.Time) error {
 	switch {
 	case amount < 1:
 		return errBadAmount
-	case c.Version == 0:
+	case !c.isIssued():
 		return errNoCard
 	case c.Expired || !now.Before(c.ExpiresAt):
 		return errExpired
@@ -111,7 +113,7 @@ func (c Card) checkUse(amount int64, now time.Time) error {
 
 // expire takes what is left.
 func (c Card) expire() ([]CardEvent, error) {
-	if c.Version == 0 {
+	if !c.isIssued() {
 		return nil, errNoCard
 	}
 	if c.Expired {

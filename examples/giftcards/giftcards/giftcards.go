@@ -27,11 +27,17 @@ var Service = service.Definition{
 	Migrations:  migrations,
 	Streams:     []eventstore.Auditor{cards},
 	Contracts:   []ledger.Consumer{usersV1, expiryV1},
-	Publishes:   []service.Message{{Type: dueType, Version: 1}, {Type: redeemedType, Version: 1}},
-	Schemas:     schemas,
 	Routes:      addRoutes,
 	OpenAPI:     openAPI,
 
+	Publishes: []service.Message{
+		{Type: dueType, Version: 1},
+		{Type: redeemedType, Version: 1},
+		{Type: refundedType, Version: 1},
+	},
+	Schemas:   schemas,
+	OwnEvents: []service.OwnEvent{putBackAs(redeemedType, Redeemed), putBackAs(refundedType, Refunded)},
+
 	Forget:         cards.Erase,
-	PersonalTopics: []string{events.UserRegisteredType, redeemedType},
+	PersonalTopics: []string{events.UserRegisteredType, redeemedType, refundedType},
 }

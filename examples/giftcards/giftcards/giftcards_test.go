@@ -68,8 +68,8 @@ func TestARequestTakesEffectOnceForEachKey(t *testing.T) {
 		pgtest.Contains(t, answer, step.says)
 		pgtest.Equal(t, answer, status, step.status)
 	}
-	pgtest.Equal(t, "published", servicetest.Published[CardRedeemed](s, redeemedType),
-		[]CardRedeemed{{CardID: ada, Amount: 30, Version: 2}})
+	pgtest.Equal(t, "published", servicetest.Published[CardUsed](s, redeemedType),
+		[]CardUsed{{CardID: ada, Amount: 30, Version: 2}})
 }
 
 func TestACardExpiresAfter30Days(t *testing.T) {

@@ -49,17 +49,24 @@ func redeem(ctx context.Context, tx *sql.Tx, r idempotency.Request[Order]) (Card
 	if err != nil {
 		return Card{}, statuses.Answer(err)
 	}
-	return card, outbox.Send(ctx, tx, outbox.Message{
-		Source:  source,
-		Type:    redeemedType,
-		Version: 1,
-		Data:    CardRedeemed{CardID: card.ID, Amount: r.Body.Amount, Version: card.Version},
-	})
+	return card, announce(ctx, tx, redeemedType, card, r.Body.Amount)
 }
 
 func refund(ctx context.Context, tx *sql.Tx, r idempotency.Request[Order]) (Card, error) {
 	card, _, err := cards.Update(ctx, tx, r.ID, func(c Card) ([]CardEvent, error) {
 		return c.refund(r.Body.Amount, clock.Now(ctx))
 	})
-	return card, statuses.Answer(err)
+	if err != nil {
+		return Card{}, statuses.Answer(err)
+	}
+	return card, announce(ctx, tx, refundedType, card, r.Body.Amount)
+}
+
+func announce(ctx context.Context, tx *sql.Tx, messageType string, card Card, amount int64) error {
+	return outbox.Send(ctx, tx, outbox.Message{
+		Source:  source,
+		Type:    messageType,
+		Version: 1,
+		Data:    CardUsed{CardID: card.ID, Amount: amount, Version: card.Version},
+	})
 }

@@ -5,6 +5,7 @@ const (
 	source       = "/giftcards"
 	dueType      = "giftcard.due"
 	redeemedType = "giftcard.redeemed"
+	refundedType = "giftcard.refunded"
 )
 
 // CardDue is the timer that the service sends to itself: "this card's time is up".
@@ -15,12 +16,12 @@ type CardDue struct {
 // Subject is the card.
 func (m CardDue) Subject() string { return m.CardID }
 
-// CardRedeemed is a fact, for other services: "so much was taken from this card".
-type CardRedeemed struct {
+// CardUsed is a fact, for other services: "so much was taken from this card", or "given back to it".
+type CardUsed struct {
 	CardID  string `json:"card_id"`
 	Amount  int64  `json:"amount"`
-	Version int64  `json:"version"` // the redemption's place in the card's stream
+	Version int64  `json:"version"` // the event's place in the card's stream
 }
 
 // Subject is the card.
-func (m CardRedeemed) Subject() string { return m.CardID }
+func (m CardUsed) Subject() string { return m.CardID }
