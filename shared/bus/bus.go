@@ -107,3 +107,7 @@ func newBus(config Config) (Bus, error) {
 // ErrRefused is wrapped by an error that no second try can mend, such as a
 // message that is too large for the broker or a topic that it does not allow.
 var ErrRefused = errors.New("the bus refuses it")
+
+// ErrSetting is wrapped by an error that names a setting of the broker, and says
+// what to change. The same call succeeds once that is done, or once there is room.
+var ErrSetting = errors.New("a setting of the bus must change")

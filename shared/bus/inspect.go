@@ -28,6 +28,10 @@ type Inspector interface {
 	// purpose. It looks at least as far as until, and as the next message that is there.
 	Holes(ctx context.Context, topic string, after, until int64) ([]Hole, error)
 
+	// CheckSettings returns an error that wraps ErrSetting while a setting of the broker keeps a group from
+	// reading its topics, or this process from publishing. It returns no other: a bus that is down shows no setting.
+	CheckSettings(ctx context.Context, group string, reads, publishes []string) error
+
 	// StrayTable names the table in which a stock watermill-sql publisher puts
 	// a topic's messages, or is empty if there is none.
 	StrayTable(ctx context.Context, topic string) (string, error)
@@ -76,6 +80,8 @@ func (b *postgresBus) Holes(ctx context.Context, topic string, after, until int6
 	return onPurpose.cutFrom(holes), nil
 }
 
+func (*postgresBus) CheckSettings(context.Context, string, []string, []string) error { return nil }
+
 func (b *postgresBus) StrayTable(ctx context.Context, topic string) (string, error) {
 	table := "watermill_" + topic
 	exists, err := postgres.One[bool](ctx, b.db, `SELECT to_regclass($1) IS NOT NULL`, pq.QuoteIdentifier(table))
@@ -105,7 +111,7 @@ func (b *natsBus) Holes(ctx context.Context, topic string, after, _ int64) ([]Ho
 		}
 	}
 
-	holes := holesInStream(info.State, after)
+	holes := holesInStream(info.State, max(after, int64(info.Config.FirstSeq)-1)) // it may not count from 1
 	if len(holes) == 0 {
 		return nil, nil
 	}

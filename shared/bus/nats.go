@@ -3,17 +3,12 @@ package bus
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/ThreeDotsLabs/watermill/message"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"example.com/bonuslab/internal/position"
-	"example.com/bonuslab/shared/limits"
 )
 
 // metadataHeader holds all of a message's metadata. No message carries
@@ -23,8 +18,10 @@ const metadataHeader = "Watermill-Metadata"
 // natsBus keeps each topic in a stream of its own, and each group in a durable
 // pull consumer that its replicas share.
 type natsBus struct {
-	config  Config
-	streams sync.Map // topics whose stream is known to exist
+	config    Config
+	streams   sync.Map // a checkedStream for each topic
+	obstacles obstacles
+	logged    atomic.Value // the text of what CheckSettings found last
 
 	mu     sync.Mutex
 	js     jetstream.JetStream // nil before the first connection
@@ -36,22 +33,28 @@ func streamName(topic string) string {
 	return strings.NewReplacer("_", "__", ".", "_").Replace(topic)
 }
 
-// stream creates a topic's stream if need be. One that exists keeps its settings.
-func (b *natsBus) stream(ctx context.Context, topic string) (jetstream.Stream, error) {
+// existingStream returns jetstream.ErrStreamNotFound for a topic that has no stream yet.
+func (b *natsBus) existingStream(ctx context.Context, topic string) (jetstream.Stream, error) {
 	js, err := b.connect()
 	if err != nil {
 		return nil, err
 	}
 	stream, err := js.Stream(ctx, streamName(topic))
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = js.CreateStream(ctx, jetstream.StreamConfig{
-			Name:     streamName(topic),
-			Subjects: []string{topic},
-			Storage:  jetstream.FileStorage,
-			Replicas: b.config.Replicas,
-		})
+	return stream, explain(streamName(topic), err)
+}
+
+// stream creates a topic's stream if need be. One that exists keeps its settings.
+func (b *natsBus) stream(ctx context.Context, topic string) (jetstream.Stream, error) {
+	stream, err := b.existingStream(ctx, topic)
+	if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return stream, err
 	}
-	return stream, refusedByNATS(err)
+	js, err := b.connect()
+	if err != nil {
+		return nil, err
+	}
+	stream, err = b.createStream(ctx, js, topic)
+	return stream, explain(streamName(topic), err)
 }
 
 // consumer creates a group's consumer if need be. What the stream has cached is no older than what the consumer has.
@@ -62,85 +65,24 @@ func (b *natsBus) consumer(ctx context.Context, group, topic string) (jetstream.
 	}
 	consumer, err := stream.Consumer(ctx, group)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
-		consumer, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-			Durable:       group,
-			AckPolicy:     jetstream.AckExplicitPolicy,
-			AckWait:       b.config.AckDeadline,
-			MaxAckPending: 64 * limits.BatchMessages,
-		})
+		consumer, err = b.createConsumer(ctx, stream, group)
+	}
+	if errors.Is(err, jetstream.ErrNotPullConsumer) {
+		return nil, nil, wrongConsumer(streamName(topic), group, "pushes; it must have no deliver_subject: "+startAfresh)
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, explain(streamName(topic), err)
 	}
 	_, err = stream.Info(ctx) // an erasure in between may have moved the consumer's acks
 	return stream, consumer, err
 }
 
-func (b *natsBus) Publish(topic string, msgs ...*message.Message) error {
-	if err := b.publish(topic, msgs); err != nil {
-		b.streams.Delete(topic)
-		return fmt.Errorf("publish to JetStream: %w", err)
-	}
-	return nil
-}
-
-func (b *natsBus) publish(topic string, msgs []*message.Message) error {
-	js, err := b.connect()
-	if err != nil {
-		return err
-	}
-	if _, known := b.streams.Load(topic); !known {
-		if _, err := b.stream(context.Background(), topic); err != nil {
-			return err
-		}
-		b.streams.Store(topic, true)
-	}
-
-	maxPayload := js.Conn().MaxPayload()
-	out := make([]*nats.Msg, len(msgs))
-	for i, msg := range msgs {
-		out[i] = toNATS(topic, msg)
-		if int64(out[i].Size()-len(topic)) > maxPayload { // before any of them is sent
-			return refusedByNATS(nats.ErrMaxPayload)
-		}
-	}
-	positions, err := publishAll(js, out)
-	if err != nil {
-		return refusedByNATS(err)
-	}
-	for i, msg := range msgs {
-		position.Tell(msg, positions[i])
-	}
-	return nil
-}
-
-func toNATS(topic string, msg *message.Message) *nats.Msg {
-	out := &nats.Msg{Subject: topic, Data: msg.Payload}
-	if metadata := encodeMetadata(msg); len(metadata) > 0 {
-		out.Header = nats.Header{metadataHeader: {string(metadata)}}
-	}
-	return out
-}
-
-func publishAll(js jetstream.JetStream, msgs []*nats.Msg) (positions []int64, _ error) {
-	acks := make([]jetstream.PubAckFuture, len(msgs))
-	for i, msg := range msgs {
-		ack, err := js.PublishMsgAsync(msg, jetstream.WithStallWait(limits.ConnectTime))
-		if err != nil {
-			return nil, err
-		}
-		acks[i] = ack
-	}
-
-	for _, ack := range acks {
-		select {
-		case stored := <-ack.Ok():
-			positions = append(positions, int64(stored.Sequence))
-		case err := <-ack.Err():
-			return nil, err
-		}
-	}
-	return positions, nil
+// firstFrom is a topic's first message at a position or after it.
+func firstFrom(
+	ctx context.Context, stream jetstream.Stream, topic string, position uint64,
+) (*jetstream.RawStreamMsg, error) {
+	subject := storedSubject(topic, stream.CachedInfo().Config)
+	return stream.GetMsg(ctx, position, jetstream.WithGetMsgSubject(subject))
 }
 
 func (b *natsBus) Progress(ctx context.Context, group, topic string) (Progress, error) {
@@ -162,7 +104,7 @@ func (b *natsBus) Progress(ctx context.Context, group, topic string) (Progress, 
 		return p, nil
 	}
 
-	oldest, err := stream.GetMsg(ctx, uint64(p.Acked)+1, jetstream.WithGetMsgSubject(topic))
+	oldest, err := firstFrom(ctx, stream, topic, uint64(p.Acked)+1)
 	if errors.Is(err, jetstream.ErrMsgNotFound) { // the last of them may just have been deleted
 		return p, nil
 	}
@@ -174,6 +116,14 @@ func (b *natsBus) Progress(ctx context.Context, group, topic string) (Progress, 
 }
 
 func (b *natsBus) Rewind(ctx context.Context, group, topic string) error {
+	stream, _, err := b.consumer(ctx, group, topic)
+	if err != nil {
+		return err
+	}
+	if stream.CachedInfo().Config.Retention == jetstream.InterestPolicy { // unread messages would go with the consumer
+		_, err := stream.ResetConsumerToSequence(ctx, group, 1)
+		return err
+	}
 	if err := b.Leave(ctx, group, topic); err != nil {
 		return err
 	}

@@ -41,6 +41,9 @@ func (b *natsBus) connect() (jetstream.JetStream, error) {
 		nats.PingInterval(limits.ConnectTime),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			b.config.Logger.Warn("NATS reports an error", "error", err)
+			if errors.Is(err, nats.ErrMaxSubscriptionsExceeded) {
+				b.obstacles.note("", fmt.Errorf("%w: raise max_subscriptions of the server or the account", ErrSetting))
+			}
 		}),
 	)
 	if err != nil {
@@ -53,32 +56,4 @@ func (b *natsBus) connect() (jetstream.JetStream, error) {
 	}
 	b.js = js
 	return js, nil
-}
-
-func natsUnreachable(err error) bool {
-	return hasCode(err, temporarilyUnavailable) || errors.Is(err, nats.ErrNoServers) || errors.Is(err, nats.ErrTimeout)
-}
-
-// JetStream's codes for which its client has no name.
-const (
-	temporarilyUnavailable jetstream.ErrorCode = 10008
-	subjectsOverlap        jetstream.ErrorCode = 10065
-)
-
-func refusedByNATS(err error) error {
-	switch {
-	case hasCode(err, jetstream.JSErrCodeStreamMessageExceedsMaximum),
-		hasCode(err, subjectsOverlap),
-		errors.Is(err, nats.ErrMaxPayload),
-		errors.Is(err, nats.ErrBadSubject),
-		errors.Is(err, jetstream.ErrInvalidStreamName):
-		return fmt.Errorf("%w: %w", ErrRefused, err)
-	default:
-		return err
-	}
-}
-
-func hasCode(err error, code jetstream.ErrorCode) bool {
-	api, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && api.ErrorCode == code
 }

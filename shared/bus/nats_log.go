@@ -12,11 +12,7 @@ import (
 
 // Head makes no stream: a topic may have had no message yet.
 func (b *natsBus) Head(ctx context.Context, topic string) (int64, error) {
-	js, err := b.connect()
-	if err != nil {
-		return 0, err
-	}
-	stream, err := js.Stream(ctx, streamName(topic))
+	stream, err := b.existingStream(ctx, topic)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return 0, nil
 	}
@@ -28,12 +24,15 @@ func (b *natsBus) Head(ctx context.Context, topic string) (int64, error) {
 
 // Read asks for one message after another, since a work queue allows no second consumer.
 func (b *natsBus) Read(ctx context.Context, topic string, after, until int64) (deliveries []Delivery, _ error) {
-	stream, err := b.stream(ctx, topic)
+	stream, err := b.existingStream(ctx, topic)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}
 	for bytes := 0; after < until && len(deliveries) < limits.BatchMessages && bytes < limits.BatchBytes; {
-		msg, err := stream.GetMsg(ctx, uint64(after)+1, jetstream.WithGetMsgSubject(topic)) // the first from there on
+		msg, err := firstFrom(ctx, stream, topic, uint64(after)+1)
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			break
 		}
@@ -70,7 +69,7 @@ func (b *natsBus) Leave(ctx context.Context, group, topic string) error {
 		return err
 	}
 	err = js.DeleteConsumer(ctx, streamName(topic), group)
-	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+	if errors.Is(err, jetstream.ErrConsumerNotFound) || errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil
 	}
 	return err

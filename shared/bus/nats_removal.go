@@ -27,7 +27,7 @@ func (b *natsBus) Oldest(ctx context.Context, topic string, before time.Time, un
 	high := min(until, int64(info.State.LastSeq))
 	for low <= high {
 		middle := (low + high) / 2
-		next, err := stream.GetMsg(ctx, uint64(middle), jetstream.WithGetMsgSubject(topic)) // the first from there on
+		next, err := firstFrom(ctx, stream, topic, uint64(middle))
 		switch {
 		case errors.Is(err, jetstream.ErrMsgNotFound):
 			high = middle - 1
@@ -47,15 +47,18 @@ func (b *natsBus) Oldest(ctx context.Context, topic string, before time.Time, un
 }
 
 func (b *natsBus) Prune(ctx context.Context, topic string, until int64) error {
-	err := b.noteRemoval(ctx, topic, func(r *removed) {
-		r.Pruned = max(r.Pruned, until)
-		r.Erased = slices.DeleteFunc(r.Erased, func(position int64) bool { return position <= until })
-	})
+	stream, err := b.stream(ctx, topic)
 	if err != nil {
 		return err
 	}
+	if c := stream.CachedInfo().Config; c.DenyPurge {
+		return wrongStream(c.Name, "has deny_purge, so pruning is not permitted; replace it with one that has not")
+	}
 
-	stream, err := b.stream(ctx, topic)
+	err = b.noteRemoval(ctx, topic, func(r *removed) {
+		r.Pruned = max(r.Pruned, until)
+		r.Erased = slices.DeleteFunc(r.Erased, func(position int64) bool { return position <= until })
+	})
 	if err != nil {
 		return err
 	}
@@ -64,16 +67,19 @@ func (b *natsBus) Prune(ctx context.Context, topic string, until int64) error {
 
 // Erase has the server overwrite the messages in its files.
 func (b *natsBus) Erase(ctx context.Context, topic string, positions []int64) error {
-	err := b.noteRemoval(ctx, topic, func(r *removed) {
+	stream, err := b.stream(ctx, topic)
+	if err != nil {
+		return err
+	}
+	if c := stream.CachedInfo().Config; c.DenyDelete && len(positions) > 0 {
+		return wrongStream(c.Name, "has deny_delete, so erasing is not permitted; replace it with one that has not")
+	}
+
+	err = b.noteRemoval(ctx, topic, func(r *removed) {
 		r.Erased = append(r.Erased, positions...)
 		slices.Sort(r.Erased)
 		r.Erased = slices.Compact(r.Erased)
 	})
-	if err != nil {
-		return err
-	}
-
-	stream, err := b.stream(ctx, topic)
 	if err != nil {
 		return err
 	}
@@ -101,7 +107,10 @@ func (b *natsBus) Pruned(ctx context.Context, topic string) (int64, error) {
 }
 
 // removedBucket is a key-value bucket with a removed for each topic.
-const removedBucket = "bus_removed"
+const (
+	removedBucket = "bus_removed"
+	removedStream = "KV_" + removedBucket
+)
 
 // removedKey is in hex, because not every topic can be a key.
 func removedKey(topic string) string { return hex.EncodeToString([]byte(topic)) }
@@ -148,13 +157,10 @@ func (b *natsBus) noteRemoval(ctx context.Context, topic string, change func(*re
 	}
 	bucket, err := js.KeyValue(ctx, removedBucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		bucket, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket:   removedBucket,
-			Replicas: b.config.Replicas,
-		})
+		bucket, err = b.createBucket(ctx, js, removedBucket)
 	}
 	if err != nil {
-		return err
+		return explain(removedStream, err)
 	}
 
 	for {
@@ -166,7 +172,7 @@ func (b *natsBus) noteRemoval(ctx context.Context, topic string, change func(*re
 		encoded, _ := json.Marshal(r) // numbers always encode
 		_, err = bucket.Update(ctx, removedKey(topic), encoded, revision)
 		if !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
-			return err
+			return explain(removedStream, err)
 		}
 	}
 }

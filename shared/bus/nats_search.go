@@ -48,12 +48,12 @@ func (b *natsBus) readAll(ctx context.Context, topic string, visit func(int64, [
 	if isLimited || info.State.Msgs < limits.PageSize {
 		return readOneByOne(ctx, stream, topic, visitStart)
 	}
-	return readWithConsumer(ctx, stream, visitStart)
+	return readWithConsumer(ctx, stream, topic, visitStart)
 }
 
 func readOneByOne(ctx context.Context, stream jetstream.Stream, topic string, visit func(uint64, []byte)) error {
 	for next := uint64(1); next <= stream.CachedInfo().State.LastSeq; {
-		msg, err := stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(topic)) // the first from there on
+		msg, err := firstFrom(ctx, stream, topic, next)
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return nil
 		}
@@ -66,7 +66,7 @@ func readOneByOne(ctx context.Context, stream jetstream.Stream, topic string, vi
 	return nil
 }
 
-func readWithConsumer(ctx context.Context, stream jetstream.Stream, visit func(uint64, []byte)) error {
+func readWithConsumer(ctx context.Context, stream jetstream.Stream, topic string, visit func(uint64, []byte)) error {
 	head := stream.CachedInfo().State.LastSeq
 	reader, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		AckPolicy:         jetstream.AckNonePolicy,
@@ -74,11 +74,18 @@ func readWithConsumer(ctx context.Context, stream jetstream.Stream, visit func(u
 		Replicas:          1,
 		InactiveThreshold: limits.RequestTime,
 	})
+	if _, refused := errors.AsType[*jetstream.APIError](err); refused { // by a limit of the server or the account
+		return readOneByOne(ctx, stream, topic, visit)
+	}
 	if err != nil {
 		return err
 	}
 	defer func() { _ = stream.DeleteConsumer(ctx, reader.CachedInfo().Name) }() // or else it expires
-	msgs, err := reader.Messages(jetstream.PullMaxBytes(limits.BatchBytes))
+	var pull jetstream.PullMessagesOpt = jetstream.PullMaxBytes(limits.BatchBytes)
+	if allowed := reader.CachedInfo().Config.MaxRequestBatch; allowed > 0 {
+		pull = jetstream.PullMaxMessages(min(allowed, limits.PageSize))
+	}
+	msgs, err := reader.Messages(pull)
 	if err != nil {
 		return err
 	}

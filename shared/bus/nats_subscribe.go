@@ -14,11 +14,6 @@ import (
 	"example.com/bonuslab/shared/limits"
 )
 
-// fetchBytes is about limits.BatchMessages ordinary messages. A pull is bounded
-// by count or by bytes, and only bytes bound the memory. So a pull of small
-// messages is handed over as several batches.
-const fetchBytes = 400 << 10
-
 func (b *natsBus) Subscribe(ctx context.Context, group, topic string) (<-chan *message.Message, error) {
 	return b.subscribe(ctx, group, topic, (*natsSubscription).deliverBatch, func() {})
 }
@@ -56,20 +51,42 @@ type natsSubscription struct {
 	topic string
 	out   chan *message.Message
 
-	consumer jetstream.Consumer
-	acked    int64
+	consumer  jetstream.Consumer
+	subject   string    // of the topic's messages in the stream
+	checkedAt time.Time // when the consumer's settings were last found fit
+	acked     int64
 }
 
 // join finds the group's consumer, and how far it has acked.
 func (s *natsSubscription) join(ctx context.Context) error {
-	stream, consumer, err := s.bus.consumer(ctx, s.group, s.topic)
+	stream, consumer, err := s.bus.consumerForReading(ctx, s.group, s.topic)
 	if err != nil {
 		return err
 	}
 	s.consumer = consumer
+	s.subject = storedSubject(s.topic, stream.CachedInfo().Config)
+	s.checkedAt = time.Now()
 	s.acked, err = s.bus.lastAcked(ctx, s.topic, stream, consumer.CachedInfo())
 	return err
 }
+
+// checkAgain looks at the consumer's settings, which may change at any time.
+func (s *natsSubscription) checkAgain(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*limits.Poll)
+	defer cancel()
+	s.checkedAt = time.Time{}
+	info, err := s.consumer.Info(ctx)
+	if err != nil {
+		return err
+	}
+	if err := checkConsumer(s.subject, info); err != nil {
+		return err
+	}
+	s.checkedAt = time.Now()
+	return nil
+}
+
+func (s *natsSubscription) settings() jetstream.ConsumerConfig { return s.consumer.CachedInfo().Config }
 
 func (s *natsSubscription) deliverOne(ctx context.Context) error {
 	msgs, err := s.fetchOne(ctx)
@@ -137,16 +154,35 @@ func (s *natsSubscription) deliverFrame(ctx context.Context, msgs []jetstream.Ms
 func (s *natsSubscription) deliver(
 	ctx context.Context, msg *message.Message, holds []jetstream.Msg,
 ) (acked bool, err error) {
+	for {
+		acked, late := s.offer(ctx, msg.Copy())
+		switch {
+		case acked:
+			return true, answerAll(holds, jetstream.Msg.Ack)
+		case s.mayNeverReturn(ctx):
+			wait.Pause(ctx, resendInterval, nil)
+		case late && s.settings().AckWait <= s.bus.config.AckDeadline && len(s.settings().BackOff) == 0:
+			return false, nil // the server's deadline has passed too, and it delivers again by itself
+		default:
+			return false, answerAll(holds, jetstream.Msg.Nak)
+		}
+	}
+}
+
+// offer waits for a message's answer until the ack deadline.
+func (s *natsSubscription) offer(ctx context.Context, msg *message.Message) (acked, late bool) {
 	ctx, cancel := context.WithTimeout(ctx, s.bus.config.AckDeadline)
 	defer cancel()
+	acked = handOver(ctx, s.out, msg)
+	return acked, errors.Is(ctx.Err(), context.DeadlineExceeded)
+}
 
-	if handOver(ctx, s.out, msg) {
-		return true, answerAll(holds, jetstream.Msg.Ack)
+// mayNeverReturn is true once max_deliver has been set. Messages that are in hand then stay there until they are acked.
+func (s *natsSubscription) mayNeverReturn(ctx context.Context) bool {
+	if s.settings().MaxDeliver <= 0 { // or else the server may have dropped them already, whatever is set now
+		_ = s.checkAgain(ctx) // the next pull returns the error
 	}
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return false, nil // the server has the same deadline, and delivers again by itself
-	}
-	return false, answerAll(holds, jetstream.Msg.Nak)
+	return s.settings().MaxDeliver > 0 && ctx.Err() == nil
 }
 
 func answerAll(msgs []jetstream.Msg, answer func(jetstream.Msg) error) error {
@@ -156,43 +192,4 @@ func answerAll(msgs []jetstream.Msg, answer func(jetstream.Msg) error) error {
 		}
 	}
 	return nil
-}
-
-// fetchOne waits a while for one message.
-func (s *natsSubscription) fetchOne(ctx context.Context) ([]jetstream.Msg, error) {
-	waiting, cancel := context.WithTimeout(ctx, 2*limits.Poll)
-	defer cancel()
-	msgs, err := collect(s.consumer.Fetch(1, jetstream.FetchContext(waiting)))
-	if len(msgs) > 0 || waiting.Err() != nil {
-		return msgs, nil
-	}
-	return nil, err
-}
-
-// fetch waits for one message, and adds those that are waiting behind it.
-func (s *natsSubscription) fetch(ctx context.Context) ([]jetstream.Msg, error) {
-	msgs, err := s.fetchOne(ctx)
-	if len(msgs) == 0 {
-		return nil, err
-	}
-	about, err := msgs[0].Metadata()
-	if err != nil {
-		return msgs, err
-	}
-	if about.NumPending == 0 && about.NumDelivered == 1 {
-		return msgs, nil
-	}
-
-	rest, err := collect(s.consumer.FetchBytes(fetchBytes, jetstream.FetchMaxWait(10*time.Millisecond)))
-	return append(msgs, rest...), err
-}
-
-func collect(batch jetstream.MessageBatch, err error) (msgs []jetstream.Msg, _ error) {
-	if err != nil {
-		return nil, err
-	}
-	for msg := range batch.Messages() {
-		msgs = append(msgs, msg)
-	}
-	return msgs, batch.Error()
 }
