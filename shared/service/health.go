@@ -26,6 +26,9 @@ func (s *Service) ready(ctx context.Context) (health, error) {
 	if err := s.checkOpen(ctx, s.probes); err != nil {
 		return health{}, err
 	}
+	if err := s.checkBusSettings(ctx); err != nil {
+		return health{}, problem.New(http.StatusServiceUnavailable, err.Error())
+	}
 	if s.Bus.Ping(ctx) == nil {
 		return health{Status: "ready", Bus: "reachable"}, nil
 	}
@@ -34,4 +37,10 @@ func (s *Service) ready(ctx context.Context) (health, error) {
 	}
 	// A service that only publishes can do without the bus: its messages wait in the outbox.
 	return health{Status: "ready", Bus: "unreachable"}, nil
+}
+
+func (s *Service) checkBusSettings(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, limits.Poll) // it leaves time for the ping
+	defer cancel()
+	return s.Bus.CheckSettings(ctx, s.Name, s.readTopics(), s.definition.publishedTopics())
 }
