@@ -43,7 +43,8 @@ func (b *natsBus) Read(ctx context.Context, topic string, after, until int64) (d
 		if after > until {
 			break
 		}
-		d := Delivery{Position: after, Size: int64(len(msg.Data)), Payload: msg.Data[:min(len(msg.Data), limits.MessageBytes)]}
+		payload := payloadOf(msg.Header, msg.Data)
+		d := Delivery{Position: after, Size: int64(len(payload)), Payload: payload[:min(len(payload), limits.MessageBytes)]}
 		d.UUID, d.Metadata = decodeMetadata([]byte(msg.Header.Get(metadataHeader)))
 		deliveries = append(deliveries, d)
 		bytes += len(d.Payload)

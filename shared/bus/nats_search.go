@@ -60,7 +60,7 @@ func readOneByOne(ctx context.Context, stream jetstream.Stream, topic string, vi
 		if err != nil {
 			return err
 		}
-		visit(msg.Sequence, msg.Data)
+		visit(msg.Sequence, payloadOf(msg.Header, msg.Data))
 		next = msg.Sequence + 1
 	}
 	return nil
@@ -106,7 +106,7 @@ func readWithConsumer(ctx context.Context, stream jetstream.Stream, topic string
 		if about.Sequence.Consumer != read {
 			return errors.New("a message was lost on its way from JetStream")
 		}
-		visit(about.Sequence.Stream, msg.Data())
+		visit(about.Sequence.Stream, payloadOf(msg.Headers(), msg.Data()))
 		more = about.NumPending > 0 && about.Sequence.Stream < head
 	}
 	return ctx.Err()

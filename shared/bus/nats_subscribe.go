@@ -99,7 +99,8 @@ func (s *natsSubscription) deliverOne(ctx context.Context) error {
 		return err
 	}
 
-	msg := storedMessage(stored.Subject(), int64(about.Sequence.Stream), metadataOf(stored), stored.Data())
+	payload := payloadOf(stored.Headers(), stored.Data())
+	msg := storedMessage(stored.Subject(), int64(about.Sequence.Stream), metadataOf(stored), payload)
 	acked, err := s.deliver(ctx, msg, msgs)
 	if !acked {
 		wait.Pause(ctx, resendInterval, nil)
@@ -140,7 +141,7 @@ func (s *natsSubscription) deliverFrame(ctx context.Context, msgs []jetstream.Ms
 			return false, err
 		}
 		last = max(last, about.Sequence.Stream)
-		frame = appendDelivery(frame, int64(about.Sequence.Stream), metadataOf(msg), msg.Data())
+		frame = appendDelivery(frame, int64(about.Sequence.Stream), metadataOf(msg), payloadOf(msg.Headers(), msg.Data()))
 	}
 
 	acked, err = s.deliver(ctx, message.NewMessage(strconv.FormatUint(last, 10), frame), msgs)

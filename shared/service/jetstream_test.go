@@ -96,3 +96,31 @@ func TestWhatAStreamsLimitDropsUnreadIsAHole(t *testing.T) {
 	drained(s.Start(shop(shipping)))
 	Equal(t, "rows, missing", []int64{rows(t, s)[0], overview(s).Missing}, []int64{2, 3})
 }
+
+func TestAnEventInBinaryModeIsHandledOrParkedWithItsID(t *testing.T) {
+	s, js, _ := onJetStream(t)
+	send := func(id, version, body string) {
+		header := nats.Header{"ce-id": {id}, "ce-source": {"/shop"}, "ce-type": {updated}, "ce-schemaversion": {"1"}}
+		if version != "" {
+			header.Set("ce-specversion", version)
+		}
+		Must(js.PublishMsg(t.Context(), &nats.Msg{Subject: updated, Header: header, Data: []byte(body)}))(t)
+	}
+	const order = `{"order_id":"a","status":"paid"}`
+	send("sound", "1.0", order)
+	Must(js.Publish(t.Context(), updated, []byte(paid("sound", "a"))))(t) // the same event, in structured mode
+	send("no version", "", order)
+	send("cut", "1.0", order[:9])
+	send("smuggler", "1.0", order+`,"subject":"bob"`)
+	drained(s.Start(shop(shipping)))
+
+	Equal(t, "rows", rows(t, s)[0], 1)
+	reasons := map[string]string{}
+	for _, parked := range s.Parked() {
+		reasons[parked.ID] = parked.Reason
+	}
+	Equal(t, "parked", len(reasons), 3)
+	Contains(t, reasons["no version"], "specversion is missing")
+	Contains(t, reasons["cut"], "must be JSON")
+	Contains(t, reasons["smuggler"], "must be JSON")
+}
