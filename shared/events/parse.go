@@ -149,7 +149,7 @@ func (e *Envelope) readBase64(raw jsontext.Value) error {
 	case len(e.Data) > 0 && e.Data.Kind() != 'n':
 		return errors.New("a message has data or data_base64, not both")
 	case json.Unmarshal(raw, &decoded) != nil || !jsontext.Value(decoded).IsValid():
-		return errors.New("data_base64 must be JSON in base64")
+		return errors.New("the data is not JSON: data_base64 must be JSON in base64")
 	}
 	e.Data = decoded
 	return nil

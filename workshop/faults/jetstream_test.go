@@ -146,11 +146,33 @@ func TestTheServicesMoveFromPostgreSQLToJetStream(t *testing.T) {
 	w.underLoad(func() {
 		w.awaitMore(50)
 		Check(t, w.Start(t.Context(), registration, move))
-		Eventually(t, "the old bus is drained", func() bool { return Must(w.Status(t.Context()))(t).Backlog == 0 })
 		Check(t, w.Start(t.Context(), bonus, move))
 		w.awaitMore(50)
 	})
-	Check(t, w.Resend(t.Context(), ""))
-	w.settled()
+	w.awaitGrants()
 	Equal(t, "a gap", Must(w.Status(t.Context()))(t).Gap, false)
+	Eventually(t, "the new bus has the old messages too", func() bool {
+		return w.number(bonus, `SELECT count(*) FROM ledger_evidence WHERE delivery_kind = 'duplicate-delivery'`) >= 2*5
+	})
+}
+
+func TestTheStreamIsDeletedWhileBonusIsBehind(t *testing.T) {
+	t.Parallel()
+	url, stop, err := natsserver.Start()
+	Check(t, err)
+	t.Cleanup(stop)
+	w := prepare(t, Server(t), stack.Config{BusURL: url})
+	w.start(registration, "registration-2", bonus)
+	w.register(3)
+	w.settled()
+	w.Stop(bonus)
+	w.register(1)
+	w.awaitSent()
+
+	conn := Must(nats.Connect(url))(t)
+	defer conn.Close()
+	Check(t, Must(jetstream.New(conn))(t).DeleteStream(t.Context(), "user_registered"))
+	w.start(bonus)
+	w.awaitGrants()
+	Equal(t, "messages", Must(w.Bus.Head(t.Context(), events.UserRegisteredType))(t), 4)
 }

@@ -3,9 +3,11 @@
 package faults
 
 import (
+	"strings"
 	"testing"
 	"time"
 
+	users "example.com/bonuslab/registration"
 	"example.com/bonuslab/shared/ledger"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/retention"
@@ -60,39 +62,39 @@ func TestPruningUnderLoadLosesAndRepeatsNothing(t *testing.T) {
 		}
 		status := Must(w.Status(w.t.Context()))(w.t)
 		Equal(w.t, "a gap, or a hole", status.Gap || status.Missing > 0, false)
+		Equal(w.t, "false alarms",
+			w.number(bonus, `SELECT count(*) FROM ledger_operations WHERE kind IN ('recover', 'republish')`), 0)
 		Equal(w.t, "members", w.number(bonus, `SELECT count(*) FROM members_v1`), int64(len(w.accepted)))
 	})
 }
 
-func TestARestoreFromBeforeAPruneKeepsItsGapUntilTheSenderHasResent(t *testing.T) {
+func TestAfterARestoreFromBeforeAPruneBonusStaysClosedAndAnnouncePaysEveryone(t *testing.T) {
 	onBothBuses(t, func(w *world) {
 		ctx := w.t.Context()
-		rewind := func(r ledger.Rewind) error {
-			r.Request = stack.Because("restored")
-			_, err := web.Post[struct{}](ctx, w.Client(bonus), "/admin/rewind", r)
-			return err
-		}
 		w.register(2)
 		w.settled()
 		backup := w.dump(bonus)
 		w.register(3)
 		w.settled()
 		w.prune(bonus, map[string]int64{})
+		w.prune(registration, map[string]int64{})
 		w.register(1)
 		w.settled()
 
 		w.Stop(bonus)
 		w.restore(bonus, backup)
 		w.start(bonus)
-		w.awaitLog(bonus, "run bonus rewind")
-		Refused(w.t, rewind(ledger.Rewind{}), "the bus has pruned 3 messages")
 		Check(w.t, w.Settle(ctx))
-		Equal(w.t, "a gap", Must(w.Status(ctx))(w.t).Gap, true)
+		overview := Must(web.Get[ledger.Overview](ctx, w.Client(bonus), "/admin/status"))(w.t)
+		Contains(w.t, strings.Join(overview.Losses, "\n"), "the bus has pruned 3 messages", "announce --all")
+		Refused(w.t, w.spend("too early", 1), "cannot catch up")
 
-		Check(w.t, w.Resend(ctx, ""))
-		Check(w.t, w.Settle(ctx))
-		Check(w.t, rewind(ledger.Rewind{WithoutPruned: true}))
+		announce := users.Announce{All: true, Request: stack.Because("restored")}
+		Must(web.RunJob[users.Announced](ctx, w.Client(registration), "/admin/announce", announce, nil))(w.t)
 		w.settled()
-		Equal(w.t, "a gap", Must(w.Status(ctx))(w.t).Gap, false)
+		w.awaitReady(bonus, false)
+		rewind := ledger.Rewind{WithoutPruned: true, Request: stack.Because("announced")}
+		Must(web.Post[struct{}](ctx, w.Client(bonus), "/admin/rewind", rewind))(w.t)
+		w.awaitReady(bonus, true)
 	})
 }

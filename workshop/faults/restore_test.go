@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/web"
@@ -24,12 +25,16 @@ func (w *world) dump(database string) []byte {
 }
 
 func (w *world) restore(database string, dump []byte) {
-	restore := exec.Command(Server(w.t).Program("pg_restore"),
-		"--clean", "--if-exists", "--single-transaction", "--no-owner", "--dbname", w.DatabaseURL(database))
-	restore.Stdin = bytes.NewReader(dump)
-	if output, err := restore.CombinedOutput(); err != nil {
-		w.t.Fatalf("%v: %s", err, output)
-	}
+	Eventually(w.t, "the dump is restored", func() bool { // under a running service, it may lose a deadlock
+		restore := exec.Command(Server(w.t).Program("pg_restore"),
+			"--clean", "--if-exists", "--single-transaction", "--no-owner", "--dbname", w.DatabaseURL(database))
+		restore.Stdin = bytes.NewReader(dump)
+		output, err := restore.CombinedOutput()
+		if err != nil && !bytes.Contains(output, []byte("deadlock")) {
+			w.t.Fatalf("%v: %s", err, output)
+		}
+		return err == nil
+	})
 }
 
 func TestAllThreeDatabasesMoveToANewClusterWithMessagesPending(t *testing.T) {
@@ -38,7 +43,7 @@ func TestAllThreeDatabasesMoveToANewClusterWithMessagesPending(t *testing.T) {
 	old.settled()
 	old.Stop(bonus)
 	old.register(5) // on the bus
-	Eventually(t, "they are sent", func() bool { return Must(old.Unsent(t.Context()))(t) == 0 })
+	old.awaitSent()
 	old.behindProxy(registration, theBus).Cut()
 	old.register(5) // in the outbox
 	old.Stop(registration)
@@ -51,28 +56,69 @@ func TestAllThreeDatabasesMoveToANewClusterWithMessagesPending(t *testing.T) {
 	w.start(registration, bonus)
 	w.register(5)
 	w.settled()
-	Equal(t, "a gap", Must(w.Status(t.Context()))(t).Gap, false)
+	Equal(t, "catch-ups", w.number(bonus, `SELECT count(*) FROM ledger_operations`), 0)
+	Equal(t, "republishes", w.number(registration, `SELECT count(*) FROM outbox_operations`), 0)
 }
 
-func TestTheBusAloneIsRestored(t *testing.T) {
+func (w *world) awaitSent() {
+	Eventually(w.t, "the outbox is sent", func() bool { return Must(w.Unsent(w.t.Context()))(w.t) == 0 })
+}
+
+// awaitGrants is for a loss that the outbox has yet to notice, and that Settle would not wait for.
+func (w *world) awaitGrants() {
+	Eventually(w.t, "every user has an account", func() bool {
+		return w.number(bonus, `SELECT count(*) FROM balances`) == int64(len(w.accepted))
+	})
+	w.settled()
+}
+
+func (w *world) spend(key string, amount int64) error {
+	_, err := w.Spend(w.t.Context(), bonus, w.accepted[0], key, amount)
+	return err
+}
+
+func (w *world) awaitSpendsOnBus(count int64) {
+	Eventually(w.t, "the spends are on the bus", func() bool {
+		return Must(w.Bus.Head(w.t.Context(), events.BonusSpentType))(w.t) >= count
+	})
+}
+
+func TestTheBusIsRestoredWhileBonusIsBehind(t *testing.T) {
 	w := start(t)
 	w.register(3)
 	backup := w.dump(stack.BusDatabase)
 	w.register(3)
 	w.settled()
 	w.Stop(bonus)
-	w.register(3) // these are lost with the bus
-	Eventually(t, "they are sent", func() bool { return Must(w.Unsent(t.Context()))(t) == 0 })
-	w.Stop(registration)
+	w.register(1)
+	w.awaitSent()
 
 	w.restore(stack.BusDatabase, backup)
-	w.start(registration, bonus)
-	w.awaitLog(bonus, "have the senders resend all")
-	Check(t, w.Settle(t.Context()))
-	Equal(t, "accounts before the resend", w.number(bonus, `SELECT count(*) FROM balances`), 6)
-	Check(t, w.Resend(t.Context(), ""))
-	w.register(3)
-	w.settled()
+	w.start(bonus)
+	w.awaitGrants()
+	Equal(t, "catch-ups", w.number(bonus, `SELECT count(*) FROM ledger_operations WHERE kind = 'recover'`), 0)
+}
+
+func TestBonusIsRestoredUnderItsProcessesAndTheSameBonusesAreNotSpentTwice(t *testing.T) {
+	onBothBuses(t, func(w *world) {
+		w.start("bonus-2")
+		w.register(1)
+		w.settled()
+		backup := w.dump(bonus)
+		Check(w.t, w.spend("first", 50))
+		w.awaitSpendsOnBus(1)
+
+		w.restore(bonus, backup)
+		var answer error
+		Eventually(w.t, "bonus is open", func() bool {
+			answer = w.spend("second", 50)
+			return !web.HasStatus(answer, http.StatusServiceUnavailable)
+		})
+		Refused(w.t, answer, "the balance is 0")
+		Refused(w.t, w.spend("first", 50), "has taken effect")
+		Equal(w.t, "the spend's version", w.number(bonus, `SELECT version FROM account_events WHERE type = 'spent'`), 2)
+		w.awaitReady(bonus, true)
+	})
 }
 
 func TestTheBonusDatabaseAloneIsRestored(t *testing.T) {
@@ -105,12 +151,7 @@ func TestTheBonusDatabaseAloneIsRestored(t *testing.T) {
 	w.Stop(bonus)
 	w.restore(bonus, backup)
 	w.start(bonus)
-	w.awaitLog(bonus, "run bonus rewind")
-	w.register(1) // newer messages do not hide it
-	Check(t, w.Settle(t.Context()))
-	Equal(t, "a gap", Must(w.Status(t.Context()))(t).Gap, true)
-
-	Must(web.Post[struct{}](t.Context(), w.Client(bonus), "/admin/rewind", stack.Because("restored")))(t)
+	w.register(1)
 	w.granted()
 	Equal(t, "a gap", Must(w.Status(t.Context()))(t).Gap, false)
 	Equal(t, "notices, one for each user", notices.Load(), 7)

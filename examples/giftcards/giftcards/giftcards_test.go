@@ -87,6 +87,24 @@ func TestACardExpiresAfter30Days(t *testing.T) {
 	pgtest.Equal(t, "the balance", servicetest.Get[Card](s, "/cards/"+ada).Balance, 0)
 }
 
+func TestACardSurvivesARestore(t *testing.T) {
+	t.Parallel()
+	s := servicetest.New(t).Start(Service)
+	restore := s.Backup() // from before the card was issued
+	s.Start(Service).Deliver(events.UserRegisteredType, registration())
+	s.Post("/cards/"+ada+"/redeem", "a", `{"amount":30}`)
+	s.Post("/cards/"+ada+"/refund", "b", `{"amount":10}`)
+	servicetest.Settle(s)
+
+	restore()
+	servicetest.Settle(s.Start(Service))
+	pgtest.Equal(t, "the balance", servicetest.Get[Card](s, "/cards/"+ada).Balance, 80)
+	status, answer := s.Post("/cards/"+ada+"/redeem", "a", `{"amount":30}`)
+	pgtest.Equal(t, answer, status, http.StatusGone)
+	s.Advance(30 * 24 * time.Hour)
+	pgtest.Equal(t, "it has expired", servicetest.Get[Card](s, "/cards/"+ada).Expired, true)
+}
+
 func TestAForgottenUserLosesTheCardAndGetsNoOther(t *testing.T) {
 	s := withCard(t)
 	s.Post("/cards/"+ada+"/redeem", "a", `{"amount":30}`)
