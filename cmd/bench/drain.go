@@ -129,23 +129,30 @@ func (s *site) drainSQL(ctx context.Context, count int) (float64, error) {
 	}
 
 	began := time.Now()
+	var inChecks time.Duration
 	for _, statements := range transactions {
-		err := postgres.InTx(ctx, s.db, func(tx *sql.Tx) error { return execAll(ctx, tx, statements) })
+		err := postgres.InTx(ctx, s.db, func(tx *sql.Tx) error { return execAll(ctx, tx, statements, &inChecks) })
 		if err != nil {
 			return 0, err
 		}
 	}
+	s.report.add(checksShare, "%", 100*inChecks.Seconds()/time.Since(began).Seconds())
 	return float64(count) / time.Since(began).Seconds(), nil
 }
 
-func execAll(ctx context.Context, tx *sql.Tx, statements []tap.Statement) error {
+// execAll adds the time of the checks for a lost past to inChecks.
+func execAll(ctx context.Context, tx *sql.Tx, statements []tap.Statement, inChecks *time.Duration) error {
 	for _, statement := range statements {
 		args := make([]any, len(statement.Args))
 		for i, arg := range statement.Args {
 			args[i] = arg.Value
 		}
+		began := time.Now()
 		if err := postgres.Exec(ctx, tx, statement.Query, args...); err != nil {
 			return err
+		}
+		if took := time.Since(began); isCheck.MatchString(statement.Query) {
+			*inChecks += took
 		}
 	}
 	return nil

@@ -22,33 +22,27 @@ type forgetting struct {
 	times []float64
 }
 
-// forget lets a small site take turns with this large one, so that a slow moment hits both.
-func (s *site) forget(ctx context.Context, front *program) error {
-	return s.withSite(ctx, func(other *site) error {
-		otherFront, _, err := other.populate(ctx, 10_000/s.Shrink, "event")
-		if err != nil {
-			return err
-		}
-		amongFew, err := other.chooseUsers(ctx, otherFront)
-		if err != nil {
-			return err
-		}
-		amongMany, err := s.chooseUsers(ctx, front)
-		if err != nil {
-			return err
-		}
+// forget lets a small site take turns with a large one, so that a slow moment hits both.
+func forget(ctx context.Context, few, many populated) error {
+	amongFew, err := few.chooseUsers(ctx, few.front)
+	if err != nil {
+		return err
+	}
+	amongMany, err := many.chooseUsers(ctx, many.front)
+	if err != nil {
+		return err
+	}
 
-		for i := range min(len(amongFew.users), len(amongMany.users)) {
-			for _, f := range []*forgetting{amongFew, amongMany} {
-				if err := f.forget(ctx, f.users[i]); err != nil {
-					return err
-				}
+	for i := range min(len(amongFew.users), len(amongMany.users)) {
+		for _, f := range []*forgetting{amongFew, amongMany} {
+			if err := f.forget(ctx, f.users[i]); err != nil {
+				return err
 			}
 		}
-		s.report.add(forgetAt+small, "ms", quantile(amongFew.times, 0.5))
-		s.report.add(forgetAt+large, "ms", quantile(amongMany.times, 0.5))
-		return nil
-	})
+	}
+	few.report.add(forgetAt+small, "ms", quantile(amongFew.times, 0.5))
+	few.report.add(forgetAt+large, "ms", quantile(amongMany.times, 0.5))
+	return nil
 }
 
 func (s *site) chooseUsers(ctx context.Context, front *program) (*forgetting, error) {

@@ -105,6 +105,9 @@ func (r *report) judge() {
 	slowerReplay := min(of(replayInto+"members@2"), of(replayInto+"welcome-bonus@2"))
 	r.atLeast("replay / first deliveries", slowerReplay/of("drain "+medium), 1)
 
+	r.atMost("the checks for a lost past, % of a drain's SQL", of(checksShare), 5)
+	r.atMost("noticing, at 1,000,000 users / at 10,000", of(noticeAt+large)/of(noticeAt+small), 1.2)
+
 	r.judgeRetries()
 	r.atMost("spend, 100,000 events / 10", of(spendLong)/of(spendShort), 1.5)
 

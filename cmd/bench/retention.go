@@ -10,7 +10,7 @@ import (
 	"example.com/bonuslab/shared/web"
 )
 
-// retention times forget and prune, and weighs all three databases before and after the prune.
+// retention times the notice of a restore, forget and prune, and weighs all three databases before and after the prune.
 func (b *bench) retention(ctx context.Context) error {
 	return b.withSite(ctx, func(s *site) error {
 		users := 1_000_000 / b.Shrink
@@ -21,7 +21,7 @@ func (b *bench) retention(ctx context.Context) error {
 		if err := s.verify(ctx, users, true); err != nil {
 			return err
 		}
-		if err := s.forget(ctx, front); err != nil {
+		if err := compareWithFew(ctx, populated{site: s, front: front, back: back}); err != nil {
 			return err
 		}
 		if err := s.weigh(ctx, users, sizeBefore); err != nil {
@@ -36,6 +36,21 @@ func (b *bench) retention(ctx context.Context) error {
 		}
 		b.report.add(memoryAfterPrune, "MB", max(front.peakMegabytes(), back.peakMegabytes()))
 		return s.weigh(ctx, users, sizeAfter)
+	})
+}
+
+// compareWithFew times what must take no longer among many users than among few.
+func compareWithFew(ctx context.Context, many populated) error {
+	return many.withSite(ctx, func(s *site) error {
+		front, back, err := s.populate(ctx, 10_000/s.Shrink, "event")
+		if err != nil {
+			return err
+		}
+		few := populated{site: s, front: front, back: back}
+		if err := forget(ctx, few, many); err != nil {
+			return err
+		}
+		return notice(ctx, few, many)
 	})
 }
 
