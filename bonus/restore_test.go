@@ -80,6 +80,20 @@ func TestASpendComesBackAfterARestoreAndIsNotMadeAgain(t *testing.T) {
 	Equal(t, "losses", losses(s), "")
 }
 
+func TestABackupFromBeforeTheUpgradeGetsTheLaterSpendsBack(t *testing.T) {
+	s := start(t, bonus.Options{})
+	user := events.NewID()
+	s.Deliver(topic, registered("1", user))
+	restore := s.Backup()
+	spends(t, s.Start(usual), user, "order-1", "30", http.StatusOK)
+	servicetest.Settle(s)
+
+	restore()
+	Exec(t, s.DB, `DELETE FROM outbox_migrations WHERE version_id >= 6; DROP TABLE service_recovery_migrations`)
+	servicetest.Settle(s.Start(usual))
+	Equal(t, "the balance", balance(s, user), 20)
+}
+
 func TestTheSameBackupCanBeRestoredTwice(t *testing.T) {
 	s := start(t, bonus.Options{})
 	user := events.NewID()

@@ -42,5 +42,7 @@ func (s *shell) registerAndLoseTheCommand(variant string) (user string) {
 	user = s.register(astray)
 	Eventually(s, "it is sent", func() bool { return Number(s, db, `SELECT count(*) FROM outbox WHERE unsent`) == 0 })
 	s.crash(astray)
+	// Like release 682f410, it is to keep no note of where the command went. Or it would publish it again.
+	Exec(s, db, `DO $$ BEGIN DELETE FROM outbox_batches; EXCEPTION WHEN undefined_table THEN END $$`)
 	return user
 }

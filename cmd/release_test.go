@@ -82,6 +82,7 @@ func sideBySide(s *shell, released, today string) {
 	s.run(0, "registration resend --all --reason test")
 	s.waitForAllWork(registrations[1], bonuses[1])
 	s.says(0, "bonus audit --json", `"accounts": 102,`, `"total_balance": 5060,`)
+	s.noFalseAlarm()
 }
 
 func registrationOf(email string) request {

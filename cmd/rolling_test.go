@@ -93,6 +93,7 @@ func rollUnderLoad(s *shell, older, newer string) (waited int) {
 	Equal(s, "users", int64(len(everyone)), registered)
 	Equal(s, "users without a notice", without(everyone, notices.users()), nil)
 	Equal(s, "notices", len(notices.users()), len(everyone))
+	s.noFalseAlarm()
 	return waited
 }
 

@@ -63,6 +63,14 @@ func (u *upgrade) findAllIntact() {
 	u.onlyTheseAreNotified("notice-owed", "unread", "unsent")
 
 	u.lifeGoesOn()
+	u.noFalseAlarm()
+}
+
+func (s *shell) noFalseAlarm() {
+	for _, service := range []string{"registration", "bonus"} {
+		operations, _ := s.run(0, service+" operations --json")
+		Equal(s, operations, strings.Contains(operations, `"recover"`) || strings.Contains(operations, `"republish"`), false)
+	}
 }
 
 func (u *upgrade) unfinishedWorkIsDone() {
