@@ -19,8 +19,9 @@ groups:
       - alert: CallsAreOwed
         expr: min by (consumer) (ledger_consumer_calls_owed) > 0 unless sum by (consumer) (delta(ledger_consumer_calls_owed[5m])) < 0
         for: 15m
-      - alert: LedgerHasAGap
-        expr: max(ledger_gap) > 0
+      - alert: DatabaseHasLostItsPast
+        expr: max by (job) (recovery_losses) > 0
+        for: 5m
       - alert: BusLostMessages
         expr: max by (topic) (ledger_missing_messages) > 0
       - alert: BusHasAStrayTable

@@ -7,7 +7,7 @@ tests:
     input_series:
       - { series: ledger_backlog_age_seconds, values: 1x30 }
       - { series: ledger_parked, values: 0x30 }
-      - { series: ledger_gap, values: 0x30 }
+      - { series: recovery_losses, values: 0x30 }
       - { series: ledger_bus_up, values: 1x30 }
       - { series: 'ledger_missing_messages{topic="t"}', values: 0x30 }
       - { series: 'ledger_stray_table{topic="t"}', values: 0x30 }
@@ -27,7 +27,7 @@ tests:
     input_series:
       - { series: ledger_backlog_age_seconds, values: 0+60x30 }
       - { series: ledger_parked, values: 1x30 }
-      - { series: ledger_gap, values: 1x30 }
+      - { series: recovery_losses, values: 1x30 }
       - { series: ledger_bus_up, values: 0x30 }
       - { series: 'ledger_missing_messages{topic="t"}', values: 3x30 }
       - { series: 'ledger_stray_table{topic="t"}', values: 1x30 }
@@ -48,7 +48,7 @@ tests:
       - { eval_time: 25m, alertname: MessagesAreRetried, exp_alerts: [{ exp_labels: { consumer: c@1, cause: failed } }] }
       - { eval_time: 25m, alertname: MessagesAreParked, exp_alerts: [{}] }
       - { eval_time: 25m, alertname: CallsAreOwed, exp_alerts: [{ exp_labels: { consumer: c@1 } }] }
-      - { eval_time: 25m, alertname: LedgerHasAGap, exp_alerts: [{}] }
+      - { eval_time: 25m, alertname: DatabaseHasLostItsPast, exp_alerts: [{}] }
       - { eval_time: 25m, alertname: BusLostMessages, exp_alerts: [{ exp_labels: { topic: t } }] }
       - { eval_time: 25m, alertname: BusHasAStrayTable, exp_alerts: [{ exp_labels: { topic: t } }] }
       - { eval_time: 25m, alertname: BusIsDown, exp_alerts: [{}] }

@@ -18,7 +18,7 @@ var goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
 func TestEveryGoBlockCompiles(t *testing.T) {
 	t.Parallel()
 	var compiled []string
-	for _, file := range glob(t, "*.go", "../bonus/on_*.go", "../examples/*/*/*.go") {
+	for _, file := range glob(t, "*.go", "../bonus/on_*.go", "../bonus/put_back.go", "../examples/*/*/*.go") {
 		compiled = append(compiled, words(read(t, file)))
 	}
 	// explore_test.go compiles and runs this one by itself.
