@@ -50,6 +50,7 @@ func notice(ctx context.Context, few, many populated) error {
 // which answers once the service has compared itself with the bus.
 func (p populated) noticeOnce(ctx context.Context) (ms float64, _ error) {
 	const replace = `UPDATE service_recovery SET server = 'another', identity = 'another';`
+	const loseOne = `UPDATE ledger_positions SET position = position - 1, mark = 0 WHERE position > 0`
 	const catchUps = `SELECT count(*) FROM ledger_operations WHERE kind = 'recover'`
 	registration, err := postgres.OpenURL(ctx, p.urls["registration"])
 	if err != nil {
@@ -63,8 +64,7 @@ func (p populated) noticeOnce(ctx context.Context) (ms float64, _ error) {
 	if err := postgres.Exec(ctx, registration, replace); err != nil {
 		return 0, err
 	}
-	err = postgres.Exec(ctx, p.db, replace+`UPDATE ledger_positions SET position = position - 1, mark = 0 WHERE position > 0`)
-	if err != nil {
+	if err := postgres.Exec(ctx, p.db, replace+loseOne); err != nil {
 		return 0, err
 	}
 

@@ -74,7 +74,7 @@ const addTopic = `
 	INSERT INTO outbox_topics (topic) SELECT $1::text WHERE NOT EXISTS (SELECT FROM outbox_topics WHERE topic = $1)
 	ON CONFLICT DO NOTHING`
 
-// comparing runs a transaction that compares one topic with the bus. Those take turns, and forwarders go on beside them.
+// comparing runs a transaction that compares one topic with the bus. Those take turns; forwarders go on.
 func (o *Outbox) comparing(ctx context.Context, topic string, compare func(*sql.Tx) error) error {
 	return pgtx.Run(ctx, o.db, pgtx.ByIndex, func(tx *sql.Tx) error {
 		if err := postgres.Exec(ctx, tx, `SELECT pg_advisory_xact_lock(hashtext('outbox: ' || $1))`, topic); err != nil {
@@ -84,7 +84,7 @@ func (o *Outbox) comparing(ctx context.Context, topic string, compare func(*sql.
 	})
 }
 
-// pruneBatches keeps the last of each topic, by which a later loss is noticed, and those that hold rows which are needed.
+// pruneBatches keeps the last of each topic, by which a later loss is noticed, and those with needed rows.
 func (o *Outbox) pruneBatches(ctx context.Context, before time.Time, needed string) error {
 	return postgres.Exec(ctx, o.db, `
 		DELETE FROM outbox_batches b

@@ -131,7 +131,7 @@ func (c comparison) compareAcks(ctx context.Context) error {
 	})
 }
 
-// findGap returns an empty one if the acks that the database lacks are only of messages that were erased or have expired.
+// findGap returns an empty one if the database lacks only messages that were erased or have expired.
 func (c comparison) findGap(ctx context.Context) (gap, error) {
 	type run struct{ After, Until int64 }
 	runs, err := postgres.Select[run](ctx, c.DB, `

@@ -93,7 +93,7 @@ func (s *Service) readRecoveryGauges(ctx context.Context, g gauges) {
 	if err != nil {
 		return
 	}
-	g.flag("recovery_closed", "1 if requests that write are refused, because the database may be behind the bus.", r.Closed)
+	g.flag("recovery_closed", "1 if requests that write are refused, as after a restore.", r.Closed)
 	g.flag("recovery_losses", "1 if the database has lost something that is not back.", len(r.Losses) > 0)
 }
 

@@ -8,7 +8,7 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// A bus that is restored has the messages again that were swept since its backup. So all forgotten users are swept again.
+// A restored bus has the messages that were swept since its backup. So all forgotten users are swept again.
 
 func noteSwept(ctx context.Context, q postgres.Querier, topic string, position int64) error {
 	return postgres.Exec(ctx, q, `
