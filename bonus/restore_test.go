@@ -145,6 +145,31 @@ func TestARestartOfTheServerClosesNothingEvenWithoutTheBus(t *testing.T) {
 	Equal(t, "losses", losses(s), "")
 }
 
+func TestASpendThatTheBusHasDroppedIsNotLostInSilence(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ onBus, inBackup string }{
+		"by a limit": {`DELETE FROM bus_messages WHERE topic = 'bonus.spent'`, `SELECT`},
+		"by a prune, and the backup is a disk snapshot": {
+			`DELETE FROM bus_messages WHERE topic = 'bonus.spent'; INSERT INTO bus_removed VALUES ('bonus.spent', 1)`,
+			`UPDATE service_recovery SET identity = regexp_replace(identity, '^\d+',
+				(SELECT oid::text FROM pg_database WHERE datname = current_database()))`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := start(t, bonus.Options{})
+			user := events.NewID()
+			s.Deliver(topic, registered("1", user))
+			restore := s.Backup()
+			spends(t, s.Start(usual), user, "order-1", "50", http.StatusOK)
+			servicetest.Settle(s)
+			restore()
+			Exec(t, s.BusDB(), c.onBus)
+			Exec(t, s.DB, c.inBackup)
+			spends(t, s.Start(usual), user, "order-2", "50", http.StatusServiceUnavailable)
+		})
+	}
+}
+
 func TestWhoeverWasForgottenSinceTheBackupIsForgottenAgain(t *testing.T) {
 	s := start(t, bonus.Options{})
 	user := events.NewID()
@@ -167,7 +192,7 @@ func TestBonusStaysClosedIfItsSpendsWerePrunedUntilTheLossIsAccepted(t *testing.
 	restore()
 
 	spends(t, s, user, "order-2", "50", http.StatusServiceUnavailable)
-	Contains(t, losses(s), "the bus has pruned 1 message", "bonus recover --accept-loss")
+	Contains(t, losses(s), "the bus no longer has 1 message", "bonus recover --accept-loss")
 	newcomer := events.NewID()
 	s.Deliver(topic, registered("2", newcomer))
 	Equal(t, "a grant meanwhile", balance(s, newcomer), 50)

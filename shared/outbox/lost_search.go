@@ -22,9 +22,8 @@ type Search struct {
 	Topic    string
 	Personal bool // Forget deletes this topic's messages, so a forgotten subject's are not lost
 
-	// Pruned, unless 0, is the position up to which the bus has pruned the topic.
-	// What the outbox cannot account for up to there then counts as lost for good.
-	Pruned int64
+	// Up to NeededUntil, a position for which neither the outbox nor the bus has a message counts as lost for good.
+	NeededUntil int64
 }
 
 // FindLost reads the bus for this outbox's own messages that it lacks, and stores them again, as sent.
@@ -95,11 +94,18 @@ func (o *Outbox) examineNext(ctx context.Context, tx *sql.Tx, search Search, hea
 		examined = slices.Max(slices.Collect(maps.Keys(page)))
 	}
 
+	gone := max(0, min(search.NeededUntil, examined)-k.Until)
+	for position := range page {
+		if position <= search.NeededUntil {
+			gone--
+		}
+	}
+
 	if err := storeLost(ctx, tx, search, page); err != nil {
 		return 0, err
 	}
 	return examined, postgres.Exec(ctx, tx, `
 		INSERT INTO outbox_topics AS t VALUES ($1, $2, $3)
 		ON CONFLICT (topic) DO UPDATE SET examined = $2, pruned = t.pruned + $3`,
-		search.Topic, examined, max(0, min(search.Pruned, head)-k.Until))
+		search.Topic, examined, gone)
 }

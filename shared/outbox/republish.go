@@ -159,8 +159,8 @@ func (c topicCheck) holds(ctx context.Context, b sentBatch) (bool, error) {
 	return !found || len(b.LastID) == 0 || msg.UUID == string(b.LastID), nil
 }
 
-// republish queues the rows of the lost batches. If no older batch is intact, it queues the whole topic,
-// since old batches are pruned.
+// republish queues the rows of the lost batches, and all rows that are newer than those of the intact ones.
+// Some may be in no batch: old batches are pruned, and release 682f410 noted none.
 func (c topicCheck) republish(ctx context.Context, intactUntil int64, held, lost []int64) (queued int64, _ error) {
 	why := operation.Request{By: c.config.Name, Reason: "the bus lacked messages that it had taken"}
 	op, err := why.Begin("republish", c.topic+", from "+c.config.Name)
@@ -176,9 +176,11 @@ func (c topicCheck) republish(ctx context.Context, intactUntil int64, held, lost
 			UPDATE outbox_topics SET examined = $2 WHERE topic = $1 AND examined > $2
 		), lost AS (
 			DELETE FROM outbox_batches WHERE topic = $1 AND (checked AND last > $2 OR number = ANY ($4)) RETURNING rows
+		), intact AS (
+			SELECT coalesce(max(upper(rows)), 0) AS below FROM outbox_batches WHERE topic = $1 AND checked AND last <= $2
 		), lacking AS (
-			SELECT CASE WHEN $2 > 0 THEN (SELECT range_agg(rows) FROM lost)
-			            ELSE (SELECT multirange(int8range(0, coalesce(max(number), 0), '[]')) FROM outbox) END
+			SELECT (SELECT coalesce(range_agg(rows), '{}') FROM lost)
+			     + multirange(int8range((TABLE intact), (SELECT greatest(max(number) + 1, (TABLE intact)) FROM outbox)))
 			     - (SELECT coalesce(range_agg(rows), '{}') FROM outbox_batches WHERE number = ANY ($3))
 		), queued AS (
 			INSERT INTO outbox_resends

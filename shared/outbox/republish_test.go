@@ -70,6 +70,16 @@ func TestOnlyWhatTheBusHasLostIsPublishedAgainAndOnlyByOneForwarder(t *testing.T
 	Equal(t, "operations", republishes(t, s), 1)
 }
 
+func TestWhatAnOlderReleaseHasForwardedInBetweenIsPublishedAgainToo(t *testing.T) {
+	t.Parallel()
+	s := servicetest.New(t).Start(sender)
+	sendEach(t, s, "a", "b", "c")
+	s.Start(sender).Stop() // a start checks at once
+	Exec(t, s.DB, `DELETE FROM outbox_batches WHERE last = 2`)
+	cutBus(t, s, 1)
+	awaitOnBus(t, s.Start(sender), "abc")
+}
+
 func TestAnotherSendersMessagesDoNotHideALoss(t *testing.T) {
 	t.Parallel()
 	s := servicetest.New(t).Start(sender)

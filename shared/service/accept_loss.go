@@ -67,6 +67,18 @@ func (s *Service) acceptLoss(ctx context.Context, r recoverRequest) (op operatio
 	return op, s.decide(ctx)
 }
 
+// gapsToGiveUp are, during a catch-up, only the one that it fails on. All that waits behind that can still come back.
+func gapsToGiveUp(st standing, l losses) []gap {
+	switch {
+	case !st.CatchingUp:
+		return l.gaps
+	case l.ownWaiting || len(l.next) == 0:
+		return nil
+	default:
+		return l.next[:1]
+	}
+}
+
 // giveUp says in words what it has given up.
 func (s *Service) giveUp(ctx context.Context, tx *sql.Tx) (given []string, _ error) {
 	if err := postgres.Exec(ctx, tx, `SELECT FROM service_recovery FOR UPDATE`); err != nil {
@@ -79,27 +91,18 @@ func (s *Service) giveUp(ctx context.Context, tx *sql.Tx) (given []string, _ err
 	if st.CatchingUp && !st.Failing {
 		return nil, problem.Conflict("the service is catching up by itself; wait until status no longer says so")
 	}
-	// While a message keeps failing, all that waits behind it can still come back.
-	onlyFailed, err := postgres.One[bool](ctx, tx, `SELECT $1 AND EXISTS (SELECT FROM outbox_lost WHERE failures > 0)`,
-		st.CatchingUp)
-	if err != nil {
-		return nil, err
-	}
 	own, err := postgres.One[int64](ctx, tx, `
 		WITH lost AS (DELETE FROM outbox_lost WHERE NOT $1 OR for_good OR failures > 0 RETURNING 1),
 		     pruned AS (UPDATE outbox_topics SET pruned = 0 WHERE pruned > 0)
-		SELECT count(*) FROM lost`, onlyFailed)
+		SELECT count(*) FROM lost`, st.CatchingUp)
 	if err != nil {
 		return nil, err
 	}
 	if own+l.ownPruned > 0 {
 		given = append(given, text.Count(own+l.ownPruned, "own message"))
 	}
-	if onlyFailed {
-		return given, nil
-	}
 
-	for _, g := range l.gaps {
+	for _, g := range gapsToGiveUp(st, l) {
 		given = append(given, text.Count(g.Pruned+max(0, g.Until-g.Reread), "message")+" of "+g.Topic)
 		if err := endGap(ctx, tx, g.Topic); err != nil {
 			return nil, err
@@ -110,6 +113,6 @@ func (s *Service) giveUp(ctx context.Context, tx *sql.Tx) (given []string, _ err
 	}
 	// A lesser doubt stays, so that what the bus knows still comes back once it answers.
 	return given, postgres.Exec(ctx, tx, `
-		UPDATE service_recovery SET in_a_row = 0, gave_up = false, lease_until = now(),
+		UPDATE service_recovery SET in_a_row = 0, gave_up = false, failing = false, lease_until = now(),
 			doubt = CASE doubt WHEN 'replaced' THEN 'restarted' ELSE doubt END`)
 }

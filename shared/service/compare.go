@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"example.com/bonuslab/shared/bus"
@@ -41,20 +42,32 @@ func (s *Service) findOwnLosses(ctx context.Context, d doubt) error {
 	}
 	for _, topic := range s.definition.publishedTopics() {
 		search := outbox.Search{Topic: topic, Personal: slices.Contains(s.definition.PersonalTopics, topic)}
-		if _, isNeeded := s.definition.ownEvent(topic); isNeeded && d == replaced {
-			asking, cancel := askingBus(ctx)
-			pruned, err := s.Bus.Pruned(asking, topic)
-			cancel()
-			if err != nil {
-				return err
-			}
-			search.Pruned = pruned
+		var err error
+		search.NeededUntil, err = s.neededUntil(ctx, search, d)
+		if err != nil {
+			return err
 		}
 		if err := s.Outbox.FindLost(ctx, search); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// neededUntil says up to where an absent message, for which the outbox cannot account, is a loss.
+// A crash can leave a copy of a batch that it cannot account for either, so that takes a doubt.
+func (s *Service) neededUntil(ctx context.Context, search outbox.Search, d doubt) (position int64, _ error) {
+	_, isPutBack := s.definition.ownEvent(search.Topic)
+	isSuspect := d == replaced || d == restarted && !s.definition.StaysOpen
+	switch {
+	case !isPutBack || !isSuspect:
+		return 0, nil
+	case d == replaced && !search.Personal: // a personal one may have been swept
+		return math.MaxInt64, nil
+	}
+	ctx, cancel := askingBus(ctx)
+	defer cancel()
+	return s.Bus.Pruned(ctx, search.Topic)
 }
 
 // comparison is one look at a topic that the service reads.
@@ -106,7 +119,7 @@ func (s *Service) compareTopic(ctx context.Context, topic string, d doubt) error
 // compareAcks notes a gap if there is one, and moves the position up to the acks.
 func (c comparison) compareAcks(ctx context.Context) error {
 	isSuspect := c.doubt == restarted || c.doubt == replaced
-	if !isSuspect && !c.ours.HasUnseen && c.theirs.Acked <= c.ours.Position {
+	if !isSuspect && !c.ours.HasUnseen && c.ours.SuspectUntil == 0 && c.theirs.Acked <= c.ours.Position {
 		return nil
 	}
 	if isSuspect {
@@ -117,6 +130,9 @@ func (c comparison) compareAcks(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if c.theirs.Acked >= c.ours.SuspectUntil || c.theirs.Backlog == 0 { // no ack from before the doubt is still hidden
+		c.ours.SuspectUntil = 0
+	}
 	return postgres.InTx(ctx, c.DB, func(tx *sql.Tx) error {
 		if g.isWaiting() {
 			if err := noteGap(ctx, tx, g); err != nil {
@@ -126,7 +142,7 @@ func (c comparison) compareAcks(ctx context.Context) error {
 		return postgres.Exec(ctx, tx, `
 			INSERT INTO ledger_positions AS p (topic, position, suspect_until) VALUES ($1, $2, $3)
 			ON CONFLICT (topic) DO UPDATE SET position = greatest(p.position, $2),
-				suspect_until = greatest(p.suspect_until, $3), unseen = p.unseen - multirange(int8range(0, $2, '[]'))`,
+				suspect_until = $3, unseen = p.unseen - multirange(int8range(0, $2, '[]'))`,
 			c.topic, c.theirs.Acked, c.ours.SuspectUntil)
 	})
 }

@@ -39,14 +39,26 @@ func (c comparison) followOtherBus(ctx context.Context) error {
 		if err != nil || !isFirst {
 			return err
 		}
-		err = postgres.Exec(ctx, tx, `
-			WITH reused AS (DELETE FROM ledger_holes WHERE topic = $1 AND last > $2)
-			UPDATE ledger_gaps SET until = least(until, $2) WHERE topic = $1`, c.topic, c.theirs.Read)
-		if err != nil || !g.isWaiting() {
+		err = postgres.Exec(ctx, tx, `DELETE FROM ledger_holes WHERE topic = $1 AND last > $2`, c.topic, c.theirs.Read)
+		if err != nil {
+			return err
+		}
+		if err := shortenGap(ctx, tx, c.topic, c.theirs.Read); err != nil || !g.isWaiting() {
 			return err
 		}
 		return noteGap(ctx, tx, g)
 	})
+}
+
+// shortenGap leaves out what the bus has lost too. That comes as new messages, once their senders have noticed.
+func shortenGap(ctx context.Context, tx *sql.Tx, topic string, until int64) error {
+	isOver, err := postgres.One[bool](ctx, tx, `
+		WITH shorter AS (UPDATE ledger_gaps SET until = least(until, $2) WHERE topic = $1 RETURNING *)
+		SELECT EXISTS (SELECT FROM shorter WHERE coalesce(reread, after) >= until AND pruned = 0)`, topic, until)
+	if err != nil || !isOver {
+		return err
+	}
+	return endGap(ctx, tx, topic)
 }
 
 // clockSkew is how far the clocks of the database and the bus may be apart.

@@ -82,9 +82,12 @@ func (s *Service) putBack(ctx context.Context, tx *sql.Tx, e events.Envelope) (i
 			err = fmt.Errorf("panic: %v", panicked)
 		}
 	}()
+	if isFromHandler(e) {
+		return true, nil
+	}
 	own, found := s.definition.ownEvent(e.Type)
 	if !found {
-		return isFromHandler(e), nil
+		return false, nil
 	}
 	err = own.putBack(ctx, tx, e)
 	if errors.Is(err, ErrLost) {

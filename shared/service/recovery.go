@@ -109,8 +109,8 @@ func (w *watcher) look(ctx context.Context) error {
 	w.compared = time.Now()
 	ctx = w.onlyOn(ctx, st.Server)
 	if err := w.compare(ctx, st.Doubt); err != nil {
-		if st.CatchingUp {
-			return errors.Join(err, w.noteFailing(ctx))
+		if st.Failing { // most likely because the bus is down, which is no reason to give anything up
+			return errors.Join(err, postgres.Exec(ctx, w.DB, `UPDATE service_recovery SET failing = false`))
 		}
 		return err
 	}

@@ -115,7 +115,14 @@ func (s *Service) guardCalls(ctx context.Context, topic string) error {
 	if err := st.refuseHandlers(); err != nil {
 		return err
 	}
-	return s.compareTopic(s.onlyOn(ctx, st.Server), topic, st.Doubt)
+	if err := s.compareTopic(s.onlyOn(ctx, st.Server), topic, st.Doubt); err != nil {
+		return err
+	}
+	ours, err := readPosition(ctx, s.DB, topic)
+	if err == nil && ours.SuspectUntil > 0 { // on JetStream, one batch without an ack hides the acks of all later ones
+		return errOtherServer
+	}
+	return err
 }
 
 // awaitCaughtUp returns once handlers may run, or ctx has ended.

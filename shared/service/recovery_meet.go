@@ -102,15 +102,20 @@ func (s *Service) compareNow(ctx context.Context) error {
 
 // compareAtStart comes before the first request and the first batch. It says whether the bus has answered.
 func (s *Service) compareAtStart(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, limits.ConnectTime)
-	defer cancel()
 	before, err := readStanding(ctx, s.DB)
 	if err != nil {
 		return false
 	}
 	st, err := s.meetServer(ctx)
-	if err != nil || !before.IsMet {
-		return err == nil && st.Doubt == noDoubt
+	switch {
+	case err != nil:
+		return false
+	case st.Doubt == unmet && !s.definition.StaysOpen:
+		// It may be a backup from before an upgrade. Nothing else keeps that closed, so this may take its time.
+		ctx = s.onlyOn(ctx, st.Server)
+		return s.compare(ctx, unmet) == nil && s.endDoubt(ctx, unmet) == nil
+	case !before.IsMet: // and so it has just been compared
+		return st.Doubt == noDoubt
 	}
 	return s.compareQuickly(s.onlyOn(ctx, st.Server), st.Doubt) == nil
 }

@@ -53,7 +53,7 @@ func (s *Service) explainWaiting(ctx context.Context, st standing, l losses) (st
 		return behind + ". Catching up keeps failing, and the log says why. " +
 			"Mend that or, to go on without what fails, run: " + s.acceptCommand(), nil
 	case st.CatchingUp:
-		return behind + ". The service is catching up by itself", nil
+		return behind + ". The service is catching up by itself, for as long as the bus answers", nil
 	case st.Doubt == replaced:
 		return "unchecked: the database was restored or has failed over, and has yet to be compared with the bus. " +
 			"If the bus is down, mend it, or else run: " + s.acceptCommand(), nil
@@ -84,7 +84,7 @@ func (s *Service) explainPruned(l losses) (sentences []string) {
 		}
 	}
 	if l.ownPruned > 0 {
-		sentences = append(sentences, fmt.Sprintf("lost: the bus has pruned %s that the service has sent since its backup. "+
+		sentences = append(sentences, fmt.Sprintf("lost: the bus no longer has %s that the service sent after its backup. "+
 			"Restore a newer backup, or else run: %s", text.Count(l.ownPruned, "message"), s.acceptCommand()))
 	}
 	return sentences

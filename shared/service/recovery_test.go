@@ -137,6 +137,39 @@ func TestAnEventThatCannotBePutBackKeepsTheServiceClosedAndCostsNoOther(t *testi
 	Contains(t, s.Log(), "a bug")
 }
 
+// failingReads is a bus that cannot be compared with while it is down.
+type failingReads struct {
+	bus.Bus
+	isDown *atomic.Bool
+}
+
+func (b failingReads) Head(ctx context.Context, topic string) (int64, error) {
+	if b.isDown.Load() {
+		return 0, errors.New("the bus is down")
+	}
+	return b.Bus.Head(ctx, topic)
+}
+
+func TestNothingIsGivenUpBecauseTheBusFailsDuringACatchUp(t *testing.T) {
+	var isDown atomic.Bool
+	d := cancelling(cancelAgain)
+	s := loseThePast(t, d)
+	s.Adjust = func(config *service.Config) { config.Bus = failingReads{Bus: config.Bus, isDown: &isDown} }
+	routes := d.Routes
+	d.Routes = func(s *service.Service) { // they are added between the comparison and the catch-up
+		isDown.Store(true)
+		routes(s)
+	}
+	s.Start(d)
+	Eventually(t, "it has tried", func() bool { return strings.Contains(s.Log(), "the bus is down") })
+	_, err := acceptLoss(t, s)
+	Refused(t, err, "catching up by itself")
+
+	isDown.Store(false)
+	servicetest.Settle(s)
+	Equal(t, "rows", rows(t, s), [2]int64{2, 3})
+}
+
 func TestOwnMessagesThatTheDefinitionDoesNotPutBackAreListed(t *testing.T) {
 	d := cancelling(nil)
 	s := loseThePast(t, d).Start(d)
