@@ -125,7 +125,7 @@ func TestARequestThatWasRepeatedBeforeTheLossWasNoticedIsNotPutBack(t *testing.T
 	status, _ := s.Do(http.MethodGet, "/readyz", "")
 	Equal(t, "/readyz", status, http.StatusServiceUnavailable)
 	Contains(t, losses(s), "has yet to be compared with the bus")
-	Equal(t, "given up", acceptLoss(t, s), "waiting for the bus")
+	Equal(t, "given up", acceptLoss(t, s), "the check against the bus, until it answers")
 	spends(t, s, user, "order-1", "30", http.StatusOK)
 	spends(t, s, user, "order-3", "1", http.StatusOK) // takes the version of order-2
 
@@ -197,7 +197,7 @@ func TestBonusStaysClosedIfItsSpendsWerePrunedUntilTheLossIsAccepted(t *testing.
 	s.Deliver(topic, registered("2", newcomer))
 	Equal(t, "a grant meanwhile", balance(s, newcomer), 50)
 
-	Equal(t, "given up", acceptLoss(t, s), "1 own message")
+	Equal(t, "given up", acceptLoss(t, s), "1 message that the service had sent")
 	Equal(t, "losses", losses(s), "")
 	spends(t, s, user, "order-2", "50", http.StatusOK)
 }

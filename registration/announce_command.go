@@ -24,7 +24,10 @@ func (c announceCommand) Run(ctx context.Context) error {
 			return
 		}
 		cli.Row("users|announced", r.Users, r.Announced)
-		fmt.Println("\nEach announced user has an event on the bus. The others' are in the outbox, for resend --all.")
+		fmt.Println("\nEach announced user has an event on the bus.")
+		if r.Announced < r.Users {
+			fmt.Println("The other users' events were sent before, and resend --all sends them again.")
+		}
 		fmt.Println("Next, if this is a cutover: restart registration, then bonus, without --from.")
 	})
 }

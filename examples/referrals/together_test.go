@@ -142,6 +142,25 @@ func TestForgettingAgainReachesAServiceThatHasGivenUp(t *testing.T) {
 	pgtest.Equal(t, "once it is mended", s.referrals.Mentions("SUMMER"), nil)
 }
 
+func TestAUserStaysForgottenThoughBothRegistrationAndTheBusAreRestored(t *testing.T) {
+	s := openShop(t)
+	ada := s.register("")
+	front := registration.Options{}.Service()
+	restore := s.registration.Backup()
+	request := retention.Forget{User: ada, Request: servicetest.Why}
+	servicetest.Job[retention.Forgotten](s.registration.Start(front), "/admin/forget", request)
+	s.settle()
+
+	restore()
+	pgtest.Exec(t, s.bonus.BusDB(), `
+		DELETE FROM bus_messages WHERE topic = 'user.forgotten'; DELETE FROM bus_topics WHERE topic = 'user.forgotten';
+		UPDATE bus_offsets SET acked = 0 WHERE topic = 'user.forgotten'`)
+	s.referrals.Start(referrals.Service) // which spares the wait for its next comparison
+	s.registration.Start(front)
+	s.settle()
+	pgtest.Equal(t, "users", pgtest.Number(t, s.registration.DB, `SELECT count(*) FROM users`), 0)
+}
+
 // The friends spend in the reverse order of their registration, and the second pass
 // reads all spends first. So it fills the slots for other causes, under other ids.
 func TestARestoreAndARewindPayNobodyTwice(t *testing.T) {

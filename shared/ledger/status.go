@@ -39,11 +39,12 @@ type Status struct {
 // Overview is the answer of GET /admin/status.
 type Overview struct {
 	Status
-	Contracts []ContractStatus `json:"contracts"`
-	Retries   []Retry          `json:"retries,omitempty"` // of each contract, the three that are due first
-	Losses    []string         `json:"losses,omitempty"`  // what the database has lost, and what to do, in sentences
-	Warnings  []string         `json:"warnings,omitempty"`
-	Gone      []string         `json:"gone,omitempty"` // what was pruned, and so cannot be replayed
+	Contracts  []ContractStatus `json:"contracts"`
+	Retries    []Retry          `json:"retries,omitempty"`    // of each contract, the three that are due first
+	Losses     []string         `json:"losses,omitempty"`     // what the database has lost, and what to do, in sentences
+	BusSetting string           `json:"bus_setting,omitzero"` // that must change, in a sentence
+	Warnings   []string         `json:"warnings,omitempty"`
+	Gone       []string         `json:"gone,omitempty"` // what was pruned, and so cannot be replayed
 }
 
 // ContractStatus is one contract that has run on this database, in any replica.

@@ -22,6 +22,9 @@ type Search struct {
 	Topic    string
 	Personal bool // Forget deletes this topic's messages, so a forgotten subject's are not lost
 
+	// Source, unless empty, makes a message from that source the outbox's own even without a stamp.
+	Source string
+
 	// Up to NeededUntil, a position for which neither the outbox nor the bus has a message counts as lost for good.
 	NeededUntil int64
 }

@@ -28,11 +28,13 @@ type stamp struct {
 }
 
 func readStamp(msg *message.Message) (s stamp, found bool) {
-	_, err := fmt.Sscan(msg.Metadata[position.StampKey], &s.sender, &s.number, &s.created)
-	return s, err == nil
+	if _, err := fmt.Sscan(msg.Metadata[position.StampKey], &s.sender, &s.number, &s.created); err != nil {
+		return stamp{}, false
+	}
+	return s, true
 }
 
-// own is a message on the bus that has this outbox's stamp.
+// own is a message on the bus that this outbox has sent. Its stamp is zero if another service has returned it.
 type own struct {
 	stamp
 	events.Envelope
@@ -47,7 +49,7 @@ func storeLost(ctx context.Context, tx *sql.Tx, search Search, page map[int64]*m
 	if len(page) == 0 {
 		return nil
 	}
-	suspects, err := withoutTheirRows(ctx, tx, page)
+	suspects, err := withoutTheirRows(ctx, tx, search, page)
 	if err != nil || len(suspects) == 0 {
 		return err
 	}
@@ -73,14 +75,17 @@ func storeLost(ctx context.Context, tx *sql.Tx, search Search, page map[int64]*m
 }
 
 // withoutTheirRows returns, in order, this outbox's messages whose stamps name rows that it lacks.
-func withoutTheirRows(ctx context.Context, tx *sql.Tx, page map[int64]*message.Message) (suspects []own, _ error) {
+func withoutTheirRows(
+	ctx context.Context, tx *sql.Tx, search Search, page map[int64]*message.Message,
+) (suspects []own, _ error) {
 	sender, err := postgres.One[string](ctx, tx, `TABLE outbox_sender`)
 	if err != nil {
 		return nil, err
 	}
 	var ours []own
 	for _, at := range slices.Sorted(maps.Keys(page)) {
-		if s, found := readStamp(page[at]); found && s.sender == sender {
+		s, isStamped := readStamp(page[at])
+		if s.sender == sender || !isStamped && search.Source != "" {
 			ours = append(ours, own{stamp: s, position: at, payload: page[at].Payload})
 		}
 	}
@@ -88,7 +93,7 @@ func withoutTheirRows(ctx context.Context, tx *sql.Tx, page map[int64]*message.M
 		m := ours[i]
 		var unsound error
 		m.Envelope, unsound = events.Parse(m.payload)
-		if unsound == nil {
+		if unsound == nil && (m.sender != "" || m.Source == search.Source) {
 			suspects = append(suspects, m)
 		}
 	}
@@ -140,6 +145,10 @@ func withoutCopies(ctx context.Context, tx *sql.Tx, topic string, suspects []own
 
 // storeUnlessRemoved returns the number of the new row, or none if a prune or a forget explains why it is missing.
 func storeUnlessRemoved(ctx context.Context, tx *sql.Tx, search Search, m own) ([]int64, error) {
+	created := time.UnixMicro(m.created)
+	if m.sender == "" {
+		created = time.Now()
+	}
 	return postgres.Select[int64](ctx, tx, `
 		WITH stored AS (
 			INSERT INTO outbox (unsent, topic, subject, created_at, traceparent, payload)
@@ -149,5 +158,5 @@ func storeUnlessRemoved(ctx context.Context, tx *sql.Tx, search Search, m own) (
 			RETURNING number, created_at, topic, subject
 		)
 		INSERT INTO outbox_lost (number, created_at, topic, subject) TABLE stored RETURNING number`,
-		search.Topic, m.subject(), time.UnixMicro(m.created), m.TraceParent, m.payload, search.Personal)
+		search.Topic, m.subject(), created, m.TraceParent, m.payload, search.Personal)
 }

@@ -99,7 +99,7 @@ func (s *Service) giveUp(ctx context.Context, tx *sql.Tx) (given []string, _ err
 		return nil, err
 	}
 	if own+l.ownPruned > 0 {
-		given = append(given, text.Count(own+l.ownPruned, "own message"))
+		given = append(given, text.Count(own+l.ownPruned, "message")+" that the service had sent")
 	}
 
 	for _, g := range gapsToGiveUp(st, l) {
@@ -109,7 +109,7 @@ func (s *Service) giveUp(ctx context.Context, tx *sql.Tx) (given []string, _ err
 		}
 	}
 	if st.Doubt == replaced {
-		given = append(given, "waiting for the bus")
+		given = append(given, "the check against the bus, until it answers")
 	}
 	// A lesser doubt stays, so that what the bus knows still comes back once it answers.
 	return given, postgres.Exec(ctx, tx, `

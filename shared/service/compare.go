@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"example.com/bonuslab/shared/bus"
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/postgres"
@@ -42,6 +43,9 @@ func (s *Service) findOwnLosses(ctx context.Context, d doubt) error {
 	}
 	for _, topic := range s.definition.publishedTopics() {
 		search := outbox.Search{Topic: topic, Personal: slices.Contains(s.definition.PersonalTopics, topic)}
+		if topic == events.UserForgottenType { // see returnForgets
+			search.Source = events.RegistrationSource
+		}
 		var err error
 		search.NeededUntil, err = s.neededUntil(ctx, search, d)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"time"
 
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/postgres"
 )
 
@@ -27,6 +28,11 @@ func (c comparison) busHasWhatWasRead(ctx context.Context) (bool, error) {
 // followOtherBus starts the positions again from the bus's acks.
 func (c comparison) followOtherBus(ctx context.Context) error {
 	c.Log.Warn("the bus lacks messages that were read from it: it was restored or replaced", "topic", c.topic)
+	if c.topic == events.UserForgottenType {
+		if err := c.returnForgets(ctx); err != nil {
+			return err
+		}
+	}
 	g, err := c.gapOnOtherBus(ctx)
 	if err != nil {
 		return err

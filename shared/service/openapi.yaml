@@ -426,6 +426,7 @@ components:
         lost_messages: {type: array, description: "The first 10,000.", items: {type: object, required: [topic, subject], properties: {topic: {type: string}, subject: {type: string}}}}
         catching_up: {type: boolean}
         closed: {type: boolean}
+        bus_setting: {type: string, description: A setting of the bus that must change.}
         losses: {type: array, items: {type: string}}
         next_timer: {type: string, format: date-time}
         refused: {type: array, items: {type: object, required: [number, topic, subject, reason], properties: {number: {type: integer}, topic: {type: string}, subject: {type: string}, reason: {type: string}}}}
@@ -537,6 +538,7 @@ components:
         gone: {type: array, items: {type: string}}
         catching_up: {type: boolean, description: The database is or may be behind the bus.}
         closed: {type: boolean, description: Requests that write get 503.}
+        bus_setting: {type: string, description: A setting of the bus that must change.}
         losses: {type: array, items: {type: string}, description: "What the database has lost, and what to do."}
     Contract:
       type: object

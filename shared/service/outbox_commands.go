@@ -51,6 +51,9 @@ func (c outboxCommand) Run(ctx context.Context) error {
 		wrong = append(wrong, fmt.Errorf("the bus refuses %s; mend the cause, then run resend --user SUBJECT",
 			text.Count(status.SetAside, "message")))
 	}
+	if status.BusSetting != "" {
+		wrong = append(wrong, errors.New(status.BusSetting))
+	}
 	for _, loss := range status.Losses {
 		wrong = append(wrong, errors.New(loss))
 	}
@@ -67,7 +70,7 @@ func printOutbox(status outbox.Status) {
 		fmt.Println("\nThe next timer is due at", operation.Stamp(*status.NextTimer))
 	}
 	if status.Lost > 0 {
-		fmt.Println("\nThese were sent, and the database has lost what they stood for:")
+		fmt.Println("\nThe database has lost what these messages are about:")
 		fmt.Println()
 		cli.Table("topic|subject", status.LostMessages, func(l outbox.Lost) []string { return []string{l.Topic, l.Subject} })
 		cli.More(status.Lost - int64(len(status.LostMessages)))

@@ -22,7 +22,7 @@ var (
 	errOtherServer = problem.New(http.StatusServiceUnavailable,
 		"the database has been restarted or replaced, and is being compared with the bus; try again")
 	errBehind = problem.New(http.StatusServiceUnavailable,
-		"the database may be behind the bus, as after a restore, and the service is catching up; try again")
+		"the database may be behind the bus, as after a restore; try again once the service has asked it and caught up")
 	errStuck = problem.New(http.StatusServiceUnavailable,
 		"the database is behind the bus, and cannot catch up; the status command says what to do")
 )

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/text"
 )
@@ -37,10 +38,19 @@ func (s *Service) reportRecovery(ctx context.Context) (recoveryReport, error) {
 	}
 	r.Losses = append(r.Losses, s.explainPruned(l)...)
 	if lost > 0 {
-		r.Losses = append(r.Losses, fmt.Sprintf("lost: the database has sent %s and then lost what that stood for, "+
-			"as after a restore. Once that is made good, run: %s", text.Count(lost, "message"), s.acceptCommand()))
+		r.Losses = append(r.Losses, s.explainLost(lost))
 	}
 	return r, nil
+}
+
+func (s *Service) explainLost(messages int64) string {
+	lister := "status"
+	if s.Ledger != nil {
+		lister = "outbox"
+	}
+	return fmt.Sprintf("lost: a restore has taken what the service had announced in %s, and that cannot be put back. "+
+		"Other services still know of it. Save the list from %s %s --json. Then, to end this report, run: %s",
+		text.Count(messages, "message"), s.Name, lister, s.acceptCommand())
 }
 
 func (s *Service) acceptCommand() string { return s.Name + " recover --accept-loss --reason TEXT" }
@@ -75,12 +85,19 @@ func (s *Service) explainWaiting(ctx context.Context, st standing, l losses) (st
 	return behind + ". The service does not catch up, because " + why + ". " + mend, nil
 }
 
+func howToSendAgain(topic string) string {
+	if topic == events.UserRegisteredType {
+		return "registration resend --all --reason TEXT, and registration announce --all --reason TEXT"
+	}
+	return "resend --all --reason TEXT, at their sender"
+}
+
 func (s *Service) explainPruned(l losses) (sentences []string) {
 	for _, g := range l.gaps {
 		if g.Pruned > 0 {
 			sentences = append(sentences, fmt.Sprintf("gap: the bus has pruned %s of %s that the database lacks. "+
-				"Restore a newer backup, or have the senders send them again (resend --all; for users also announce --all) "+
-				"and then run: %s", text.Count(g.Pruned, "message"), g.Topic, s.acceptCommand()))
+				"Restore a newer backup, or have them sent again: %s. The service cannot tell when it has them all, "+
+				"so then run: %s", text.Count(g.Pruned, "message"), g.Topic, howToSendAgain(g.Topic), s.acceptCommand()))
 		}
 	}
 	if l.ownPruned > 0 {

@@ -130,7 +130,7 @@ func TestAnEventThatCannotBePutBackKeepsTheServiceClosedAndCostsNoOther(t *testi
 	awaitLoss(t, s, "Catching up keeps failing")
 	Equal(t, "a request", post(s, "/cancel/z"), http.StatusServiceUnavailable)
 
-	Equal(t, "given up", Must(acceptLoss(t, s))(t).Detail, "1 own message")
+	Equal(t, "given up", Must(acceptLoss(t, s))(t).Detail, "1 message that the service had sent")
 	servicetest.Settle(s)
 	Equal(t, "rows", rows(t, s), [2]int64{2, 2})
 	Equal(t, "losses", losses(s), "")
@@ -174,7 +174,7 @@ func TestOwnMessagesThatTheDefinitionDoesNotPutBackAreListed(t *testing.T) {
 	d := cancelling(nil)
 	s := loseThePast(t, d).Start(d)
 	servicetest.Settle(s)
-	Contains(t, losses(s), "has sent 3 messages and then lost")
+	Contains(t, losses(s), "had announced in 3 messages", "shop outbox --json")
 	Equal(t, "the first", servicetest.Get[outbox.Status](s, "/admin/outbox").LostMessages[0],
 		outbox.Lost{Topic: cancelled, Subject: "x"})
 	Equal(t, "its request may be made again", post(s, "/cancel/x"), http.StatusOK)

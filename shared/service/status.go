@@ -2,10 +2,14 @@ package service
 
 import (
 	"context"
+	"net/http"
+	"strings"
 
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/outbox"
+	"example.com/bonuslab/shared/problem"
+	"example.com/bonuslab/shared/text"
 )
 
 // topicStatus is how a topic on the bus stands to the ledger.
@@ -30,11 +34,30 @@ func (s *Service) status(ctx context.Context) (ledger.Overview, error) {
 	for _, topic := range topics {
 		status, err := s.askBus(ctx, topic)
 		if err != nil {
-			return ledger.Overview{}, err
+			return ledger.Overview{}, s.explainNoBus(ctx, err)
 		}
 		statuses = append(statuses, status)
 	}
-	return s.overview(ctx, statuses)
+	o, err := s.overview(ctx, statuses)
+	o.BusSetting = s.busSettingToChange(ctx)
+	return o, err
+}
+
+// explainNoBus says that it is the bus that fails, if the database answers, and adds what that knows.
+func (s *Service) explainNoBus(ctx context.Context, cause error) error {
+	r, err := s.reportRecovery(ctx)
+	if err != nil {
+		return cause
+	}
+	sentences := append([]string{"cannot ask the bus: " + text.Short(cause.Error(), 300)}, r.Losses...)
+	return problem.New(http.StatusServiceUnavailable, strings.Join(sentences, "; "))
+}
+
+func (s *Service) busSettingToChange(ctx context.Context) string {
+	if err := s.checkBusSettings(ctx); err != nil {
+		return err.Error()
+	}
+	return ""
 }
 
 func (s *Service) askBus(ctx context.Context, topic string) (topicStatus, error) {
@@ -120,6 +143,7 @@ func (s *Service) overview(ctx context.Context, statuses []topicStatus) (ledger.
 type outboxStatus struct {
 	outbox.Status
 	recoveryReport
+	BusSetting string `json:"bus_setting,omitzero"`
 }
 
 func (s *Service) outboxStatus(ctx context.Context) (status outboxStatus, err error) {
@@ -130,6 +154,7 @@ func (s *Service) outboxStatus(ctx context.Context) (status outboxStatus, err er
 	if err != nil {
 		return status, err
 	}
+	status.BusSetting = s.busSettingToChange(ctx)
 	status.Status, err = s.Outbox.Status(ctx)
 	return status, err
 }

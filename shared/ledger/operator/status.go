@@ -36,9 +36,12 @@ func whatIsWrong(s ledger.Overview) error {
 	for _, loss := range s.Losses {
 		wrong = append(wrong, errors.New(loss))
 	}
+	if s.BusSetting != "" {
+		wrong = append(wrong, errors.New(s.BusSetting))
+	}
 	if s.Missing > 0 {
 		wrong = append(wrong, fmt.Errorf(
-			"hole: the bus lost %s before they were read; have their senders resend, then run clear-holes",
+			"hole: the bus lost %s that this database has not read; have their senders resend, then run clear-holes",
 			text.Count(s.Missing, "message")))
 	}
 	if s.Unattended > 0 {
