@@ -15,6 +15,11 @@ func Start() (url string, stop func(), err error) {
 	if err != nil {
 		return "", nil, err
 	}
+	return StartIn(dir)
+}
+
+// StartIn is Start on the files that a killed server has left, or in an empty folder. stop removes the folder.
+func StartIn(dir string) (url string, stop func(), err error) {
 	s, err := server.NewServer(&server.Options{
 		Host:      "127.0.0.1",
 		Port:      server.RANDOM_PORT,
