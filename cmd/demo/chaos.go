@@ -19,7 +19,7 @@ import (
 type chaosCommand struct {
 	Seed       *uint64         `placeholder:"N" help:"Repeats the schedule of faults, but not the timing (default: a new one)."`
 	Users      int             `default:"5000" help:"How many users register, at most 1,000,000."`
-	Faults     int             `placeholder:"N" help:"How many faults to schedule, at most 100,000 (default: one for every 160 users). Each kind comes at least once; failovers, deploys, prunes and slow handlers only on event, without --cutover."`
+	Faults     int             `placeholder:"N" help:"How many faults to schedule, at most 100,000 (default: one for every 160 users). Each kind comes at least once; failovers, restores, faults of NATS, deploys, prunes and slow handlers only on event, without --cutover."`
 	Variant    variant.Variant `default:"event" help:"command, command-dedup, event-naive or event."`
 	Cutover    bool            `help:"Start on commands, and move to events during the storm. Each step is killed, and run again."`
 	From       variant.Variant `placeholder:"VARIANT" help:"With --cutover, the variant to start on: command (the default) or command-dedup."`
@@ -93,6 +93,9 @@ func printChaos(r chaos.Report) {
 	if r.Cutover != nil {
 		printCutover(*r.Cutover)
 	}
+	if r.Variant == variant.Event && r.Cutover == nil {
+		printUnrecoverable(r)
+	}
 
 	const shown = 5
 	for _, v := range r.Violations[:min(shown, len(r.Violations))] {
@@ -119,4 +122,16 @@ func printCutover(c chaos.Cutover) {
 		c.From, text.Count(c.PaidTwice, "user"))
 	fmt.Printf("Step 4 paid %s whom no command had paid.\n", text.Count(c.MadeGood, "user"))
 	fmt.Println("Below, a welcome bonus counts as doubled only if the move paid it again.")
+}
+
+func printUnrecoverable(r chaos.Report) {
+	rows := [][]string{
+		{"users who never reached the bus", fmt.Sprint(r.Unrecoverable.Users)},
+		{"spends that never reached the bus", fmt.Sprint(r.Unrecoverable.Spends)},
+		{"messages that their senders had pruned", fmt.Sprint(r.Unrecoverable.Messages)},
+	}
+	fmt.Println()
+	cli.Table("unrecoverable, and no violation|count", rows, func(row []string) []string { return row })
+	fmt.Printf("\nThe oldest backup that was used was %d s old. Registration lost %s whom the bus had.\n",
+		r.OldestBackup, text.Count(r.UsersToList, "user"))
 }

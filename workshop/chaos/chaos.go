@@ -12,6 +12,7 @@ import (
 
 	"example.com/bonuslab/shared/embeddedpg"
 	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/workshop/internal/natschild"
 	"example.com/bonuslab/workshop/process"
 	"example.com/bonuslab/workshop/proxy"
 	"example.com/bonuslab/workshop/stack"
@@ -31,6 +32,13 @@ type Config struct {
 	From variant.Variant
 }
 
+func (c Config) bus() string {
+	if c.NATS {
+		return "nats"
+	}
+	return "postgres"
+}
+
 // Report is the result of a run.
 type Report struct {
 	Seed       uint64          `json:"seed"`
@@ -46,6 +54,10 @@ type Report struct {
 	Other      int             `json:"other_violations"`
 	Violations []Violation     `json:"violations"` // the first limits.Listed
 	Cutover    *Cutover        `json:"cutover,omitzero"`
+
+	Unrecoverable Unrecoverable `json:"unrecoverable"`
+	UsersToList   int           `json:"users_known_only_to_others"` // registration has lost them, and the bus had them
+	OldestBackup  int           `json:"oldest_backup_seconds"`      // when it took its database's place
 }
 
 var (
@@ -64,10 +76,14 @@ type run struct {
 	fired   map[string]int
 	closers []func() error
 
-	primary      *embeddedpg.Server // a failover replaces it
-	closePrimary func() error
-	toPrimary    []*proxy.Proxy            // every connection to it passes one of these
-	links        map[string][]*proxy.Proxy // by replica: its way to PostgreSQL, and to NATS
+	// A database's name here is its service's, or stack.BusDatabase.
+	hosts map[string]*host          // by database; it lacks the bus if that is NATS
+	ways  map[string][]*proxy.Proxy // by database, or NATS in the bus's place: every connection passes one of these
+	links map[string][]*proxy.Proxy // by replica: its way to its database, and to the bus
+	nats  *natschild.Server
+
+	backup *backup // from when it is taken until a fault falls back to it
+	past   past
 
 	mixed, upgraded bool            // one replica runs other contracts; all run welcome-bonus@2
 	unused          map[string]bool // contracts that are yet to be retired
@@ -85,7 +101,8 @@ func Run(ctx context.Context, server *embeddedpg.Server, config Config) (report 
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
 
-	blows := schedule(config.Seed, cmp.Or(config.Faults, config.Users/usersPerFault), r.Variant == variant.Event)
+	count := cmp.Or(config.Faults, config.Users/usersPerFault)
+	blows := schedule(config.Seed, count, config.bus(), r.Variant == variant.Event)
 	if config.From != "" {
 		blows = withCutover(blows, config.From)
 	}
@@ -96,10 +113,7 @@ func Run(ctx context.Context, server *embeddedpg.Server, config Config) (report 
 	report, err = r.check(ctx)
 	report.Seed = config.Seed
 	report.Seconds = int(time.Since(began).Seconds())
-	report.Bus = "postgres"
-	if config.NATS {
-		report.Bus = "nats"
-	}
+	report.Bus = config.bus()
 	return report, err
 }
 

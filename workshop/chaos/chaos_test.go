@@ -20,7 +20,10 @@ func TestEventsLoseNothingAndDoubleNothing(t *testing.T) {
 	r := Must(Run(t.Context(), Server(t), Config{Seed: 1, Users: 2400}))(t)
 	Equal(t, "violations", r.Violations, []Violation{})
 	Equal(t, "most kinds of fault fired", len(r.Faults) > len(faults)/2, true)
-	long := []string{"failover", "other-contracts", "rolling-upgrade", "prune", "slow-handler", "handler-fails"}
+	long := []string{
+		"failover", "other-contracts", "rolling-upgrade", "prune", "slow-handler", "handler-fails",
+		"restore-registration", "restore-bonus", "restore-bus", "lagging-failover",
+	}
 	for _, kind := range long {
 		Equal(t, kind+" fired", r.Faults[kind], 1)
 	}
@@ -64,6 +67,7 @@ func TestACutoverWithoutAFaultOrAStepProvesNothing(t *testing.T) {
 }
 
 func TestTheSeedRepeatsTheSchedule(t *testing.T) {
-	Equal(t, "the same seed", schedule(7, 100, true), schedule(7, 100, true))
-	Equal(t, "another seed starts alike", schedule(7, 100, true)[0].length == schedule(8, 100, true)[0].length, false)
+	of := func(seed uint64) []blow { return schedule(seed, 100, "postgres", true) }
+	Equal(t, "the same seed", of(7), of(7))
+	Equal(t, "another seed starts alike", of(7)[0].length == of(8)[0].length, false)
 }

@@ -28,6 +28,7 @@ type Violation struct {
 type storedEvent struct {
 	User, Type, Cause string
 	Amount            int64
+	WasPutBack        bool
 }
 
 type stored struct {
@@ -72,7 +73,7 @@ func (r *run) read(ctx context.Context) (stored, error) {
 
 func (s *stored) readAccounts(ctx context.Context, bonus *sql.DB) error {
 	err := postgres.Each(ctx, bonus, func(e storedEvent) { s.streams[e.User] = append(s.streams[e.User], e) }, `
-		SELECT user_id, type, coalesce(cause_id, cause_key, ''), amount
+		SELECT user_id, type, coalesce(cause_id, cause_key, ''), amount, false
 		FROM account_events ORDER BY user_id, version`)
 	if err != nil {
 		return err
@@ -98,85 +99,131 @@ func (r *run) check(ctx context.Context) (Report, error) {
 	if err != nil {
 		return report, err
 	}
+	if err := r.readBus(ctx); err != nil {
+		return report, err
+	}
 	if r.move.from != "" {
 		if err := r.move.check(&report, s.streams); err != nil {
 			return report, err
 		}
 	}
 
-	for i := range r.users {
-		r.checkUser(&report, s, i)
-	}
-	for _, id := range slices.Sorted(maps.Keys(s.streams)) {
-		report.add("other", id, "an account of nobody who registered", nil, s.streams[id])
-	}
+	r.checkUsers(&report, s)
 	for _, item := range s.parked {
 		report.add("other", "", "a healthy message was parked: "+item, nil, nil)
 	}
-	return report, nil
+	report.Unrecoverable.Messages = r.past.messagesGone
+	report.OldestBackup = int(r.past.oldestBackup.Seconds())
+	err = r.checkRecoveries(ctx, &report)
+	return report, err
 }
 
-// checkUser takes the user's stream out of what is stored, so that only those of nobody are left.
-func (r *run) checkUser(report *Report, s stored, user int) {
-	h := &r.users[user]
-	report.Retries += h.retries
-	report.Spends += len(h.spends)
+func (r *run) checkUsers(report *Report, s stored) {
+	r.past.nameSpends(s.streams)
+	promised := r.past.promisesByUser()
+	var checked []string
+	for user := range r.users {
+		h := &r.users[user]
+		report.Retries += h.retries
+		report.Spends += len(h.spends)
 
-	registered := h.id.Load()
-	if registered == nil {
-		report.add("other", email(user), "the registration was refused", h.told, nil)
-		return
+		id := h.id.Load()
+		if id == nil {
+			report.add("other", email(user), "the registration was refused", h.told, nil)
+			continue
+		}
+		if s.users[email(user)] != *id && !r.past.usersGone[*id] {
+			report.add("lost", *id, "an accepted registration is not stored", h.told, nil)
+		}
+		r.checkUser(report, s, *id, h, promised[*id])
+		checked = append(checked, *id)
 	}
-	id := *registered
 
-	if s.users[email(user)] != id {
-		report.add("lost", id, "an accepted registration is not stored", h.told, nil)
+	// The clients of these got no answer, and their next try made another user.
+	for _, id := range without(r.past.knownOnlyToOthers(), checked) {
+		r.checkUser(report, s, id, &history{}, promised[id])
+		checked = append(checked, id)
 	}
+	for _, id := range without(slices.Sorted(maps.Keys(s.streams)), checked) {
+		report.add("other", id, "an account of nobody who registered", nil, s.streams[id])
+	}
+}
+
+func (r *run) checkUser(report *Report, s stored, id string, h *history, promised promises) {
+	promised.spends = h.spends
+	promised.welcome = max(50, r.move.before[id])
+	if r.past.usersGone[id] && !r.past.bus.users[id] {
+		report.Unrecoverable.Users++
+		promised.welcome = 0
+	}
+
 	if s.members != nil && !s.members[id] && len(s.streams[id]) > 0 {
 		report.add("lost", id, "the user has an account, but members@1 has no row", h.told, nil)
 	}
-	report.checkAccount(id, h, s.streams[id], s.balances[id], max(50, r.move.before[id]))
-	delete(s.streams, id)
+	report.checkAccount(id, h.told, s.streams[id], s.balances[id], promised)
 }
 
-func (r *Report) checkAccount(id string, h *history, stream []storedEvent, balance, welcome int64) {
-	violation := func(kind, what string) { r.add(kind, id, what, h.told, stream) }
-	compare := func(what string, stored, told int64) {
-		difference := fmt.Sprintf("%s: %d stored, %d promised", what, stored, told)
+func (r *Report) checkAccount(id string, told []string, stream []storedEvent, balance int64, promised promises) {
+	violation := func(kind, what string) { r.add(kind, id, what, told, stream) }
+	compare := func(what string, stored, promised int64) {
+		difference := fmt.Sprintf("%s: %d stored, %d promised", what, stored, promised)
 		switch {
-		case stored < told:
+		case stored < promised:
 			violation("lost", difference)
-		case stored > told:
+		case stored > promised:
 			violation("doubled", difference)
 		}
 	}
 
-	var granted, sum int64
-	spent := map[string]int64{}
-	for _, e := range stream {
-		if e.Type == "granted" {
-			granted += e.Amount
-			sum += e.Amount
-			continue
-		}
-		spent[e.Cause] += e.Amount
-		sum -= e.Amount
-		if sum < 0 {
-			violation("other", "the account was overdrawn")
-		}
+	t := total(stream)
+	if t.wasOverdrawn {
+		violation("other", "the account was overdrawn")
 	}
-
-	compare("the welcome bonus", granted, welcome)
-	for key, told := range h.spends {
-		compare(key, spent[key], told)
-		delete(spent, key)
+	compare("the welcome bonus", t.granted, promised.welcome)
+	for key, amount := range promised.spends {
+		if promised.excused[key] && amount > 0 && t.spent[key] == 0 {
+			r.Unrecoverable.Spends++
+		} else {
+			compare(key, t.spent[key], amount)
+		}
+		delete(t.spent, key)
 	}
-	if len(spent) > 0 {
+	if len(t.spent) > 0 {
 		violation("other", "a spend that nobody asked for")
 	}
-	if balance != sum {
-		violation("other", fmt.Sprintf("the balance is %d, but the events give %d", balance, sum))
+	if t.spends < promised.announced {
+		violation("other", fmt.Sprintf("spends: %d stored, %d on the bus", t.spends, promised.announced))
 	}
+	if balance != t.sum {
+		violation("other", fmt.Sprintf("the balance is %d, but the events give %d", balance, t.sum))
+	}
+}
+
+type totals struct {
+	granted, sum int64
+	spent        map[string]int64 // by key
+	spends       int
+	wasOverdrawn bool
+}
+
+// total lets a spend that was put back come before its grant, which is read again only afterwards.
+func total(stream []storedEvent) totals {
+	t := totals{spent: map[string]int64{}}
+	for _, e := range stream {
+		if e.Type == "granted" {
+			t.granted += e.Amount
+			t.sum += e.Amount
+			continue
+		}
+		t.spent[e.Cause] += e.Amount
+		t.spends++
+		t.sum -= e.Amount
+		if t.sum < 0 && !e.WasPutBack {
+			t.wasOverdrawn = true
+		}
+	}
+	t.wasOverdrawn = t.wasOverdrawn || t.sum < 0
+	return t
 }
 
 func (r *Report) add(kind, user, what string, told []string, stream []storedEvent) {

@@ -2,7 +2,6 @@ package chaos
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"example.com/bonuslab/registration"
-	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/web"
 	"example.com/bonuslab/workshop/stack"
 )
@@ -27,14 +25,23 @@ type history struct {
 
 func email(user int) string { return fmt.Sprintf("user%d@example.com", user) }
 
+const spendAmount = 20
+
+// spendLags say how many users after its own each of an account's four spends comes. Two come together,
+// and a restore can fall between the others.
+var spendLags = []int{64, 196, 200, 396}
+
 // client registers users. With every fourth, it also spends for an earlier one.
 func (r *run) client(ctx context.Context, waiting <-chan int) error {
 	for user := range waiting {
 		if err := r.register(ctx, user); err != nil {
 			return err
 		}
-		if user%4 == 0 {
-			if err := r.spend(ctx, user/16*8, fmt.Sprint("spend-", user)); err != nil {
+		if user%4 != 0 {
+			continue
+		}
+		if account := user - spendLags[user%16/4]; account >= 0 {
+			if err := r.spend(ctx, account, fmt.Sprint("spend-", user)); err != nil {
 				return err
 			}
 		}
@@ -57,7 +64,6 @@ func (r *run) register(ctx context.Context, user int) error {
 
 // spend takes 20. Four spends come to each account, so some must be refused.
 func (r *run) spend(ctx context.Context, user int, key string) error {
-	const amount = 20
 	h := &r.users[user]
 	id := h.id.Load()
 	if id == nil {
@@ -67,10 +73,10 @@ func (r *run) spend(ctx context.Context, user int, key string) error {
 	var spent int64
 	err := h.insist(ctx, key, func(ctx context.Context, try int) error {
 		replica := bonuses[(user+try)%len(bonuses)]
-		if _, err := r.Spend(ctx, replica, *id, key, amount); err != nil {
+		if _, err := r.Spend(ctx, replica, *id, key, spendAmount); !tookEffect(err) {
 			return err
 		}
-		spent = amount
+		spent = spendAmount
 		return nil
 	})
 
@@ -94,12 +100,11 @@ func (h *history) insist(ctx context.Context, what string, request func(ctx cont
 
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		refusal, refused := errors.AsType[*problem.Problem](err)
 		switch {
 		case err == nil:
 			h.told = append(h.told, what+": accepted")
-		case refused && (refusal.Status == http.StatusConflict || refusal.Status == http.StatusNotFound):
-			h.told = append(h.told, what+": refused: "+refusal.Detail)
+		case isRefusal(err):
+			h.told = append(h.told, what+": refused: "+err.Error())
 		default:
 			h.retries++
 			if try <= 3 {
@@ -109,4 +114,11 @@ func (h *history) insist(ctx context.Context, what string, request func(ctx cont
 		}
 		return true, nil
 	})
+}
+
+// tookEffect also knows the answer to a repeat whose first answer went with a restore.
+func tookEffect(err error) bool { return err == nil || web.HasStatus(err, http.StatusGone) }
+
+func isRefusal(err error) bool {
+	return web.HasStatus(err, http.StatusConflict) || web.HasStatus(err, http.StatusNotFound)
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 
 	"example.com/bonuslab/internal/wait"
 	"example.com/bonuslab/shared/embeddedpg"
@@ -16,21 +17,18 @@ import (
 	"example.com/bonuslab/workshop/stack"
 )
 
-// failover copies the primary to a synchronous standby. Amid traffic it then cuts
+// failover copies a primary to a synchronous standby. Amid traffic it then cuts
 // the primary off for good, and promotes the standby. The address leads there
 // first, so the services also meet a server that takes no writes.
 func failover(r *run, ctx context.Context, _ string, b blow) (promoted bool, err error) {
-	old := r.primary
-	closeOld := r.closePrimary
-	standby, closeStandby, err := startStandby(ctx, old)
+	old := r.hosts[r.someDatabase(b)]
+	standby, err := r.startStandby(ctx, old)
 	if err != nil {
-		return false, fmt.Errorf("start a standby: %w", err)
+		return false, err
 	}
-	r.primary = standby
-	r.closePrimary = closeStandby
 	defer func() {
 		released := waitForStandbys(context.WithoutCancel(ctx), old, "")
-		err = errors.Join(err, released, closeOld())
+		err = errors.Join(err, released, r.endIfUnused(old))
 	}()
 
 	if err := waitForStandbys(ctx, old, "*"); err != nil {
@@ -49,32 +47,52 @@ func failover(r *run, ctx context.Context, _ string, b blow) (promoted bool, err
 
 	b.admit()
 	wait.Pause(ctx, b.delay, nil)
-	address, err := url.Parse(standby.AdminURL())
-	if err != nil {
-		return false, err
-	}
-	for _, p := range r.toPrimary {
-		p.Redirect(address.Host)
-		mend := p.Cut()
+	for _, database := range r.databasesOn(old) {
+		if err := r.moveTo(standby, database); err != nil {
+			return false, err
+		}
+		mend := r.cutOff(database)
 		mend()
 	}
 
 	wait.Pause(ctx, b.length, nil)
+	err = standby.promote(ctx)
+	return err == nil, err
+}
+
+func (h *host) promote(ctx context.Context) error {
+	var promoted bool
 	// postgres.One would refuse a standby.
-	err = standby.Admin.QueryRowContext(ctx, `SELECT pg_promote()`).Scan(&promoted)
-	return promoted, err
+	if err := h.Admin.QueryRowContext(ctx, `SELECT pg_promote()`).Scan(&promoted); err != nil {
+		return fmt.Errorf("promote a standby: %w", err)
+	}
+	if !promoted {
+		return errors.New("a standby was not promoted in time")
+	}
+	return nil
 }
 
 // waitForStandbys makes each commit wait for one of the named standbys, or with no name, for none.
-func waitForStandbys(ctx context.Context, server *embeddedpg.Server, names string) error {
+func waitForStandbys(ctx context.Context, server *host, names string) error {
 	if err := postgres.Exec(ctx, server.Admin, `ALTER SYSTEM SET synchronous_standby_names = '`+names+`'`); err != nil {
 		return err
 	}
 	return postgres.Exec(ctx, server.Admin, `SELECT pg_reload_conf()`)
 }
 
-// startStandby lays a copy of the primary out as embeddedpg keeps a server between runs, and starts it.
-func startStandby(ctx context.Context, primary *embeddedpg.Server) (_ *embeddedpg.Server, end func() error, err error) {
+// startStandby returns a server that ends with the run, if not before.
+func (r *run) startStandby(ctx context.Context, primary *host) (*host, error) {
+	server, end, err := startCopy(ctx, primary.Server)
+	if err != nil {
+		return nil, fmt.Errorf("start a standby: %w", err)
+	}
+	standby := &host{Server: server, end: sync.OnceValue(end)}
+	r.closers = append(r.closers, standby.end)
+	return standby, nil
+}
+
+// startCopy lays a copy of the primary out as embeddedpg keeps a server between runs, and starts it.
+func startCopy(ctx context.Context, primary *embeddedpg.Server) (_ *embeddedpg.Server, end func() error, err error) {
 	fsync, err := postgres.One[string](ctx, primary.Admin, `SHOW fsync`)
 	if err != nil {
 		return nil, nil, err

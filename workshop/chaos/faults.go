@@ -50,6 +50,23 @@ var faults = []struct {
 	{"slow-handler", 0, 250, bonuses, slowHandler},
 	{"handler-fails", 0, 40, bonuses, failingHandler},
 	{"failover", 0, 500, everyone, failover},
+	{"restore-registration", 0, 1000, []string{stack.Registration}, fallBack},
+	{"restore-bonus", 0, 1000, []string{stack.Bonus}, fallBack},
+	{"restore-bus", 0, 1000, []string{stack.BusDatabase}, fallBack},
+	{"lagging-failover", 0, 1000, everyone, fallBack},
+	{"lost-stream", 0, 500, everyone, loseStreams},
+	{"kill-nats", 0, 250, everyone, amidTraffic(killNATS)},
+}
+
+// onlyOn names the bus of each fault that does not fit both.
+var onlyOn = map[string]string{"restore-bus": "postgres", "lost-stream": "nats", "kill-nats": "nats"}
+
+// backUps has the earlier step of each fault that falls back to a backup.
+var backUps = map[string]strike{
+	"restore-registration": takeDump,
+	"restore-bonus":        takeDump,
+	"restore-bus":          takeDump,
+	"lagging-failover":     letStandbyLag,
 }
 
 func (r *run) strike(ctx context.Context, b blow) error {
@@ -57,11 +74,17 @@ func (r *run) strike(ctx context.Context, b blow) error {
 		return b.part(r, ctx, b)
 	}
 	f := faults[b.fault]
-	fired, err := f.strike(r, ctx, f.targets[b.replica%len(f.targets)], b)
+	do := f.strike
+	if b.isBackUp {
+		do = backUps[f.kind]
+	}
+	fired, err := do(r, ctx, f.targets[b.replica%len(f.targets)], b)
 	if fired {
 		r.fired[f.kind]++
 	}
-	r.retireUnused(ctx)
+	if r.backup == nil { // or the restore would undo it
+		r.retireUnused(ctx)
+	}
 	for _, name := range everyone {
 		if !r.Up(name) && ctx.Err() == nil {
 			return r.died(name)
@@ -149,8 +172,8 @@ func freezeConnections(r *run, ctx context.Context, target string, b blow) (bool
 	return r.link(target, b).Open() > 0, nil
 }
 
-func crashPostgres(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
-	err := stack.CrashPostgres(ctx, r.primary)
+func crashPostgres(r *run, ctx context.Context, _ string, b blow) (bool, error) {
+	err := stack.CrashPostgres(ctx, r.hosts[r.someDatabase(b)].Server)
 	return err == nil, err
 }
 

@@ -96,6 +96,9 @@ func prune(r *run, ctx context.Context, _ string, _ blow) (bool, error) {
 
 	const age = 100 * time.Millisecond
 	wait.Pause(ctx, age, nil)
+	if err := r.readBus(ctx); err != nil {
+		return false, err
+	}
 	removed := false
 	for _, service := range []string{stack.Registration, stack.Bonus} {
 		request := retention.Prune{OlderThan: retention.Age(age), Request: stack.Because("chaos")}

@@ -42,6 +42,9 @@ type Config struct {
 	Kept        bool      // use databases with fixed names, and leave them
 	Quiet       bool      // journal faults only
 	Log         io.Writer // gets the services' logs
+
+	// Via, if set, changes the URL of each database, by its name in the stack, as for a proxy.
+	Via func(name, url string) string
 }
 
 // Stack is one registration service, one bonus service, and any replicas.
@@ -117,7 +120,16 @@ func (s *Stack) StartAll(ctx context.Context, names ...string) error {
 }
 
 // DatabaseURL is the address of a service's database, or of BusDatabase.
-func (s *Stack) DatabaseURL(name string) string { return s.server.URL(s.databases[name]) }
+func (s *Stack) DatabaseURL(name string) string {
+	url := s.server.URL(s.databases[name])
+	if s.Via != nil {
+		return s.Via(name, url)
+	}
+	return url
+}
+
+// DatabaseName is what the server calls a service's database, or BusDatabase.
+func (s *Stack) DatabaseName(name string) string { return s.databases[name] }
 
 // DB looks into one of the databases, as no service may.
 func (s *Stack) DB(ctx context.Context, name string) (*sql.DB, error) {
