@@ -49,6 +49,7 @@ type Progress struct {
 	Acked   int64         // the group has acked everything up to here
 	Backlog int64         // messages not acked
 	Age     time.Duration // of the oldest of them
+	Pending int64         // those of them up to Read
 }
 
 // resendInterval is the pause before a nacked message comes again.

@@ -95,6 +95,7 @@ func (b *natsBus) Progress(ctx context.Context, group, topic string) (Progress, 
 		Head:    int64(stream.CachedInfo().State.LastSeq),
 		Read:    int64(info.Delivered.Stream),
 		Backlog: int64(info.NumPending) + int64(info.NumAckPending),
+		Pending: int64(info.NumAckPending),
 	}
 	p.Acked, err = b.lastAcked(ctx, topic, stream, info)
 	if err != nil {

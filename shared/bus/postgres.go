@@ -201,7 +201,7 @@ func (b *postgresBus) Progress(ctx context.Context, group, topic string) (Progre
 	}
 	return postgres.One[Progress](ctx, b.db, `
 		SELECT head, acked, acked, coalesce(head - position + 1, 0),
-		       coalesce(extract(epoch FROM now() - published_at) * 1e9, 0)::bigint
+		       coalesce(extract(epoch FROM now() - published_at) * 1e9, 0)::bigint, 0
 		FROM coalesce((SELECT head FROM bus_topics WHERE topic = $2), 0) AS head
 		CROSS JOIN coalesce((SELECT acked FROM bus_offsets WHERE consumer_group = $1 AND topic = $2), 0) AS acked
 		LEFT JOIN LATERAL (

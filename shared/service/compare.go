@@ -175,7 +175,7 @@ func (c comparison) findGap(ctx context.Context) (gap, error) {
 		}
 	}
 	if !isBehind {
-		return gap{}, nil
+		return c.findGapPastPending(ctx)
 	}
 	pruned, err := c.Bus.Pruned(ctx, c.topic)
 	if err != nil || pruned <= c.ours.Position && c.doubt != replaced {
@@ -184,9 +184,24 @@ func (c comparison) findGap(ctx context.Context) (gap, error) {
 	return c.gapAfter(ctx, c.ours.Position)
 }
 
+// findGapPastPending is for JetStream, where one message without an ack hides the later acks from Acked.
+// If the group has been handed more after the database's position than is pending, it has acked some of that.
+func (c comparison) findGapPastPending(ctx context.Context) (gap, error) {
+	isSuspect := c.doubt == restarted || c.doubt == replaced
+	if !isSuspect || c.theirs.Read-c.ours.Position <= c.theirs.Pending {
+		return gap{}, nil
+	}
+	there, err := c.Bus.Read(ctx, c.topic, c.ours.Position, c.theirs.Read) // some may have been erased
+	if err != nil || int64(len(there)) <= c.theirs.Pending {
+		return gap{}, err
+	}
+	return c.gapAfter(ctx, c.ours.Position)
+}
+
 // gapAfter is foreign if no service has met the database, and it has read nothing: it is empty, and no backup.
+// The gap takes in all that the lost database was handed: on JetStream, acks may lie beyond a message that has none.
 func (c comparison) gapAfter(ctx context.Context, after int64) (g gap, err error) {
-	g = gap{Topic: c.topic, Reread: after, Until: c.theirs.Acked}
+	g = gap{Topic: c.topic, Reread: after, Until: max(c.theirs.Acked, c.ours.SuspectUntil)}
 	if c.doubt == unmet {
 		g.IsForeign, err = postgres.One[bool](ctx, c.DB, `SELECT NOT EXISTS (SELECT FROM ledger_receipts)`)
 	}
