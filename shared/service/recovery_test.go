@@ -254,7 +254,16 @@ type withAckFloor struct {
 func (b withAckFloor) Progress(ctx context.Context, group, topic string) (bus.Progress, error) {
 	progress, err := b.Bus.Progress(ctx, group, topic)
 	progress.Acked = b.floor
+	progress.Pending = 1 // the one above the floor
 	return progress, err
+}
+
+func TestAMessageWithoutAnAckDoesNotHideTheGapBehindIt(t *testing.T) {
+	d := cancelling(cancelAgain)
+	s := loseThePast(t, d)
+	s.Adjust = func(config *service.Config) { config.Bus = withAckFloor{Bus: config.Bus} }
+	servicetest.Settle(s.Start(d))
+	Equal(t, "rows", rows(t, s), [2]int64{2, 3})
 }
 
 func TestALaterBatchDoesNotHideALostOne(t *testing.T) {
