@@ -47,7 +47,7 @@ func (o *Outbox) Status(ctx context.Context) (Status, error) {
 		SweepAge                  float64
 		Lost                      int64
 	}
-	c, err := postgres.One[counts](ctx, o.db, `
+	c, err := postgres.One[counts](postgres.ByIndex(ctx), o.db, `
 		SELECT count(*), (SELECT count(*) FROM outbox_resends`+inOutbox+`),
 		       (SELECT count(*) FROM outbox_set_aside`+inOutbox+`), `+ageOfOldest+`,
 		       (SELECT count(*) FROM outbox_timers WHERE due_at <= $1), (SELECT min(due_at) FROM outbox_timers),
@@ -95,6 +95,6 @@ type Unsent struct {
 
 // UnsentByTopic has an entry for each topic that has new messages waiting.
 func (o *Outbox) UnsentByTopic(ctx context.Context) ([]Unsent, error) {
-	return postgres.Select[Unsent](ctx, o.db, `
+	return postgres.Select[Unsent](postgres.ByIndex(ctx), o.db, `
 		SELECT topic, count(*), `+ageOfOldest+` FROM outbox WHERE unsent GROUP BY topic`)
 }
