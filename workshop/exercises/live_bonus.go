@@ -119,8 +119,9 @@ func race(ctx context.Context, s check.Services) error {
 			return done, err
 		}
 		return postgres.One[bool](ctx, db, `
-			SELECT count(*) > 0 FROM pg_stat_activity
-			WHERE datname = current_database() AND wait_event_type = 'Lock'`)
+			SELECT count(*) > 0 FROM pg_stat_activity JOIN pg_locks USING (pid)
+			WHERE datname = current_database() AND wait_event_type = 'Lock'
+				AND relation = 'ledger_inbox'::regclass -- so it is a delivery, and not one of the outboxes`)
 	}
 
 	user, err := holdAt(ctx, s, process.BeforeCommit)
