@@ -29,7 +29,8 @@ func restoreRegistration(s *shell) {
 	s.says(1, "registration status", user, "registration recover --accept-loss")
 	s.says(1, "registration status --json", `"subject": "`+user)
 	s.says(2, "registration recover --reason why", "--accept-loss")
-	s.says(0, "registration recover --accept-loss --reason refunded --by ada", "Given up: 1 message that the service had sent")
+	s.says(0, "registration recover --accept-loss --reason refunded --by ada",
+		"Given up: 1 message that the service had sent")
 	s.run(0, "registration status")
 	s.says(0, "registration operations", "recover", "accept-loss", "ada")
 }
