@@ -26,10 +26,14 @@ func begin(ctx context.Context, db Beginner, first string) (*sql.Tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	if offer.taken {
+	statements := setOptional + offer.statements
+	if IsPlain(db) {
+		statements = Asked(ctx) + first
+	}
+	if offer.taken || statements == "" {
 		return tx, nil
 	}
-	if _, err := tx.ExecContext(ctx, setOptional+offer.statements); err != nil {
+	if _, err := tx.ExecContext(ctx, statements); err != nil {
 		_ = tx.Rollback()
 		return nil, err
 	}

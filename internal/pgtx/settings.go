@@ -2,6 +2,8 @@ package pgtx
 
 import (
 	"context"
+	"database/sql"
+	"database/sql/driver"
 	"fmt"
 
 	"example.com/bonuslab/shared/limits"
@@ -42,4 +44,17 @@ func With(ctx context.Context, first string) context.Context {
 func Asked(ctx context.Context) string {
 	first, _ := ctx.Value(firstKey{}).(string)
 	return first
+}
+
+// PlainDriver marks a pool whose sessions are known to have no timeouts, and so need no Usual.
+type PlainDriver struct{ driver.Driver }
+
+// IsPlain says that db is such a pool.
+func IsPlain(db Beginner) bool {
+	pool, isPool := db.(*sql.DB)
+	if !isPool {
+		return false
+	}
+	_, isPlain := pool.Driver().(PlainDriver)
+	return isPlain
 }

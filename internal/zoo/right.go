@@ -111,3 +111,33 @@ func forward(ctx context.Context, p *explore.Process) error {
 		return nil
 	})
 }
+
+// Long is a right handler of ten statements, with three messages that have nothing to do with each other.
+func Long() explore.Subject {
+	const rule = `SELECT user_id, balance, (SELECT count(*) FROM grants g WHERE g.user_id = a.user_id)
+		FROM accounts a WHERE plan = 'gold' ORDER BY 1`
+	return subject(transaction(tenStatements), rule, "cy, 50, 1 \n dee, 50, 1 \n eve, 50, 1", "cy", "dee", "eve")
+}
+
+func tenStatements(ctx context.Context, tx *sql.Tx, user string) error {
+	first, err := postgres.Changed(ctx, tx, markAsDone, user)
+	if err != nil || !first {
+		return err
+	}
+	for _, statement := range []string{
+		`INSERT INTO users VALUES ($1)`,
+		`INSERT INTO accounts VALUES ($1)`,
+		`SELECT FROM accounts WHERE user_id = $1 FOR UPDATE`,
+		hasGrant,
+		grant,
+		`UPDATE accounts SET balance = balance + 50 WHERE user_id = $1`,
+		`UPDATE accounts SET plan = 'gold', version = version + 1 WHERE user_id = $1`,
+		`SELECT balance FROM accounts WHERE user_id = $1`,
+		`INSERT INTO outbox VALUES ($1)`,
+	} {
+		if err := postgres.Exec(ctx, tx, statement, user); err != nil {
+			return err
+		}
+	}
+	return nil
+}

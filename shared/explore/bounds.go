@@ -20,6 +20,7 @@ type Fault string
 const (
 	Repeat    Fault = "repeat"     // a message comes again
 	NewID     Fault = "new-id"     // it comes again under a new id
+	Later     Fault = "later"      // it comes again 400 days later
 	Reorder   Fault = "reorder"    // a message overtakes another
 	Switch    Fault = "switch"     // another consumer takes the next step
 	Crash     Fault = "crash"      // the process dies, and loses its transaction and its memory
@@ -27,7 +28,7 @@ const (
 	LostReply Fault = "lost-reply" // a commit, a publish or a call happens, and reports a broken connection
 )
 
-var allFaults = []Fault{Repeat, NewID, Reorder, Switch, Crash, Error, LostReply}
+var allFaults = []Fault{Repeat, NewID, Later, Reorder, Switch, Crash, Error, LostReply}
 
 func (f Fault) isFailure() bool { return f == Crash || f == Error || f == LostReply }
 
@@ -38,11 +39,14 @@ type Bounds struct {
 	Consumers int     // processes, from 1 to 3: 2
 	Without   []Fault // those to switch off
 
+	// Exhaustive also plays the schedules that are taken to be the same as another.
+	Exhaustive bool
+
 	// The budget. A search that uses it up is stopped.
 	Time      time.Duration // 2 minutes
 	Schedules int           // 100,000
 
-	Patience  time.Duration // how long a handler may take for one message before it counts as hung: 2 seconds
+	Patience  time.Duration // how long one message may take before the handler counts as hung: 2 s, or 10 s for a Program
 	Databases int           // how many schedules to play at a time: twice the cores, and at most 8
 }
 
@@ -79,23 +83,36 @@ func (b Bounds) complete() (Bounds, error) {
 	if b.Consumers == 1 {
 		b.Without = append(slices.Clone(b.Without), Switch)
 	}
+	if !b.varies(Repeat) && !b.varies(NewID) {
+		b.Without = append(slices.Clone(b.Without), Later)
+	}
 	return b, nil
+}
+
+// forProgram allows for a first request that is slow, and for a body whose id cannot be found.
+func (b Bounds) forProgram(knowsID bool) Bounds {
+	b.Patience = cmp.Or(b.Patience, 10*time.Second)
+	if !knowsID {
+		b.Without = append(slices.Clone(b.Without), NewID)
+	}
+	return b
 }
 
 func (b Bounds) varies(f Fault) bool { return !slices.Contains(b.Without, f) }
 
 // admit says whether one schedule may have all these faults.
 func (b Bounds) admit(faults []Fault) bool {
-	failures := 0
+	isOff := func(f Fault) bool { return !b.varies(f) }
+	return len(faults) <= b.Faults && countFailures(faults) <= b.Failures && !slices.ContainsFunc(faults, isOff)
+}
+
+func countFailures(faults []Fault) (count int) {
 	for _, f := range faults {
-		if !b.varies(f) {
-			return false
-		}
 		if f.isFailure() {
-			failures++
+			count++
 		}
 	}
-	return len(faults) <= b.Faults && failures <= b.Failures
+	return count
 }
 
 // describe states the bounds for a person.

@@ -13,6 +13,7 @@ type outside struct {
 	mu        sync.Mutex
 	published []Published
 	calls     []string
+	answers   []Answer
 }
 
 func (o *outside) addPublished(published Published) {
@@ -27,38 +28,55 @@ func (o *outside) addCall(call string) {
 	o.calls = append(o.calls, call)
 }
 
-// jobs is the work of a schedule, in the usual order.
-func (s *search) jobs() (all []*job) {
-	if s.Send != nil {
-		all = append(all, &job{kind: sendJob})
-	}
-	for i, m := range s.Messages {
-		all = append(all, &job{number: i + 1, message: m})
-	}
-	return all
+func (o *outside) addAnswer(answer Answer) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.answers = append(o.answers, answer)
 }
 
-func (r *run) repeatOf(number int, newID bool) *job {
-	if number == 0 {
+func (o *outside) publishedSince(count int) []Published {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.Clone(o.published[count:])
+}
+
+// take gives the current consumer a job from the queue.
+func (r *run) take(place int) {
+	j := r.queue[place]
+	r.queue = slices.Delete(r.queue, place, place+1)
+	if place > 0 {
+		r.begin(j, Reorder)
+	} else {
+		r.begin(j, "")
+	}
+}
+
+func (r *run) repeatOf(m move) *job {
+	if m.n == 0 {
 		return &job{kind: backgroundJob, again: " again"}
 	}
-	original := r.search.Messages[number-1]
-	if !newID {
-		return &job{number: number, message: original, again: " again"}
+	j := &job{number: int(m.n), input: r.inputs[m.n-1], again: " again"}
+	faults := faultsOf[m.action]
+	if slices.Contains(faults, Later) {
+		j.again += ", 400 days later"
+	}
+	if !slices.Contains(faults, NewID) {
+		return j
 	}
 
 	copies := len(r.newIDs)
-	renewed := r.search.underNewID(original, func(old string) string {
-		id := derivedID(fmt.Sprint(copies, " ", old))
+	j.again += ", under a new id"
+	j.message = r.search.underNewID(j.message, func(old string) string {
+		id := idLike(old, copies)
 		r.newIDs = append(r.newIDs, id, old)
 		return id
 	})
-	return &job{number: number, message: renewed, again: " again, under a new id"}
+	return j
 }
 
-// begin gives a job to an idle consumer.
-func (r *run) begin(i int, j *job, fault Fault) {
-	c := &r.consumers[i]
+// begin gives a job to the current consumer, which is idle.
+func (r *run) begin(j *job, fault Fault) {
+	c := &r.consumers[r.current]
 	if c.process == nil {
 		c.process = r.newProcess()
 	}
@@ -69,14 +87,14 @@ func (r *run) begin(i int, j *job, fault Fault) {
 	j.began = len(r.story)
 	j.spent = 0
 	j.injected = false
-	opening := j.opening()
-	opening.Fault = fault
-	r.tell(i, opening)
-
 	c.job = j
 	c.running = true
 	c.steps = 0
-	c.process.start(j)
+
+	opening := j.opening()
+	opening.Fault = fault
+	r.tell(r.current, opening)
+	c.process.start(*j)
 }
 
 // end takes a consumer's job back.
@@ -84,8 +102,10 @@ func (r *run) end(i int) {
 	c := &r.consumers[i]
 	j := c.job
 	end := c.end
-	c.job = nil
-	c.end = nil
+	defer func() {
+		c.job = nil
+		c.end = nil
+	}()
 
 	switch {
 	case end.diagnosis != "":
@@ -93,7 +113,7 @@ func (r *run) end(i int) {
 		return
 	case end.err != nil:
 		r.tell(i, Step{Kind: "error", Text: "returns an error", Result: end.err.Error()})
-	case j.kind != deliveryJob:
+	case j.kind != inputJob:
 		r.tell(i, Step{Kind: "done", Text: "finishes " + j.name()})
 		if j.kind == sendJob {
 			r.sent = true
@@ -109,6 +129,9 @@ func (r *run) end(i int) {
 		r.diagnosis = fmt.Sprintf(
 			"The handler fails on %s %d times in a row, so it would be tried for ever. The last error: %v",
 			j.name(), mostRefusals, end.err)
+		if g := c.process.program; g != nil {
+			r.diagnosis += g.running.Load().Output()
+		}
 	}
 }
 
@@ -141,9 +164,10 @@ func (r *run) planBackground() {
 // it may need what a later job does.
 func (r *run) requeue(j *job) {
 	j.again = " again, since it did not finish"
-	if j.kind == deliveryJob {
+	if j.message != nil {
 		j.again = " again, since it was not acked"
 	}
+	j.tries++
 	if !j.injected {
 		j.refusals = append(j.refusals, j.began)
 	}

@@ -1,15 +1,16 @@
 package explore
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"example.com/bonuslab/shared/explore/internal/sandbox"
+	"github.com/lib/pq"
+
 	"example.com/bonuslab/shared/postgres"
 )
 
@@ -17,32 +18,28 @@ const mostOrdered = 5 // messages, which have 120 orders
 
 // defaultRule holds that a schedule ends as some undisturbed one does.
 type defaultRule struct {
-	query   string // gives a line for each row
-	leftOut []string
-	endings []endState // the usual order's first
-	idle    bool       // the first is the state that the migrations left
+	readings map[string]reading // by table
+	leftOut  []string
+	noise    *noise
+
+	migrated rawEnding
+	before   tableLines // the same, as it is compared
+	first    rawEnding  // of the undisturbed schedule
+	endings  []endState // the usual order's first
 }
 
-type endState struct {
-	rows []string // sorted
-	sent bool
-}
-
-func (s *search) newDefaultRule() (*defaultRule, error) {
-	const slack = time.Minute // for the migrations, the parallel rounds and another machine's clock
-	c := comparison{
-		tables:    s.template.Tables,
-		ignore:    s.Rule.Ignore,
-		hasLedger: s.Ledger != nil,
-		hasOutbox: s.forwardsOutbox(),
-		from:      time.Now().Add(-slack),
-		to:        s.deadline.Add(slack),
-	}
-	query, err := c.query()
+func (s *search) newDefaultRule(ctx context.Context, db *database) (*defaultRule, error) {
+	c := comparison{search: s}
+	readings, err := c.readings()
 	if err != nil {
 		return nil, err
 	}
-	return &defaultRule{query: query, leftOut: append(c.leftOut, c.ignore...)}, nil
+	if err := s.reset(ctx, db); err != nil {
+		return nil, err
+	}
+	d := &defaultRule{readings: readings, leftOut: append(c.leftOut, s.Rule.Ignore...), noise: s.noise}
+	d.migrated.rows, err = d.readTables(ctx, db.Pool, slices.Sorted(maps.Keys(readings)))
+	return d, err
 }
 
 func (d *defaultRule) says() string {
@@ -53,53 +50,49 @@ func (d *defaultRule) says() string {
 	return said
 }
 
-// read takes a new id for the original one: which of the two deliveries had the effect does not matter.
-func (d *defaultRule) read(ctx context.Context, db *sql.DB, newIDs []string) ([]string, error) {
-	rows, err := postgres.Select[string](ctx, db, d.query, true)
-	if err != nil {
-		return nil, err
-	}
-	original := strings.NewReplacer(newIDs...)
-	for i := range rows {
-		rows[i] = original.Replace(rows[i])
-	}
-	slices.Sort(rows)
-	return rows, nil
+// read leaves out the tables that the run has not touched.
+func (d *defaultRule) read(ctx context.Context, r *run) (rawEnding, error) {
+	rows, err := d.readTables(ctx, r.db.Pool, r.db.Touched())
+	return rawEnding{rows: rows, newIDs: r.newIDs, sent: r.sent}, err
 }
 
-// learn plays the undisturbed schedule twice, and then in every other order that is allowed. A Send may also
-// have no effect at all, unless it has reported success. If the first two end differently, learn says how.
-func (d *defaultRule) learn(ctx context.Context, s *search, db *sandbox.DB) (unrepeatable string, err error) {
-	before, err := d.read(ctx, db.Pool, nil)
-	if err != nil {
+func (d *defaultRule) readTables(ctx context.Context, db *sql.DB, tables []string) (map[string][][]string, error) {
+	all := map[string][][]string{}
+	selects := []string{`SELECT '', '{}'::text[] WHERE false`}
+	for _, table := range tables {
+		if reading, isCompared := d.readings[table]; isCompared {
+			all[table] = nil
+			selects = append(selects, reading.query)
+		}
+	}
+
+	// The parameter makes it a prepared statement, which is planned once.
+	query := `SELECT * FROM (` + strings.Join(selects, ` UNION ALL `) + `) rows WHERE $1`
+	err := postgres.EachRow(ctx, db, func(rows *sql.Rows) error {
+		var table string
+		var values []string
+		err := rows.Scan(&table, pq.Array(&values))
+		all[table] = append(all[table], values)
+		return err
+	}, query, true)
+	return all, err
+}
+
+// learn takes the endings of two undisturbed runs, and plays every other order that is allowed. A Send may also
+// have no effect at all, unless it has reported success. If the first two differ, learn says how.
+func (d *defaultRule) learn(ctx context.Context, s *search, first, second rawEnding) (unrepeatable string, _ error) {
+	d.before = d.steady(d.migrated).plain
+	d.first = first
+	d.endings = []endState{d.steady(first)}
+	if how := d.compareWithFirst(second); how != "" {
+		return how, nil
+	}
+
+	if err := d.learnOrders(ctx, s, false); err != nil {
 		return "", err
 	}
-
-	usual := make([]int, len(s.jobs()))
-	for i := range usual {
-		usual[i] = i
-	}
-	for range 2 {
-		finished, err := d.learnOrder(ctx, s, db, usual)
-		if err != nil {
-			return "", err
-		}
-		if !finished {
-			return "", nil // the search's first schedule tells why
-		}
-	}
-	if first, second := differing(d.endings[0].rows, d.endings[1].rows); first != second {
-		return fmt.Sprintf("two undisturbed runs ended differently.\nOne time:  %s\nThe next:  %s\n"+
-			"If a column holds a time or a generated id, name it in Rule.Ignore", first, second), nil
-	}
-	d.idle = slices.Equal(d.endings[0].rows, before)
-
-	others := s.allowedOrders(usual)[1:]
 	if s.Send != nil {
-		others = append(others, s.allowedOrders(usual[1:])...)
-	}
-	for _, order := range others {
-		if _, err := d.learnOrder(ctx, s, db, order); err != nil {
+		if err := d.learnOrders(ctx, s, true); err != nil {
 			return "", err
 		}
 	}
@@ -110,58 +103,69 @@ func (d *defaultRule) learn(ctx context.Context, s *search, db *sandbox.DB) (unr
 	return "", nil
 }
 
-// allowedOrders are those in which the bounds let some jobs be done. The given one comes first.
-func (s *search) allowedOrders(jobs []int) [][]int {
-	if s.Bounds.varies(Reorder) || s.Bounds.varies(Switch) {
-		return permutations(jobs)
+// compareWithFirst says how another undisturbed run has ended differently, or returns "".
+func (d *defaultRule) compareWithFirst(other rawEnding) string {
+	first, second := d.differing(d.endings[0], d.steady(other))
+	if first == second {
+		return ""
 	}
-	return [][]int{jobs}
+	how := fmt.Sprintf("two undisturbed runs ended differently.\nOne time:  %s\nThe next:  %s", first, second)
+	if columns := d.unsteadyColumns(d.first, other); len(columns) > 0 {
+		how += fmt.Sprintf("\nIf that is meant, leave it out with Rule.Ignore: %#v, or --ignore %s",
+			columns, strings.Join(columns, ","))
+	}
+	return how
+}
+
+// checkItself comes before a failure is believed: a value may follow the clock so slowly that two runs did not show it.
+func (d *defaultRule) checkItself(ctx context.Context, s *search) (unrepeatable string, _ error) {
+	again, err := s.newRun(s.databases[0], schedule{}, manner{}).sample(ctx)
+	if err != nil {
+		return "", err
+	}
+	return d.compareWithFirst(again.ending), nil
+}
+
+func (d *defaultRule) learnOrders(ctx context.Context, s *search, withoutSend bool) error {
+	for orders := []schedule{{}}; len(orders) > 0 && time.Now().Before(s.deadline); orders = orders[1:] {
+		r := s.newRun(s.databases[0], orders[0], manner{onlyOrders: true})
+		if withoutSend {
+			r.queue = r.queue[1:]
+		}
+		if err := r.playOut(ctx); err != nil {
+			return err
+		}
+		orders = append(orders, r.branches...)
+		if r.diagnosis != "" || r.unrepeatable != "" {
+			continue
+		}
+
+		if _, err := r.storeOutside(ctx); err != nil {
+			return err
+		}
+		raw, err := d.read(ctx, r)
+		if err != nil {
+			return err
+		}
+		d.endings = append(d.endings, d.steady(raw))
+	}
+	return nil
+}
+
+// isAnotherOrder says that a move only takes another job first. Once a job
+// has failed there is no need: another schedule has that order without the failure.
+func (r *run) isAnotherOrder(o option) bool {
+	isError := func(s Step) bool { return s.Kind == "error" }
+	mayDiffer := r.search.Bounds.varies(Reorder) || r.search.Bounds.varies(Switch)
+	return mayDiffer && slices.Equal(o.faults, []Fault{Reorder}) &&
+		!r.queue[o.n].isBackground() && !slices.ContainsFunc(r.story, isError)
 }
 
 func (d *defaultRule) dependsOnOrder() bool {
 	usual := d.endings[0]
 	return slices.ContainsFunc(d.endings, func(e endState) bool {
-		return e.sent == usual.sent && !slices.Equal(e.rows, usual.rows)
+		return e.sent == usual.sent && !e.numbered.equal(usual.numbered)
 	})
-}
-
-func (d *defaultRule) learnOrder(
-	ctx context.Context, s *search, db *sandbox.DB, order []int,
-) (finished bool, err error) {
-	r := s.newRun(db, schedule{})
-	jobs := r.queue
-	r.queue = nil
-	for _, i := range order {
-		r.queue = append(r.queue, jobs[i])
-	}
-	if err := s.playOut(ctx, r, 0); err != nil {
-		return false, err
-	}
-	if r.diagnosis != "" {
-		return false, nil
-	}
-
-	if _, err := r.storeOutside(ctx); err != nil {
-		return false, err
-	}
-	rows, err := d.read(ctx, db.Pool, nil)
-	if err != nil {
-		return false, err
-	}
-	d.endings = append(d.endings, endState{rows: rows, sent: r.sent})
-	return true, nil
-}
-
-func permutations(of []int) (all [][]int) {
-	if len(of) == 0 {
-		return [][]int{nil}
-	}
-	for i, first := range of {
-		for _, rest := range permutations(slices.Concat(of[:i], of[i+1:])) {
-			all = append(all, append([]int{first}, rest...))
-		}
-	}
-	return all
 }
 
 func (d *defaultRule) judge(ctx context.Context, r *run) error {
@@ -169,22 +173,23 @@ func (d *defaultRule) judge(ctx context.Context, r *run) error {
 		r.unrepeatable = "an undisturbed run failed one time, and not the next"
 		return nil
 	}
-	if d.idle {
+	if len(d.endings[0].plain) == 0 {
 		return fmt.Errorf("with no fault at all, nothing that the default rule compares is changed, "+
 			"so it would prove nothing; check that the handler commits and that the messages concern it, "+
 			"or write a rule\n\n%s\nThe rule: %s", tellStory(finished(r.story)), d.says())
 	}
 
-	rows, err := d.read(ctx, r.db.Pool, r.newIDs)
+	raw, err := d.read(ctx, r)
 	if err != nil {
 		return err
 	}
+	found := d.steady(raw)
 	for _, e := range d.endings {
-		if (e.sent || !r.sent) && slices.Equal(e.rows, rows) {
+		if (e.sent || !r.sent) && e.numbered.equal(found.numbered) {
 			return nil
 		}
 	}
-	r.expected, r.found = differing(d.endings[0].rows, rows)
+	r.expected, r.found = d.differing(d.endings[0], found)
 	r.hint = hintAtHiddenIDs(r)
 	return nil
 }
@@ -207,21 +212,4 @@ func hintAtHiddenIDs(r *run) string {
 		}
 	}
 	return ""
-}
-
-// differing writes, for each of two states, the rows that the other does not have as often.
-func differing(a, b []string) (inA, inB string) {
-	surplus := map[string]int{} // of a over b
-	for _, row := range a {
-		surplus[row]++
-	}
-	for _, row := range b {
-		surplus[row]--
-	}
-
-	write := func(rows []string) string {
-		rows = slices.DeleteFunc(slices.Clone(rows), func(row string) bool { return surplus[row] == 0 })
-		return cmp.Or(strings.Join(rows, "\n"), "no such row")
-	}
-	return write(a), write(b)
 }

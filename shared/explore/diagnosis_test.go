@@ -80,11 +80,11 @@ var misbehaviours = []struct {
 		},
 	},
 	{
-		says: []string{"are still open"},
+		says: []string{"tried for ever", "already a query being processed"},
 		handle: func(p *explore.Process, m *message.Message) error {
 			return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error {
-				runAnother := func(int) { _ = postgres.Exec(m.Context(), tx, `SELECT`) }
-				return postgres.Each(m.Context(), tx, runAnother, `SELECT 1`)
+				runAnother := func(*sql.Rows) error { return postgres.Exec(m.Context(), tx, `SELECT`) }
+				return postgres.EachRow(m.Context(), tx, runAnother, `SELECT count(*) FROM grants`)
 			})
 		},
 	},
@@ -163,7 +163,7 @@ func TestAGoroutineThatCannotBeEndedIsNamed(t *testing.T) {
 		return nil
 	}
 	result := search(t, within(explore.Bounds{Patience: 200 * time.Millisecond}, subject(handle, "ann")))
-	Contains(t, words(result), "hangs "+where, "has left 2 goroutines running "+where)
+	Contains(t, words(result), "hangs "+where, "has left 3 goroutines running "+where)
 }
 
 func TestAHandlerThatIsNotRepeatableStopsTheSearch(t *testing.T) {

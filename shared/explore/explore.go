@@ -1,4 +1,4 @@
-// Package explore searches a message handler for the schedule that breaks it.
+// Package explore searches a message handler, an HTTP route or a webhook for the schedule that breaks it.
 //
 // A schedule is one way in which things can go: this message comes twice, that
 // consumer crashes before its commit. The explorer plays schedule after schedule
@@ -8,12 +8,14 @@
 // Describe a [Subject] and pass it to [Test]. docs/explore.md is the manual.
 //
 // To read the code, start with run.go, which plays one schedule, and search.go, which chooses the next.
+// Statements reach it through the proxy in internal/wire.
 package explore
 
 import (
 	"context"
 	"database/sql"
 	"fmt"
+	"net/http"
 	"os"
 	"regexp"
 	"runtime/debug"
@@ -25,7 +27,8 @@ import (
 	"example.com/bonuslab/shared/ledger"
 )
 
-// Subject is what to explore. It needs Migrate, and either Send, or Messages with a Handler or a Ledger.
+// Subject is what to explore. It needs Migrate, and some work: Messages with a Handler,
+// a Ledger or a Program; Requests with Routes; or Send.
 //
 // Several schedules are played at the same time, each in a database of its own.
 // So these functions must keep nothing in variables that they share.
@@ -43,6 +46,9 @@ type Subject struct {
 	// with its receipts, retries, parking and external calls. See [Contracts].
 	Ledger func(*Process) ledger.Config
 
+	// Program is a webhook in any language, in place of all that is built in Go. Each message's payload is posted to it.
+	Program *Program
+
 	// Messages are distinct facts, in their usual order. The explorer makes the repeats. See [Event].
 	Messages []*message.Message
 
@@ -50,12 +56,21 @@ type Subject struct {
 	// the UUID, for metadata that equals it, and for the id of a CloudEvent.
 	SetID func(m *message.Message, id string)
 
+	// Routes builds an HTTP handler when a process starts. Each of the Requests is sent to it until it is answered.
+	Routes   func(*Process) http.Handler
+	Requests []Request
+
+	// Subscribers build the handlers that get what is published, by its topic.
+	Subscribers map[string]func(*Process) message.NoPublishHandlerFunc
+	// Forward delivers what is published to the Ledger's contracts that read its topic.
+	Forward bool
+
 	// Send is the sending side: a function that saves and publishes. It is called
 	// once, and not again if it fails or crashes.
 	Send func(context.Context, *Process) error
 
 	// Background is one round of a worker, such as an outbox's forwarder, which does
-	// all that is due. It runs after the other work, and again if it fails or crashes.
+	// all that is due. It runs after the other work and beside it, and again if it fails or crashes.
 	Background func(context.Context, *Process) error
 
 	Rule   Rule

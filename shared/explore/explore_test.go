@@ -71,7 +71,7 @@ const (
 // only switches off every other fault.
 func only(most int, faults ...explore.Fault) explore.Bounds {
 	all := []explore.Fault{
-		explore.Repeat, explore.NewID, explore.Reorder, explore.Switch,
+		explore.Repeat, explore.NewID, explore.Later, explore.Reorder, explore.Switch,
 		explore.Crash, explore.Error, explore.LostReply,
 	}
 	others := slices.DeleteFunc(all, func(f explore.Fault) bool { return slices.Contains(faults, f) })
@@ -105,6 +105,7 @@ func TestTheCountOfSchedulesIsTheOneWorkedOutOnPaper(t *testing.T) {
 		// Or A takes both messages.
 		{"every interleaving", within(only(9, explore.Switch), subject(twoSteps, "ann", "bob")), 21},
 	} {
+		c.subject.Bounds.Exhaustive = true
 		result := search(t, c.subject)
 		Equal(t, c.name+": verdict", result.Verdict, explore.Held)
 		Equal(t, c.name, result.Schedules, c.count)
@@ -258,14 +259,14 @@ func grantUnderSessionLock(ctx context.Context, db *sql.DB) error {
 	return nil
 }
 
-// Both statements take their snapshot, wait, and insert.
+// A procedure may commit by itself, so it is one step. Both calls take their snapshot, wait, and insert.
 // Taking turns never shows that, since the second then sees the first's row.
 func TestARaceInsideOneStatementIsFoundByTheParallelRounds(t *testing.T) {
 	t.Parallel()
 	s := subject(func(p *explore.Process, m *message.Message) error {
-		return postgres.Exec(m.Context(), p.DB, `SELECT grant_once()`)
+		return postgres.Exec(m.Context(), p.DB, `CALL grant_once()`)
 	}, "ann")
-	s.Migrate = explore.SQL(tables + `; CREATE FUNCTION grant_once() RETURNS void LANGUAGE sql AS $$
+	s.Migrate = explore.SQL(tables + `; CREATE PROCEDURE grant_once() LANGUAGE sql AS $$
 		INSERT INTO grants SELECT 'ann', 50 FROM pg_sleep(0.02) WHERE NOT EXISTS (SELECT FROM grants) $$`)
 	result := search(t, within(only(2, explore.Repeat, explore.Switch), s))
 	Equal(t, "token", result.Token, "parallel")

@@ -3,28 +3,26 @@ package explore
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"runtime/pprof"
-	"slices"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
-
-	"example.com/bonuslab/internal/seam"
 )
 
-// job is a piece of work for a process: a delivery, the call of Send, or a round of background work.
+// job is a piece of work for a process: a delivery, a request, the call of Send, or a round of background work.
 type job struct {
-	kind    jobKind
-	number  int              // of the message, from 1
-	message *message.Message // as it is on the broker
-	again   string           // why it comes once more, for the story
+	kind   jobKind
+	number int    // of its input, from 1
+	input         // a message is as it is on the broker
+	again  string // why it comes once more, for the story
 
+	digest   digest // of its input, once that is known
 	acked    bool
 	began    int           // how many steps the story had then
 	spent    time.Duration // by the handler and its statements
+	tries    int           // that have failed
 	injected bool          // this try has met a failure
 	refusals []int         // where each try began that has failed by itself, since the last success of any job
 }
@@ -32,7 +30,7 @@ type job struct {
 type jobKind int
 
 const (
-	deliveryJob jobKind = iota
+	inputJob jobKind = iota
 	sendJob
 	backgroundJob
 )
@@ -44,7 +42,7 @@ func (j *job) name() string {
 	case backgroundJob:
 		return "the background work"
 	default:
-		return fmt.Sprint("message ", j.number)
+		return j.label
 	}
 }
 
@@ -52,13 +50,13 @@ func (j *job) isBackground() bool { return j.kind == backgroundJob }
 
 // opening is the step with which the job begins.
 func (j *job) opening() Step {
-	if j.kind != deliveryJob {
+	if j.kind != inputJob {
 		return Step{Kind: "start", Text: "starts " + j.name() + j.again}
 	}
 	if j.again != "" {
 		return Step{Kind: "receive", Text: "gets " + j.name() + j.again}
 	}
-	return Step{Kind: "receive", Text: "gets " + j.name() + ": " + dataOf(j.message)}
+	return Step{Kind: "receive", Text: "gets " + j.name() + j.says()}
 }
 
 // ending is how a job ended, if its process did not crash.
@@ -67,126 +65,110 @@ type ending struct {
 	diagnosis string // what the handler did that no handler may do
 }
 
-func (r *run) newProcess() *Process {
-	p := &Process{run: r, label: r.search.nextLabel(), died: make(chan struct{})}
-	p.ctx, p.cancel = context.WithCancel(seam.WithExplorer(r.search.life, &p.ledger))
-	p.DB = sql.OpenDB(&connector{process: p})
-	p.Publisher = publisher{process: p}
-	return p
-}
-
 // start does a job in a goroutine, which reports each stop and the end to the run.
-func (p *Process) start(j *job) {
-	var delivery *message.Message
-	if j.kind == deliveryJob {
-		delivery = fresh(j.message)
-	}
-	p.mu.Lock()
-	p.working = true
-	p.delivery = delivery
-	p.mu.Unlock()
+func (p *Process) start(j job) {
+	p.steps.Store(0)
+	p.enter(handling)
 
-	kind := j.kind
 	ended := make(chan struct{})
+	p.jobEnded = ended
 	p.run.jobs = append(p.run.jobs, ended)
 	go func() {
 		defer close(ended)
-		p.doJob(kind, delivery)
+		p.doJob(j)
 	}()
 }
 
+func (p *Process) enter(next phase) (killed bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.phase = next
+	return p.killed
+}
+
 // doJob reports how the job has ended, also if it panics or ends its goroutine.
-func (p *Process) doJob(kind jobKind, delivery *message.Message) {
+func (p *Process) doJob(j job) {
 	ctx, cancel := context.WithCancel(pprof.WithLabels(p.ctx, pprof.Labels(labelKey, p.label)))
 	pprof.SetGoroutineLabels(ctx)
 
 	end := ending{diagnosis: "ends its goroutine without returning, as t.Fatal does. Return an error instead."}
 	defer func() {
 		if cause := recover(); cause != nil {
-			var site Step
-			site.locate()
-			end.diagnosis = fmt.Sprintf("panics%s: %v", site.at(), cause)
+			end.diagnosis = fmt.Sprintf("panics%s: %v", at(findCaller()), cause)
 		}
-		killed := p.stopWorking()
+		killed := p.enter(idle)
 		cancel()
 		if killed {
 			p.close()
 		}
 		p.report(event{end: &end})
 	}()
+	end = p.work(ctx, j)
+}
 
-	err := p.work(ctx, kind, delivery)
-	end = ending{err: err, diagnosis: p.leftOpen()}
-	if delivery != nil && end.diagnosis == "" {
-		end.err = p.ack(delivery, err)
+func (p *Process) work(ctx context.Context, j job) ending {
+	if p.program != nil {
+		return p.post(ctx, j)
 	}
-}
-
-func (p *Process) stopWorking() (killed bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.working = false
-	return p.killed
-}
-
-func (p *Process) work(ctx context.Context, kind jobKind, delivery *message.Message) error {
-	subject := p.run.search.Subject
-	if p.handler == nil {
+	if p.built == nil {
 		if err := p.build(ctx); err != nil {
-			return err
+			return ending{err: err}
 		}
 	}
 
-	switch kind {
-	case sendJob:
-		return subject.Send(ctx, p)
-	case backgroundJob:
-		if err := p.workOffLedgersQueues(ctx); err != nil {
-			return err
-		}
-		if err := p.makeLedgersCalls(ctx); err != nil {
-			return err
-		}
-		if subject.Background == nil {
-			return nil
-		}
-		return subject.Background(ctx, p)
+	switch {
+	case j.kind == sendJob:
+		return p.returned(p.run.search.Send(ctx, p))
+	case j.kind == backgroundJob:
+		return p.returned(p.workInBackground(ctx))
+	case j.request != nil:
+		return p.serve(ctx, j)
 	}
-	delivery.SetContext(ctx)
-	_, err := p.handler(delivery)
-	return err
+	return p.deliver(ctx, j)
 }
 
-func (p *Process) build(ctx context.Context) (err error) {
-	if err := p.DB.PingContext(ctx); err != nil { // as a program does when it starts
+// returned comes when the subject's code is done with a job.
+func (p *Process) returned(err error) ending {
+	p.enter(acking)
+	return ending{err: err, diagnosis: p.leftOpen()}
+}
+
+func (p *Process) workInBackground(ctx context.Context) error {
+	if err := p.workOffLedgersQueues(ctx); err != nil {
 		return err
 	}
-
-	var handler message.NoPublishHandlerFunc
-	subject := p.run.search.Subject
-	switch {
-	case subject.Handler != nil:
-		handler = subject.Handler(p)
-	case subject.Ledger != nil:
-		handler, err = p.buildLedger(ctx)
-		if err != nil {
-			return err
-		}
+	if err := p.makeLedgersCalls(ctx); err != nil {
+		return err
 	}
-
-	p.handler = func(msg *message.Message) ([]*message.Message, error) { return nil, handler(msg) }
-	for _, wrap := range slices.Backward(p.middleware) {
-		p.handler = wrap(p.handler)
+	if p.run.search.Background == nil {
+		return nil
 	}
-	return nil
+	return p.run.search.Background(ctx, p)
 }
 
-// ack does what a router does once the handler has returned.
-func (p *Process) ack(delivery *message.Message, err error) error {
-	if err == nil && !delivery.Ack() {
-		return errors.New("the handler called Nack")
+// deliver does what a router does: it calls the handler, and acks unless that fails.
+func (p *Process) deliver(ctx context.Context, j job) ending {
+	delivery := fresh(j.message)
+	delivery.SetContext(ctx)
+	p.expectAck(delivery)
+	defer p.expectAck(nil)
+
+	_, err := p.built.handlers[j.receiver](delivery)
+	end := p.returned(err)
+	if end.diagnosis != "" {
+		return end
 	}
+	if err == nil && !delivery.Ack() {
+		return ending{err: errors.New("the handler called Nack")}
+	}
+
 	p.oneStep.Lock()
 	defer p.oneStep.Unlock()
-	return cmp.Or(p.confirmAck(), err)
+	return ending{err: cmp.Or(p.confirmAck(), err)}
+}
+
+func (p *Process) expectAck(delivery *message.Message) {
+	p.oneStep.Lock()
+	defer p.oneStep.Unlock()
+	p.delivery = delivery
 }

@@ -9,31 +9,33 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/ThreeDotsLabs/watermill/message"
-
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/postgres"
 )
 
 // This file has what a subject with a Ledger needs beyond a handler.
 
-func (s Subject) newLedger(ctx context.Context, p *Process, db *sql.DB) (*ledger.Ledger, error) {
+func (s Subject) newLedger(ctx context.Context, p *Process) (*ledger.Ledger, error) {
 	config := s.Ledger(p)
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	config.SkipPauses = true
 	if p.run != nil {
 		config.Clock = p.run.clock
 	}
-	return ledger.New(ctx, db, config)
+	return ledger.New(ctx, p.DB, config)
 }
 
 // installLedger makes its tables, and notes which contracts run, and whether one makes external calls.
-func (s *search) installLedger(ctx context.Context, db *sql.DB) error {
-	p := &Process{DB: db}
+func (s *search) installLedger(ctx context.Context, db *sql.DB, url string) error {
+	p := &Process{DB: db, URL: url}
 	p.Publisher = publisher{process: p}
-	if _, err := s.newLedger(ctx, p, db); err != nil {
+	defer p.cleanUp()
+	l, err := s.newLedger(ctx, p)
+	if err != nil {
 		return err
 	}
+	s.ledgerTypes = l.Types()
+
 	type contract struct {
 		Name   string
 		Effect ledger.EffectKind
@@ -44,20 +46,11 @@ func (s *search) installLedger(ctx context.Context, db *sql.DB) error {
 	}, `SELECT name, effect FROM ledger_contracts`)
 }
 
-func (p *Process) buildLedger(ctx context.Context) (message.NoPublishHandlerFunc, error) {
-	l, err := p.run.search.newLedger(ctx, p, p.DB)
-	if err != nil {
-		return nil, err
-	}
-	return l.Receive, nil
-}
-
 // planQueueWork adds the background work to a run whose ledger has something in a queue.
 func (r *run) planQueueWork(ctx context.Context) error {
 	if r.search.Ledger == nil || !r.jobEnded {
 		return nil
 	}
-	r.jobEnded = false
 	queued, err := postgres.One[bool](ctx, r.db.Pool,
 		`SELECT EXISTS (SELECT FROM ledger_queue WHERE consumer = ANY ($1))`, postgres.List(r.search.contracts))
 	if err != nil || !queued {
@@ -83,12 +76,13 @@ func (p *Process) workOffLedgersQueues(ctx context.Context) error {
 		return err
 	}
 	if last != nil {
-		now := r.clock.Now()
-		waited := min(now.Sub(r.search.opened), 365*24*time.Hour)
-		r.clock.Advance(max(last.Due.Sub(now), 7*waited)) // a handler that polls must soon reach its date
+		// A handler that polls must soon reach its date.
+		pause := max(last.Due.Sub(r.clock.Now()), 7*min(r.waited, 365*24*time.Hour))
+		r.waited += pause
+		r.clock.Advance(pause)
 	}
 
-	if err := p.ledger.WorkOffQueues(ctx); err != nil {
+	if err := p.explored.WorkOffQueues(ctx); err != nil {
 		return err
 	}
 	last, err = r.lastToWait(ctx)
@@ -115,17 +109,22 @@ func (r *run) lastToWait(ctx context.Context) (*putOff, error) {
 	return &found[0], nil
 }
 
-// timePasses lets leases run out, and makes retries due.
-const timePasses = `UPDATE ledger_intents SET due_at = '-infinity' WHERE state IN ('pending', 'calling')`
+const owedCalls = `state IN ('pending', 'calling')`
+
+// leasesRunOut also makes retries due. As a block, it commits within its own step.
+const leasesRunOut = `DO $$ BEGIN UPDATE ledger_intents SET due_at = '-infinity' WHERE ` + owedCalls + `; END $$`
 
 // makeLedgersCalls makes the owed calls, in as many rounds as that takes.
 func (p *Process) makeLedgersCalls(ctx context.Context) error {
 	for p.run.search.ledgerCalls {
-		owed, err := postgres.Changed(context.WithValue(ctx, oneStep{}, true), p.DB, timePasses)
+		owed, err := postgres.One[bool](ctx, p.run.db.Pool, `SELECT EXISTS (SELECT FROM ledger_intents WHERE `+owedCalls+`)`)
 		if err != nil || !owed {
 			return err
 		}
-		if err := p.ledger.MakeCalls(ctx); err != nil {
+		if err := postgres.Exec(ctx, p.DB, leasesRunOut); err != nil {
+			return err
+		}
+		if err := p.explored.MakeCalls(ctx); err != nil {
 			return err
 		}
 	}

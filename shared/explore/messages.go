@@ -2,6 +2,8 @@ package explore
 
 import (
 	"fmt"
+	"hash/crc32"
+	"regexp"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -31,6 +33,17 @@ func Event(source, eventType string, schemaVersion int, data events.Data) *messa
 }
 
 func derivedID(from string) string { return uuid.NewSHA1(uuid.NameSpaceOID, []byte(from)).String() }
+
+var allDigits = regexp.MustCompile(`^\d+$`)
+
+// idLike is the nth new id for an old one: a number for a number, and otherwise a UUID.
+func idLike(old string, nth int) string {
+	from := fmt.Sprint(nth, " ", old)
+	if allDigits.MatchString(old) {
+		return fmt.Sprint(900_000_000 + crc32.ChecksumIEEE([]byte(from))%100_000_000)
+	}
+	return derivedID(from)
+}
 
 // fresh is a delivery that no handler has touched.
 func fresh(m *message.Message) *message.Message {

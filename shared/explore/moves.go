@@ -46,7 +46,7 @@ func (r *run) options() []option {
 func (r *run) stepMoves(i int) []move {
 	c := &r.consumers[i]
 	moves := []move{newMove(i, goOn, 0)}
-	if !c.stoppedAt("begin") {
+	if !c.stoppedAt("begin") && !r.crashIsAsBefore(i) {
 		moves = append(moves, newMove(i, crash, 0))
 	}
 	if !c.stoppedAt("ack") && !c.stoppedAt("rollback") { // a lost ack is a repeat
@@ -58,7 +58,7 @@ func (r *run) stepMoves(i int) []move {
 	return moves
 }
 
-// idleMoves give an idle consumer a job from the queue or, unless onlyTake, a repeat.
+// idleMoves give an idle consumer a job from the queue or, unless onlyTake, a repeat or the background work.
 func (r *run) idleMoves(i int, onlyTake bool) []move {
 	var moves []move
 	for place := range r.queue {
@@ -68,13 +68,43 @@ func (r *run) idleMoves(i int, onlyTake bool) []move {
 		return moves
 	}
 
+	if r.mayStartBackground() {
+		moves = append(moves, newMove(i, startBackground, 0))
+	}
 	for _, number := range r.begun {
-		moves = append(moves, newMove(i, repeat, number))
-		if number > 0 {
-			moves = append(moves, newMove(i, repeatNewID, number))
+		for _, a := range r.repeatsOf(number) {
+			moves = append(moves, newMove(i, a, number))
 		}
 	}
 	return moves
+}
+
+// mayStartBackground says that other work is under way, and that the queue has no round to take instead.
+func (r *run) mayStartBackground() bool {
+	inBackground := func(c consumer) bool { return c.hasJob() && c.job.isBackground() }
+	return r.search.Background != nil && r.any(consumer.hasJob) && !r.any(inBackground) &&
+		!slices.ContainsFunc(r.queue, (*job).isBackground)
+}
+
+// repeatsOf are the ways in which an input can come again. Time passes once, and only while nobody works.
+func (r *run) repeatsOf(number int) []action {
+	if number == 0 {
+		return []action{repeat}
+	}
+	mayRenew := r.inputs[number-1].mayRenew()
+	mayWait := r.moved == nil && !r.any(consumer.hasJob)
+
+	actions := []action{repeat}
+	if mayRenew {
+		actions = append(actions, repeatNewID)
+	}
+	if mayWait && r.search.Bounds.varies(Repeat) {
+		actions = append(actions, later)
+	}
+	if mayWait && mayRenew {
+		actions = append(actions, laterNewID)
+	}
+	return actions
 }
 
 // faults are those that the move adds to a schedule.
@@ -86,10 +116,7 @@ func (m move) faults(switching bool) []Fault {
 	if switching {
 		faults = append(faults, Switch)
 	}
-	if f, ok := faultOf[m.action]; ok {
-		faults = append(faults, f)
-	}
-	return faults
+	return append(faults, faultsOf[m.action]...)
 }
 
 // consumersFrom lists every consumer, starting with one and going round.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
-	"example.com/bonuslab/shared/explore/internal/sandbox"
 	"example.com/bonuslab/shared/postgres"
 )
 
@@ -16,29 +15,53 @@ var outboxTables = []string{"outbox", "outbox_set_aside", "outbox_timers"}
 // forwardsOutbox says whether the explorer stands in for the forwarder of
 // shared/outbox: the subject has its tables, and no Background of its own.
 func (s *search) forwardsOutbox() bool {
-	isSetAside := func(t sandbox.Table) bool { return t.Name == outboxTables[1] }
-	return s.Background == nil && slices.ContainsFunc(s.template.Tables, isSetAside)
+	return s.Background == nil && s.template.Table(outboxTables[1]).Name != ""
 }
 
-// published is what a schedule has published, or has committed to such an outbox, timers too.
-func (r *run) published(ctx context.Context) ([]Published, error) {
-	all := slices.Clone(r.outside.published)
-	if !r.search.forwardsOutbox() {
-		return all, nil
-	}
+type outboxRow struct {
+	Number  int64
+	Topic   string
+	Payload []byte
+	IsTimer bool
+}
 
-	type row struct {
-		Topic   string
-		Payload []byte
+func (row outboxRow) published() Published {
+	m := message.NewMessage("", row.Payload)
+	m.UUID = idOf(m)
+	return Published{Topic: row.Topic, Message: m}
+}
+
+// readOutbox returns what has been committed to such an outbox, timers too.
+func (r *run) readOutbox(ctx context.Context) ([]outboxRow, error) {
+	if !r.search.forwardsOutbox() {
+		return nil, nil
 	}
-	err := postgres.Each(ctx, r.db.Pool, func(sent row) {
-		m := message.NewMessage("", sent.Payload)
-		m.UUID = idOf(m)
-		all = append(all, Published{Topic: sent.Topic, Message: m})
-	}, `
-		SELECT topic, payload FROM (
+	return postgres.Select[outboxRow](ctx, r.db.Pool, `
+		SELECT number, topic, payload, due_at > '-infinity' FROM (
 			SELECT topic, payload, '-infinity'::timestamptz AS due_at, number FROM outbox WHERE unsent
 			UNION ALL SELECT topic, payload, due_at, number FROM outbox_timers
-		) m ORDER BY due_at, number`)
+		) m WHERE $1 ORDER BY due_at, number`, true)
+}
+
+// published is what a schedule has published, or has committed to such an outbox.
+func (r *run) published(ctx context.Context) ([]Published, error) {
+	all := r.outside.publishedSince(0)
+	rows, err := r.readOutbox(ctx)
+	for _, row := range rows {
+		all = append(all, row.published())
+	}
 	return all, err
+}
+
+// newInOutbox returns each of its messages once, and no timer.
+func (r *run) newInOutbox(ctx context.Context) ([]Published, error) {
+	var news []Published
+	rows, err := r.readOutbox(ctx)
+	for _, row := range rows {
+		if !row.IsTimer && !slices.Contains(r.forwarded, row.Number) {
+			r.forwarded = append(r.forwarded, row.Number)
+			news = append(news, row.published())
+		}
+	}
+	return news, err
 }

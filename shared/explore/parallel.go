@@ -12,7 +12,7 @@ const parallelRounds = 30
 
 // playInParallel lets every consumer take its next step at the same moment.
 // Each message goes to all of them, if it may be repeated.
-func (r *run) playInParallel(ctx context.Context, round int) error {
+func (r *run) playInParallel(ctx context.Context) error {
 	defer r.stopProcesses()
 
 	for r.diagnosis == "" {
@@ -20,7 +20,7 @@ func (r *run) playInParallel(ctx context.Context, round int) error {
 		case r.any(consumer.hasJob):
 			r.stepAll()
 		case len(r.queue) > 0:
-			r.handOutToAll(round)
+			r.handOutToAll()
 		default:
 			return nil
 		}
@@ -34,24 +34,32 @@ func (r *run) playInParallel(ctx context.Context, round int) error {
 func (r *run) stepAll() {
 	for i, c := range slices.Backward(r.consumers) {
 		if c.canMove() {
-			r.make(newMove(i, goOn, 0))
+			r.current = i
+			r.release("")
 		}
 	}
 }
 
 // handOutToAll gives A the first job, and each of the others a repeat of it, or else the next job.
-func (r *run) handOutToAll(round int) {
+func (r *run) handOutToAll() {
 	first := r.queue[0]
 	firstTry := first.again == "" // one that has failed gets its next try alone
-	repeatAction, mayRepeat := r.search.Bounds.repeatInRound(round)
+	repeatAction, mayRepeat := r.search.Bounds.repeatInRound(r.round)
 
-	r.make(newMove(0, take, 0))
+	if !first.mayRenew() {
+		repeatAction = repeat
+		mayRepeat = r.search.Bounds.admit([]Fault{Switch, Repeat})
+	}
+
+	r.current = 0
+	r.take(0)
 	for i := 1; i < len(r.consumers) && firstTry; i++ {
+		r.current = i
 		switch {
-		case first.kind == deliveryJob && mayRepeat:
-			r.make(newMove(i, repeatAction, first.number))
+		case first.kind == inputJob && mayRepeat:
+			r.begin(r.repeatOf(newMove(i, repeatAction, first.number)), repeatAction.fault())
 		case len(r.queue) > 0:
-			r.make(newMove(i, take, 0))
+			r.take(0)
 		}
 	}
 	r.current = 0

@@ -4,54 +4,83 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"net"
 	"slices"
 	"sync"
-	"syscall"
+	"sync/atomic"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/internal/seam"
+	"example.com/bonuslab/shared/clock"
+	"example.com/bonuslab/shared/explore/internal/wire"
 )
 
 // Process is one copy of the program, from its start to its crash. It handles one
-// message at a time. Whatever it does through DB, Publisher and Call is a step:
+// message at a time. Whatever it does through URL, DB, Publisher and Call is a step:
 // it stops before each, and the explorer decides what happens next.
 type Process struct {
-	DB        *sql.DB // its driver is lib/pq
+	URL       string  // of its database, for any driver of PostgreSQL
+	DB        *sql.DB // lib/pq on that database
 	Publisher message.Publisher
 
-	run    *run
-	label  string // of its goroutines
-	ctx    context.Context
-	cancel context.CancelFunc
-	died   chan struct{}
+	run      *run
+	client   *wire.Client
+	program  *program // nil unless the subject is one
+	label    string   // of its goroutines
+	ctx      context.Context
+	cancel   context.CancelFunc
+	died     chan struct{}
+	jobEnded chan struct{} // of its latest job
 
-	handler    message.HandlerFunc
+	built      *built // nil until its first job
 	middleware []message.HandlerMiddleware
-	ledger     seam.Explorer
+	explored   seam.Explorer
 
 	oneStep  sync.Mutex       // held from a stop to the end of that step
 	delivery *message.Message // until its ack
+	steps    atomic.Int64     // of this job
+	starting atomic.Bool      // its program does, which is no fault of the job
 
-	mu      sync.Mutex
-	killed  bool
-	working bool
-	conns   []*conn
-	told    []Step // that the run has yet to collect
+	mu           sync.Mutex
+	phase        phase
+	killed       bool
+	workedLate   bool
+	transactions map[*wire.Conn]*transaction // the latest of each connection
+	told         []Step                      // that the run has yet to collect
+	cleanups     []func()
 }
+
+type phase int
+
+const (
+	idle     phase = iota
+	handling       // the subject's code has been called
+	acking         // it has returned
+)
 
 // Call stands for a call to another system, such as "charge ann 50". The rule
 // sees the calls that were made. Its error is one that the explorer has injected.
 func (p *Process) Call(what string) error {
-	return p.step(Step{Kind: "call", Text: "calls out: " + what, lasting: true}, func() (string, error) {
-		p.run.outside.addCall(what)
-		return "", nil
-	})
+	return p.stepOutside(Step{Kind: "call", Text: "calls out: " + what}, func() { p.run.outside.addCall(what) })
 }
 
-// AddMiddleware wraps the handler, as the method of a Watermill router does. Call it while building the handler.
+// Now is the time by the clock that the fault [Later] moves. clock.Now reads the same from a message's context.
+func (p *Process) Now() time.Time {
+	if p.run == nil {
+		return time.Now()
+	}
+	return p.run.clock.Now()
+}
+
+// Cleanup has a function called when the process ends. Close your pool there.
+func (p *Process) Cleanup(cleanup func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cleanups = append(p.cleanups, cleanup)
+}
+
+// AddMiddleware wraps the handlers, as the method of a Watermill router does. Call it while building a handler.
 func (p *Process) AddMiddleware(middleware ...message.HandlerMiddleware) {
 	p.middleware = append(p.middleware, middleware...)
 }
@@ -74,10 +103,10 @@ func (publisher) Close() error { return nil }
 
 func (pub publisher) Publish(topic string, messages ...*message.Message) error {
 	for _, m := range messages {
-		s := Step{Kind: "publish", Text: "publishes to " + topic + ": " + dataOf(m), lasting: true}
-		err := pub.process.step(s, func() (string, error) {
+		s := Step{Kind: "publish", Text: "publishes to " + topic + ": " + dataOf(m)}
+		s.publishedID = idOf(m)
+		err := pub.process.stepOutside(s, func() {
 			pub.process.run.outside.addPublished(Published{Topic: topic, Message: fresh(m)})
-			return "", nil
 		})
 		if err != nil {
 			return err
@@ -86,141 +115,67 @@ func (pub publisher) Publish(topic string, messages ...*message.Message) error {
 	return nil
 }
 
-var (
-	errDead   = errors.New("the process has ended")
-	errBroken = &net.OpError{Op: "read", Net: "tcp", Err: syscall.ECONNRESET}
-)
+func (r *run) newProcess() *Process {
+	p := &Process{
+		run:          r,
+		label:        r.search.nextLabel(),
+		died:         make(chan struct{}),
+		transactions: map[*wire.Conn]*transaction{},
+	}
+	p.ctx, p.cancel = context.WithCancel(clock.With(seam.WithExplorer(r.search.life, &p.explored), r.clock))
+	if r.search.Program != nil {
+		p.takeProgram()
+		return p
+	}
 
-// step stops until the run says what is to happen. do is the step itself, and returns its result for the story.
-func (p *Process) step(s Step, do func() (result string, err error)) error {
-	if s.File == "" {
-		s.locate()
-	}
-	if p.run == nil {
-		return errors.New("the function that builds a ledger's contracts must not use its process yet")
-	}
-
-	p.oneStep.Lock()
-	defer p.oneStep.Unlock()
-	if err := p.checkWorking(s); err != nil {
-		return err
-	}
-	if err := p.confirmAck(); err != nil {
-		return err
-	}
-	return p.stopBefore(s, do)
+	p.client = r.db.proxy.NewClient(gate{p})
+	p.URL = p.client.URL()
+	p.DB = sql.OpenDB(newConnector(p))
+	p.Publisher = publisher{process: p}
+	return p
 }
 
-func (p *Process) stopBefore(s Step, do func() (result string, err error)) (err error) {
-	verdict := make(chan Fault, 1)
-	p.report(event{stop: &stop{Step: s, verdict: verdict}})
-	select {
-	case s.Fault = <-verdict:
-	case <-p.died:
-		return errDead
-	}
+var errDead = errors.New("the process has ended")
 
-	if s.Fault != Error {
-		s.Result, err = do()
-	}
-	switch {
-	case err != nil:
-		s.Fault = ""
-		s.Result = "error: " + err.Error()
-	case s.Fault != "":
-		err = errBroken
-	}
-	p.tell(s)
-	return err
-}
-
-func (p *Process) checkWorking(s Step) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.working {
-		p.run.search.note("A goroutine went on working" + s.at() + " after the handler had returned. " +
-			"The explorer refused that step: finish the work before you return.")
-	}
-	if closed(p.died) || !p.working {
-		return errDead
-	}
-	return nil
-}
-
-func (p *Process) report(e event) {
-	e.process = p
-	select {
-	case p.run.events <- e:
-	case <-p.died:
-	}
-}
-
-// confirmAck makes a step of an Ack that has been called since the last one.
-// Until then the broker has not heard of it.
-func (p *Process) confirmAck() error {
-	if p.delivery == nil || !closed(p.delivery.Acked()) {
-		return nil
-	}
-	p.delivery = nil
-	return p.stopBefore(Step{Kind: "ack", Text: "acks the message"}, func() (string, error) { return "", nil })
-}
-
-// tell adds a step to the story.
-func (p *Process) tell(s Step) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.told = append(p.told, s)
-}
-
-func closed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
-
-func (p *Process) collect() (steps []Step) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	steps = p.told
-	p.told = nil
-	return steps
-}
-
-func (p *Process) connections() []*conn {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.Clone(p.conns)
-}
-
-// kill rolls back and closes the connections.
+// kill rolls back and cuts the connections.
 // The handler's code may go on for a moment, but nothing that it does has an effect.
 func (p *Process) kill() {
-	disconnect := func() {
-		for _, c := range p.connections() {
-			c.interrupt()
-		}
-	}
-	disconnect()
-	close(p.died)
-	disconnect() // any that it has opened meanwhile
-
 	p.mu.Lock()
 	p.killed = true
-	working := p.working
+	isIdle := p.phase == idle
 	p.mu.Unlock()
-	if !working {
+
+	if p.program != nil {
+		p.leaveProgram()
+	} else {
+		p.client.Close()
+	}
+	close(p.died)
+	if isIdle {
 		p.close()
 		return
 	}
 	// A loop of retries would spin on a closed pool or an ended context.
-	// It gets the time to reach Connect, which ends it.
+	// It gets the time to reach the dialer, which ends it.
 	time.AfterFunc(time.Second, p.cancel)
 }
 
+// close comes after kill, once the process has no job.
 func (p *Process) close() {
 	p.cancel()
+	if p.program != nil {
+		p.run.db.keep(p.program)
+		return
+	}
 	_ = p.DB.Close()
+	p.cleanUp()
+}
+
+func (p *Process) cleanUp() {
+	p.mu.Lock()
+	cleanups := p.cleanups
+	p.mu.Unlock()
+	for _, cleanup := range slices.Backward(cleanups) {
+		cleanup()
+	}
 }

@@ -1,13 +1,13 @@
 package explore
 
 import (
-	"database/sql/driver"
-	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"example.com/bonuslab/shared/explore/internal/wire"
 	"example.com/bonuslab/shared/text"
 )
 
@@ -18,7 +18,7 @@ type Verdict string
 const (
 	Failed  Verdict = "failed"  // a schedule broke the rule, or could not be finished
 	Held    Verdict = "held"    // the rule held in every schedule within the bounds
-	Stopped Verdict = "stopped" // nothing is known: the budget ran out, or the handler is not repeatable
+	Stopped Verdict = "stopped" // nothing is known: the budget ran out, or the subject cannot be searched
 )
 
 // Result is what a search found. String tells it for a person.
@@ -29,12 +29,13 @@ type Result struct {
 	Schedules int     `json:"schedules"`
 	Story     []Step  `json:"story"` // of the schedule that failed, or that was replayed
 
-	Rule      string   `json:"rule"`
-	Expected  string   `json:"expected,omitempty"`
-	Found     string   `json:"found,omitempty"`
-	Diagnosis string   `json:"diagnosis,omitempty"` // why the schedule or the search could not be finished
-	Token     string   `json:"token,omitempty"`     // for Replay
-	Notes     []string `json:"notes,omitempty"`
+	Rule      string    `json:"rule"`
+	Expected  string    `json:"expected,omitempty"`
+	Found     string    `json:"found,omitempty"`
+	Diagnosis string    `json:"diagnosis,omitempty"` // why the schedule or the search could not be finished
+	Conflict  *Conflict `json:"conflict,omitempty"`
+	Token     string    `json:"token,omitempty"` // for Replay
+	Notes     []string  `json:"notes,omitempty"`
 
 	Bounds         string  `json:"bounds"`
 	ParallelRounds int     `json:"parallel_rounds"` // played after the schedules, with nobody taking turns
@@ -60,12 +61,36 @@ type Step struct {
 	// OutsideTransaction says that the step writes, although its process has a transaction open elsewhere.
 	OutsideTransaction bool `json:"outside_transaction,omitempty"`
 
-	args    []driver.NamedValue
+	inside
+}
+
+// inside is what only the explorer needs of a step.
+type inside struct {
+	statement   wire.Statement
+	reply       wire.Reply
+	tx          *transaction
+	input       int // the number of the message or request that was being handled
+	publishedID string
+	try         int // where in the story that try began
+
 	lasting bool // once it has happened, no crash undoes it
 	implied bool // it is the commit of a statement that has no transaction around it
 }
 
-func (s Step) site() site { return site{kind: s.Kind, file: s.File, line: s.Line} }
+func (s Step) site() site {
+	if s.File == "" && s.Kind == "sql" {
+		return site{kind: s.Kind, shape: s.statement.Shape}
+	}
+	return site{kind: s.Kind, file: s.File, line: s.Line}
+}
+
+func (s Step) changedTables() []string {
+	var tables []string
+	for _, change := range s.reply.Changes {
+		tables = append(tables, change.Table)
+	}
+	return slices.Compact(tables)
+}
 
 // finished is the story as a result holds it.
 func finished(story []Step) []Step {
@@ -80,11 +105,9 @@ func finished(story []Step) []Step {
 func (s Step) finished(number int) Step {
 	s.Number = number
 	if s.Kind == "sql" {
-		s.Text = showStatement(s.Text, s.args)
+		s.Text = showStatement(s.Text, s.statement.Args)
 	}
-	s.args = nil
-	s.lasting = false
-	s.implied = false
+	s.inside = inside{}
 	return s
 }
 
@@ -94,30 +117,26 @@ var (
 )
 
 // showStatement writes it on one line, with its arguments filled in.
-func showStatement(query string, args []driver.NamedValue) string {
+func showStatement(query string, args []wire.Value) string {
 	query = oneLine(lineComment.ReplaceAllString(query, ""))
 	return placeholder.ReplaceAllStringFunc(query, func(p string) string {
 		n, _ := strconv.Atoi(p[1:])
 		if n < 1 || n > len(args) {
 			return p
 		}
-		return showValue(args[n-1].Value)
+		return showValue(args[n-1])
 	})
 }
 
 func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
 
 // showValue writes an argument or a column much as SQL would.
-func showValue(value driver.Value) string {
-	switch v := value.(type) {
-	case nil:
-		return "NULL"
-	case time.Time:
-		return "'" + v.Format(time.DateTime) + "'"
-	case []byte:
-		return showValue(string(v))
-	case string:
-		return "'" + text.Short(v, 80) + "'"
+func showValue(v wire.Value) string {
+	switch {
+	case v.IsTime:
+		return "'" + v.Text[:min(len(v.Text), len(time.DateTime))] + "'"
+	case v.Quoted:
+		return "'" + text.Short(v.Text, 80) + "'"
 	}
-	return fmt.Sprint(value)
+	return v.Text
 }

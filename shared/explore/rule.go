@@ -23,7 +23,8 @@ type Rule struct {
 	Says string // the rule in words, for the story
 
 	// SQL is a query. Its rows are compared as lines, with ", " between the columns.
-	// It can also read explore.published (topic, id, payload, data) and explore.calls (call).
+	// It can also read explore.published (topic, id, payload, data), explore.calls (call)
+	// and explore.answers (request, status, body).
 	// What is committed to shared/outbox counts as published, unless the subject has a Background.
 	SQL string
 	Go  func(context.Context, State) (found string, err error)
@@ -31,9 +32,8 @@ type Rule struct {
 	// Want is what must be found. Leave it empty to look for violations, of which there must be none.
 	Want string
 
-	// Ignore names what the default rule leaves out, such as times and generated ids: "table",
-	// "table.column" or "*.column". Where a DEFAULT gives a serial number, a random value or the present
-	// time, that is left out anyway, and so are the ledger's tables.
+	// Ignore names what the default rule leaves out, such as a random token: "table", "table.column" or
+	// "*.column". New UUIDs, the present time, serial numbers and the ledger's tables need no mention.
 	Ignore []string
 
 	// MayPark lets a Ledger park a message. Otherwise that fails the schedule.
@@ -45,6 +45,7 @@ type State struct {
 	DB        *sql.DB
 	Published []Published // in the order of publishing, repeats too
 	Calls     []string    // from Process.Call, likewise
+	Answers   []Answer    // to the Requests, likewise
 }
 
 // Published is a message that a process has published.
@@ -122,9 +123,7 @@ func (r Rule) find(ctx context.Context, state State) (found string, err error) {
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			var where Step
-			where.locate()
-			err = fmt.Errorf("it panics%s: %v", where.at(), cause)
+			err = fmt.Errorf("it panics%s: %v", at(findCaller()), cause)
 		}
 	}()
 	return r.Go(ctx, state)
@@ -148,11 +147,19 @@ func (r *run) storeOutside(ctx context.Context) (State, error) {
 	if err != nil {
 		return State{}, err
 	}
-	state := State{DB: r.db.Pool, Published: published, Calls: r.outside.calls}
+	state := State{DB: r.db.Pool, Published: published, Calls: r.outside.calls, Answers: r.outside.answers}
+	if len(r.search.Requests) > 0 {
+		r.db.Touch(answersTable)
+		if err := storeAnswers(ctx, state); err != nil {
+			return State{}, err
+		}
+	}
 	if len(state.Published) == 0 && len(state.Calls) == 0 {
 		return state, nil
 	}
 
+	r.db.Touch(publishedTable)
+	r.db.Touch(callsTable)
 	var topics, ids, payloads, data []string
 	for _, p := range published {
 		topics = append(topics, p.Topic)
@@ -169,6 +176,14 @@ func (r *run) storeOutside(ctx context.Context) (State, error) {
 		postgres.Array(payloads, asText),
 		postgres.Array(data, asText))
 	return state, err
+}
+
+func storeAnswers(ctx context.Context, state State) error {
+	return postgres.Exec(ctx, state.DB, `
+		INSERT INTO explore.answers SELECT * FROM unnest($1::int[], $2::int[], $3::text[])`,
+		postgres.Array(state.Answers, func(a Answer) int64 { return int64(a.Request) }),
+		postgres.Array(state.Answers, func(a Answer) int64 { return int64(a.Status) }),
+		postgres.Array(state.Answers, func(a Answer) string { return asText(a.Body) }))
 }
 
 // asText writes in hex what a text column cannot hold.

@@ -2,12 +2,14 @@ package explore_test
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"fmt"
 	"testing"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/google/uuid"
 
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/explore"
@@ -50,23 +52,63 @@ func TestTheDefaultRuleTakesAnyOrderAndShowsTheRowsThatDiffer(t *testing.T) {
 	Equal(t, "found", result.Found, "grants: user_id=ann amount=50\ngrants: user_id=ann amount=50")
 }
 
-func TestTheDefaultRuleLeavesOutTimesAndIDs(t *testing.T) {
+func TestTheDefaultRuleNamesWhatItWouldHaveToIgnore(t *testing.T) {
 	t.Parallel()
 	s := subject(func(p *explore.Process, m *message.Message) error {
 		return postgres.Exec(m.Context(), p.DB, `
-			INSERT INTO grants (user_id, cause, seen) VALUES ('ann', $1, $2) ON CONFLICT DO NOTHING`,
-			m.UUID, time.Now())
+			INSERT INTO grants (user_id, cause, seen, secret) VALUES ('ann', $1, $2, $3) ON CONFLICT DO NOTHING`,
+			m.UUID, time.Now(), rand.Text())
 	}, "ann")
 	s.Migrate = explore.SQL(`
 		CREATE TABLE grants (
 			id serial, token uuid DEFAULT gen_random_uuid(), at timestamptz DEFAULT now(),
-			user_id text UNIQUE, cause text, seen timestamptz
+			user_id text UNIQUE, cause text, seen timestamptz, secret text
 		)`)
 	s.Rule = explore.Rule{}
-	Contains(t, words(search(t, s)), "Stopped", "seen=", "name it in Rule.Ignore")
+	Contains(t, words(search(t, s)), "Stopped", "secret=", `Rule.Ignore: []string{"grants.secret"}`)
 
-	s.Rule.Ignore = []string{" Grants.Seen"}
-	Contains(t, words(search(t, s)), "Held", "not compared: grants.id, grants.token, Grants.Seen")
+	s.Rule.Ignore = []string{" Grants.Secret"}
+	Contains(t, words(search(t, s)), "Held", "not compared: grants.id, grants.token, Grants.Secret")
+}
+
+// order writes an order and its receipt. Their ids and times come from Go, and no DEFAULT tells of them.
+func order(amount, orderOfReceipt string) explore.Subject {
+	s := subject(func(p *explore.Process, m *message.Message) error {
+		return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error {
+			id := uuid.New()
+			first, err := postgres.Changed(m.Context(), tx,
+				`INSERT INTO orders VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+				id, string(m.Payload), time.Now(), time.Now().AddDate(0, 0, 30))
+			if err != nil || !first {
+				return err
+			}
+			details := fmt.Sprintf(`{"id": %q, "at": %q, "ms": %d}`,
+				uuid.New(), time.Now().Format(time.RFC3339Nano), time.Now().UnixMilli())
+			return postgres.Exec(m.Context(), tx, `
+				INSERT INTO receipts SELECT `+orderOfReceipt+`,
+					$2::jsonb || jsonb_build_object('amount', `+amount+`, 'for', $3::text)
+				WHERE $1::uuid IS NOT NULL`, id, details, string(m.Payload))
+		})
+	}, "ann", "bob")
+	s.Rule = explore.Rule{}
+	s.Bounds.Faults = 2
+	s.Migrate = explore.SQL(`
+		CREATE TABLE orders (id uuid PRIMARY KEY, buyer text UNIQUE, at timestamptz, expires timestamptz);
+		CREATE TABLE receipts (of uuid REFERENCES orders, details jsonb)`)
+	return s
+}
+
+func TestNewIDsAndTimesNeedNoIgnoreAndHideNothingElse(t *testing.T) {
+	t.Parallel()
+	right := search(t, order(`50`, `$1`))
+	Equal(t, "verdict of "+right.String(), right.Verdict, explore.Held)
+
+	// Of two at once, each takes itself for the first.
+	Contains(t, words(search(t, order(`(SELECT count(*) FROM orders)`, `$1`))),
+		"Failed", `"id": "(a new id)"`, `"at": "now"`, `"amount": 2`)
+	// If the other has committed meanwhile, the receipt goes to that one's order.
+	Contains(t, words(search(t, order(`50`, `(SELECT id FROM orders ORDER BY at DESC LIMIT 1)`))),
+		"Failed", "of=(new id ")
 }
 
 func TestTheDefaultRuleSeesAMovedTimeAndAWrongReference(t *testing.T) {
@@ -198,8 +240,10 @@ func TestANewIDReachesAPayloadOfAnyForm(t *testing.T) {
 
 type registered = events.UserRegistered
 
+const annsID = "00000000-0000-4000-8000-000000000001"
+
 var ann = []*message.Message{
-	explore.Event("/registration", "user.registered", 2, registered{UserID: "00000000-0000-4000-8000-000000000001"}),
+	explore.Event("/registration", "user.registered", 2, registered{UserID: annsID}),
 }
 
 func contract(effect ledger.Effect[registered]) ledger.Contract[registered] {

@@ -7,28 +7,47 @@ import (
 	"time"
 
 	"example.com/bonuslab/shared/clock"
-	"example.com/bonuslab/shared/explore/internal/sandbox"
+	"example.com/bonuslab/shared/explore/internal/wire"
+	"example.com/bonuslab/shared/text"
 )
 
 // run plays one schedule. It is the broker and the scheduler:
 // only the consumer that it lets go on is running.
 type run struct {
 	search   *search
-	db       *sandbox.DB
+	db       *database
 	schedule schedule
+	chosen   int // how many of its choices have been made
+	manner
 
+	inputs    []input
 	queue     []*job
-	begun     []int // the numbers of the messages that can be repeated; 0 is the background work
+	begun     []int // the numbers of the inputs that can be repeated; 0 is the background work
 	consumers []consumer
 	current   int // the consumer that moved last
 	outside   outside
 	newIDs    []string // pairs of a new id and the original one
 	sent      bool     // Send has returned nil
+	jobEnded  bool     // since the last look at the outbox and the ledger's queues
+
+	clock *clock.Clock
+	moved map[string]string // nil until the fault Later: each time that it has moved back, with the original
+
+	ifUntouched error // what to say of a Program if the story has no statement
+
+	// For a flow.
+	delivered int     // how many of the published messages
+	forwarded []int64 // these rows of the outbox
 
 	// For a subject with a Ledger.
-	clock     *clock.Clock // it stands still, or a retry could come due in one run and not in the next
-	jobEnded  bool         // since the last look at its queues
-	hasQueued bool         // they have had something
+	hasQueued bool          // its queues have had something
+	waited    time.Duration // for its retries
+
+	// For reduce.go.
+	states             []digest // at each turn
+	committed, sentOut digest
+	commits            int
+	undoable           bool // the latest move was a step that a crash would undo
 
 	events chan event
 	jobs   []chan struct{} // each is closed when a job's goroutine ends
@@ -46,6 +65,7 @@ type consumer struct {
 	toldWait bool   // the story has that wait, and not yet its end
 	steps    int    // of this job
 	end      *ending
+	history  history
 }
 
 func (c consumer) hasJob() bool    { return c.job != nil }
@@ -71,15 +91,18 @@ type event struct {
 
 type stop struct {
 	Step
+	site    site
 	verdict chan<- Fault // lets the step happen: with "", or with the failure to inject
 }
 
 // outcome is what came of a schedule.
 type outcome struct {
-	story    []Step
-	turns    []stops
-	branches []schedule // those that differ from this one by one more choice, at a later turn
-	raced    bool       // PostgreSQL has chosen between two statements that waited
+	story           []Step
+	turns           []stops
+	branches        []schedule // those that differ from this one by one more choice, at a later turn
+	reactions       []reaction
+	waitedToPrepare bool // which no later run will, so this one does not count
+	raced           bool // PostgreSQL has chosen between two statements that waited
 
 	expected, found string // differ if the rule failed
 	hint            string // helps to read those two
@@ -95,7 +118,6 @@ func (o outcome) failed() bool { return o.diagnosis != "" || o.expected != o.fou
 func (r *run) play(ctx context.Context) error {
 	defer r.stopProcesses()
 
-	choices := r.schedule.choices
 	known := r.schedule.known
 	for turn := 0; r.diagnosis == ""; turn++ {
 		r.turns = append(r.turns, r.stops())
@@ -104,85 +126,120 @@ func (r *run) play(ctx context.Context) error {
 			return nil
 		}
 
-		options := r.options()
-		wanted := func(o option) bool { return len(o.faults) == 0 }
-		chosen := len(choices) > 0 && int(choices[0].turn) == turn
-		if chosen {
-			wanted = func(o option) bool { return o.move == choices[0].move }
-		} else if len(choices) == 0 {
-			r.branch(turn, options)
-		}
-		next := slices.IndexFunc(options, wanted)
-		if next < 0 {
+		m, found := r.nextMove(turn)
+		if !found {
 			break
 		}
-		if chosen {
-			choices = choices[1:]
+		waiting := r.waiting()
+		if err := r.make(ctx, m); err != nil {
+			return err
 		}
-
-		r.make(options[next].move)
 		if err := r.settle(ctx); err != nil {
 			return err
 		}
+		r.undoable = r.undoable && r.waiting() == waiting
 	}
 
-	if len(choices) > 0 && r.diagnosis == "" {
-		r.unrepeatable = "the move " + choices[0].String() + " cannot be made"
+	if r.chosen < len(r.schedule.choices) && r.diagnosis == "" {
+		r.unrepeatable = "the move " + r.schedule.choices[r.chosen].String() + " cannot be made"
 	}
 	return nil
+}
+
+// nextMove is the one that the schedule names for this turn, or else the usual one.
+func (r *run) nextMove(turn int) (_ move, found bool) {
+	options := r.options()
+	wanted := func(o option) bool { return len(o.faults) == 0 }
+	left := r.schedule.choices[r.chosen:]
+	isChosen := len(left) > 0 && int(left[0].turn) == turn
+	if isChosen {
+		wanted = func(o option) bool { return o.move == left[0].move }
+	}
+
+	r.states = append(r.states, 0)
+	if len(left) == 0 && (r.onlyOrders || len(r.schedule.faults) < r.search.Bounds.Faults) {
+		r.states[turn] = r.state()
+		r.branch(turn, options)
+	}
+
+	next := slices.IndexFunc(options, wanted)
+	if next < 0 {
+		return move{}, false
+	}
+	if isChosen {
+		r.chosen++
+	}
+	return options[next].move, true
 }
 
 // branch notes the schedules that make another move at this turn.
 func (r *run) branch(turn int, options []option) {
 	for _, o := range options {
-		if len(o.faults) == 0 || len(r.schedule.faults) >= r.search.Bounds.Faults {
-			continue
-		}
 		faults := slices.Concat(r.schedule.faults, o.faults)
-		if r.search.Bounds.admit(faults) {
-			choices := append(slices.Clone(r.schedule.choices), choice{turn: int32(turn), move: o.move})
-			r.branches = append(r.branches, schedule{choices: choices, faults: faults, known: r.turns})
+		admitted := len(o.faults) > 0 && r.search.Bounds.admit(faults)
+		if r.onlyOrders {
+			admitted = r.isAnotherOrder(o)
+		}
+		if admitted {
+			r.branches = append(r.branches, schedule{
+				choices: append(slices.Clone(r.schedule.choices), choice{turn: int32(turn), move: o.move}),
+				faults:  faults,
+				same:    r.digestOfBranch(o.move, faults),
+				known:   r.turns,
+			})
 		}
 	}
 }
 
-func (r *run) make(m move) {
+func (r *run) make(ctx context.Context, m move) error {
 	r.current = int(m.consumer)
-	c := &r.consumers[r.current]
+	r.undoable = false
 	switch m.action {
 	case take:
-		j := r.queue[m.n]
-		r.queue = slices.Delete(r.queue, int(m.n), int(m.n)+1)
-		var fault Fault
-		if m.n > 0 {
-			fault = Reorder
+		r.take(int(m.n))
+	case startBackground:
+		r.begin(&job{kind: backgroundJob}, "")
+	case later, laterNewID:
+		if err := r.letTimePass(ctx); err != nil {
+			return err
 		}
-		r.begin(r.current, j, fault)
+		r.begin(r.repeatOf(m), Later)
 	case repeat, repeatNewID:
-		r.begin(r.current, r.repeatOf(int(m.n), m.action == repeatNewID), faultOf[m.action])
+		r.begin(r.repeatOf(m), m.action.fault())
 	case crash:
-		r.crash(r.current)
+		r.crash()
 	default:
-		if c.stop.Kind != "begin" {
-			c.steps++
-		}
-		if c.stop.Kind == "ack" {
-			c.job.acked = true
-		}
-		if m.action != goOn {
-			c.job.injected = true
-		}
-		c.running = true
-		c.stop.verdict <- faultOf[m.action]
+		r.release(m.action.fault())
 	}
+	return nil
 }
 
-func (r *run) crash(i int) {
-	c := &r.consumers[i]
+// release lets the current consumer take the step that it stands before, or meet a failure there.
+func (r *run) release(failure Fault) {
+	c := &r.consumers[r.current]
+	if c.stop.Kind != "begin" {
+		c.steps++
+	}
+	if c.stop.Kind == "ack" {
+		c.job.acked = true
+	}
+	if failure != "" {
+		c.job.injected = true
+	}
+	r.undoable = failure == "" && !c.stop.lasting && (c.stop.Kind == "sql" || c.stop.Kind == "rollback")
+	c.running = true
+	c.stop.verdict <- failure
+}
+
+func (r *run) crash() {
+	c := &r.consumers[r.current]
 	step := c.stop.Step
 	step.Fault = Crash
-	r.tell(i, step)
+	r.tell(r.current, step)
 	c.process.kill()
+	if c.process.program != nil { // so that it can be taken again
+		<-c.process.jobEnded
+	}
 
 	j := c.job
 	*c = consumer{}
@@ -193,7 +250,7 @@ func (r *run) crash(i int) {
 func (r *run) stops() (all stops) {
 	for i, c := range r.consumers {
 		if c.stop != nil {
-			all[i] = c.stop.site()
+			all[i] = c.stop.site
 		}
 	}
 	return all
@@ -210,14 +267,16 @@ func difference(before, now stops) string {
 }
 
 func (s site) String() string {
-	at := Step{File: s.file, Line: s.line}.at()
-	switch s.kind {
-	case "":
+	where := at(wire.Caller{File: s.file, Line: s.line})
+	switch {
+	case s.kind == "":
 		return "the end of its work"
-	case "sql":
-		return "the statement" + at
+	case s.shape != "":
+		return "the statement " + text.Quote(s.shape)
+	case s.kind == "sql":
+		return "the statement" + where
 	default:
-		return "the " + s.kind + at
+		return "the " + s.kind + where
 	}
 }
 
@@ -227,18 +286,30 @@ func consumerName(i int) string { return string(rune('A' + i)) }
 func (r *run) tell(i int, steps ...Step) {
 	for _, s := range steps {
 		s.Consumer = consumerName(i)
-		if s.implied && !s.Resumed { // it is told only if something came between it and its statement
-			statement := len(r.story) - 1
-			for r.story[statement].Consumer != s.Consumer {
-				statement--
-			}
-			if statement == len(r.story)-1 && s.Fault == "" && s.Result == "" && s.WaitsFor == "" {
-				continue
-			}
-			r.story[statement].Result += ", not yet committed"
+		c := &r.consumers[i]
+		s.input = c.job.number
+		s.try = c.job.began
+		r.record(c, s)
+		if s.implied && !s.Resumed {
+			r.tellLoneCommit(s)
+		} else {
+			r.story = append(r.story, s)
 		}
-		r.story = append(r.story, s)
 	}
+}
+
+// tellLoneCommit tells it only if something has come between it and its statement.
+func (r *run) tellLoneCommit(s Step) {
+	statement := len(r.story) - 1
+	for r.story[statement].Consumer != s.Consumer {
+		statement--
+	}
+	if statement == len(r.story)-1 && s.Fault == "" && s.Result == "" && s.WaitsFor == "" {
+		r.story[statement].reply.Committed = true
+		return
+	}
+	r.story[statement].Result += ", not yet committed"
+	r.story = append(r.story, s)
 }
 
 func (r *run) stopProcesses() {
@@ -252,9 +323,12 @@ func (r *run) stopProcesses() {
 }
 
 // awaitJobs gives the code of the stopped processes a moment to return,
-// so that it does not run beside the next schedule.
+// so that it does not run beside the next schedule. A program's request ends within a second.
 func (r *run) awaitJobs() {
 	enough := time.After(20 * time.Millisecond)
+	if r.search.Program != nil {
+		enough = nil
+	}
 	for _, ended := range r.jobs {
 		select {
 		case <-ended:

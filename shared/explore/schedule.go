@@ -27,21 +27,35 @@ func newMove(consumer int, a action, n int) move {
 type action byte
 
 const (
-	goOn        action = 'g'
-	crash       action = 'x'
-	fail        action = 'e'
-	loseReply   action = 'l'
-	take        action = 't'
-	repeat      action = 'r'
-	repeatNewID action = 'n'
+	goOn            action = 'g'
+	crash           action = 'x'
+	fail            action = 'e'
+	loseReply       action = 'l'
+	take            action = 't'
+	repeat          action = 'r'
+	repeatNewID     action = 'n'
+	later           action = 'd'
+	laterNewID      action = 'm'
+	startBackground action = 'b'
 )
 
-var faultOf = map[action]Fault{
-	crash:       Crash,
-	fail:        Error,
-	loseReply:   LostReply,
-	repeat:      Repeat,
-	repeatNewID: NewID,
+var faultsOf = map[action][]Fault{
+	crash:       {Crash},
+	fail:        {Error},
+	loseReply:   {LostReply},
+	repeat:      {Repeat},
+	repeatNewID: {NewID},
+	later:       {Later},
+	laterNewID:  {NewID, Later},
+}
+
+// fault is the one that the story shows at the action's step, or "".
+func (a action) fault() Fault {
+	faults := faultsOf[a]
+	if len(faults) == 0 {
+		return ""
+	}
+	return faults[len(faults)-1]
 }
 
 // choice is an unusual move.
@@ -55,6 +69,7 @@ type schedule struct {
 	choices  []choice
 	faults   []Fault
 	parallel bool    // see parallel.go
+	same     digest  // schedules that have the same one cannot differ; see reduce.go
 	known    []stops // the turns of the schedule from which this one branches off, up to that point
 }
 
@@ -63,6 +78,7 @@ type stops [mostConsumers]site
 
 type site struct {
 	kind, file string
+	shape      string // of a statement whose line is not known
 	line       int
 }
 
@@ -95,7 +111,7 @@ func (c choice) String() string {
 	return written
 }
 
-var choiceText = regexp.MustCompile(`^(\d{1,6})([abc])([gxeltrn])(\d{0,2})$`)
+var choiceText = regexp.MustCompile(`^(\d{1,6})([abc])([gxeltrndmb])(\d{0,2})$`)
 
 func parseToken(token string) (s schedule, err error) {
 	tidy := strings.ToLower(strings.TrimSpace(token))

@@ -12,33 +12,19 @@ import (
 // A search plays every schedule with no fault, then with one, then with two. Each
 // that it plays shows where the next ones can branch off. None is played twice.
 
-// played is a schedule with its outcome.
-type played struct {
-	schedule
-	outcome
-}
-
 const unrepeatableAdvice = "Does it depend on the time, on chance, on goroutines, " +
 	"or on memory that is not made by the function that builds it?"
 
 func (s *search) search(ctx context.Context) (Result, error) {
-	first, err := s.play(ctx, s.databases[0], schedule{}, 0)
-	if err != nil {
-		return Result{}, err
-	}
-	if first.failed() || first.unrepeatable != "" {
-		return s.conclude(ctx, first, 1)
-	}
-
-	// Playing it again shows at once if the handler remembers, or leaves things to chance.
-	levels := map[int][]schedule{0: {{known: first.turns}}} // by the number of faults
+	plan := s.newPlan()
+	plan.levels[0] = []schedule{{}}
 	schedules := 0
-	for faults := 0; faults <= s.Bounds.Faults && len(levels) > 0; faults++ {
-		level := levels[faults]
-		delete(levels, faults)
+	for faults := 0; faults <= s.Bounds.Faults && len(plan.levels) > 0; faults++ {
+		level := plan.levels[faults]
+		delete(plan.levels, faults)
 
 		affordable := min(len(level), s.Bounds.Schedules-schedules)
-		done, err := s.playLevel(ctx, level[:affordable], schedules)
+		done, err := s.playLevel(ctx, plan, level[:affordable], schedules)
 		if err != nil {
 			return Result{}, err
 		}
@@ -49,13 +35,16 @@ func (s *search) search(ctx context.Context) (Result, error) {
 		if len(done) < len(level) {
 			return s.outOfBudget(faults, schedules), nil
 		}
-		addBranches(levels, done)
+		if plan.remembers && plan.skipped {
+			s.remembers = true
+			return Result{}, errStartOver
+		}
 	}
 	return s.endInParallel(ctx, schedules)
 }
 
 // countPlayed leaves out the schedules that were missed, and notes that there are some.
-func (s *search) countPlayed(done []played) int {
+func (s *search) countPlayed(done []*played) int {
 	count := 0
 	for _, p := range done {
 		if !p.missed {
@@ -67,15 +56,6 @@ func (s *search) countPlayed(done []played) int {
 			"and PostgreSQL kept giving it to the other one.")
 	}
 	return count
-}
-
-func addBranches(levels map[int][]schedule, done []played) {
-	for _, p := range done {
-		for _, branch := range p.branches {
-			faults := len(branch.faults)
-			levels[faults] = append(levels[faults], branch)
-		}
-	}
 }
 
 func (s *search) outOfBudget(faults, schedules int) Result {
@@ -90,7 +70,7 @@ func (s *search) outOfBudget(faults, schedules int) Result {
 // endInParallel ends a search in which every schedule has held.
 func (s *search) endInParallel(ctx context.Context, schedules int) (Result, error) {
 	result := s.result(Held, schedules)
-	if !s.Bounds.varies(Switch) || len(s.Messages) == 0 {
+	if !s.Bounds.varies(Switch) || len(s.inputs()) == 0 {
 		return result, nil
 	}
 
@@ -107,10 +87,10 @@ func (s *search) endInParallel(ctx context.Context, schedules int) (Result, erro
 
 // shortest picks the failure that is easiest to follow: with the fewest broken connections,
 // and then the fewest steps. If none has failed, it picks a schedule that could not be repeated.
-func shortest(done []played) (played, bool) {
-	failures := slices.DeleteFunc(slices.Clone(done), func(p played) bool { return !p.failed() })
+func shortest(done []*played) (played, bool) {
+	failures := slices.DeleteFunc(slices.Clone(done), func(p *played) bool { return !p.failed() })
 	if len(failures) > 0 {
-		return slices.MinFunc(failures, func(a, b played) int {
+		return *slices.MinFunc(failures, func(a, b *played) int {
 			return cmp.Or(
 				cmp.Compare(a.brokenConnections(), b.brokenConnections()),
 				cmp.Compare(len(a.story), len(b.story)),
@@ -120,7 +100,7 @@ func shortest(done []played) (played, bool) {
 
 	for _, p := range done {
 		if p.unrepeatable != "" {
-			return p, true
+			return *p, true
 		}
 	}
 	return played{}, false
@@ -139,7 +119,7 @@ func (s schedule) brokenConnections() int {
 // playRounds plays the parallel schedule until it fails.
 func (s *search) playRounds(ctx context.Context, rounds int) (last played, err error) {
 	for round := range rounds {
-		last, err = s.play(ctx, s.databases[0], schedule{parallel: true}, round)
+		last, err = s.play(ctx, s.databases[0], schedule{parallel: true}, manner{round: round})
 		if err != nil || last.failed() {
 			return last, err
 		}
@@ -151,37 +131,58 @@ func (s *search) playRounds(ctx context.Context, rounds int) (last played, err e
 // It first checks that the token brings the failure back.
 func (s *search) conclude(ctx context.Context, p played, schedules int) (Result, error) {
 	if p.unrepeatable != "" {
-		return s.unrepeatable(p.unrepeatable, schedules), nil
+		return s.unrepeatable(p.unrepeatable, schedules)
 	}
-	result := s.tell(p, schedules)
+	if p.hung {
+		return s.tell(p, schedules), nil
+	}
+	if s.usual != nil && p.diagnosis == "" {
+		how, err := s.usual.checkItself(ctx, s)
+		if err != nil {
+			return Result{}, err
+		}
+		if how != "" {
+			return s.unrepeatable(how, schedules)
+		}
+	}
 	if p.parallel {
 		s.note("This happened in a round in which the consumers ran their statements at the very same moment. " +
 			"The token tries that again, but cannot force it.")
-		return result, nil
-	}
-	if p.hung {
-		return result, nil
+		return s.tell(p, schedules), nil
 	}
 
-	again, err := s.play(ctx, s.databases[0], p.schedule, 0)
-	if err != nil {
+	again, err := s.play(ctx, s.databases[0], p.schedule, manner{telling: true, fresh: true})
+	switch {
+	case err != nil:
 		return Result{}, err
-	}
-	if again.failed() {
-		return result, nil
-	}
-	if p.raced {
+	case again.failed():
+		return s.tell(again, schedules), nil
+	case p.raced:
 		s.note("Here PostgreSQL chose between two waiting statements, so the token may lead to another story.")
-	} else {
+	case s.keepsPrograms():
+		return Result{}, s.startOverFresh()
+	default:
 		s.note("Played again, this schedule did not fail, so the handler is not repeatable. " + unrepeatableAdvice)
 	}
+	return s.tell(p, schedules), nil
+}
+
+func (s *search) unrepeatable(how string, schedules int) (Result, error) {
+	if s.keepsPrograms() {
+		return Result{}, s.startOverFresh()
+	}
+	result := s.result(Stopped, schedules)
+	result.Diagnosis = "The handler is not repeatable, so it cannot be searched: " + how + ".\n" + unrepeatableAdvice
 	return result, nil
 }
 
-func (s *search) unrepeatable(how string, schedules int) Result {
-	result := s.result(Stopped, schedules)
-	result.Diagnosis = "The handler is not repeatable, so it cannot be searched: " + how + ".\n" + unrepeatableAdvice
-	return result
+func (s *search) keepsPrograms() bool { return s.Program != nil && !s.fresh }
+
+func (s *search) startOverFresh() error {
+	s.fresh = true
+	s.note("A process that was kept for the next schedule behaved differently there. " +
+		"So each schedule has fresh processes, which is much slower.")
+	return errStartOver
 }
 
 func (s *search) replay(ctx context.Context, token string) (Result, error) {
@@ -194,7 +195,7 @@ func (s *search) replay(ctx context.Context, token string) (Result, error) {
 	if asked.parallel {
 		p, err = s.playRounds(ctx, 10*parallelRounds)
 	} else {
-		p, err = s.play(ctx, s.databases[0], asked, 0)
+		p, err = s.play(ctx, s.databases[0], asked, manner{telling: true})
 	}
 	if err != nil {
 		return Result{}, err

@@ -2,10 +2,13 @@ package explore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	"example.com/bonuslab/shared/explore/internal/wire"
 )
 
 // settle waits until no consumer can go on by itself: each is idle, has stopped
@@ -44,7 +47,29 @@ func (r *run) settle(ctx context.Context) error {
 	if waited > 1 && r.waiting() < waited {
 		r.raced = true
 	}
+	if err := r.programError(); err != nil {
+		return err
+	}
 	r.collect()
+	return r.planWork(ctx)
+}
+
+// programError is why a Program cannot be run at all, or nil.
+func (r *run) programError() error {
+	for _, c := range r.consumers {
+		if c.end != nil && errors.Is(c.end.err, errProgram) {
+			return c.end.err
+		}
+	}
+	return nil
+}
+
+// planWork queues what the latest steps have given rise to.
+func (r *run) planWork(ctx context.Context) error {
+	defer func() { r.jobEnded = false }()
+	if err := r.deliverPublished(ctx); err != nil {
+		return err
+	}
 	return r.planQueueWork(ctx)
 }
 
@@ -52,7 +77,7 @@ func (r *run) settle(ctx context.Context) error {
 // It is not the time that has passed, which on a busy machine is far more.
 func (r *run) charge(pause time.Duration) {
 	for _, c := range r.consumers {
-		if c.progresses() {
+		if c.progresses() && !c.process.starting.Load() {
 			c.job.spent += pause
 		}
 	}
@@ -104,11 +129,12 @@ func (r *run) askWhoWaits(ctx context.Context) error {
 				continue
 			}
 			if waitsForItself(blockers, pid) {
-				waiter.victim.Store(true)
-				return r.db.Cancel(ctx, waiter.session)
+				waiter.BlameForDeadlock()
+				return r.db.Cancel(ctx, pid)
 			}
 			if holder, ok := conns[blockers[pid][0]]; ok {
 				c.waitsFor = consumerName(holder.owner)
+				r.waitedToPrepare = r.waitedToPrepare || waiter.IsPreparing()
 			}
 		}
 	}
@@ -117,7 +143,7 @@ func (r *run) askWhoWaits(ctx context.Context) error {
 
 // ownedConn is a connection, with the consumer that has it.
 type ownedConn struct {
-	*conn
+	*wire.Conn
 	owner int
 }
 
@@ -128,9 +154,9 @@ func (r *run) openConns() map[int64]ownedConn {
 		if c.process == nil {
 			continue
 		}
-		for _, conn := range c.process.connections() {
-			if conn.IsValid() && !conn.victim.Load() {
-				conns[conn.session.PID] = ownedConn{conn: conn, owner: i}
+		for _, conn := range c.process.client.Conns() {
+			if !conn.IsBlamed() {
+				conns[conn.PID] = ownedConn{Conn: conn, owner: i}
 			}
 		}
 	}
@@ -166,7 +192,7 @@ func (r *run) collect() {
 		case c.steps > mostSteps:
 			r.story = r.story[:c.job.began+20]
 			r.diagnose(i, fmt.Sprintf("is in a loop: after %d steps it has come to %s again.",
-				mostSteps, c.stop.site()))
+				mostSteps, c.stop.site))
 		}
 	}
 	r.diagnoseStuck()
@@ -210,5 +236,5 @@ func (r *run) hang(i int) {
 	r.tell(i, c.process.collect()...)
 	r.story = r.story[:min(len(r.story), c.job.began+30)]
 	r.diagnose(i, fmt.Sprintf("hangs%s: %s is not done after %s. If it is only slow, raise Bounds.Patience.",
-		where.at(), c.job.name(), r.search.Bounds.Patience))
+		at(where), c.job.name(), r.search.Bounds.Patience))
 }

@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"example.com/bonuslab/shared/clock"
 	"example.com/bonuslab/shared/embeddedpg"
 	"example.com/bonuslab/shared/explore/internal/sandbox"
+	"example.com/bonuslab/shared/explore/internal/wire"
 	"example.com/bonuslab/shared/text"
 )
 
@@ -23,21 +23,30 @@ import (
 type search struct {
 	Subject
 	usual            *defaultRule // nil if the subject has a rule of its own
-	contracts        []string     // that its ledger runs
-	ledgerCalls      bool         // a contract makes external calls
+	noise            *noise
 	opened, deadline time.Time
+
+	// Of its Ledger.
+	contracts, ledgerTypes []string
+	ledgerCalls            bool // a contract makes external calls
+
+	// What an attempt has found out about the processes, for the next one.
+	remembers bool // a process acts on what it has seen in earlier jobs
+	fresh     bool // so no program is kept for another schedule
 
 	server    *embeddedpg.Server
 	template  *sandbox.Template
-	databases []*sandbox.DB // one for each worker, made when it is first needed
+	databases []*database // one for each worker
+	catalog   wire.Catalog
 
 	life      context.Context // of all processes
 	endLife   context.CancelFunc
 	label     string // how the labels of its goroutines start
 	processes atomic.Int64
 
-	mu    sync.Mutex
-	notes []string
+	mu       sync.Mutex
+	notes    []string
+	obstacle string // why no schedule can be believed
 }
 
 // open makes the template and the first database.
@@ -55,7 +64,7 @@ func open(ctx context.Context, url string, subject Subject) (*search, error) {
 		Subject:   subject,
 		opened:    time.Now().Truncate(time.Microsecond), // as exact as PostgreSQL
 		server:    server,
-		databases: make([]*sandbox.DB, subject.Bounds.Databases),
+		databases: make([]*database, subject.Bounds.Databases),
 		label:     rand.Text() + "/",
 	}
 	s.life, s.endLife = context.WithCancel(context.Background())
@@ -63,128 +72,82 @@ func open(ctx context.Context, url string, subject Subject) (*search, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.close())
 	}
-	s.databases[0], err = s.template.Copy(ctx)
-	if err != nil {
+	if _, err := s.database(ctx, 0); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
+	s.deadline = time.Now().Add(s.Bounds.Time)
+	s.noise = s.newNoise()
 	return s, nil
+}
+
+func (s *search) migrate(ctx context.Context, db *sql.DB, url string) error {
+	if s.Ledger != nil {
+		if err := s.installLedger(ctx, db, url); err != nil {
+			return err
+		}
+	}
+	return s.Migrate(context.WithValue(ctx, urlKey{}, url), db)
 }
 
 // close leaves nothing behind.
 func (s *search) close() error {
 	defer s.endLife()
+	if s.Program != nil {
+		s.endLife()
+	}
 	s.awaitGoroutines()
 	for _, db := range s.databases {
 		if db != nil {
-			db.Close()
+			db.close()
 		}
 	}
 	return s.server.Close()
 }
 
+// errStartOver ends an attempt that has assumed too much of the processes.
+var errStartOver = errors.New("start over")
+
 // explore searches or, with a token, replays.
-func explore(ctx context.Context, url string, subject Subject, token string) (result Result, err error) {
+func explore(ctx context.Context, url string, subject Subject, token string) (Result, error) {
 	s, err := open(ctx, url, subject)
 	if err != nil {
 		return Result{}, err
 	}
-	began := time.Now()
-	defer func() {
-		result.Seconds = time.Since(began).Seconds()
-		err = errors.Join(err, s.close())
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		result.Notes = slices.Clone(s.notes)
-	}()
 
-	s.deadline = began.Add(s.Bounds.Time)
-	if s.Rule.isDefault() {
-		s.usual, err = s.newDefaultRule()
-		if err != nil {
-			return Result{}, err
-		}
-		how, err := s.usual.learn(ctx, s, s.databases[0])
-		if err != nil || how != "" {
-			return s.unrepeatable(how, 0), err
-		}
+	began := time.Now()
+	result, err := s.attempt(ctx, token)
+	for errors.Is(err, errStartOver) {
+		result, err = s.attempt(ctx, token)
 	}
-	if strings.TrimSpace(token) != "" {
+	if err == nil {
+		result, err = s.unlessObstructed(ctx, result)
+	}
+	result.Seconds = time.Since(began).Seconds()
+
+	err = errors.Join(err, s.close())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	result.Notes = slices.Clone(s.notes)
+	return result, err
+}
+
+func (s *search) attempt(ctx context.Context, token string) (Result, error) {
+	isReplay := strings.TrimSpace(token) != ""
+	s.fresh = s.fresh || isReplay
+	if isReplay && !s.Rule.isDefault() && !letsTimePass(token) {
+		return s.replay(ctx, token)
+	}
+
+	how, err := s.learn(ctx)
+	switch {
+	case err != nil:
+		return Result{}, err
+	case how != "":
+		return s.unrepeatable(how, 0)
+	case isReplay:
 		return s.replay(ctx, token)
 	}
 	return s.search(ctx)
-}
-
-func (s *search) migrate(ctx context.Context, db *sql.DB) error {
-	if s.Ledger != nil {
-		if err := s.installLedger(ctx, db); err != nil {
-			return err
-		}
-	}
-	return s.Migrate(ctx, db)
-}
-
-func (s *search) newRun(db *sandbox.DB, of schedule) *run {
-	return &run{
-		search:    s,
-		db:        db,
-		schedule:  of,
-		queue:     s.jobs(),
-		consumers: make([]consumer, s.Bounds.Consumers),
-		clock:     clock.Stopped(s.opened),
-		events:    make(chan event, 4*mostConsumers),
-	}
-}
-
-// play plays a schedule and judges it. A handler has hung only if it does so twice: the machine may have stalled.
-// If PostgreSQL has chosen another waiting statement than the schedule needs, it gets some more tries.
-func (s *search) play(ctx context.Context, db *sandbox.DB, of schedule, round int) (played, error) {
-	for try := 1; ; try++ {
-		r := s.newRun(db, of)
-		if err := s.playOut(ctx, r, round); err != nil {
-			return played{}, err
-		}
-		if r.diagnosis == "" && r.unrepeatable == "" {
-			if err := r.judge(ctx); err != nil {
-				return played{}, err
-			}
-		}
-
-		missed := r.raced && r.unrepeatable != ""
-		if (r.hung && try < 2) || (missed && try < 10) {
-			continue
-		}
-		if missed {
-			return played{schedule: of, outcome: outcome{missed: true}}, nil
-		}
-		return played{schedule: of, outcome: r.outcome}, nil
-	}
-}
-
-// playOut plays on tables that are as the migrations left them.
-func (s *search) playOut(ctx context.Context, r *run, round int) (err error) {
-	if err := r.db.Reset(ctx); err != nil {
-		return err
-	}
-	if r.schedule.parallel {
-		err = r.playInParallel(ctx, round)
-	} else {
-		err = r.play(ctx)
-	}
-	r.awaitJobs()
-
-	for _, step := range r.story {
-		if step.OutsideTransaction {
-			s.note("The statement" + step.at() + " writes outside the transaction that its handler has open, " +
-				"so a rollback does not undo it. Use the *sql.Tx there.")
-		}
-	}
-	if err != nil {
-		return err
-	}
-	if r.schedule.token() == undisturbed {
-		return r.db.CheckTables(ctx)
-	}
-	return nil
 }
 
 // note adds a remark to the result, once.
@@ -202,7 +165,7 @@ func (s *search) nextLabel() string { return fmt.Sprint(s.label, s.processes.Add
 // Go has no way to end one that does not.
 func (s *search) awaitGoroutines() {
 	began := time.Now()
-	for {
+	for s.Program == nil {
 		left, where := findGoroutines(s.label)
 		if left == 0 {
 			return
@@ -212,8 +175,9 @@ func (s *search) awaitGoroutines() {
 		}
 		if time.Since(began) > s.Bounds.Patience*3/4 {
 			s.note(fmt.Sprintf("The handler has left %s running%s, although the message's context has ended. "+
-				"Its connections are closed, but Go cannot end a goroutine from outside.",
-				text.Count(left, "goroutine"), where.at()))
+				"Its connections are closed, but Go cannot end a goroutine from outside. "+
+				"If a pool of yours has them, close it in Process.Cleanup.",
+				text.Count(left, "goroutine"), at(where)))
 			return
 		}
 		time.Sleep(10 * time.Millisecond)
@@ -238,15 +202,17 @@ func (s *search) result(verdict Verdict, schedules int) Result {
 
 // tell is the result for one schedule, with its story.
 func (s *search) tell(p played, schedules int) Result {
-	verdict := Held
-	if p.failed() {
-		verdict = Failed
-	}
 	if p.hint != "" {
 		s.note(p.hint)
 	}
+	result := s.result(Held, schedules)
+	if p.failed() {
+		result = s.result(Failed, schedules)
+	}
+	if p.expected != p.found {
+		result.Conflict = findConflict(p.story)
+	}
 
-	result := s.result(verdict, schedules)
 	result.Story = finished(p.story)
 	result.Expected = p.expected
 	result.Found = p.found

@@ -1,126 +1,190 @@
 package explore
 
 import (
-	"context"
-	"database/sql/driver"
+	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
+	"example.com/bonuslab/shared/explore/internal/wire"
 	"example.com/bonuslab/shared/text"
 )
 
-// A statement runs without its context's deadline, since it may have to wait while others take their turns.
+// gate makes steps of the statements that a process sends through the proxy.
+type gate struct{ *Process }
 
-func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	var result driver.Result
-	err := c.statement(ctx, Step{Kind: "sql", Text: query, args: args}, func() (_ string, err error) {
-		result, err = c.session.ExecContext(context.WithoutCancel(ctx), query, args)
-		if err != nil {
-			return "", err
-		}
-		changed, _ := result.RowsAffected() // a statement without a count has changed no rows
-		if changed == 0 && !writes.MatchString(query) {
-			return "", nil
-		}
-		return text.Count(changed, "row"), nil
+// transaction is one of a process's, also that of a lone statement.
+type transaction struct {
+	begin   Step // the zero value for a lone statement
+	stepped bool // the story has some of it
+	latest  wire.Caller
+
+	// For the run alone.
+	digest  digest
+	changed bool
+}
+
+func (g gate) Unsupported(feature string) { g.run.search.refuse(feature) }
+
+func (g gate) Run(c *wire.Conn, statement wire.Statement, send func() wire.Reply) error {
+	s := stepOf(statement, c.Status() != wire.Idle)
+	s.tx = g.transactionOf(c, s)
+	if !g.isStep(c, s) {
+		send()
+		return nil
+	}
+
+	if !s.tx.stepped && s.tx.begin.Kind != "" && s.Kind != "begin" { // it has passed, and belongs in the story now
+		g.tell(s.tx.begin)
+	}
+	s.tx.stepped = true
+	besideTransaction := c.Status() == wire.Idle && g.inTransaction()
+	err := g.step(s, func(s *Step) {
+		s.reply = send()
+		s.Result = describe(statement, s.reply)
+		s.OutsideTransaction = besideTransaction && len(s.reply.Changes) > 0
 	})
-	return result, err
+	if err != nil && g.program != nil {
+		g.program.wasCut.Store(true)
+	}
+	return err
 }
 
-func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	read := &rows{conn: c, ctx: ctx, query: Step{Kind: "sql", Text: query, args: args}}
-	read.query.locate()
-	err := c.statement(ctx, read.query, func() (string, error) {
-		inner, err := c.session.QueryContext(context.WithoutCancel(ctx), query, args)
-		if err != nil {
-			return "", err
+var isolation = regexp.MustCompile(`repeatable read|serializable`)
+
+func stepOf(statement wire.Statement, inTransaction bool) Step {
+	s := Step{Kind: "sql", Text: statement.SQL}
+	s.statement = statement
+	s.place(statement.Caller)
+	switch statement.Kind {
+	case wire.Begin:
+		s.Kind = "begin"
+		s.Text = "BEGIN"
+		if level := isolation.FindString(statement.Shape); level != "" {
+			s.Text += " (" + level + ")"
 		}
-		if err := read.readAll(inner); err != nil {
-			return "", err
-		}
-		return read.describe(), nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	c.rows.Store(read)
-	return read, nil
-}
-
-const comments = `(?is)^(\s|--[^\n]*|/\*.*?\*/)*`
-
-var (
-	writes = regexp.MustCompile(comments +
-		`(with\b.*\b)?(insert\s+into|update\s+\S+\s+(\S+\s+){0,2}set|delete\s+from|merge\s+into)\b`)
-	begins = regexp.MustCompile(comments + `(begin|start\s+transaction)\b`)
-	ends   = regexp.MustCompile(comments +
-		`(.*;\s*)?(?:(commit|end)|(?P<rollback>rollback|abort))(\s+(work|transaction))?[\s;]*$`)
-)
-
-// oneStep marks the context of a write that commits within its own step.
-type oneStep struct{}
-
-func (c *conn) statement(ctx context.Context, s Step, do func() (string, error)) error {
-	if open := c.rows.Load(); open != nil {
-		diagnosis := "runs a statement while the rows of the query" + open.query.at() + " are still open. " +
-			"Close them first."
-		c.process.report(event{end: &ending{diagnosis: diagnosis}})
-		return errDead
-	}
-
-	query := s.Text
-	tx := c.tx.Load()
-	switch {
-	case tx != nil && tx.byHand && ends.MatchString(query):
-		return c.endByHand(s, do)
-	case tx != nil:
-		return c.step(s, do)
-	case begins.MatchString(query) && !ends.MatchString(query):
-		return c.step(s, func() (string, error) {
-			c.noteBegin(context.Background())
-			return do()
-		})
-	case !writes.MatchString(query) || ctx.Value(oneStep{}) != nil:
-		s.lasting = true // it may call a function that writes
-		return c.step(s, do)
-	default:
-		return c.writeAlone(ctx, s, do)
-	}
-}
-
-// endByHand runs a statement that commits or rolls back.
-func (c *conn) endByHand(s Step, do func() (string, error)) error {
-	if ends.FindStringSubmatch(s.Text)[ends.SubexpIndex("rollback")] != "" {
-		s.Kind = "rollback"
-	} else {
+	case wire.Commit:
 		s.Kind = "commit"
+		s.Text = "COMMIT"
 		s.lasting = true
+	case wire.LoneCommit:
+		s.Kind = "commit"
+		s.Text = "its last statement commits"
+		s.lasting = true
+		s.implied = true
+	case wire.Rollback:
+		s.Kind = "rollback"
+		s.Text = "ROLLBACK"
+	case wire.Other:
+		s.lasting = !inTransaction || strings.Contains(statement.Shape, "commit")
 	}
-	return c.step(s, func() (string, error) {
-		c.tx.Store(nil)
-		return do()
-	})
+	return s
 }
 
-// writeAlone runs a write that has no transaction around it. That is a small
-// transaction by itself, and another consumer can run between it and its commit.
-func (c *conn) writeAlone(ctx context.Context, s Step, do func() (string, error)) error {
-	inTransaction := func(other *conn) bool { return other.tx.Load() != nil }
-	s.OutsideTransaction = slices.ContainsFunc(c.process.connections(), inTransaction)
-
-	var tx *transaction
-	err := c.step(s, func() (string, error) {
-		if _, err := c.session.ExecContext(context.Background(), `BEGIN`, nil); err != nil {
-			return "", err
-		}
-		tx = c.noteBegin(ctx)
-		return do()
-	})
-	if err != nil {
-		if tx != nil {
-			_ = c.use(tx.rollBack)
-		}
-		return err
+// transactionOf is the one that a statement runs in, or begins.
+func (p *Process) transactionOf(c *wire.Conn, s Step) *transaction {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	tx := p.transactions[c]
+	if tx == nil || c.Status() == wire.Idle {
+		tx = &transaction{}
+		p.transactions[c] = tx
 	}
-	return tx.commit(Step{Kind: "commit", Text: "its last statement commits", lasting: true, implied: true})
+	if s.Kind == "begin" {
+		tx.begin = s
+		tx.begin.tx = tx
+	}
+	tx.latest = s.statement.Caller
+	return tx
+}
+
+// isStep is false for what a driver sends at moments of its own, which may differ from run to run.
+func (p *Process) isStep(c *wire.Conn, s Step) bool {
+	switch s.statement.Kind {
+	case wire.Routine:
+		return false
+	case wire.Begin: // a program's driver begins one to look at the catalog, when it first needs to
+		return p.program == nil
+	case wire.Commit:
+		return s.tx.stepped
+	case wire.Rollback: // database/sql sends one from a goroutine of its own when a context ends
+		byHandler := p.isHandling() && (s.File != "" || !c.IsLocal())
+		return s.tx.stepped && byHandler
+	}
+	return true
+}
+
+func (p *Process) inTransaction() bool {
+	return slices.ContainsFunc(p.client.Conns(), func(c *wire.Conn) bool { return c.Status() != wire.Idle })
+}
+
+var writeTag = regexp.MustCompile(`^(?:INSERT \d+|UPDATE|DELETE|MERGE) (\d+)$`)
+
+// describe is the result for the story: the values of a single row, or else a count.
+func describe(s wire.Statement, reply wire.Reply) string {
+	written := writeTag.FindStringSubmatch(reply.Tag)
+	switch {
+	case reply.Error != "":
+		return "error: " + reply.Error
+	case s.Kind == wire.Commit && reply.Tag == "ROLLBACK":
+		return "error: an earlier statement has failed, so it rolls back"
+	case reply.Columns != nil && len(reply.Rows) == 1:
+		return cmp.Or(showRow(reply.Columns, reply.Rows[0]), "1 row")
+	case reply.Columns != nil:
+		return text.Count(len(reply.Rows), "row")
+	case written != nil:
+		count, _ := strconv.Atoi(written[1])
+		return text.Count(count, "row")
+	}
+	return ""
+}
+
+func showRow(columns []string, row []wire.Value) string {
+	var shown []string
+	for i, value := range row {
+		switch {
+		case len(row) == 1 && value.Text == "": // a function that returns nothing
+		case len(row) == 1 || columns[i] == "?column?":
+			shown = append(shown, showValue(value))
+		default:
+			shown = append(shown, columns[i]+"="+showValue(value))
+		}
+	}
+	return strings.Join(shown, ", ")
+}
+
+// leftOpen says what the process has not closed at the end of a job, or returns "".
+// A driver gets a moment to do that by itself, as it does when a context has ended.
+func (p *Process) leftOpen() string {
+	enough := time.Now().Add(min(p.run.search.Bounds.Patience/4, time.Second))
+	for pause := 20 * time.Microsecond; ; pause *= 2 {
+		open := p.findOpen()
+		if open == "" || time.Now().After(enough) || closed(p.died) {
+			return open
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (p *Process) findOpen() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.client.Conns() {
+		tx := p.transactions[c]
+		switch {
+		case tx == nil:
+		case c.HasUnreadRows():
+			return fmt.Sprintf("returns, and leaves the rows of the query%s open. "+
+				"Close them, or their connection stays taken.", at(tx.latest))
+		case c.Status() != wire.Idle && tx.stepped && tx.begin.File != "":
+			return "returns, and leaves the transaction that began" + tx.begin.at() + " open. " +
+				"Commit it, and defer its Rollback."
+		case c.Status() != wire.Idle && tx.stepped:
+			return "returns, and leaves its transaction open. Commit it or roll it back, on every path."
+		}
+	}
+	return ""
 }

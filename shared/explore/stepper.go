@@ -81,8 +81,8 @@ func (s *Stepper) Play(ctx context.Context, moves []Move) (Position, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
-	r := s.search.newRun(s.search.databases[0], schedule{})
-	if err := r.db.Reset(context.WithoutCancel(ctx)); err != nil {
+	r := s.search.newRun(s.search.databases[0], schedule{}, manner{telling: true, fresh: true})
+	if err := s.search.reset(context.WithoutCancel(ctx), r.db); err != nil {
 		return Position{}, err
 	}
 	defer r.awaitJobs()
@@ -95,7 +95,9 @@ func (s *Stepper) Play(ctx context.Context, moves []Move) (Position, error) {
 			name := text.Quote(wanted.Action + " " + wanted.Consumer)
 			return Position{}, problem.Invalid(fmt.Sprintf("move %d, %s, cannot be made there", i+1, name))
 		}
-		r.make(internal[found])
+		if err := r.make(ctx, internal[found]); err != nil {
+			return Position{}, err
+		}
 		if err := r.settle(ctx); err != nil {
 			return Position{}, err
 		}
@@ -159,7 +161,7 @@ func (r *run) position(ctx context.Context) (p Position, err error) {
 func (r *run) committedRows(ctx context.Context) ([]TableRows, error) {
 	var all []TableRows
 	for _, table := range r.search.template.Tables {
-		if strings.HasPrefix(table.Name, "explore.") {
+		if table.IsExplorers() {
 			continue
 		}
 		rows, err := queryText(ctx, r.db.Pool, `SELECT * FROM `+table.Name+` t ORDER BY t::text`)

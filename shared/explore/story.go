@@ -43,6 +43,9 @@ func (r Result) String() string {
 		say("Expected:  ", firstLines(cmp.Or(r.Expected, "nothing")))
 		say("Found:     ", firstLines(cmp.Or(r.Found, "nothing")))
 	}
+	if r.Conflict != nil {
+		say("Conflict:  ", r.Conflict.Says)
+	}
 	if r.Holds {
 		say("Bounds:    ", r.Bounds)
 	}
@@ -203,6 +206,9 @@ func (s Step) words() (said, result string) {
 func crashBefore(kind, said string) string {
 	switch kind {
 	case "ack":
+		if said != acks {
+			return "CRASHES before it " + said
+		}
 		return "CRASHES before the ack"
 	case "publish", "call":
 		return "CRASHES before it " + said

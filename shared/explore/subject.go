@@ -71,8 +71,11 @@ func (s Subject) complete() (Subject, error) {
 	if err := checkMessages(s.Messages); err != nil {
 		return s, err
 	}
-	if err := s.Rule.check(len(s.Messages)); err != nil {
+	if err := s.Rule.check(len(s.Messages) + len(s.Requests)); err != nil {
 		return s, err
+	}
+	if s.Program != nil {
+		s.Bounds = s.Bounds.forProgram(s.SetID != nil)
 	}
 	bounds, err := s.Bounds.complete()
 	if err != nil {
@@ -83,15 +86,38 @@ func (s Subject) complete() (Subject, error) {
 }
 
 func (s Subject) checkParts() error {
-	consumes := s.Handler != nil || s.Ledger != nil
-	hasMessages := len(s.Messages) > 0
+	inGo := s.Handler != nil || s.Ledger != nil || s.Routes != nil || s.Send != nil || s.Background != nil
 	switch {
 	case s.Migrate == nil:
 		return errors.New("the subject needs Migrate, such as explore.SQL(`CREATE TABLE …`)")
-	case s.Handler != nil && s.Ledger != nil:
-		return errors.New("the subject has both a Handler and a Ledger; give one")
-	case consumes != hasMessages, !consumes && s.Send == nil:
-		return errors.New("the subject needs Messages and a Handler or a Ledger, or else Send")
+	case s.Program != nil && (inGo || len(s.Subscribers) > 0):
+		return errors.New("a Program is explored alone, with nothing beside it that is built in Go")
+	case s.Program != nil && len(s.Program.Command) == 0:
+		return errors.New("the Program needs a Command")
+	case s.Forward && s.Ledger == nil:
+		return errors.New("the subject has Forward, but no Ledger to forward to")
+	case s.Handler != nil && s.Ledger != nil && !s.Forward:
+		return errors.New("the subject has both a Handler and a Ledger; give one, or Forward from the one to the other")
+	}
+	return s.checkWork()
+}
+
+func (s Subject) checkWork() error {
+	consumes := s.Handler != nil || s.Ledger != nil || s.Program != nil
+	needsMessages := s.Handler != nil || s.Send == nil && len(s.Requests) == 0
+	hasMessages := len(s.Messages) > 0
+	switch {
+	case hasMessages && !consumes, needsMessages && !hasMessages:
+		return errors.New("the subject needs Messages and a Handler, a Ledger or a Program; or else Requests or Send")
+	case len(s.Requests) > 0 && s.Routes == nil:
+		return errors.New("the subject has Requests, but no Routes to send them to")
+	case len(s.Requests) > mostMessages:
+		return fmt.Errorf("the subject has %d requests, and the limit is %d", len(s.Requests), mostMessages)
+	}
+	for i, request := range s.Requests {
+		if _, err := request.forServer(context.Background()); err != nil {
+			return fmt.Errorf("request %d: %w", i+1, err)
+		}
 	}
 	return nil
 }

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"example.com/bonuslab/shared/explore/internal/wire"
 )
 
 // This file finds the line of the user's code that a goroutine has reached.
@@ -26,6 +28,7 @@ var (
 		"runtime.",
 		"sync.",
 		here + ".",
+		here + "/internal/",
 		shared + "/eventstore.",
 		shared + "/postgres.",
 		module + "/internal/pgtx.",
@@ -43,30 +46,24 @@ var (
 	}()
 )
 
-// place is a line of the user's code or the ledger's. The zero value is none.
-type place struct {
-	file   string
-	line   int
-	ledger bool
-}
-
-func placeOf(function, file string, line int) place {
+// placeOf is a line of the user's code or the ledger's, or else the zero value.
+func placeOf(function, file string, line int) wire.Caller {
 	within := func(prefix string) bool { return strings.HasPrefix(function, prefix) }
 	ledger := within(shared+"/ledger.") || within(here+".(*Process).makeLedgersCalls")
 	library := strings.Contains(file, "@v") || standardLibrary != "" && strings.HasPrefix(file, standardLibrary)
 	own := path.Dir(file) == path.Dir(thisFile) && !strings.HasSuffix(file, "_test.go")
 	if !ledger && (library || own || slices.ContainsFunc(plumbing, within)) {
-		return place{}
+		return wire.Caller{}
 	}
-	return place{file: path.Base(path.Dir(file)) + "/" + path.Base(file), line: line, ledger: ledger}
+	return wire.Caller{File: path.Base(path.Dir(file)) + "/" + path.Base(file), Line: line, Ledger: ledger}
 }
 
 // places remembers the place of each return address, which is slow to look up.
 var places sync.Map
 
-// locate places the step at the innermost caller that is the user's or the ledger's.
-func (s *Step) locate() {
-	var callers [40]uintptr
+// findCaller is the innermost caller that is the user's or the ledger's.
+func findCaller() wire.Caller {
+	var callers [64]uintptr
 	for _, address := range callers[:runtime.Callers(2, callers[:])] {
 		found, known := places.Load(address)
 		if !known {
@@ -74,22 +71,31 @@ func (s *Step) locate() {
 			found = placeOf(frame.Function, frame.File, frame.Line)
 			places.Store(address, found)
 		}
-		if p := found.(place); p.file != "" {
-			s.File = p.file
-			s.Line = p.line
-			s.Ledger = p.ledger
-			return
+		if caller := found.(wire.Caller); caller.File != "" {
+			return caller
 		}
 	}
+	return wire.Caller{}
+}
+
+// locate places the step at that caller.
+func (s *Step) locate() { s.place(findCaller()) }
+
+func (s *Step) place(at wire.Caller) {
+	s.File = at.File
+	s.Line = at.Line
+	s.Ledger = at.Ledger
 }
 
 // at is " at bonus/grant.go:12", or empty.
-func (s Step) at() string {
-	if s.File == "" {
+func at(where wire.Caller) string {
+	if where.File == "" {
 		return ""
 	}
-	return fmt.Sprintf(" at %s:%d", s.File, s.Line)
+	return fmt.Sprintf(" at %s:%d", where.File, where.Line)
 }
+
+func (s Step) at() string { return at(wire.Caller{File: s.File, Line: s.Line}) }
 
 // labelKey marks the goroutines of a process in a profile. Those that they start inherit it.
 const labelKey = "explore"
@@ -97,7 +103,7 @@ const labelKey = "explore"
 var profileFrame = regexp.MustCompile(`(?m)^#\t0x\w+\t(\S+)\+0x\w+\t+(.+):(\d+)$`)
 
 // findGoroutines counts those whose label starts so, and says where one of them is.
-func findGoroutines(label string) (count int, where Step) {
+func findGoroutines(label string) (count int, where wire.Caller) {
 	var profile strings.Builder
 	_ = pprof.Lookup("goroutine").WriteTo(&profile, 1) // a Builder takes everything
 	_, groups, _ := strings.Cut(profile.String(), "\n")
@@ -110,9 +116,9 @@ func findGoroutines(label string) (count int, where Step) {
 		for _, frame := range profileFrame.FindAllStringSubmatch(group, -1) {
 			line, _ := strconv.Atoi(frame[3])
 			p := placeOf(frame[1], frame[2], line)
-			better := where.File == "" || (where.Ledger && !p.ledger) // the user's code says more
-			if p.file != "" && better {
-				where = Step{File: p.file, Line: p.line, Ledger: p.ledger}
+			better := where.File == "" || (where.Ledger && !p.Ledger) // the user's code says more
+			if p.File != "" && better {
+				where = p
 			}
 		}
 	}

@@ -19,6 +19,10 @@ func TestEachWrongHandlerFailsForItsOwnReason(t *testing.T) {
 			Equal(t, "found", result.Found, wrong.Found)
 			Equal(t, "faults", faultsOf(result.Story), wrong.BrokenBy)
 			Equal(t, "notes", result.Notes, nil)
+
+			onPgx := search(t, throughPgx(wrong.Subject))
+			Equal(t, "found through pgx", onPgx.Found, wrong.Found)
+			Equal(t, "faults through pgx", faultsOf(onPgx.Story), wrong.BrokenBy)
 		})
 	}
 }
@@ -27,16 +31,36 @@ func TestEachRightHandlerHolds(t *testing.T) {
 	t.Parallel()
 	for _, right := range zoo.Right() {
 		t.Run(right.Name, func(t *testing.T) {
-			if len(right.Subject.Messages) > 1 { // the benchmark goes on to three
-				right.Subject.Bounds.Faults = 2
-			}
 			result := search(t, right.Subject)
 			t.Log("\n" + result.String())
 			Equal(t, "verdict", result.Verdict, explore.Held)
 			Equal(t, "it played many schedules", result.Schedules > 100, true)
 			Equal(t, "notes", result.Notes, nil)
+
+			right.Subject.Bounds.Faults = 2
+			onPgx := search(t, throughPgx(right.Subject))
+			Equal(t, "verdict through pgx of "+onPgx.String(), onPgx.Verdict, explore.Held)
 		})
 	}
+}
+
+func TestAFailureNamesTheTwoStepsThatConflict(t *testing.T) {
+	t.Parallel()
+	for name, want := range map[string][2]string{
+		"look then insert":              {"SELECT EXISTS", "INSERT INTO grants"},
+		"a lock after the snapshot":     {"SELECT EXISTS", "INSERT INTO grants"},
+		"read, add, write":              {"SELECT balance", "UPDATE accounts"},
+		"the message id as the key":     {"INSERT INTO grants", "INSERT INTO grants"},
+		"last writer wins":              {"UPDATE accounts SET plan = 'gold'", "UPDATE accounts SET plan = 'silver'"},
+		"a call inside the transaction": {"calls out", "calls out"},
+	} {
+		result := search(t, exhibit(name))
+		for i, number := range result.Conflict.Steps {
+			Contains(t, result.Story[number-1].Text, want[i])
+		}
+		Contains(t, words(result), result.Conflict.Says)
+	}
+	Equal(t, "where a step is only missing", search(t, exhibit("ack first")).Conflict, nil)
 }
 
 // faultsOf lists a story's faults. A switch is a step by one consumer while another is in the middle of a message.

@@ -28,8 +28,11 @@ func alone(ctx context.Context, q Querier, run func(Querier) error) error {
 	return err
 }
 
-// hasUsualDefaults reports whether our connector has found that a statement needs no transaction around it.
+// hasUsualDefaults reports whether a connector has found that a statement needs no transaction around it.
 func hasUsualDefaults(db *sql.DB) bool {
+	if pgtx.IsPlain(db) {
+		return true
+	}
 	own, ours := db.Driver().(ownDriver)
 	return ours && db.Stats().OpenConnections > 0 && !own.connector.unusual.Load()
 }

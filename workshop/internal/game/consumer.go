@@ -30,9 +30,10 @@ func (l Level) subject() explore.Subject {
 			Want: "50",
 		},
 		Bounds: explore.Bounds{ // the player's moves
-			Without:  []explore.Fault{explore.NewID, explore.Error, explore.LostReply},
-			Failures: 3,
-			Faults:   4,
+			Without:    []explore.Fault{explore.NewID, explore.Later, explore.Error, explore.LostReply},
+			Exhaustive: true, // as a player may make any move
+			Failures:   3,
+			Faults:     4,
 		},
 	}
 }

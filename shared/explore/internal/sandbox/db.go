@@ -3,8 +3,11 @@ package sandbox
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
+	"errors"
 	"fmt"
+	"maps"
+	"net/url"
+	"slices"
 	"sync"
 
 	"example.com/bonuslab/shared/postgres"
@@ -14,56 +17,102 @@ import (
 type DB struct {
 	Pool *sql.DB // for reading the outcome of a schedule
 
-	connector driver.Connector
-	own       *sql.DB // one connection, for which no trigger fires
-	resets    int
+	template *Template
+	name     string
+	own      *sql.DB // one connection, whose changes no table reports
+	resets   int
 
-	mu   sync.Mutex
-	idle []*Session
+	mu      sync.Mutex
+	touched map[string]bool // the tables that may have changed since the last reset
 }
 
-func open(url string) (*DB, error) {
-	connector, err := postgres.Connector(url)
+func open(t *Template, name string) (*DB, error) {
+	address := t.server.URL(name)
+	pool, poolErr := poolOf("rule", address)
+	own, ownErr := poolOf("reset", address)
+	if err := errors.Join(poolErr, ownErr); err != nil {
+		return nil, err
+	}
+	own.SetMaxOpenConns(1)
+	return &DB{Pool: pool, template: t, name: name, own: own, touched: map[string]bool{}}, nil
+}
+
+// poolOf opens sessions that tell the triggers of prepare.sql whose they are.
+func poolOf(session, address string) (*sql.DB, error) {
+	u, err := url.Parse(address)
 	if err != nil {
 		return nil, err
 	}
-	d := &DB{Pool: postgres.Pool(connector), connector: connector, own: sql.OpenDB(connector)}
-	d.own.SetMaxOpenConns(1)
-	return d, nil
+	query := u.Query()
+	query.Set("explore.session", session)
+	query.Set("synchronous_commit", "off")
+	query.Set("jit", "off")
+	u.RawQuery = query.Encode()
+	connector, err := postgres.Connector(u.String())
+	if err != nil {
+		return nil, err
+	}
+	return postgres.Pool(connector), nil
 }
 
 // Close ends the connections.
 func (d *DB) Close() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, s := range d.idle {
-		_ = s.Close()
-	}
 	_ = d.own.Close()
 	_ = d.Pool.Close()
+	d.template.awaitNobodyOn(d.name)
 }
 
-// Deleted rows stay in a table's files and slow it down.
-// TRUNCATE removes them, but takes as long as several schedules.
-const (
-	truncateEvery = 100
-	truncate      = `DO $$ BEGIN EXECUTE coalesce((
-		SELECT 'TRUNCATE ' || string_agg(name, ', ') || ' CASCADE'
-		FROM explore.tables WHERE pg_relation_size(oid) > 0
-	), ''); END $$;`
-)
+// URL leads straight to the database.
+func (d *DB) URL() string { return d.template.server.URL(d.name) }
 
-// Reset puts the rows and the sequences back to where the migrations left them.
-func (d *DB) Reset(ctx context.Context) error {
-	statements := `SET session_replication_role = replica;`
-	d.resets++
-	if d.resets%truncateEvery == 0 {
-		statements += truncate
+// Settings are those of a process's sessions. Nothing there may depend on timing.
+// So the explorer ends deadlocks itself, and no timeout applies.
+func (d *DB) Settings() map[string]string {
+	settings := map[string]string{
+		"explore.session":                     "process",
+		"TimeZone":                            "UTC",
+		"synchronous_commit":                  "off",
+		"jit":                                 "off",
+		"statement_timeout":                   "0",
+		"lock_timeout":                        "0",
+		"idle_in_transaction_session_timeout": "0",
 	}
-	if err := postgres.Exec(ctx, d.own, statements+`SELECT explore.reset()`); err != nil {
-		return fmt.Errorf("reset the database: %w", err)
+	if d.template.superuser { // for any other role, the explorer is still the first to find a deadlock
+		settings["deadlock_timeout"] = "1h"
+		settings["log_min_messages"] = "fatal"
 	}
-	return nil
+	return settings
+}
+
+// Touch notes that a table may have changed.
+func (d *DB) Touch(table string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.touched[table] = true
+}
+
+// Touched names the tables that may have changed since the last reset, in order.
+func (d *DB) Touched() []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Sorted(maps.Keys(d.touched))
+}
+
+// FindOtherChanges touches what has changed through no process. It names
+// a table that was changed by a stranger: a session that the explorer has not opened.
+func (d *DB) FindOtherChanges(ctx context.Context) (byStranger string, err error) {
+	type change struct {
+		Table      string
+		ByStranger bool
+	}
+	note := func(c change) {
+		d.Touch(c.Table)
+		if c.ByStranger {
+			byStranger = c.Table
+		}
+	}
+	err = postgres.Each(ctx, d.own, note, `DELETE FROM explore.changed WHERE $1 RETURNING name, by_stranger`, true)
+	return byStranger, err
 }
 
 // CheckTables refuses a table that has been made since the migrations, because Reset would leave its rows.
@@ -93,80 +142,12 @@ func (d *DB) Blockers(ctx context.Context, pids []int64) (map[int64][]int64, err
 }
 
 // Cancel interrupts a session's statement.
-func (d *DB) Cancel(ctx context.Context, s *Session) error {
-	return postgres.Exec(ctx, d.own, `SELECT pg_cancel_backend($1)`, s.PID)
+func (d *DB) Cancel(ctx context.Context, pid int64) error {
+	return postgres.Exec(ctx, d.own, `SELECT pg_cancel_backend($1)`, pid)
 }
 
 // Terminate ends a session, whatever it is doing.
-func (d *DB) Terminate(s *Session) {
+func (d *DB) Terminate(pid int64) {
 	// If this fails, dropping the database ends it.
-	_ = postgres.Exec(context.Background(), d.own, `SELECT pg_terminate_backend($1, 5000)`, s.PID)
-}
-
-// Session is a connection that one process after another uses as its own.
-// Connecting anew would take longer than a whole schedule.
-type Session struct {
-	postgres.Conn
-	PID int64
-}
-
-// Driver is that of the sessions.
-func (d *DB) Driver() driver.Driver { return d.connector.Driver() }
-
-// Session returns one that is as good as new.
-func (d *DB) Session(ctx context.Context) (*Session, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if last := len(d.idle) - 1; last >= 0 {
-		s := d.idle[last]
-		d.idle = d.idle[:last]
-		return s, nil
-	}
-
-	conn, err := d.connector.Connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	s := &Session{Conn: conn.(postgres.Conn)}
-	s.PID, err = backendPID(ctx, s.Conn)
-	if err != nil {
-		_ = s.Close()
-		return nil, err
-	}
-	return s, nil
-}
-
-func backendPID(ctx context.Context, conn postgres.Conn) (int64, error) {
-	rows, err := conn.QueryContext(ctx, `SELECT pg_backend_pid()`, nil)
-	if err != nil {
-		return 0, err
-	}
-	defer rows.Close()
-
-	row := make([]driver.Value, 1)
-	if err := rows.Next(row); err != nil {
-		return 0, err
-	}
-	return row[0].(int64), nil
-}
-
-// forget is DISCARD ALL, less the prepared statements and their plans.
-const forget = `
-	CLOSE ALL;
-	SET SESSION AUTHORIZATION DEFAULT;
-	RESET ALL;
-	UNLISTEN *;
-	DISCARD TEMP;
-	DISCARD SEQUENCES;
-	SELECT pg_advisory_unlock_all()`
-
-// Release takes back a session that has no transaction open, and does what closing it would.
-func (d *DB) Release(s *Session) {
-	if _, err := s.ExecContext(context.Background(), forget, nil); err != nil {
-		_ = s.Close()
-		return
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.idle = append(d.idle, s)
+	_ = postgres.Exec(context.Background(), d.own, `SELECT pg_terminate_backend($1, 5000)`, pid)
 }

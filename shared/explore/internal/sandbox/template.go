@@ -6,8 +6,10 @@ import (
 	"context"
 	"database/sql"
 	_ "embed"
-	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"example.com/bonuslab/shared/embeddedpg"
 	"example.com/bonuslab/shared/postgres"
@@ -15,23 +17,34 @@ import (
 
 // Template is a migrated database, which is only ever copied.
 type Template struct {
-	Tables []Table
+	Tables       []Table
+	HasSequences bool
+	Rows         []string // that the migrations have left, as text
 
-	server *embeddedpg.Server
-	name   string
+	server    *embeddedpg.Server
+	name      string
+	superuser bool
 }
 
-// Table is one of the subject's tables, or explore.published or explore.calls.
+// Table is one of the subject's tables, or one in the schema explore for the rule to read.
 type Table struct {
 	Name      string   `json:"name"` // as SQL writes it
 	ShortName string   `json:"short_name"`
 	Columns   []Column `json:"columns"`
+
+	Seed      string   `json:"seed"`      // the table that keeps its first rows, if it has any
+	Referrers []string `json:"referrers"` // the tables that have a foreign key to it
+	Hooks     []string `json:"hooks"`     // its triggers and rules, as ALTER TABLE names them
 }
+
+// IsExplorers says that the table is not the subject's.
+func (t Table) IsExplorers() bool { return strings.HasPrefix(t.Name, "explore.") }
 
 // Column is one of a table's.
 type Column struct {
-	Name   string `json:"name"`
-	IsTime bool   `json:"is_time"`
+	Name     string `json:"name"`
+	IsTime   bool   `json:"is_time"`
+	Computed bool   `json:"computed"` // from other columns, so that no statement can set it
 
 	// Generated says that it gets a serial number, the time or a random value by default, or refers to such a column.
 	Generated bool `json:"generated"`
@@ -43,52 +56,87 @@ type Column struct {
 	} `json:"refers"`
 }
 
+// Table returns the zero value for a name that it does not know.
+func (t *Template) Table(name string) Table {
+	if i := slices.IndexFunc(t.Tables, func(table Table) bool { return table.Name == name }); i >= 0 {
+		return t.Tables[i]
+	}
+	return Table{}
+}
+
 //go:embed prepare.sql
 var prepare string
 
-var errNoSuperuser = errors.New("the explorer needs a superuser, to reset tables without firing their triggers")
+// Migrate gets the new database both as a pool and as a URL.
+type Migrate func(ctx context.Context, db *sql.DB, url string) error
 
 // Prepare makes the template. Closing the server drops it, and its copies.
-func Prepare(
-	ctx context.Context, server *embeddedpg.Server, migrate func(context.Context, *sql.DB) error,
-) (*Template, error) {
-	super, err := postgres.One[bool](ctx, server.Admin, `SELECT current_setting('is_superuser')::boolean`)
-	if err != nil || !super {
-		return nil, errors.Join(errNoSuperuser, err)
-	}
-
+func Prepare(ctx context.Context, server *embeddedpg.Server, migrate Migrate) (*Template, error) {
 	name, err := server.Create(ctx, "explore")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the explorer's role needs CREATEDB: %w", err)
 	}
-	db, err := postgres.OpenURL(ctx, server.URL(name))
+	t := &Template{server: server, name: name}
+	err = t.use(ctx, func(db *sql.DB) error { return migrate(ctx, db, server.URL(name)) })
 	if err != nil {
-		return nil, err
-	}
-	defer db.Close()
-	if err := migrate(ctx, db); err != nil {
 		return nil, fmt.Errorf("migrate: %w", err)
 	}
-	if err := postgres.Exec(ctx, db, prepare); err != nil {
+	if err := t.use(ctx, func(db *sql.DB) error { return t.note(ctx, db) }); err != nil {
 		return nil, fmt.Errorf("note the migrated tables: %w", err)
 	}
-
-	t := &Template{server: server, name: name}
-	err = postgres.Each(ctx, db, func(table *Table) { t.Tables = append(t.Tables, *table) },
-		`SELECT to_json(t) FROM explore.tables t ORDER BY name`)
-	return t, err
+	return t, nil
 }
 
-// settings are those of every copy. Nothing there may depend on timing.
-// So the explorer ends deadlocks itself, and no timeout applies.
-var settings = []string{
-	`synchronous_commit = off`,
-	`deadlock_timeout = '1h'`,
-	`jit = off`,
-	`log_min_messages = fatal`,
-	`statement_timeout = 0`,
-	`lock_timeout = 0`,
-	`idle_in_transaction_session_timeout = 0`,
+// use has sessions of its own each time, since a dump leaves its settings in them.
+func (t *Template) use(ctx context.Context, do func(*sql.DB) error) error {
+	db, err := postgres.OpenURL(ctx, t.server.URL(t.name))
+	if err != nil {
+		return err
+	}
+	defer t.awaitNobodyOn(t.name)
+	defer db.Close()
+	return do(db)
+}
+
+// awaitNobodyOn gives closed sessions a moment to end.
+// CREATE and DROP DATABASE would wait for them too, but far longer.
+func (t *Template) awaitNobodyOn(database string) {
+	for range 50 {
+		used, err := postgres.One[bool](context.Background(), t.server.Admin,
+			`SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = $1)`, database)
+		if err != nil || !used {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func (t *Template) note(ctx context.Context, db *sql.DB) error {
+	if err := postgres.Exec(ctx, db, prepare); err != nil {
+		return err
+	}
+	err := db.QueryRowContext(ctx, `SELECT current_setting('is_superuser')::boolean, EXISTS (TABLE explore.sequences)`).
+		Scan(&t.superuser, &t.HasSequences)
+	if err != nil {
+		return err
+	}
+	err = postgres.Each(ctx, db, func(table *Table) { t.Tables = append(t.Tables, *table) },
+		`SELECT to_json(t) FROM explore.tables t ORDER BY name`)
+	if err != nil {
+		return err
+	}
+
+	for _, table := range t.Tables {
+		if table.Seed == "" {
+			continue
+		}
+		rows, err := postgres.Select[string](ctx, db, `SELECT (seed.*)::text FROM `+table.Seed+` seed`)
+		if err != nil {
+			return err
+		}
+		t.Rows = append(t.Rows, rows...)
+	}
+	return nil
 }
 
 // Copy makes a database for one schedule at a time. The caller closes it.
@@ -97,12 +145,5 @@ func (t *Template) Copy(ctx context.Context) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	statements := ""
-	for _, setting := range settings {
-		statements += `ALTER DATABASE "` + name + `" SET ` + setting + `;`
-	}
-	if err := postgres.Exec(ctx, t.server.Admin, statements); err != nil {
-		return nil, err
-	}
-	return open(t.server.URL(name))
+	return open(t, name)
 }

@@ -1,0 +1,84 @@
+package explore
+
+import (
+	"context"
+	"slices"
+)
+
+// learn plays the undisturbed schedule twice before a search. That shows at once if the subject remembers
+// or leaves its steps to chance, and which of its values differ from run to run.
+// If it is not repeatable, learn says how.
+func (s *search) learn(ctx context.Context) (unrepeatable string, err error) {
+	db := s.databases[0]
+	if s.Rule.isDefault() {
+		s.usual, err = s.newDefaultRule(ctx, db)
+		if err != nil {
+			return "", err
+		}
+	}
+
+	first := s.newRun(db, schedule{}, manner{})
+	one, err := first.sample(ctx)
+	if err != nil {
+		return "", err
+	}
+	if err := s.checkFirstRun(ctx, first); err != nil {
+		return "", err
+	}
+	if first.diagnosis != "" { // the search's first schedule tells why
+		return "", nil
+	}
+
+	second := s.newRun(db, schedule{known: first.turns}, manner{})
+	other, err := second.sample(ctx)
+	if err != nil || second.unrepeatable != "" {
+		return second.unrepeatable, err
+	}
+	s.noise.learn(one.values, other.values)
+
+	if s.usual == nil {
+		return "", nil
+	}
+	return s.usual.learn(ctx, s, one.ending, other.ending)
+}
+
+// sample is what an undisturbed run has left.
+type sample struct {
+	values valuesByColumn
+	ending rawEnding // for the default rule
+}
+
+func (r *run) sample(ctx context.Context) (sample, error) {
+	if err := r.playOut(ctx); err != nil {
+		return sample{}, err
+	}
+	state, err := r.storeOutside(ctx)
+	if err != nil {
+		return sample{}, err
+	}
+	r.search.noteUndelivered(state.Published)
+
+	if err := r.search.lookForStrangers(ctx, r.db); err != nil {
+		return sample{}, err
+	}
+	var found sample
+	found.values, err = r.readValues(ctx)
+	if err != nil || r.search.usual == nil {
+		return found, err
+	}
+	found.ending, err = r.search.usual.read(ctx, r)
+	return found, err
+}
+
+func (s *search) checkFirstRun(ctx context.Context, r *run) error {
+	acts := func(step Step) bool { return step.tx != nil || step.lasting }
+	switch {
+	case slices.ContainsFunc(r.story, acts):
+	case r.ifUntouched != nil:
+		return r.ifUntouched
+	case r.diagnosis == "":
+		s.obstruct("With no fault at all, the subject sends no statement, publishes nothing and calls nobody. " +
+			"Does it use the database that its Process has, and do the messages concern it?")
+	}
+	return r.db.CheckTables(ctx)
+}
