@@ -67,7 +67,11 @@ func Run[Commands any](p Program, commands Commands) {
 		}
 		fail(p, 2, fmt.Errorf("%w\nRun %q for usage", err, about+" --help"))
 	}
-	err = command.Run()
+	if only, hasNoCommands := any(grammar.Commands).(runner); hasNoCommands {
+		err = only.Run(ctx)
+	} else {
+		err = command.Run()
+	}
 	switch {
 	case err == nil:
 		stop()
@@ -77,6 +81,9 @@ func Run[Commands any](p Program, commands Commands) {
 		fail(p, 1, err)
 	}
 }
+
+// runner is the struct of a program that is one command, with flags alone.
+type runner interface{ Run(context.Context) error }
 
 func (p Program) options(ctx context.Context) []kong.Option {
 	options := []kong.Option{

@@ -96,10 +96,13 @@ func row(cells []string) (r table.Row) {
 	return r
 }
 
+// IsTerminal says whether standard error is one.
+func IsTerminal() bool { return term.IsTerminal(int(os.Stderr.Fd())) }
+
 // Status rewrites one line of standard error, if that is a terminal. An empty
 // line clears it.
 func Status(line string) {
-	if term.IsTerminal(int(os.Stderr.Fd())) {
+	if IsTerminal() {
 		fmt.Fprint(os.Stderr, "\r\x1b[K", pretty.Trim(text.Printable(line), 78))
 	}
 }
@@ -114,7 +117,7 @@ func Progress(what string) (show web.Progress, done func()) {
 			line = fmt.Sprintf("%d of %d %s", done, total, what)
 		}
 		Status(line)
-		if done-logged >= 50_000 && !term.IsTerminal(int(os.Stderr.Fd())) {
+		if done-logged >= 50_000 && !IsTerminal() {
 			logged = done
 			fmt.Fprintln(os.Stderr, line)
 		}
