@@ -66,6 +66,7 @@ func wrongAnswersFail(t *testing.T, answer answerer) {
 		"first user only":         {"three users register", "bob: expected balance 50, actual 0", ""},
 		"writes only the balance": {"three users register", unpaid, "the sum of the entries"},
 		"by message id":           {"an event comes again", paidTwice, "under a new id"},
+		"once a day":              {"an event comes again", paidTwice, "400 days later"},
 		"by balance":              {"ann has got her 50 and spent them", paidAgain, ""},
 		"by latest entry":         {"ann has got her 50 and spent them", paidAgain, ""},
 		"look, then insert":       {"two consumers handle one user", paidTwice, "consumer B"},
@@ -78,8 +79,10 @@ func wrongAnswersFail(t *testing.T, answer answerer) {
 		"outbox in a second tx": {"registration crashes", unpaid, "no event tells bonus"},
 		"swallows errors":       {"a connection breaks", unpaid, "was told that she is registered"},
 
-		"sender remembers its keys": {"the sender restarts", paidTwice, ""},
-		"the occasion alone":        {"two users get five grants", "bob: expected balance 70, actual 0", ""},
+		"sender remembers its keys":  {"the sender restarts", paidTwice, ""},
+		"the sender adds the date":   {"the sender restarts", paidTwice, ""},
+		"the receiver adds the date": {"two consumers get one grant", paidTwice, "400 days later"},
+		"the occasion alone":         {"two users get five grants", "bob: expected balance 70, actual 0", ""},
 
 		"keeps the old name":        {"cat's event", "needs a new name", ""},
 		"the service's own handler": {"the old contract has paid ann", paidTwice, ""},
@@ -100,12 +103,12 @@ func brokenAnswersShowTheirLine(t *testing.T, answer answerer) {
 	for name, want := range map[string]failure{
 		"error":   {"three users", "returns an error at %s: no idea what to do with ann", "tried for ever"},
 		"panic":   {"three users", "panics at %s: runtime error: invalid memory address", ""},
-		"bad SQL": {"three users", `The statement at %s fails: pq: relation "nowhere" does not exist`, ""},
+		"bad SQL": {"three users", `The statement at %s fails: relation "nowhere" does not exist`, ""},
 		"commits": {"three users", "ends the transaction at %s.", ""},
 		"exits":   {"three users", "ends the whole process at %s, with exit status 1", "giving up"},
 		"hangs":   {"three users", "hangs at %s: message 1 is not done", ""},
 
-		"fails on a repeat": {"an event comes again", "The statement at %s fails: pq: duplicate key", "tried for ever"},
+		"fails on a repeat": {"an event comes again", "The statement at %s fails: duplicate key", "tried for ever"},
 
 		"sender panics": {"ann gets her welcome grant", "ends the whole process at %s", "slice bounds out of range"},
 

@@ -21,8 +21,8 @@ func SafeCommand[T events.Data](command func(user string, amount int64, occasion
 	send := func(bounds explore.Bounds, want check.Balances, grants ...grant) func() explore.Subject {
 		return func() explore.Subject {
 			var messages []*message.Message
-			for _, g := range grants {
-				messages = append(messages, g.fromNewSender())
+			for i, g := range grants {
+				messages = append(messages, sentDaysAgo(1+len(grants)-i, g.fromNewSender()))
 			}
 			return explore.Subject{
 				Migrate:  bonusTables(table),
@@ -45,7 +45,7 @@ func SafeCommand[T events.Data](command func(user string, amount int64, occasion
 			Name:    "ann gets her welcome grant, and nothing goes wrong",
 			Subject: send(noFaults, check.Balances{ann: 50}, welcome),
 		}, {
-			Name:    "the sender restarts, and sends that grant again under a new id",
+			Name:    "the sender restarts, and sends that grant again the next day, under a new id",
 			Subject: send(noFaults, check.Balances{ann: 50}, welcome, welcome),
 		}, {
 			Name:    "support grants ann 50 more for ticket 17, and means it",

@@ -36,7 +36,7 @@ func Idempotent(handle Handler[events.UserRegistered]) {
 			Name:    "three users register, and nothing goes wrong",
 			Subject: register(noFaults, ann, bob, cat),
 		}, {
-			Name:    "an event comes again, perhaps under a new id, or the consumer crashes",
+			Name:    "an event comes again, perhaps much later or under a new id, or the consumer crashes",
 			Subject: register(alone(2), ann),
 		}, {
 			Name: "ann has got her 50 and spent them, and then her event comes again",

@@ -1,11 +1,13 @@
 package exercises
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
@@ -27,7 +29,9 @@ var (
 )
 
 // anyFault leaves out broken connections, which for a handler end as a crash does.
-var anyFault = []explore.Fault{explore.Repeat, explore.NewID, explore.Reorder, explore.Switch, explore.Crash}
+var anyFault = []explore.Fault{
+	explore.Repeat, explore.NewID, explore.Later, explore.Reorder, explore.Switch, explore.Crash,
+}
 
 // upTo allows so many faults of these kinds in one schedule. With Switch there are two consumers.
 func upTo(faults int, kinds ...explore.Fault) explore.Bounds {
@@ -38,7 +42,7 @@ func upTo(faults int, kinds ...explore.Fault) explore.Bounds {
 
 // alone is upTo for any fault that one consumer can meet.
 func alone(faults int) explore.Bounds {
-	return upTo(faults, explore.Repeat, explore.NewID, explore.Reorder, explore.Crash)
+	return upTo(faults, explore.Repeat, explore.NewID, explore.Later, explore.Reorder, explore.Crash)
 }
 
 // balances is the rule that each user ends with the wanted balance.
@@ -52,9 +56,20 @@ func balances(want check.Balances) explore.Rule {
 func registered(users ...string) (messages []*message.Message) {
 	for _, user := range users {
 		data := events.UserRegistered{UserID: user}
-		messages = append(messages, explore.Event(events.RegistrationSource, events.UserRegisteredType, 2, data))
+		m := explore.Event(events.RegistrationSource, events.UserRegisteredType, 2, data)
+		messages = append(messages, sentDaysAgo(2, m))
 	}
 	return messages
+}
+
+// sentDaysAgo changes today's date wherever a message has it. So that date in a table must come from the clock.
+func sentDaysAgo(days int, m *message.Message) *message.Message {
+	now := time.Now()
+	then := []byte(now.AddDate(0, 0, -days).Format(time.DateOnly))
+	for _, today := range []time.Time{now, now.UTC()} {
+		m.Payload = bytes.ReplaceAll(m.Payload, []byte(today.Format(time.DateOnly)), then)
+	}
+	return m
 }
 
 // setup is a step in preparing the database from which each schedule starts.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/bus"
@@ -77,6 +78,19 @@ func rememberedKey(user string, amount int64, occasion string) grant {
 
 func occasionAlone(user string, amount int64, occasion string) grant {
 	return grant{UserID: user, Key: occasion, Amount: amount}
+}
+
+func wholeKey(user string, amount int64, occasion string) grant {
+	return grant{UserID: user, Key: user + occasion, Amount: amount}
+}
+
+func keyWithDate(user string, amount int64, occasion string) grant {
+	return wholeKey(user, amount, occasion+time.Now().Format(time.DateOnly))
+}
+
+func byKeyAndDate(ctx context.Context, tx *sql.Tx, m ledger.Message[grant]) (bool, error) {
+	m.Data.Key += time.Now().Format(time.DateOnly)
+	return byKey(ctx, tx, m)
 }
 
 func panickingSender(user string, amount int64, occasion string) grant {

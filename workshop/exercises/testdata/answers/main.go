@@ -23,15 +23,17 @@ func main() {
 		return
 	}
 	map[string]func(){
-		"a repeat takes a place":    func() { exercises.LastPlace(placeFirst) },
-		"writes back what it read":  func() { exercises.LastPlace(writeBack) },
-		"outbox in a second tx":     func() { exercises.Outbox(twoTransactions) },
-		"swallows errors":           func() { exercises.Outbox(swallowErrors) },
-		"sender remembers its keys": func() { exercises.SafeCommand(rememberedKey, byKey) },
-		"sender panics":             func() { exercises.SafeCommand(panickingSender, byKey) },
-		"the occasion alone":        func() { exercises.SafeCommand(occasionAlone, byKey) },
-		"keeps the old name":        func() { exercises.Upgrade(contract("welcome-bonus@1", handle)) },
-		"the service's own handler": func() { exercises.Upgrade(contract("welcome-bonus@2", bonus.GrantWelcomeBonus)) },
+		"a repeat takes a place":     func() { exercises.LastPlace(placeFirst) },
+		"writes back what it read":   func() { exercises.LastPlace(writeBack) },
+		"outbox in a second tx":      func() { exercises.Outbox(twoTransactions) },
+		"swallows errors":            func() { exercises.Outbox(swallowErrors) },
+		"sender remembers its keys":  func() { exercises.SafeCommand(rememberedKey, byKey) },
+		"sender panics":              func() { exercises.SafeCommand(panickingSender, byKey) },
+		"the sender adds the date":   func() { exercises.SafeCommand(keyWithDate, byKey) },
+		"the receiver adds the date": func() { exercises.SafeCommand(wholeKey, byKeyAndDate) },
+		"the occasion alone":         func() { exercises.SafeCommand(occasionAlone, byKey) },
+		"keeps the old name":         func() { exercises.Upgrade(contract("welcome-bonus@1", handle)) },
+		"the service's own handler":  func() { exercises.Upgrade(contract("welcome-bonus@2", bonus.GrantWelcomeBonus)) },
 		"any grant counts": func() {
 			exercises.Upgrade(contract("welcome-bonus@2", unlessHistory("type = 'granted'")))
 		},

@@ -45,6 +45,7 @@ var welcomes = map[string]welcome{
 	"by latest entry": unless(`
 		SELECT FROM account_events JOIN balances USING (user_id, version)
 		WHERE user_id = $1 AND type = 'granted'`),
+	"once a day":        unless(`SELECT FROM account_events WHERE user_id = $1 AND at::date = current_date`),
 	"look, then insert": lookThenInsert,
 	"by message id": func(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
 		return unless(`SELECT FROM account_events WHERE user_id = $1 AND cause_id = '`+e.ID+`'`)(ctx, tx, e)
