@@ -38,7 +38,11 @@ func (b *bench) explore(ctx context.Context) (err error) {
 		b.scheduleRate(ctx, server, exploreRight, 0, right...),
 		b.scheduleRate(ctx, server, exploreOneDatabase, 1, right...),
 		b.scheduleRate(ctx, server, exploreEvent, 0, event),
-		b.firstFailures(ctx, server))
+		b.firstFailures(ctx, server),
+		b.finishZoo(ctx, server),
+		b.finishLong(ctx, server),
+		b.compareLanguages(ctx, server),
+		b.compareTables(ctx, server))
 }
 
 // scheduleRate counts all the time that the searches take, with the making of their databases.

@@ -23,7 +23,7 @@ type flags struct {
 	Runs       int      `default:"3" help:"Runs of each part. Retention and cutover run once."`
 	Shrink     int      `default:"1" help:"Divide every size and duration by this, for a quick look."`
 	Only       []string `enum:"drain,retries,spend,scale,latency,intake,idle,explore,room,retention,cutover" default:"drain,retries,spend,scale,latency,intake,idle,explore,room,retention,cutover" help:"The parts to run."`
-	Against    string   `type:"existingdir" placeholder:"DIR" help:"A folder with the bonus program of another version. The part retries compares its drain."`
+	Against    string   `type:"existingdir" placeholder:"DIR" help:"A folder with programs of another version: bonus for the part retries, and internal/zoo/timer for explore."`
 	Save       string   `type:"path" placeholder:"PATH" help:"Also write PATH.json, and PATH.svg drawn from it."`
 	cli.Output `embed:""`
 }

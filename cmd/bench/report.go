@@ -120,6 +120,10 @@ func (r *report) judge() {
 	r.atLeast("schedules a second, with the ledger", of(exploreEvent), 300)
 	r.atLeast("several databases / one", of(exploreRight)/of(exploreOneDatabase), 1)
 	r.atMost("slowest first failure, s", of(slowestFailure), 1)
+	r.atLeast("the zoo's right handlers, the other version's time / ours", of(zooTimeBefore)/of(zooTime), 3)
+	r.atMost("ten statements, three messages, of the default time", of(longTime)/120, 0.25)
+	r.atLeast("a Python webhook / a Go handler", of(paymentsInPy)/of(paymentsInGo), 0.333)
+	r.atMost("40 tables / one, time of a schedule", of(oneTable)/of(fortyTables), 2)
 
 	r.atMost("the last of 200 phones has the count, s", of(roomCount+wholeRoom)/1000, 1)
 	r.atMost("the last of 200 phones has the result, s", of(roomResult+wholeRoom)/1000, 1)
