@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -208,14 +207,4 @@ func (p *Process) request(ctx context.Context, j job) (Answer, error) {
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, limits.MessageBytes)) // the status is the answer
 	return Answer{Request: j.number, Status: response.StatusCode, Body: string(body)}, nil
-}
-
-type urlKey struct{}
-
-// Command is a Subject's Migrate that runs a tool of your own, with the variable DATABASE_URL.
-func Command(name string, args ...string) func(context.Context, *sql.DB) error {
-	return func(ctx context.Context, _ *sql.DB) error {
-		url, _ := ctx.Value(urlKey{}).(string)
-		return command.Run(ctx, append([]string{name}, args...), "DATABASE_URL="+url)
-	}
 }

@@ -2,13 +2,10 @@ package explore
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"example.com/bonuslab/shared/clock"
-	"example.com/bonuslab/shared/explore/internal/wire"
-	"example.com/bonuslab/shared/text"
 )
 
 // run plays one schedule. It is the broker and the scheduler:
@@ -247,70 +244,7 @@ func (r *run) crash() {
 	r.finish(j, false)
 }
 
-func (r *run) stops() (all stops) {
-	for i, c := range r.consumers {
-		if c.stop != nil {
-			all[i] = c.stop.site
-		}
-	}
-	return all
-}
-
-func difference(before, now stops) string {
-	for i := range now {
-		if before[i] != now[i] {
-			return fmt.Sprintf("consumer %s came to %s one time, and to %s the next",
-				consumerName(i), before[i], now[i])
-		}
-	}
-	return ""
-}
-
-func (s site) String() string {
-	where := at(wire.Caller{File: s.file, Line: s.line})
-	switch {
-	case s.kind == "":
-		return "the end of its work"
-	case s.shape != "":
-		return "the statement " + text.Quote(s.shape)
-	case s.kind == "sql":
-		return "the statement" + where
-	default:
-		return "the " + s.kind + where
-	}
-}
-
 func consumerName(i int) string { return string(rune('A' + i)) }
-
-// tell adds a consumer's steps to the story.
-func (r *run) tell(i int, steps ...Step) {
-	for _, s := range steps {
-		s.Consumer = consumerName(i)
-		c := &r.consumers[i]
-		s.input = c.job.number
-		s.try = c.job.began
-		r.record(c, s)
-		if s.implied && !s.Resumed {
-			r.tellLoneCommit(s)
-		} else {
-			r.story = append(r.story, s)
-		}
-	}
-}
-
-// tellLoneCommit tells it only if something has come between it and its statement.
-func (r *run) tellLoneCommit(s Step) {
-	statement := len(r.story) - 1
-	for r.story[statement].Consumer != s.Consumer {
-		statement--
-	}
-	if statement == len(r.story)-1 && s.Fault == "" && s.Result == "" && s.WaitsFor == "" {
-		r.story[statement].reply.Committed = true
-		return
-	}
-	r.story[statement].Result += ", not yet committed"
-	r.story = append(r.story, s)
-}
 
 func (r *run) stopProcesses() {
 	for _, running := range []bool{true, false} { // one that waits for a lock must not get it

@@ -73,15 +73,6 @@ type schedule struct {
 	known    []stops // the turns of the schedule from which this one branches off, up to that point
 }
 
-// stops says where each consumer stands at a turn. A repeatable handler stands there every time.
-type stops [mostConsumers]site
-
-type site struct {
-	kind, file string
-	shape      string // of a statement whose line is not known
-	line       int
-}
-
 // The tokens that hold no choices.
 const (
 	undisturbed = "0"

@@ -11,6 +11,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/explore/internal/command"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/limits"
 	"example.com/bonuslab/shared/postgres"
@@ -25,6 +26,16 @@ func SQL(statements string) func(context.Context, *sql.DB) error {
 // Migrations is a Subject's Migrate that applies the goose files in the folder "migrations".
 func Migrations(files fs.FS) func(context.Context, *sql.DB) error {
 	return func(ctx context.Context, db *sql.DB) error { return postgres.Migrate(ctx, db, "subject", files) }
+}
+
+type urlKey struct{}
+
+// Command is a Subject's Migrate that runs a tool of your own, with the variable DATABASE_URL.
+func Command(name string, args ...string) func(context.Context, *sql.DB) error {
+	return func(ctx context.Context, _ *sql.DB) error {
+		url, _ := ctx.Value(urlKey{}).(string)
+		return command.Run(ctx, append([]string{name}, args...), "DATABASE_URL="+url)
+	}
 }
 
 // Plain is a Subject's Handler for a plain handler, with no ledger behind it. Each
