@@ -96,6 +96,47 @@ func TestTheStatementsOfABatchAreStepsOfOneTransaction(t *testing.T) {
 	Contains(t, words(batchOf(`SELECT pg_advisory_xact_lock(hashtext($1))`)), "Held")
 }
 
+func TestASettingHoldsForTheRestOfItsBatch(t *testing.T) {
+	t.Parallel()
+	s := onPgx(func(ctx context.Context, pool *pgxpool.Pool, user string) error {
+		var batch pgx.Batch
+		batch.Queue(`SELECT set_config('app.user', $1, true)`, user)
+		batch.Queue(`INSERT INTO grants SELECT 'ann', 50 WHERE current_setting('app.user') = 'ann'`)
+		return pool.SendBatch(ctx, &batch).Close()
+	})
+	Equal(t, "verdict", search(t, within(only(1), s)).Verdict, explore.Held)
+}
+
+func TestATransactionLeftOpenDoesNotHangTheCleanup(t *testing.T) {
+	t.Parallel()
+	leaked := make(chan pgx.Tx, 10)
+	s := onPgx(func(ctx context.Context, pool *pgxpool.Pool, _ string) error {
+		tx, err := pool.Begin(ctx)
+		leaked <- tx
+		return err
+	})
+	Contains(t, words(search(t, s)), "Failed", "leaves")
+	close(leaked)
+	for tx := range leaked {
+		_ = tx.Rollback(t.Context()) // so that each pool can close
+	}
+}
+
+func TestSavepointsCursorsAndDeferredConstraintsWork(t *testing.T) {
+	t.Parallel()
+	deferred := subject(statements(`INSERT INTO grants SELECT :user, 50 WHERE NOT EXISTS (SELECT FROM grants)`), "ann")
+	deferred.Migrate = explore.SQL(tables + `; ALTER TABLE grants ADD UNIQUE (user_id) DEFERRABLE INITIALLY DEFERRED`)
+	for name, s := range map[string]explore.Subject{
+		"a savepoint": subject(statements(`SAVEPOINT a`, grant, `ROLLBACK TO a`, grantOnce), "ann"),
+		"a cursor":    subject(statements(`DECLARE c CURSOR FOR TABLE grants`, `FETCH 5 FROM c`, grantOnce), "ann"),
+		"deferred":    deferred,
+	} {
+		s.Bounds.Faults = 2
+		Equal(t, name, search(t, s).Verdict, explore.Held)
+		Equal(t, name+" through pgx", search(t, throughPgx(s)).Verdict, explore.Held)
+	}
+}
+
 func TestAStoryShowsBinaryParametersAndTheLineThatSentThem(t *testing.T) {
 	t.Parallel()
 	id := uuid.MustParse("00000000-0000-4000-8000-00000000abcd")

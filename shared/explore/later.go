@@ -18,16 +18,18 @@ import (
 const muchLater = 400 * 24 * time.Hour
 
 // moveBack returns a token as it would have been written that much earlier.
-func moveBack(found string) string {
+func moveBack(found string) string { return moveBy(-muchLater, found) }
+
+func moveBy(days time.Duration, found string) string {
 	t, isTime := readTime(found, time.UTC)
 	switch {
 	case !isTime:
 		return found
 	case isWritten(found):
 		day, _ := time.Parse(time.DateOnly, found[:10])
-		return day.Add(-muchLater).Format(time.DateOnly) + found[10:]
+		return day.Add(days).Format(time.DateOnly) + found[10:]
 	}
-	return fmt.Sprint(t.Add(-muchLater).Unix(), found[10:])
+	return fmt.Sprint(t.Add(days).Unix(), found[10:])
 }
 
 func letsTimePass(token string) bool {
@@ -38,30 +40,42 @@ func letsTimePass(token string) bool {
 func (r *run) letTimePass(ctx context.Context) error {
 	r.clock.Advance(muchLater)
 	r.moved = map[string]string{}
-	return r.rewriteTimes(ctx, func(t sandbox.Table, column, found string) string {
+	refused, err := r.rewriteTimes(ctx, func(t sandbox.Table, column, found string) string {
 		if !r.isFromClock(t, column, found) {
 			return found
 		}
 		r.moved[moveBack(found)] = found
 		return moveBack(found)
 	})
+	for _, table := range refused {
+		r.search.note("Time has not passed in " + table + ", whose constraints allow no time that is 400 days old.")
+	}
+	return err
 }
 
 // undoLater leaves a table alone if that would make two rows one, as it does when a guard has expired.
+// For the default rule, a time such as "in 30 days" that was written afterwards lies that much later.
 func (r *run) undoLater(ctx context.Context) error {
 	if len(r.moved) == 0 {
 		return nil
 	}
-	return r.rewriteTimes(ctx, func(_ sandbox.Table, _, found string) string {
-		if original, wasMoved := r.moved[found]; wasMoved {
+	_, err := r.rewriteTimes(ctx, func(t sandbox.Table, column, found string) string {
+		original, wasMoved := r.moved[found]
+		switch {
+		case wasMoved:
 			return original
+		case r.search.usual != nil && r.isFromClock(t, column, found) && !r.search.noise.isPresent(found):
+			return moveBy(muchLater, found)
 		}
 		return found
 	})
+	return err
 }
 
-// rewriteTimes leaves out the tables that follow the run's own clock. A table's constraints have the last word.
-func (r *run) rewriteTimes(ctx context.Context, change func(t sandbox.Table, column, found string) string) error {
+// rewriteTimes leaves out the tables that follow the run's own clock. It names those whose constraints have refused.
+func (r *run) rewriteTimes(
+	ctx context.Context, change func(t sandbox.Table, column, found string) string,
+) (refused []string, _ error) {
 	for _, name := range r.db.Touched() {
 		t := r.search.template.Table(name)
 		if r.search.isPlumbing(t) {
@@ -70,30 +84,51 @@ func (r *run) rewriteTimes(ctx context.Context, change func(t sandbox.Table, col
 		err := r.db.Rewrite(ctx, t, func(column, value string) string {
 			return token.ReplaceAllStringFunc(value, func(found string) string { return change(t, column, found) })
 		})
-		if err != nil && !strings.HasPrefix(pgerr.Code(err), "23") { // an integrity constraint
-			return fmt.Errorf("let time pass in %s: %w", name, err)
+		switch {
+		case strings.HasPrefix(pgerr.Code(err), "23"): // an integrity constraint
+			refused = append(refused, t.Root)
+		case err != nil:
+			return nil, fmt.Errorf("let time pass in %s: %w", name, err)
 		}
 	}
-	return nil
+	return refused, nil
 }
 
 func (r *run) isFromClock(t sandbox.Table, column, found string) bool {
 	n := r.search.noise
 	at, isTime := readTime(found, time.UTC)
+	isGiven := n.times[at.UnixMicro()]
 	switch {
 	case !isTime:
 		return false
+	case beginsPresentPeriod(at) && r.takesDateFromServer(t, column):
+		return true
 	case !isDate(found):
-		return !n.times[at.UnixMicro()] && (n.isNow(found) || n.columns[t.Name+"."+column])
+		return !isGiven && (n.isNow(found) || n.columns[t.Name+"."+column])
 	case r.takesDateFromServer(t, column):
-		return n.isToday(found) || at.After(n.from) && !n.times[at.UnixMicro()]
-	}
-	if n.isToday(found) && n.inputsHaveToday {
-		r.search.note("Time has not passed for today's date in " + t.Name + "." + column + ", since a message has " +
-			"that date too. If it comes from the clock, give the messages an earlier date.")
+		return at.After(n.from) && !isGiven
+	case !n.isToday(found):
+		return false
+	case n.inputsHaveToday:
+		r.search.note("Time has not passed for the date in " + t.Name + "." + column + ", since it may be a " +
+			"message's own. If it comes from the clock, give the messages an earlier date.")
 		return false
 	}
-	return n.isToday(found)
+	return true
+}
+
+// beginsPresentPeriod says that this hour, day, week, month or year has begun at a time, in UTC.
+func beginsPresentPeriod(at time.Time) bool {
+	const day = 24 * time.Hour
+	present := time.Now().UTC()
+	starts := []time.Time{
+		present.Truncate(time.Hour),
+		present.Truncate(day),
+		present.Truncate(7 * day), // the zero time was a Monday
+		time.Date(present.Year(), present.Month(), 1, 0, 0, 0, 0, time.UTC),
+		time.Date(present.Year(), time.January, 1, 0, 0, 0, 0, time.UTC),
+	}
+	return slices.ContainsFunc(starts, at.Equal)
 }
 
 var serversDate = regexp.MustCompile(`current_date|(date\(|to_char\(|cast\(|date_trunc\(\?, ?)` + serversTime +

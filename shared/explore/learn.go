@@ -29,6 +29,7 @@ func (s *search) learn(ctx context.Context) (unrepeatable string, err error) {
 		return "", nil
 	}
 
+	s.noise.awaitNextSecond(one.values)
 	second := s.newRun(db, schedule{known: first.turns}, manner{})
 	other, err := second.sample(ctx)
 	if err != nil || second.unrepeatable != "" {

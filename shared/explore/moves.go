@@ -86,13 +86,13 @@ func (r *run) mayStartBackground() bool {
 		!slices.ContainsFunc(r.queue, (*job).isBackground)
 }
 
-// repeatsOf are the ways in which an input can come again. Time passes once, and only while nobody works.
+// repeatsOf are the ways in which an input can come again. Time passes once, and only when all the work is done.
 func (r *run) repeatsOf(number int) []action {
 	if number == 0 {
 		return []action{repeat}
 	}
 	mayRenew := r.inputs[number-1].mayRenew()
-	mayWait := r.moved == nil && !r.any(consumer.hasJob)
+	mayWait := r.moved == nil && !r.any(consumer.hasJob) && len(r.queue) == 0
 
 	actions := []action{repeat}
 	if mayRenew {

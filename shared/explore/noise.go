@@ -3,6 +3,7 @@ package explore
 import (
 	"context"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,10 +13,10 @@ import (
 
 // noise knows which values differ from run to run by themselves: new UUIDs, and times from the clock.
 type noise struct {
-	from, to time.Time // a time between these counts as "now"
+	from time.Time // a time from here up to the present counts as "now"
 
 	ids     map[string]bool // the UUIDs that are the same in every run
-	times   map[int64]bool  // that the inputs and the migrations hold, in microseconds
+	times   map[int64]bool  // likewise, in microseconds
 	columns map[string]bool // whose values have differed between two undisturbed runs
 
 	inputsHaveToday bool
@@ -31,10 +32,9 @@ const uuidPattern = `(?i:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})`
 func isUUID(found string) bool { return len(found) == 36 && found[8] == '-' }
 
 func (s *search) newNoise() *noise {
-	const slack = time.Minute // for the migrations, the parallel rounds and another machine's clock
+	const slack = time.Minute // for the migrations, and for another machine's clock
 	n := &noise{
 		from:    s.opened.Add(-slack),
-		to:      s.deadline.Add(slack),
 		ids:     map[string]bool{},
 		times:   map[int64]bool{},
 		columns: map[string]bool{},
@@ -57,6 +57,7 @@ func (n *noise) know(text string) {
 	for _, found := range token.FindAllString(text, -1) {
 		if t, isTime := readTime(found, time.UTC); isTime {
 			n.times[t.UnixMicro()] = true
+			n.times[t.Round(time.Microsecond).UnixMicro()] = true // as PostgreSQL stores it
 		} else {
 			n.ids[strings.ToLower(found)] = true
 		}
@@ -80,6 +81,19 @@ func (r *run) readValues(ctx context.Context) (valuesByColumn, error) {
 	return values, nil
 }
 
+// awaitNextSecond lets a time that is cut to whole seconds differ in the next run, if it follows the clock.
+func (n *noise) awaitNextSecond(written valuesByColumn) {
+	for _, values := range written {
+		for _, found := range token.FindAllString(strings.Join(values, " "), -1) {
+			t, isTime := readTime(found, time.UTC)
+			if isTime && !isDate(found) && t.Nanosecond() == 0 && !n.times[t.UnixMicro()] {
+				time.Sleep(time.Second)
+				return
+			}
+		}
+	}
+}
+
 // learn compares what two undisturbed runs have left.
 func (n *noise) learn(one, other valuesByColumn) {
 	seenOnce := map[string]bool{}
@@ -91,8 +105,8 @@ func (n *noise) learn(one, other valuesByColumn) {
 	}
 	for _, values := range other {
 		for _, found := range token.FindAllString(strings.Join(values, " "), -1) {
-			if isUUID(found) && seenOnce[found] {
-				n.ids[strings.ToLower(found)] = true
+			if seenOnce[found] && !isDate(found) {
+				n.know(found)
 			}
 		}
 	}
@@ -131,31 +145,30 @@ func (n *noise) steadyTime(column, found string) string {
 		return found
 	}
 
-	// It is the clock's time plus something, which is known only as exactly as the search is short.
-	step := 5 * time.Minute
-	for step < n.to.Sub(n.from) {
-		step *= 12
-	}
-	return fmt.Sprintf("now%+.0fmin", t.Sub(n.from).Truncate(step).Minutes())
+	// It is the clock's time plus something. The clock has moved a little since.
+	return fmt.Sprintf("now%+.0fmin", math.Floor((time.Until(t) + 15*time.Second).Minutes()))
 }
 
 // isNow takes a time without a zone for either UTC or the machine's own.
 func (n *noise) isNow(found string) bool {
 	within := func(zone *time.Location) bool {
 		t, isTime := readTime(found, zone)
-		return isTime && t.After(n.from) && t.Before(n.to)
+		return isTime && t.After(n.from) && time.Until(t) < 5*time.Second
 	}
 	return !isDate(found) && (within(time.UTC) || within(time.Local))
 }
 
+// isPresent says that a token is now or today, also by the clock that the fault Later has moved.
+func (n *noise) isPresent(found string) bool { return n.isToday(found) || n.isToday(moveBack(found)) }
+
 func (n *noise) isToday(found string) bool {
 	return n.isNow(found) ||
-		strings.HasPrefix(found, n.from.UTC().Format(time.DateOnly)) || strings.HasPrefix(found, n.to.Format(time.DateOnly))
+		strings.HasPrefix(found, n.from.UTC().Format(time.DateOnly)) || strings.HasPrefix(found, time.Now().Format(time.DateOnly))
 }
 
 // isDate says that a token is a day, or the midnight with which one begins.
 func isDate(found string) bool {
-	return isWritten(found) && (len(found) == len(time.DateOnly) || strings.HasPrefix(found[11:], "00:00:00"))
+	return !isUUID(found) && isWritten(found) && (len(found) == len(time.DateOnly) || strings.HasPrefix(found[11:], "00:00:00"))
 }
 
 // isWritten says that a token begins with a date, and so is no number and no UUID.

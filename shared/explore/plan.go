@@ -23,6 +23,7 @@ func (s *search) newPlan() *plan {
 
 // add plans the branches of a schedule that has held.
 func (p *plan) add(o outcome) {
+	p.remembers = p.remembers || o.hasHiddenState
 	for _, r := range o.reactions {
 		if p.remembers {
 			break

@@ -104,7 +104,7 @@ func (publisher) Close() error { return nil }
 func (pub publisher) Publish(topic string, messages ...*message.Message) error {
 	for _, m := range messages {
 		s := Step{Kind: "publish", Text: "publishes to " + topic + ": " + dataOf(m)}
-		s.publishedID = idOf(m)
+		s.outsideSees = idOf(m)
 		err := pub.process.stepOutside(s, func() {
 			pub.process.run.outside.addPublished(Published{Topic: topic, Message: fresh(m)})
 		})
@@ -175,7 +175,19 @@ func (p *Process) cleanUp() {
 	p.mu.Lock()
 	cleanups := p.cleanups
 	p.mu.Unlock()
-	for _, cleanup := range slices.Backward(cleanups) {
-		cleanup()
+	if len(cleanups) == 0 {
+		return
+	}
+
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for _, cleanup := range slices.Backward(cleanups) {
+			cleanup()
+		}
+	}()
+	select {
+	case <-done:
+	case <-time.After(time.Second): // a pool waits for ever for a connection that its handler has not given back
 	}
 }

@@ -3,6 +3,7 @@ package explore
 import (
 	"fmt"
 	"hash/maphash"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -55,6 +56,9 @@ type history struct {
 // reaction is what a job did next, after all that it had seen.
 type reaction struct{ seen, did digest }
 
+// hiddenState matches statements whose effect outlasts a job, and which no table reports.
+var hiddenState = regexp.MustCompile(`advisory_lock|^create (\w+ )?temp|^refresh materialized`)
+
 // record follows a step as the story gets it.
 func (r *run) record(c *consumer, s Step) {
 	h := &c.history
@@ -69,6 +73,7 @@ func (r *run) record(c *consumer, s Step) {
 		return
 	}
 
+	r.hasHiddenState = r.hasHiddenState || hiddenState.MatchString(s.statement.Shape)
 	did := r.digestOfStep(s)
 	r.reactions = append(r.reactions, reaction{seen: h.seen, did: did})
 	answer := r.digestOfAnswer(s)
@@ -79,8 +84,8 @@ func (r *run) record(c *consumer, s Step) {
 	switch {
 	case s.tx != nil && s.Kind != "begin":
 		r.recordInTransaction(s, did.and(answer).and(changes))
-	case s.lasting && s.Fault != Error && s.Fault != Crash:
-		r.sentOut = r.sentOut.and(did).with(r.search.noise.steady("", s.publishedID))
+	case (s.lasting || s.outsideSees != "") && s.Fault != Error && s.Fault != Crash:
+		r.sentOut = r.sentOut.and(did).with(r.search.noise.steady("", s.outsideSees))
 	}
 }
 

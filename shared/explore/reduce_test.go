@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"sync"
 	"testing"
@@ -190,4 +191,50 @@ func TestAMemoryThatShowsOnlyAfterTwoFaultsIsNotReducedAway(t *testing.T) {
 		}
 	}
 	Equal(t, "found", search(t, within(only(2, explore.Error), s)).Found, "0")
+}
+
+func TestALockThatOutlastsItsJobIsNotReducedAway(t *testing.T) {
+	t.Parallel()
+	s := subject(func(p *explore.Process, m *message.Message) error {
+		conn, err := p.DB.Conn(m.Context())
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		isFree, err := postgres.One[bool](m.Context(), conn, `SELECT pg_try_advisory_lock(1)`)
+		if err != nil || !isFree { // another consumer is at it
+			return err
+		}
+		if err := postgres.Exec(m.Context(), p.DB, `TABLE grants`); err != nil {
+			return err // and the lock stays
+		}
+		return postgres.Exec(m.Context(), conn, forUser("ann", grantOnce)+`; SELECT pg_advisory_unlock(1)`)
+	}, "ann")
+	s.Bounds.Faults = 2
+	Equal(t, "found", search(t, s).Found, "0")
+}
+
+func TestAnswersThatDifferAreNotReducedAway(t *testing.T) {
+	t.Parallel()
+	// If the grant is new, it answers even though it cannot read the balance.
+	route := func(p *explore.Process) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			granted, err := postgres.Changed(r.Context(), p.DB, forUser("ann", grantOnce))
+			var balance int
+			if err == nil {
+				balance, err = postgres.One[int](r.Context(), p.DB, `SELECT sum(amount) FROM grants`)
+			}
+			if err != nil && !granted {
+				w.WriteHeader(http.StatusInternalServerError)
+			}
+			fmt.Fprint(w, balance)
+		})
+	}
+	Equal(t, "found", search(t, explore.Subject{
+		Migrate:  explore.SQL(tables),
+		Routes:   route,
+		Requests: []explore.Request{{Path: "/grant"}},
+		Rule:     explore.Rule{SQL: `SELECT count(DISTINCT body) FROM explore.answers`, Want: "1"},
+		Bounds:   explore.Bounds{Faults: 2},
+	}).Found, "2")
 }

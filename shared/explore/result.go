@@ -69,9 +69,9 @@ type inside struct {
 	statement   wire.Statement
 	reply       wire.Reply
 	tx          *transaction
-	input       int // the number of the message or request that was being handled
-	publishedID string
-	try         int // where in the story that try began
+	input       int    // the number of the message or request that was being handled
+	outsideSees string // beyond its text: the id of a published message, or an answer
+	try         int    // where in the story that try began
 
 	lasting bool // once it has happened, no crash undoes it
 	implied bool // it is the commit of a statement that has no transaction around it

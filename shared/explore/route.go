@@ -80,5 +80,8 @@ func (p *Process) answered(a Answer, isFinal bool) ending {
 	p.oneStep.Lock()
 	defer p.oneStep.Unlock()
 	s := Step{Kind: "ack", Text: fmt.Sprint("answers ", a.Status)}
+	if p.program == nil { // a rule sees only the answers to Requests
+		s.outsideSees = fmt.Sprint(a)
+	}
 	return ending{err: p.stopBefore(s, func(*Step) { p.run.outside.addAnswer(a) })}
 }

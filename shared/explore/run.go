@@ -98,6 +98,7 @@ type outcome struct {
 	turns           []stops
 	branches        []schedule // those that differ from this one by one more choice, at a later turn
 	reactions       []reaction
+	hasHiddenState  bool // see reduce.go
 	waitedToPrepare bool // which no later run will, so this one does not count
 	raced           bool // PostgreSQL has chosen between two statements that waited
 

@@ -33,7 +33,9 @@ func (g gate) Run(c *wire.Conn, statement wire.Statement, send func() wire.Reply
 	s := stepOf(statement, c.Status() != wire.Idle)
 	s.tx = g.transactionOf(c, s)
 	if !g.isStep(c, s) {
-		send()
+		if len(send().Changes) > 0 {
+			g.run.search.obstruct("A statement that looks like a driver's own has changed a table: " + oneLine(s.Text))
+		}
 		return nil
 	}
 

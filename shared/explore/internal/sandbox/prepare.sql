@@ -14,6 +14,7 @@ WITH RECURSIVE generated AS (
     SELECT conrelid, conkey[array_position(confkey, attnum)] FROM generated JOIN pg_constraint ON confrelid = attrelid AND attnum = ANY (confkey)
 )
 SELECT c.oid, c.oid::regclass::text AS name, c.relname::text AS short_name, NULL::text AS seed,
+       coalesce(pg_partition_root(c.oid), c.oid::regclass)::text AS root,
        json_agg(json_build_object(
            'name', attname,
            'computed', attgenerated <> '',

@@ -41,7 +41,7 @@ func (d *DB) Reset(ctx context.Context) error {
 	if truncates {
 		empty = `TRUNCATE ` + strings.Join(names, `, `) + ` CASCADE;`
 	}
-	statements := d.withoutHooks(tables, empty+asOne(inserts))
+	statements := d.withoutHooks(tables, empty+asOne(inserts)) + d.template.refresh
 	if d.template.HasSequences {
 		statements += resetSequences
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/lib/pq"
@@ -28,14 +29,21 @@ func (d *DB) Rewrite(ctx context.Context, t Table, change func(column, value str
 			return err
 		}
 		if sets := t.assignments(values, change); sets != "" {
-			updates += fmt.Sprintf(`UPDATE ONLY %s SET %s WHERE ctid = '%s';`, t.Name, sets, place)
+			updates += fmt.Sprintf(`UPDATE %s SET %s WHERE tableoid = %s::regclass AND ctid = '%s';`,
+				t.Root, sets, pq.QuoteLiteral(t.Name), place)
 		}
 		return nil
 	}, query, true)
 	if err != nil || updates == "" {
 		return err
 	}
-	return postgres.Exec(ctx, d.own, d.withoutHooks([]Table{t}, updates))
+
+	// A row may move to another partition.
+	partitions := slices.DeleteFunc(slices.Clone(d.template.Tables), func(other Table) bool { return other.Root != t.Root })
+	for _, partition := range partitions {
+		d.Touch(partition.Name)
+	}
+	return postgres.Exec(ctx, d.own, d.withoutHooks(partitions, updates))
 }
 
 func (t Table) assignments(values []sql.NullString, change func(column, value string) string) string {

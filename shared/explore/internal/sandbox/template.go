@@ -24,6 +24,7 @@ type Template struct {
 	server    *embeddedpg.Server
 	name      string
 	superuser bool
+	refresh   string // SQL that fills the materialized views again
 }
 
 // Table is one of the subject's tables, or one in the schema explore for the rule to read.
@@ -32,6 +33,7 @@ type Table struct {
 	ShortName string   `json:"short_name"`
 	Columns   []Column `json:"columns"`
 
+	Root      string   `json:"root"`      // the table of which it is a partition, or else its own name
 	Seed      string   `json:"seed"`      // the table that keeps its first rows, if it has any
 	Referrers []string `json:"referrers"` // the tables that have a foreign key to it
 	Hooks     []string `json:"hooks"`     // its triggers and rules, as ALTER TABLE names them
@@ -115,8 +117,10 @@ func (t *Template) note(ctx context.Context, db *sql.DB) error {
 	if err := postgres.Exec(ctx, db, prepare); err != nil {
 		return err
 	}
-	err := db.QueryRowContext(ctx, `SELECT current_setting('is_superuser')::boolean, EXISTS (TABLE explore.sequences)`).
-		Scan(&t.superuser, &t.HasSequences)
+	err := db.QueryRowContext(ctx, `
+		SELECT current_setting('is_superuser')::boolean, EXISTS (TABLE explore.sequences),
+			coalesce(string_agg(format('REFRESH MATERIALIZED VIEW %s;', oid::regclass), '' ORDER BY oid), '')
+		FROM pg_class WHERE relkind = 'm' AND relispopulated`).Scan(&t.superuser, &t.HasSequences, &t.refresh)
 	if err != nil {
 		return err
 	}

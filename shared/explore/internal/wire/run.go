@@ -40,7 +40,8 @@ func (c *Conn) run(s Statement, columns []pgproto3.FieldDescription, write func(
 		c.refuse(s.unsupported)
 		return nil
 	}
-	begins := s.Kind == Data && c.Status() == Idle
+	isSetting := s.Kind == Routine && setting.MatchString(s.Shape) // it may be meant for the rest of a batch
+	begins := (s.Kind == Data || isSetting) && c.Status() == Idle
 
 	var broken error
 	err := c.client.currentGate().Run(c, s, func() Reply {

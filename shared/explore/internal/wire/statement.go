@@ -46,11 +46,17 @@ type reading struct {
 	unsupported string // the feature that it needs
 }
 
+// harmless is a column that a driver may ask for when it connects or pings.
+const harmless = `(\?|(pg_catalog\.)?(version|current_schema|current_database|set_config)\([^()]*\))( as \S+)?`
+
 var (
 	commentOrValue = regexp.MustCompile(`(?s)--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|\$\w*\$.*?\$\w*\$|\$?\b\d+(?:\.\d+)?\b`)
 
 	routine = regexp.MustCompile(`^$|^(set|reset|show|discard|deallocate|unlisten)\b` +
-		`|^select (\?( as \S+)?$|(pg_catalog\.)?(version|current_schema|current_database|set_config)\()`)
+		`|^select ` + harmless + `(, ?` + harmless + `)*( from \(values .*)?$`)
+	setting = regexp.MustCompile(`^set |set_config\(`)
+	write   = regexp.MustCompile(`\b(insert|update|delete|merge)\b`)
+
 	catalogQuery = regexp.MustCompile(`^(select|with)\b`)
 	firstSource  = regexp.MustCompile(`\bfrom ([\w."]+)`)
 	catalogTable = regexp.MustCompile(
@@ -110,7 +116,8 @@ func kindOf(shape string) Kind {
 
 func readsCatalog(shape string) bool {
 	source := firstSource.FindStringSubmatch(shape)
-	return catalogQuery.MatchString(shape) && source != nil && catalogTable.MatchString(source[1])
+	return catalogQuery.MatchString(shape) && !write.MatchString(shape) &&
+		source != nil && catalogTable.MatchString(source[1])
 }
 
 // kindOfAll is the kind of a text, from those of its statements that are not routine.
