@@ -161,6 +161,18 @@ func TestAProgramThatAnswersFirstFails(t *testing.T) {
 	Contains(t, s.run(1, payments, s.odd("answers-first")), "Failed", "answers 200 before it has stored anything")
 }
 
+func TestAnErrorWithNoFaultIsNotTakenForTheRightEnding(t *testing.T) {
+	s := newSession(t)
+	Contains(t, s.run(1, payments, s.odd("breaks-halfway")), "Stopped", "commits something and then fails: 500")
+}
+
+func TestAStatementThatTimesOutReachesTheCodeForErrors(t *testing.T) {
+	s := newSession(t)
+	told := s.run(1, payments, onePayment, s.odd("swallows-errors"))
+	Contains(t, told, "FAILS: it times out", "Found: 0")
+	Equal(t, "its savepoint's name has made it start over", strings.Contains(told, "Note:"), false)
+}
+
 func TestAProgramThatNeverReconnectsIsRestarted(t *testing.T) {
 	s := newSession(t)
 	Contains(t, s.run(0, payments, onePayment, args("--faults 1"), s.odd("never-reconnects")),

@@ -115,6 +115,8 @@ func progress() func(schedules int) {
 
 // inFlags names a flag where the explorer names a field of its Go API.
 var inFlags = strings.NewReplacer(
+	" If it is only slow, raise Bounds.Patience.", "",
+	"Raise Bounds.Schedules (100000), or lower", "Lower",
 	"Bounds.Time", "--time",
 	"Bounds.Faults", "--faults",
 	"Rule.Ignore", "--ignore",

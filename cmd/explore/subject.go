@@ -95,7 +95,7 @@ func (c command) migration() (func(context.Context, *sql.DB) error, error) {
 	return func(ctx context.Context, db *sql.DB) error {
 		if err := explore.SQL(restrict.ReplaceAllString(string(schema), ""))(ctx, db); err != nil {
 			return fmt.Errorf("%s: %w\nIt must be plain SQL. From a database, get that with "+
-				"pg_dump --schema-only --no-owner --no-privileges", c.Schema, err)
+				"pg_dump --no-owner --no-privileges, and --schema-only or --inserts", c.Schema, err)
 		}
 		return nil
 	}, nil

@@ -18,9 +18,10 @@ const mostOrdered = 5 // messages, which have 120 orders
 
 // defaultRule holds that a schedule ends as some undisturbed one does.
 type defaultRule struct {
-	readings map[string]reading // by table
-	leftOut  []string
-	noise    *noise
+	readings  map[string]reading // by table
+	leftOut   []string
+	noise     *noise
+	isProgram bool
 
 	migrated rawEnding
 	before   tableLines // the same, as it is compared
@@ -37,7 +38,12 @@ func (s *search) newDefaultRule(ctx context.Context, db *database) (*defaultRule
 	if err := s.reset(ctx, db); err != nil {
 		return nil, err
 	}
-	d := &defaultRule{readings: readings, leftOut: append(c.leftOut, s.Rule.Ignore...), noise: s.noise}
+	d := &defaultRule{
+		readings:  readings,
+		leftOut:   append(c.leftOut, s.Rule.Ignore...),
+		noise:     s.noise,
+		isProgram: s.Program != nil,
+	}
 	d.migrated.rows, err = d.readTables(ctx, db.Pool, slices.Sorted(maps.Keys(readings)))
 	return d, err
 }
@@ -111,10 +117,16 @@ func (d *defaultRule) compareWithFirst(other rawEnding) string {
 	}
 	how := fmt.Sprintf("two undisturbed runs ended differently.\nOne time:  %s\nThe next:  %s", first, second)
 	if columns := d.unsteadyColumns(d.first, other); len(columns) > 0 {
-		how += fmt.Sprintf("\nIf that is meant, leave it out with Rule.Ignore: %#v, or --ignore %s",
-			columns, strings.Join(columns, ","))
+		how += "\nIf that is meant, leave it out with " + d.writeIgnore(columns)
 	}
 	return how
+}
+
+func (d *defaultRule) writeIgnore(columns []string) string {
+	if d.isProgram {
+		return "Rule.Ignore " + strings.Join(columns, ",")
+	}
+	return fmt.Sprintf("Rule.Ignore: %#v", columns)
 }
 
 // checkItself comes before a failure is believed: a value may follow the clock so slowly that two runs did not show it.

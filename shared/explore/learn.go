@@ -81,5 +81,22 @@ func (s *search) checkFirstRun(ctx context.Context, r *run) error {
 		s.obstruct("With no fault at all, the subject sends no statement, publishes nothing and calls nobody. " +
 			"Does it use the database that its Process has, and do the messages concern it?")
 	}
+	if failed := slices.IndexFunc(r.story, r.isHalfDone); failed >= 0 && s.usual != nil && r.diagnosis == "" {
+		s.obstruct("With no fault at all, a try commits something and then fails: " + r.story[failed].Result + "\n" +
+			"So the default rule cannot tell how things should end. Mend that, or write a rule.")
+	}
 	return r.db.CheckTables(ctx)
+}
+
+// isHalfDone says that a step is the error of a message or a request that has left some changes.
+func (r *run) isHalfDone(end Step) bool {
+	if end.Kind != "error" || end.input == 0 {
+		return false
+	}
+	for i, s := range r.story {
+		if s.try == end.try && commitOf(r.story, i) >= 0 {
+			return true
+		}
+	}
+	return false
 }

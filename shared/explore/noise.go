@@ -162,13 +162,16 @@ func (n *noise) isNow(found string) bool {
 func (n *noise) isPresent(found string) bool { return n.isToday(found) || n.isToday(moveBack(found)) }
 
 func (n *noise) isToday(found string) bool {
-	return n.isNow(found) ||
-		strings.HasPrefix(found, n.from.UTC().Format(time.DateOnly)) || strings.HasPrefix(found, time.Now().Format(time.DateOnly))
+	isOn := func(day time.Time) bool { return strings.HasPrefix(found, day.Format(time.DateOnly)) }
+	return n.isNow(found) || isOn(n.from.UTC()) || isOn(time.Now())
 }
 
 // isDate says that a token is a day, or the midnight with which one begins.
 func isDate(found string) bool {
-	return !isUUID(found) && isWritten(found) && (len(found) == len(time.DateOnly) || strings.HasPrefix(found[11:], "00:00:00"))
+	if isUUID(found) || !isWritten(found) {
+		return false
+	}
+	return len(found) == len(time.DateOnly) || strings.HasPrefix(found[11:], "00:00:00")
 }
 
 // isWritten says that a token begins with a date, and so is no number and no UUID.

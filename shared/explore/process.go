@@ -164,6 +164,7 @@ func (p *Process) kill() {
 func (p *Process) close() {
 	p.cancel()
 	if p.program != nil {
+		p.leaveProgram() // once more, for what it has begun since
 		p.run.db.keep(p.program)
 		return
 	}

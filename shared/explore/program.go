@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -37,8 +38,9 @@ type program struct {
 
 // A program may answer first, and work afterwards. The undisturbed schedule leaves it the time to show that.
 const (
-	watchBeforeStep  = 10 * time.Millisecond
-	watchAfterAnswer = 100 * time.Millisecond
+	watchBeforeStep      = 10 * time.Millisecond
+	watchAfterAnswer     = 100 * time.Millisecond
+	watchAfterIdleAnswer = time.Second // one that has come with no statement
 )
 
 func (p *Process) takeProgram() {
@@ -98,13 +100,18 @@ func (p *Process) startProgram(ctx context.Context) error {
 	p.client.SetGate(openGate{p.run.search})
 	defer p.client.SetGate(gate{p})
 
-	server, err := command.Serve(p.run.search.Program.Command, "DATABASE_URL="+p.client.URL())
+	server, err := command.Serve(p.run.search.Program.Command, databaseVariable(p.client.URL()))
 	if err != nil {
 		return err
 	}
 	p.program.running.Store(server)
 	p.program.wasCut.Store(false)
 	return server.AwaitPort(ctx, min(startTime, p.run.search.Bounds.Time))
+}
+
+// databaseVariable has the longer name of the scheme, which every driver takes.
+func databaseVariable(url string) string {
+	return "DATABASE_URL=" + strings.Replace(url, "postgres://", "postgresql://", 1)
 }
 
 // openGate lets through what a program sends while it starts.
@@ -127,7 +134,7 @@ func (p *Process) post(ctx context.Context, j job) ending {
 		return ending{err: err}
 	}
 	isAck := err == nil && answer.Status/100 == 2
-	if p.run.watchful && p.worksAfterItsAnswer() && isAck && p.steps.Load() == 0 {
+	if p.run.watchful && p.worksAfterItsAnswer(isAck) && isAck && p.steps.Load() == 0 {
 		return ending{diagnosis: fmt.Sprintf("answers %d before it has stored anything, and only then goes to work. "+
 			"The sender takes that for the ack, so a crash in between loses the message.", answer.Status)}
 	}
@@ -141,9 +148,12 @@ func (p *Process) post(ctx context.Context, j job) ending {
 	return p.answered(answer, isAck)
 }
 
-func (p *Process) worksAfterItsAnswer() bool {
+func (p *Process) worksAfterItsAnswer(isAck bool) bool {
 	p.enter(acking)
 	time.Sleep(watchAfterAnswer)
+	if isAck && p.steps.Load() == 0 {
+		time.Sleep(watchAfterIdleAnswer)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.workedLate
@@ -169,7 +179,7 @@ func (p *Process) postOnSoundConnections(ctx context.Context, j job) (answer Ans
 		wasCut := p.program.wasCut.Swap(false)
 		answer, err = p.request(ctx, j)
 		failedAtOnce := (err != nil || answer.Status >= http.StatusInternalServerError) && p.steps.Load() == 0
-		if !wasCut || !failedAtOnce || closed(p.died) {
+		if !wasCut || !failedAtOnce || p.isKilled() {
 			return answer, err
 		}
 
@@ -199,6 +209,10 @@ func (p *Process) request(ctx context.Context, j job) (Answer, error) {
 
 	response, err := poster.Do(request)
 	if err != nil && server.AwaitEnd(watchAfterAnswer) {
+		if !p.isKilled() {
+			p.run.search.note("The program exits during some requests, as one does that handles no broken connection. " +
+				"Each restart slows the search.")
+		}
 		return Answer{}, errors.New("the program exits, and is restarted")
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"example.com/bonuslab/shared/explore/internal/wire"
 )
@@ -112,6 +113,9 @@ func (r *run) digestOfInput(j *job) digest {
 }
 
 func (r *run) digestOfStep(s Step) digest {
+	if strings.Contains(s.statement.Shape, "savepoint ") && s.statement.Kind == wire.Other { // whatever its name
+		return digest(0).with(s.statement.Shape)
+	}
 	if s.Kind == "sql" && len(s.statement.Args) > 0 {
 		return r.digestOfValues(digest(0).with(s.Text), s.statement.Args)
 	}

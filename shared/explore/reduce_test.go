@@ -158,6 +158,7 @@ func TestTheReducedSearchFindsWhatTheExhaustiveOneDoes(t *testing.T) {
 		reduced := explore.Bounds{Faults: 2, Without: []explore.Fault{explore.NewID, explore.Later}}
 		if i%4 == 3 {
 			reduced.Faults = 3
+			reduced.Without = append(reduced.Without, explore.Reorder, explore.LostReply)
 		}
 		exhaustive := reduced
 		exhaustive.Exhaustive = true

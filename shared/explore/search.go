@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"example.com/bonuslab/shared/text"
 )
@@ -12,8 +13,13 @@ import (
 // A search plays every schedule with no fault, then with one, then with two. Each
 // that it plays shows where the next ones can branch off. None is played twice.
 
-const unrepeatableAdvice = "Does it depend on the time, on chance, on goroutines, " +
-	"or on memory that is not made by the function that builds it?"
+func (s *search) unrepeatableAdvice() string {
+	if s.Program != nil {
+		return "Does it depend on the time, on chance, on its threads, or on something outside the database?"
+	}
+	return "Does it depend on the time, on chance, on goroutines, " +
+		"or on memory that is not made by the function that builds it?"
+}
 
 func (s *search) search(ctx context.Context) (Result, error) {
 	plan := s.newPlan()
@@ -59,11 +65,14 @@ func (s *search) countPlayed(done []*played) int {
 }
 
 func (s *search) outOfBudget(faults, schedules int) Result {
+	budget := fmt.Sprintf("Bounds.Schedules (%d)", s.Bounds.Schedules)
+	if time.Now().After(s.deadline) {
+		budget = fmt.Sprintf("Bounds.Time (%s)", s.Bounds.Time)
+	}
 	result := s.result(Stopped, schedules)
 	result.Diagnosis = fmt.Sprintf("The budget ran out among the schedules with %s. "+
 		"None that was played failed, but that proves nothing about the rest. "+
-		"Raise Bounds.Time (%s) or Bounds.Schedules (%d), or lower Bounds.Faults.",
-		text.Count(faults, "fault"), s.Bounds.Time, s.Bounds.Schedules)
+		"Raise %s, or lower Bounds.Faults.", text.Count(faults, "fault"), budget)
 	return result
 }
 
@@ -162,7 +171,7 @@ func (s *search) conclude(ctx context.Context, p played, schedules int) (Result,
 	case s.keepsPrograms():
 		return Result{}, s.startOverFresh()
 	default:
-		s.note("Played again, this schedule did not fail, so the handler is not repeatable. " + unrepeatableAdvice)
+		s.note("Played again, this schedule did not fail, so the handler is not repeatable. " + s.unrepeatableAdvice())
 	}
 	return s.tell(p, schedules), nil
 }
@@ -172,7 +181,8 @@ func (s *search) unrepeatable(how string, schedules int) (Result, error) {
 		return Result{}, s.startOverFresh()
 	}
 	result := s.result(Stopped, schedules)
-	result.Diagnosis = "The handler is not repeatable, so it cannot be searched: " + how + ".\n" + unrepeatableAdvice
+	result.Diagnosis = "The handler is not repeatable, so it cannot be searched: " + how + ".\n" +
+		s.unrepeatableAdvice()
 	return result, nil
 }
 

@@ -44,14 +44,20 @@ func (g gate) Run(c *wire.Conn, statement wire.Statement, send func() wire.Reply
 	}
 	s.tx.stepped = true
 	besideTransaction := c.Status() == wire.Idle && g.inTransaction()
+	sent := false
 	err := g.step(s, func(s *Step) {
+		sent = true
 		s.reply = send()
 		s.Result = describe(statement, s.reply)
 		s.OutsideTransaction = besideTransaction && len(s.reply.Changes) > 0
 	})
-	if err != nil && g.program != nil {
-		g.program.wasCut.Store(true)
+	if err == nil || g.program == nil {
+		return err
 	}
+	if !sent { // many a program exits when a connection breaks, and so would never run its code for errors
+		return wire.ErrTimeout
+	}
+	g.program.wasCut.Store(true)
 	return err
 }
 

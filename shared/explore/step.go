@@ -59,6 +59,9 @@ func (p *Process) stopBefore(s Step, do func(*Step)) error {
 	if s.Fault != Error {
 		do(&s)
 	}
+	if s.Fault == Error && p.program != nil {
+		s.Result = "it times out"
+	}
 	if s.reply.Error != "" { // there is no reply to lose
 		s.Fault = ""
 	}
@@ -84,6 +87,12 @@ func (p *Process) checkHandling(s Step) error {
 		return errDead
 	}
 	return nil
+}
+
+func (p *Process) isKilled() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.killed
 }
 
 func (p *Process) isHandling() bool {

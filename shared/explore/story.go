@@ -194,7 +194,7 @@ func (s Step) words() (said, result string) {
 		said = crashBefore(s.Kind, said)
 		result = "it restarts, with no memory"
 	case s.Fault == Error:
-		result = "FAILS: the connection breaks"
+		result = "FAILS: " + cmp.Or(s.Result, "the connection breaks")
 	case s.Fault == LostReply:
 		result = "SUCCEEDS, but the connection breaks and it reports an error"
 	case s.OutsideTransaction:

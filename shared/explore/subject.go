@@ -34,7 +34,7 @@ type urlKey struct{}
 func Command(name string, args ...string) func(context.Context, *sql.DB) error {
 	return func(ctx context.Context, _ *sql.DB) error {
 		url, _ := ctx.Value(urlKey{}).(string)
-		return command.Run(ctx, append([]string{name}, args...), "DATABASE_URL="+url)
+		return command.Run(ctx, append([]string{name}, args...), databaseVariable(url))
 	}
 }
 

@@ -25,10 +25,21 @@ def handle(event_id: str) -> None:
     if ODDITY == "trusts-the-id":
         credit(event_id)
     elif ODDITY == "answers-first":
-        threading.Timer(0.02, credit, ["pay_1"]).start()
+        threading.Timer(0.3, credit, ["pay_1"]).start()
     elif ODDITY == "remembers" and event_id not in seen:
         credit(os.urandom(8).hex())
         seen.add(event_id)
+    elif ODDITY == "breaks-halfway":
+        with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as db:
+            if db.execute(CREDIT, ("pay_1", "pay_1")).rowcount:
+                db.execute("UPDATE acounts SET balance = 50")
+    elif ODDITY == "swallows-errors":
+        try:
+            with psycopg.connect(os.environ["DATABASE_URL"]) as db:
+                db.execute(f"SAVEPOINT s{os.getpid()}")
+                db.execute(CREDIT, ("pay_1", "pay_1"))
+        except psycopg.errors.QueryCanceled:
+            pass
     elif ODDITY == "never-reconnects":
         with only_connection.transaction():
             only_connection.execute("LOCK payments")

@@ -39,7 +39,8 @@ func (d *DB) Rewrite(ctx context.Context, t Table, change func(column, value str
 	}
 
 	// A row may move to another partition.
-	partitions := slices.DeleteFunc(slices.Clone(d.template.Tables), func(other Table) bool { return other.Root != t.Root })
+	isUnrelated := func(other Table) bool { return other.Root != t.Root }
+	partitions := slices.DeleteFunc(slices.Clone(d.template.Tables), isUnrelated)
 	for _, partition := range partitions {
 		d.Touch(partition.Name)
 	}

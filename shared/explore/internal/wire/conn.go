@@ -181,16 +181,23 @@ func (c *Conn) Cut() {
 	_ = c.socket.Close()
 }
 
-// Abandon does to a connection what the death of its process would, but leaves it open if it is idle.
+// Abandon does to a session what the death of its process would.
+// It cuts the connection only in the middle of a statement.
 func (c *Conn) Abandon() (wasCut bool) {
-	if c.Status() != Idle || !c.inUse.TryLock() {
+	if !c.inUse.TryLock() {
 		c.Cut()
 		return true
 	}
 	defer c.inUse.Unlock()
-	if !c.cut.Load() {
-		_ = c.session.exec(`SELECT pg_advisory_unlock_all()`) // a session that fails has no locks either
+	if c.cut.Load() {
+		return false
 	}
+
+	statements := `SELECT pg_advisory_unlock_all()`
+	if c.Status() != Idle {
+		statements = `ROLLBACK;` + statements
+	}
+	_ = c.session.exec(statements) // a session that fails has no locks either
 	return false
 }
 

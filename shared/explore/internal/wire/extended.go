@@ -59,7 +59,7 @@ func (c *Conn) askServerToDescribe(p *prepared) error {
 		p.description.Store(&found)
 		return nil
 	}
-	return c.client.currentGate().Run(c, c.statementOf(p), func() Reply { return reply }) // it belongs in the story
+	return c.throughGate(c.statementOf(p), func() Reply { return reply }) // it belongs in the story
 }
 
 // describing is the server's unnamed statement, which each Parse replaces.

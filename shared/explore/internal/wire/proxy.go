@@ -6,6 +6,7 @@ package wire
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -14,11 +15,15 @@ import (
 
 // Gate stands between one process and the server.
 type Gate interface {
-	// Run is called for each statement, and calls send when it is to run. An error cuts the connection.
+	// Run is called for each statement, and calls send when it is to run. An error cuts the connection,
+	// but for ErrTimeout.
 	Run(c *Conn, s Statement, send func() Reply) error
 	// Unsupported says that the process has asked for a feature, such as LISTEN, which the proxy has refused.
 	Unsupported(feature string)
 }
+
+// ErrTimeout, from a gate that has not called send, makes the statement fail as if it had timed out.
+var ErrTimeout = errors.New("canceling statement due to statement timeout")
 
 // Proxy serves one database, on a port of the loopback interface.
 type Proxy struct {

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"errors"
+
 	"github.com/jackc/pgx/v5/pgproto3"
 )
 
@@ -44,7 +46,7 @@ func (c *Conn) run(s Statement, columns []pgproto3.FieldDescription, write func(
 	begins := (s.Kind == Data || isSetting) && c.Status() == Idle
 
 	var broken error
-	err := c.client.currentGate().Run(c, s, func() Reply {
+	err := c.throughGate(s, func() Reply {
 		var reply Reply
 		reply, broken = c.exchange(begins, columns, write)
 		c.followLone(s, begins, reply)
@@ -54,6 +56,26 @@ func (c *Conn) run(s Statement, columns []pgproto3.FieldDescription, write func(
 		return err
 	}
 	return broken
+}
+
+func (c *Conn) throughGate(s Statement, send func() Reply) error {
+	err := c.client.currentGate().Run(c, s, send)
+	switch {
+	case !errors.Is(err, ErrTimeout):
+		return err
+	case c.failed: // the client has an error for it already
+		return nil
+	}
+
+	c.fail("57014", ErrTimeout.Error())
+	return c.use(func(server *session) error {
+		abort := `SELECT 1 / 0`
+		if s.Kind == Commit || s.Kind == LoneCommit {
+			abort = `ROLLBACK`
+		}
+		server.frontend.Send(&pgproto3.Query{String: abort})
+		return server.receive(ignore)
+	})
 }
 
 func (c *Conn) followLone(s Statement, begins bool, reply Reply) {
@@ -97,7 +119,7 @@ func (c *Conn) endLone() error {
 		commit()
 		return broken
 	}
-	if err := c.client.currentGate().Run(c, Statement{Kind: LoneCommit, Caller: lone.last.Caller}, commit); err != nil {
+	if err := c.throughGate(Statement{Kind: LoneCommit, Caller: lone.last.Caller}, commit); err != nil {
 		return err
 	}
 	return broken

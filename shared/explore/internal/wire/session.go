@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -111,6 +112,9 @@ func (all *sessions) lend(settings map[string]string) (*session, error) {
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, err
+	}
+	if err := conn.SyncConn(ctx); err != nil { // after a slow write, pgconn may still be reading in the background
+		return nil, errors.Join(err, conn.Close(ctx))
 	}
 	raw, err := conn.Hijack()
 	if err != nil {

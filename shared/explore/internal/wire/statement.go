@@ -47,12 +47,13 @@ type reading struct {
 }
 
 // harmless is a column that a driver may ask for when it connects or pings.
-const harmless = `(\?|(pg_catalog\.)?(version|current_schema|current_database|set_config)\([^()]*\))( as \S+)?`
+const harmless = `(\?|(pg_catalog\.)?(version|current_schema|current_database|set_config|` +
+	`pg_advisory_unlock_all)\([^()]*\))( as \S+)?`
 
 var (
 	commentOrValue = regexp.MustCompile(`(?s)--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|\$\w*\$.*?\$\w*\$|\$?\b\d+(?:\.\d+)?\b`)
 
-	routine = regexp.MustCompile(`^$|^(set|reset|show|discard|deallocate|unlisten)\b` +
+	routine = regexp.MustCompile(`^$|^(set|reset|show|discard|deallocate|unlisten|close all)\b` +
 		`|^select ` + harmless + `(, ?` + harmless + `)*( from \(values .*)?$`)
 	setting = regexp.MustCompile(`^set |set_config\(`)
 	write   = regexp.MustCompile(`\b(insert|update|delete|merge)\b`)
@@ -67,6 +68,10 @@ var (
 	rollback = regexp.MustCompile(`^(rollback|abort)( work| transaction)?$`)
 	data     = regexp.MustCompile(`^\(*(select|with|insert|update|delete|merge|values|table|truncate|execute)\b`)
 
+	// A driver numbers its savepoints and cursors, and may use the id of a thread for that.
+	ownName = regexp.MustCompile(`^(savepoint|release|rollback to|declare|fetch|close)\b`)
+	digits  = regexp.MustCompile(`\d+`)
+
 	unsupported = regexp.MustCompile(`^(listen\b|copy\b.*\bfrom stdin\b|prepare transaction\b)`)
 )
 
@@ -78,6 +83,9 @@ func read(sql string) reading {
 		return "?"
 	})
 	r := reading{shape: strings.ToLower(strings.Join(strings.Fields(bare), " "))}
+	if ownName.MatchString(r.shape) {
+		r.shape = digits.ReplaceAllString(r.shape, "?")
+	}
 
 	var kinds []Kind
 	for part := range strings.SplitSeq(r.shape, ";") {
