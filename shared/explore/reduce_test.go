@@ -89,6 +89,7 @@ func generate(random *rand.Rand) generated {
 	for _, kinds := range [][]string{{"guard", "look", "read", "lock"}, names, {"set", "add", "copy", "grant"}} {
 		g.Instructions = append(g.Instructions, kinds[random.IntN(len(kinds))])
 	}
+	g.Instructions = slices.Compact(g.Instructions) // a guard after itself would let nothing through
 	return g
 }
 
@@ -151,15 +152,19 @@ func endStates(t *testing.T, s explore.Subject) (states []string, schedules int)
 
 func TestTheReducedSearchFindsWhatTheExhaustiveOneDoes(t *testing.T) {
 	t.Parallel()
+	// Few kinds at a time, since one kind often leads to the states of another, and would hide that they are missing.
+	mixes := []explore.Bounds{
+		only(2, explore.Crash, explore.Repeat),
+		only(2, explore.Switch, explore.Error, explore.Reorder),
+		only(2, explore.Switch, explore.Repeat, explore.LostReply),
+		only(3, explore.Switch, explore.Crash),
+	}
 	random := rand.New(rand.NewPCG(1, 2))
 	var played, all int
 	for i := range *handlers {
 		g := generate(random)
-		reduced := explore.Bounds{Faults: 2, Without: []explore.Fault{explore.NewID, explore.Later}}
-		if i%4 == 3 {
-			reduced.Faults = 3
-			reduced.Without = append(reduced.Without, explore.Reorder, explore.LostReply)
-		}
+		reduced := mixes[i%len(mixes)]
+		reduced.Failures = 1
 		exhaustive := reduced
 		exhaustive.Exhaustive = true
 
@@ -175,23 +180,23 @@ func TestTheReducedSearchFindsWhatTheExhaustiveOneDoes(t *testing.T) {
 	Equal(t, "it has left some out", played < all*3/4, true)
 }
 
-var handlers = flag.Int("handlers", 4, "how many generated handlers to search in both ways")
+var handlers = flag.Int("handlers", 8, "how many generated handlers to search in both ways")
 
-func TestAMemoryThatShowsOnlyAfterTwoFaultsIsNotReducedAway(t *testing.T) {
+func TestACountOfTriesIsNotReducedAway(t *testing.T) {
 	t.Parallel()
-	// It gives up on a message at its third delivery, although no try has succeeded.
+	// It gives up on a message at its fourth delivery, although no try has succeeded.
 	s := subject(nil, "ann")
 	s.Handler = func(p *explore.Process) message.NoPublishHandlerFunc {
 		tries := 0
 		return func(m *message.Message) error {
 			tries++
-			if tries > 2 {
+			if tries > 3 {
 				return nil
 			}
 			return statements(grantOnce)(p, m)
 		}
 	}
-	Equal(t, "found", search(t, within(only(2, explore.Error), s)).Found, "0")
+	Equal(t, "found", search(t, within(only(3, explore.Error), s)).Found, "0")
 }
 
 func TestALockThatOutlastsItsJobIsNotReducedAway(t *testing.T) {
@@ -211,8 +216,32 @@ func TestALockThatOutlastsItsJobIsNotReducedAway(t *testing.T) {
 		}
 		return postgres.Exec(m.Context(), conn, forUser("ann", grantOnce)+`; SELECT pg_advisory_unlock(1)`)
 	}, "ann")
-	s.Bounds.Faults = 2
+	s.Bounds = only(2, explore.Error, explore.Switch)
 	Equal(t, "found", search(t, s).Found, "0")
+}
+
+func TestAProcessThatIsSeenToRememberIsNotReduced(t *testing.T) {
+	t.Parallel()
+	// It skips a repeat, unless a grant has once failed here. Nothing shows that in the try after the failure.
+	s := subject(nil, "ann")
+	s.Handler = func(p *explore.Process) message.NoPublishHandlerFunc {
+		var done, inDoubt bool
+		return func(m *message.Message) error {
+			if done && !inDoubt {
+				return nil
+			}
+			if err := postgres.Exec(m.Context(), p.DB, `TABLE grants`); err != nil {
+				return err
+			}
+			err := statements(grant)(p, m)
+			inDoubt = inDoubt || err != nil
+			done = err == nil
+			return err
+		}
+	}
+	s.Bounds = only(2, explore.Error, explore.Repeat)
+	s.Bounds.Failures = 1
+	Equal(t, "found", search(t, s).Found, "100")
 }
 
 func TestAnswersThatDifferAreNotReducedAway(t *testing.T) {
