@@ -224,6 +224,7 @@ func TestWrongUsageAndBadFilesNameTheirCause(t *testing.T) {
 	}
 	Contains(t, s.run(1, args("--schema nowhere.sql --message m -- app")), "nowhere.sql")
 	Contains(t, s.run(1, args("--schema "+payment+" --message "+payment+" -- app")), "syntax error", "plain SQL")
+	Contains(t, s.run(1, args("--schema "+os.DevNull+" --message "+payment+" -- app")), "no table after --schema")
 	Contains(t, s.run(1, payments, args("--id-field nope -- app")), "payment.json", "no such field")
 	Contains(t, s.run(1, payments, args("--ignore nope -- app")), `--ignore names "nope"`)
 }

@@ -72,6 +72,10 @@ func open(ctx context.Context, url string, subject Subject) (*search, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.close())
 	}
+	isOwn := func(t sandbox.Table) bool { return !t.IsExplorers() }
+	if s.Program != nil && !slices.ContainsFunc(s.template.Tables, isOwn) {
+		return nil, errors.Join(errors.New("there is no table after Subject.Migrate"), s.close())
+	}
 	if _, err := s.database(ctx, 0); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
