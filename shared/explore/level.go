@@ -14,7 +14,7 @@ const (
 	// worthADatabase is how many schedules pay for the time that it takes to copy one.
 	worthADatabase = 40
 	// worthItsPrograms is how many pay for starting a Program's processes on it too.
-	worthItsPrograms = 500
+	worthItsPrograms = 150
 )
 
 // playLevel plays schedules on several databases, and returns those that it has played, which are the first ones.
