@@ -31,7 +31,8 @@ var setOptional = `SELECT set_config(name, value, true) FROM ` + optional + `;`
 
 // ByIndex is for our own queues and logs, which outgrow their statistics within
 // seconds: a plan that suited the small table must still suit the large one.
-const ByIndex = `SET LOCAL enable_seqscan = off;`
+// And one that has just become small must not wait for parallel workers to start.
+const ByIndex = `SET LOCAL enable_seqscan = off; SET LOCAL max_parallel_workers_per_gather = 0;`
 
 type firstKey struct{}
 

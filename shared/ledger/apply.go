@@ -20,6 +20,7 @@ const forbidCommit = `DECLARE ledger_guard CURSOR WITH HOLD FOR SELECT current_s
 // It is a part of route's statement, because each round trip shows in a lone message's latency.
 const forHandlers = `
 	SELECT set_config('enable_seqscan', NULL, true), set_config('jit', NULL, true),
+	       set_config('max_parallel_workers_per_gather', NULL, true),
 	       set_config('plan_cache_mode', NULL, true), set_config('lock_timeout', $1, true),
 	       set_config('ledger.role', current_setting('role'), true),
 	       set_config('ledger.search_path', current_setting('search_path'), true)`
