@@ -111,7 +111,8 @@ func TestAHandlersSQLBehavesAsOnAPlainConnection(t *testing.T) {
 	t.Parallel()
 	const planner = `
 		SELECT concat_ws(' ', current_setting('enable_seqscan'), current_setting('jit'),
-		current_setting('max_parallel_workers_per_gather'), current_setting('plan_cache_mode'), $1::jsonb, $2::numeric, $3::int[])`
+		current_setting('max_parallel_workers_per_gather'), current_setting('plan_cache_mode'),
+		$1::jsonb, $2::numeric, $3::int[])`
 	args := []any{[]byte(`{"a":1}`), []byte("1.5"), []int{1, 2}}
 	var got, want string
 	s := servicetest.New(t).Start(shop(failing(func(ctx context.Context, tx *sql.Tx) error {
