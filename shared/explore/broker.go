@@ -66,6 +66,7 @@ func (r *run) repeatOf(m move) *job {
 
 	copies := len(r.newIDs)
 	j.again += ", under a new id"
+	j.newID = true
 	j.message = r.search.underNewID(j.message, func(old string) string {
 		id := idLike(old, copies)
 		r.newIDs = append(r.newIDs, id, old)
@@ -108,7 +109,7 @@ func (r *run) end(i int) {
 	}()
 
 	switch {
-	case end.diagnosis != "":
+	case end.diagnosis != nil:
 		r.diagnose(i, end.diagnosis)
 		return
 	case end.err != nil:
@@ -123,15 +124,17 @@ func (r *run) end(i int) {
 
 	switch {
 	case j.kind == sendJob && end.err != nil && r.schedule.token() == undisturbed:
-		r.diagnosis = "Send fails with no fault at all: " + end.err.Error()
+		says := "Send fails with no fault at all: " + end.err.Error()
+		r.diagnosis = diagnosed(KeepsFailing, says).withDetail(end.err.Error())
 	case len(j.refusals) == mostRefusals:
 		r.story = r.story[:j.refusals[1]]
-		r.diagnosis = fmt.Sprintf(
+		says := fmt.Sprintf(
 			"The handler fails on %s %d times in a row, so it would be tried for ever. The last error: %v",
 			j.name(), mostRefusals, end.err)
 		if g := c.process.program; g != nil {
-			r.diagnosis += g.running.Load().Output()
+			says += g.running.Load().Output()
 		}
+		r.diagnosis = diagnosed(KeepsFailing, says).withDetail(end.err.Error())
 	}
 }
 
@@ -179,9 +182,10 @@ func (r *run) requeue(j *job) {
 	}
 }
 
-// diagnose ends the schedule, and says what the consumer did.
-func (r *run) diagnose(i int, did string) {
-	if r.diagnosis == "" {
-		r.diagnosis = "Consumer " + consumerName(i) + " " + did
+// diagnose ends the schedule. The diagnosis says what the consumer did.
+func (r *run) diagnose(i int, d *diagnosis) {
+	if r.diagnosis == nil {
+		d.says = "Consumer " + consumerName(i) + " " + d.says
+		r.diagnosis = d
 	}
 }

@@ -74,17 +74,12 @@ func missedTable(story []Step, read, write int) string {
 // ran says that a step is a statement of the user's that has been answered.
 func (s Step) ran() bool { return s.Kind == "sql" && !s.Ledger && s.reply.Tag != "" }
 
-// commitOf is where a statement's changes are committed, or -1.
+// commitOf is where the changes of a user's statement are committed, or -1.
 func commitOf(story []Step, i int) int {
-	if !story[i].ran() || len(story[i].reply.Changes) == 0 {
+	if !story[i].ran() {
 		return -1
 	}
-	for later := i; later < len(story); later++ {
-		if story[later].tx == story[i].tx && story[later].reply.Committed {
-			return later
-		}
-	}
-	return -1
+	return whereCommitted(story, i)
 }
 
 // snapshotOf is where a statement has looked: from REPEATABLE READ on, that is its transaction's first.

@@ -49,7 +49,7 @@ func (s *search) reset(ctx context.Context, db *database) error {
 func (s *search) lookForStrangers(ctx context.Context, db *database) error {
 	table, err := db.FindOtherChanges(ctx)
 	if table != "" {
-		s.obstruct("The table " + table + " was changed behind the explorer's back, on a connection that it has not " +
+		s.loseSight("The table " + table + " was changed behind the explorer's back, on a connection that it has not " +
 			"given out. It cannot stop those statements. Open every pool on Process.URL.")
 	}
 	return err

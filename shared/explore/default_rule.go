@@ -148,7 +148,7 @@ func (d *defaultRule) learnOrders(ctx context.Context, s *search, withoutSend bo
 			return err
 		}
 		orders = append(orders, r.branches...)
-		if r.diagnosis != "" || r.unrepeatable != "" {
+		if r.diagnosis != nil || r.unrepeatable != "" {
 			continue
 		}
 
@@ -188,7 +188,7 @@ func (d *defaultRule) judge(ctx context.Context, r *run) error {
 	if len(d.endings[0].plain) == 0 {
 		return fmt.Errorf("with no fault at all, nothing that the default rule compares is changed, "+
 			"so it would prove nothing; check that the handler commits and that the messages concern it, "+
-			"or write a rule\n\n%s\nThe rule: %s", tellStory(finished(r.story)), d.says())
+			"or write a rule\n\n%s\nThe rule: %s", tellStory(r.search.finished(r.story)), d.says())
 	}
 
 	raw, err := d.read(ctx, r)

@@ -1,6 +1,7 @@
 package explore_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -30,10 +31,12 @@ var noBalances map[string]int
 
 // misbehaviours are handlers, each with what its diagnosis says.
 var misbehaviours = []struct {
+	kind   explore.CauseKind // empty if only the rule fails
 	says   []string
 	handle handler
 }{
 	{
+		kind: explore.Panics,
 		says: []string{"panics " + atHandler(), "nil map"},
 		handle: func(*explore.Process, *message.Message) error {
 			noBalances["ann"]++
@@ -41,6 +44,7 @@ var misbehaviours = []struct {
 		},
 	},
 	{
+		kind: explore.Hangs,
 		says: []string{"hangs " + atHandler(), "raise Bounds.Patience"},
 		handle: func(_ *explore.Process, m *message.Message) error {
 			<-m.Context().Done()
@@ -48,12 +52,14 @@ var misbehaviours = []struct {
 		},
 	},
 	{
+		kind: explore.Hangs,
 		says: []string{"hangs " + atHandler()},
 		handle: func(p *explore.Process, _ *message.Message) error {
 			return postgres.Exec(context.Background(), p.DB, `SELECT pg_sleep(600)`)
 		},
 	},
 	{
+		kind: explore.Loops,
 		says: []string{"is in a loop", atHandler()},
 		handle: func(p *explore.Process, m *message.Message) error {
 			for postgres.Exec(m.Context(), p.DB, `SELECT`) == nil {
@@ -63,6 +69,7 @@ var misbehaviours = []struct {
 		},
 	},
 	{
+		kind: explore.LeavesOpen,
 		says: []string{"leaves the rows of the query " + atHandler()},
 		handle: func(p *explore.Process, m *message.Message) error {
 			rows, err := p.DB.QueryContext(m.Context(), `SELECT 1`)
@@ -73,6 +80,7 @@ var misbehaviours = []struct {
 		},
 	},
 	{
+		kind: explore.LeavesOpen,
 		says: []string{"leaves the transaction that began " + atHandler()},
 		handle: func(p *explore.Process, m *message.Message) error {
 			_, err := p.DB.BeginTx(m.Context(), nil)
@@ -80,6 +88,7 @@ var misbehaviours = []struct {
 		},
 	},
 	{
+		kind: explore.KeepsFailing,
 		says: []string{"tried for ever", "already a query being processed"},
 		handle: func(p *explore.Process, m *message.Message) error {
 			return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error {
@@ -89,6 +98,7 @@ var misbehaviours = []struct {
 		},
 	},
 	{
+		kind: explore.WaitsForLock,
 		says: []string{"waits for a lock that it holds itself", "outside its transaction"},
 		handle: func(p *explore.Process, m *message.Message) error {
 			return postgres.InTx(m.Context(), p.DB, func(tx *sql.Tx) error {
@@ -111,14 +121,17 @@ var misbehaviours = []struct {
 		},
 	},
 	{
+		kind:   explore.KeepsFailing,
 		says:   []string{"tried for ever", `column "amont"`},
 		handle: statements(`INSERT INTO grants (amont) VALUES (50)`),
 	},
 	{
+		kind:   explore.KeepsFailing,
 		says:   []string{"tried for ever", "duplicate key", "message 1 again"},
 		handle: statements(`INSERT INTO welcomed VALUES (:user)`, grant),
 	},
 	{
+		kind: explore.Panics,
 		says: []string{"without returning"},
 		handle: func(*explore.Process, *message.Message) error {
 			runtime.Goexit()
@@ -144,6 +157,11 @@ func TestAHandlerThatMisbehavesGetsADiagnosisAndLeavesNothingBehind(t *testing.T
 		t.Log("\n" + result.String())
 		Equal(t, c.says[0]+": verdict", result.Verdict, explore.Failed)
 		Contains(t, words(result), c.says...)
+		cause := cmp.Or(result.Cause, &explore.Cause{})
+		Equal(t, c.says[0]+": kind", cause.Kind, c.kind)
+		if strings.Contains(result.Diagnosis, " at explore/") {
+			Contains(t, result.Diagnosis, fmt.Sprintf(" at %s:%d", cause.File, cause.Line))
+		}
 		Equal(t, "the story is short", len(result.Story) <= 20, true)
 		left := Number(t, server.Admin, `SELECT count(*) FROM pg_database WHERE datname LIKE '%explore%'`)
 		Equal(t, "databases left, and so sessions", left, 0)
@@ -152,6 +170,15 @@ func TestAHandlerThatMisbehavesGetsADiagnosisAndLeavesNothingBehind(t *testing.T
 
 // words is a result's text without its line breaks.
 func words(r explore.Result) string { return strings.Join(strings.Fields(r.String()), " ") }
+
+func TestAHandlerThatCreatesATableStopsTheSearch(t *testing.T) {
+	t.Parallel()
+	const create = `CREATE TABLE IF NOT EXISTS later (id serial)`
+	result := search(t, subject(statements(create), "ann"))
+	Equal(t, "verdict", result.Verdict, explore.Stopped)
+	Equal(t, "cause", *result.Cause, explore.Cause{Kind: explore.CreatesTable, Detail: create})
+	Contains(t, result.Diagnosis, "creates later, which would outlast")
+}
 
 func TestAGoroutineThatCannotBeEndedIsNamed(t *testing.T) {
 	t.Parallel()

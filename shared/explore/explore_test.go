@@ -312,12 +312,9 @@ func TestASubjectThatCannotWorkIsRefusedWithTheCause(t *testing.T) {
 		`unknown fault "crashes"`:     func(s *explore.Subject) { s.Bounds.Without = []explore.Fault{"crashes"} },
 		"3 consumers":                 func(s *explore.Subject) { s.Bounds.Consumers = 4 },
 		"negative":                    func(s *explore.Subject) { s.Bounds.Failures = -1 },
-		"creates later, which would outlast": func(s *explore.Subject) {
-			*s = subject(statements(`CREATE TABLE IF NOT EXISTS later (id serial)`), "ann")
-		},
-		`"grantz" does not exist`:  func(s *explore.Subject) { s.Rule.SQL = `TABLE grantz` },
-		"neither SQL nor Go":       func(s *explore.Subject) { s.Rule.SQL = "" },
-		`Ignore names "grants.id"`: func(s *explore.Subject) { s.Rule = explore.Rule{Ignore: []string{"grants.id"}} },
+		`"grantz" does not exist`:     func(s *explore.Subject) { s.Rule.SQL = `TABLE grantz` },
+		"neither SQL nor Go":          func(s *explore.Subject) { s.Rule.SQL = "" },
+		`Ignore names "grants.id"`:    func(s *explore.Subject) { s.Rule = explore.Rule{Ignore: []string{"grants.id"}} },
 		"ROLLBACK": func(s *explore.Subject) {
 			*s = subject(func(p *explore.Process, m *message.Message) error {
 				_ = postgres.InTx(m.Context(), p.DB, func(*sql.Tx) error { return sql.ErrNoRows })

@@ -71,9 +71,9 @@ func (r *run) deliverPublished(ctx context.Context) error {
 			r.queue = append(r.queue, &job{number: number, input: in})
 		}
 	}
-	if len(r.inputs) > mostInputs && r.diagnosis == "" {
+	if len(r.inputs) > mostInputs && r.diagnosis == nil {
 		r.story = r.story[:min(len(r.story), 30)]
-		r.diagnosis = fmt.Sprintf("The flow does not end: %d messages have led to more.", mostInputs)
+		r.diagnosis = diagnosed(Loops, fmt.Sprintf("The flow does not end: %d messages have led to more.", mostInputs))
 	}
 	return nil
 }

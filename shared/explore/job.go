@@ -17,6 +17,7 @@ type job struct {
 	number int    // of its input, from 1
 	input         // a message is as it is on the broker
 	again  string // why it comes once more, for the story
+	newID  bool
 
 	digest   digest // of its input, once that is known
 	acked    bool
@@ -54,7 +55,7 @@ func (j *job) opening() Step {
 		return Step{Kind: "start", Text: "starts " + j.name() + j.again}
 	}
 	if j.again != "" {
-		return Step{Kind: "receive", Text: "gets " + j.name() + j.again}
+		return Step{Kind: "receive", Text: "gets " + j.name() + j.again, NewID: j.newID}
 	}
 	return Step{Kind: "receive", Text: "gets " + j.name() + j.says()}
 }
@@ -62,7 +63,7 @@ func (j *job) opening() Step {
 // ending is how a job ended, if its process did not crash.
 type ending struct {
 	err       error
-	diagnosis string // what the handler did that no handler may do
+	diagnosis *diagnosis // what the handler did that no handler may do
 }
 
 // start does a job in a goroutine, which reports each stop and the end to the run.
@@ -91,10 +92,13 @@ func (p *Process) doJob(j job) {
 	ctx, cancel := context.WithCancel(pprof.WithLabels(p.ctx, pprof.Labels(labelKey, p.label)))
 	pprof.SetGoroutineLabels(ctx)
 
-	end := ending{diagnosis: "ends its goroutine without returning, as t.Fatal does. Return an error instead."}
+	const exits = "ends its goroutine without returning, as t.Fatal does. Return an error instead."
+	end := ending{diagnosis: diagnosed(Panics, exits)}
 	defer func() {
 		if cause := recover(); cause != nil {
-			end.diagnosis = fmt.Sprintf("panics%s: %v", at(findCaller()), cause)
+			where := findCaller()
+			says := fmt.Sprintf("panics%s: %v", at(where), cause)
+			end.diagnosis = diagnosed(Panics, says).at(where).withDetail(fmt.Sprint(cause))
 		}
 		killed := p.enter(idle)
 		cancel()
@@ -155,7 +159,7 @@ func (p *Process) deliver(ctx context.Context, j job) ending {
 
 	_, err := p.built.handlers[j.receiver](delivery)
 	end := p.returned(err)
-	if end.diagnosis != "" {
+	if end.diagnosis != nil {
 		return end
 	}
 	if err == nil && !delivery.Ack() {

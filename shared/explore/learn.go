@@ -2,7 +2,9 @@ package explore
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strings"
 )
 
 // learn plays the undisturbed schedule twice before a search. That shows at once if the subject remembers
@@ -25,7 +27,7 @@ func (s *search) learn(ctx context.Context) (unrepeatable string, err error) {
 	if err := s.checkFirstRun(ctx, first); err != nil {
 		return "", err
 	}
-	if first.diagnosis != "" { // the search's first schedule tells why
+	if first.diagnosis != nil { // the search's first schedule tells why
 		return "", nil
 	}
 
@@ -77,15 +79,35 @@ func (s *search) checkFirstRun(ctx context.Context, r *run) error {
 	case slices.ContainsFunc(r.story, acts):
 	case r.ifUntouched != nil:
 		return r.ifUntouched
-	case r.diagnosis == "":
-		s.obstruct("With no fault at all, the subject sends no statement, publishes nothing and calls nobody. " +
+	case r.diagnosis == nil:
+		s.loseSight("With no fault at all, the subject sends no statement, publishes nothing and calls nobody. " +
 			"Does it use the database that its Process has, and do the messages concern it?")
 	}
-	if failed := slices.IndexFunc(r.story, r.isHalfDone); failed >= 0 && s.usual != nil && r.diagnosis == "" {
-		s.obstruct("With no fault at all, a try commits something and then fails: " + r.story[failed].Result + "\n" +
-			"So the default rule cannot tell how things should end. Mend that, or write a rule.")
+	if failed := slices.IndexFunc(r.story, r.isHalfDone); failed >= 0 && s.usual != nil && r.diagnosis == nil {
+		says := "With no fault at all, a try commits something and then fails: " + r.story[failed].Result + "\n" +
+			"So the default rule cannot tell how things should end. Mend that, or write a rule."
+		s.obstruct(diagnosed(HalfDone, says).withDetail(r.story[failed].Result))
 	}
-	return r.db.CheckTables(ctx)
+	return s.lookForNewTables(ctx, r)
+}
+
+// errObstructed ends a search at once. Its obstacle says why.
+var errObstructed = errors.New("obstructed")
+
+func (s *search) lookForNewTables(ctx context.Context, r *run) error {
+	made, err := r.db.NewTables(ctx)
+	if err != nil || len(made) == 0 {
+		return err
+	}
+	var statements []string
+	for _, step := range r.story {
+		if step.ran() && commandOf(step) == "CREATE" && !slices.Contains(statements, step.Text) {
+			statements = append(statements, step.Text)
+		}
+	}
+	says := "The handler creates " + made[0] + ", which would outlast each schedule. Create it in Subject.Migrate."
+	s.obstruct(diagnosed(CreatesTable, says).withDetail(strings.Join(statements, "\n;")))
+	return errObstructed
 }
 
 // isHalfDone says that a step is the error of a message or a request that has left some changes.

@@ -131,20 +131,21 @@ func (p *Process) makeLedgersCalls(ctx context.Context) error {
 	return nil
 }
 
-// findParked describes a message that the ledger has parked, or returns "".
+// findParked describes a message that the ledger has parked, or returns nil.
 // A call whose outcome is unknown is for the rule to judge.
-func findParked(ctx context.Context, db *sql.DB) (string, error) {
+func findParked(ctx context.Context, db *sql.DB) (*diagnosis, error) {
 	type parked struct{ Consumer, Decision, Reason string }
 	item, err := postgres.One[parked](ctx, db, `
 		SELECT consumer, decision, reason FROM ledger_parked
 		WHERE state = 'open' AND decision <> $1 ORDER BY number LIMIT 1`,
 		ledger.ManualDecision)
 	if errors.Is(err, sql.ErrNoRows) {
-		return "", nil
+		return nil, nil
 	}
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return fmt.Sprintf("%s parked a message as %s: %s. If that is meant, set Rule.MayPark.",
-		item.Consumer, item.Decision, item.Reason), nil
+	says := fmt.Sprintf("%s parked a message as %s: %s. If that is meant, set Rule.MayPark.",
+		item.Consumer, item.Decision, item.Reason)
+	return diagnosed(Parks, says).withDetail(item.Reason), nil
 }

@@ -84,7 +84,7 @@ func (l *level) take() (i int, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
-	if l.next >= l.end || time.Now().After(l.search.deadline) || l.search.obstructedBy() != "" {
+	if l.next >= l.end || time.Now().After(l.search.deadline) || l.search.obstructedBy() != nil {
 		return 0, false
 	}
 	i = l.next

@@ -9,22 +9,24 @@ import (
 // An obstacle is something that a subject does out of the explorer's reach. A search that meets one is stopped.
 
 // obstruct keeps the first.
-func (s *search) obstruct(why string) {
+func (s *search) obstruct(why *diagnosis) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.obstacle == "" {
+	if s.obstacle == nil {
 		s.obstacle = why
 	}
 }
 
-func (s *search) obstructedBy() string {
+func (s *search) loseSight(how string) { s.obstruct(diagnosed(OutOfSight, how)) }
+
+func (s *search) obstructedBy() *diagnosis {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.obstacle
 }
 
 func (s *search) refuse(feature string) {
-	s.obstruct("The subject uses " + feature + ", which the explorer does not support. Leave that out for this search.")
+	s.loseSight("The subject uses " + feature + ", which the explorer does not support. Leave that out for this search.")
 }
 
 func (s *search) lateWork(step Step) string {
@@ -47,10 +49,8 @@ func (s *search) unlessObstructed(ctx context.Context, result Result) (Result, e
 		}
 	}
 	obstacle := s.obstructedBy()
-	if obstacle == "" {
+	if obstacle == nil {
 		return result, nil
 	}
-	stopped := s.result(Stopped, result.Schedules)
-	stopped.Diagnosis = obstacle
-	return stopped, nil
+	return s.result(Stopped, result.Schedules).with(obstacle), nil
 }

@@ -15,7 +15,7 @@ const parallelRounds = 30
 func (r *run) playInParallel(ctx context.Context) error {
 	defer r.stopProcesses()
 
-	for r.diagnosis == "" {
+	for r.diagnosis == nil {
 		switch {
 		case r.any(consumer.hasJob):
 			r.stepAll()

@@ -64,7 +64,7 @@ func (s *search) play(ctx context.Context, db *database, of schedule, m manner) 
 			return played{schedule: of, outcome: outcome{missed: true}}, nil
 		}
 
-		if r.diagnosis == "" && r.unrepeatable == "" {
+		if r.diagnosis == nil && r.unrepeatable == "" {
 			if err := r.judge(ctx); err != nil {
 				return played{}, err
 			}

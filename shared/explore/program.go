@@ -23,6 +23,9 @@ type Program struct {
 	Command []string
 	Path    string      // to which each message is posted: / if it is empty
 	Header  http.Header // its Content-Type is application/json unless it says otherwise
+
+	// Output, unless nil, gets what the program prints. Several copies of it may write at once.
+	Output io.Writer
 }
 
 // Starting a program takes as long as a hundred schedules. So one is kept for the next schedule, and its crash is only
@@ -100,7 +103,8 @@ func (p *Process) startProgram(ctx context.Context) error {
 	p.client.SetGate(openGate{p.run.search})
 	defer p.client.SetGate(gate{p})
 
-	server, err := command.Serve(p.run.search.Program.Command, databaseVariable(p.client.URL()))
+	subject := p.run.search.Program
+	server, err := command.Serve(subject.Command, cmp.Or(subject.Output, io.Discard), databaseVariable(p.client.URL()))
 	if err != nil {
 		return err
 	}
@@ -135,10 +139,11 @@ func (p *Process) post(ctx context.Context, j job) ending {
 	}
 	isAck := err == nil && answer.Status/100 == 2
 	if p.run.watchful && p.worksAfterItsAnswer(isAck) && isAck && p.steps.Load() == 0 {
-		return ending{diagnosis: fmt.Sprintf("answers %d before it has stored anything, and only then goes to work. "+
-			"The sender takes that for the ack, so a crash in between loses the message.", answer.Status)}
+		says := fmt.Sprintf("answers %d before it has stored anything, and only then goes to work. "+
+			"The sender takes that for the ack, so a crash in between loses the message.", answer.Status)
+		return ending{diagnosis: diagnosed(AnswersEarly, says)}
 	}
-	if p.run.watchful {
+	if p.run.watchful && answer.Status != http.StatusInternalServerError { // that has a story, with its error
 		p.run.ifUntouched = p.untouched(answer, err)
 	}
 	if err != nil {
@@ -206,6 +211,9 @@ func (p *Process) request(ctx context.Context, j job) (Answer, error) {
 		return Answer{}, fmt.Errorf("%w cannot be called: %w", errProgram, err)
 	}
 	request.Header = withJSONType(subject.Header)
+	if request.Header.Get("Date") == "" {
+		request.Header.Set("Date", p.Now().UTC().Format(http.TimeFormat))
+	}
 
 	response, err := poster.Do(request)
 	if err != nil && server.AwaitEnd(watchAfterAnswer) {

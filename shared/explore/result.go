@@ -1,14 +1,9 @@
 package explore
 
 import (
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"example.com/bonuslab/shared/explore/internal/wire"
-	"example.com/bonuslab/shared/text"
 )
 
 // Verdict is how a search ended.
@@ -33,9 +28,13 @@ type Result struct {
 	Expected  string    `json:"expected,omitempty"`
 	Found     string    `json:"found,omitempty"`
 	Diagnosis string    `json:"diagnosis,omitempty"` // why the schedule or the search could not be finished
+	Cause     *Cause    `json:"cause,omitempty"`     // the same, for a program
 	Conflict  *Conflict `json:"conflict,omitempty"`
 	Token     string    `json:"token,omitempty"` // for Replay
 	Notes     []string  `json:"notes,omitempty"`
+
+	// Remembers says that a Program acts on what its process has seen in earlier requests.
+	Remembers bool `json:"remembers,omitempty"`
 
 	Bounds         string  `json:"bounds"`
 	ParallelRounds int     `json:"parallel_rounds"` // played after the schedules, with nobody taking turns
@@ -52,6 +51,19 @@ type Step struct {
 	Line     int    `json:"line,omitempty"`
 	Result   string `json:"result,omitempty"`
 
+	Input int `json:"input,omitempty"` // the message or request that is being handled, from 1
+	Try   int `json:"try,omitempty"`   // the number of the step with which this try at it began
+
+	NewID bool `json:"new_id,omitempty"` // the message that it receives has one
+
+	Command string   `json:"command,omitempty"` // of a statement, such as INSERT
+	Tables  []string `json:"tables,omitempty"`  // that it names
+	Rows    int      `json:"rows,omitempty"`    // that it has returned
+	Error   string   `json:"error,omitempty"`   // with which the server has refused it
+
+	Changes     []Change `json:"changes,omitempty"`      // also those made by a trigger or a function
+	CommittedAt int      `json:"committed_at,omitempty"` // the number of the step that commits them, if any does
+
 	Fault    Fault  `json:"fault,omitempty"`     // after Crash and Error the step has not happened
 	WaitsFor string `json:"waits_for,omitempty"` // the consumer that holds the lock; a later step has the result
 	Resumed  bool   `json:"resumed,omitempty"`   // this is that later step
@@ -62,6 +74,32 @@ type Step struct {
 	OutsideTransaction bool `json:"outside_transaction,omitempty"`
 
 	inside
+}
+
+// Change is a row that a step has written. An insert has no old row, and a delete no new one.
+type Change struct {
+	Table string `json:"table"`
+	Old   Row    `json:"old,omitempty"`
+	New   Row    `json:"new,omitempty"`
+}
+
+// Row has the cells that are neither NULL nor empty, in the order of the table's columns.
+type Row []Cell
+
+// Cell is a column's value, as text.
+type Cell struct {
+	Column string `json:"column"`
+	Value  string `json:"value"`
+}
+
+// Get returns the value of a column, or "".
+func (r Row) Get(column string) string {
+	for _, cell := range r {
+		if cell.Column == column {
+			return cell.Value
+		}
+	}
+	return ""
 }
 
 // inside is what only the explorer needs of a step.
@@ -90,53 +128,4 @@ func (s Step) changedTables() []string {
 		tables = append(tables, change.Table)
 	}
 	return slices.Compact(tables)
-}
-
-// finished is the story as a result holds it.
-func finished(story []Step) []Step {
-	steps := make([]Step, len(story))
-	for i, step := range story {
-		steps[i] = step.finished(i + 1)
-	}
-	return steps
-}
-
-// finished is the step as a result holds it.
-func (s Step) finished(number int) Step {
-	s.Number = number
-	if s.Kind == "sql" {
-		s.Text = showStatement(s.Text, s.statement.Args)
-	}
-	s.inside = inside{}
-	return s
-}
-
-var (
-	lineComment = regexp.MustCompile(`(?m)(^|\s)--\s.*$`)
-	placeholder = regexp.MustCompile(`\$\d+`)
-)
-
-// showStatement writes it on one line, with its arguments filled in.
-func showStatement(query string, args []wire.Value) string {
-	query = oneLine(lineComment.ReplaceAllString(query, ""))
-	return placeholder.ReplaceAllStringFunc(query, func(p string) string {
-		n, _ := strconv.Atoi(p[1:])
-		if n < 1 || n > len(args) {
-			return p
-		}
-		return showValue(args[n-1])
-	})
-}
-
-func oneLine(s string) string { return strings.Join(strings.Fields(s), " ") }
-
-// showValue writes an argument or a column much as SQL would.
-func showValue(v wire.Value) string {
-	switch {
-	case v.IsTime:
-		return "'" + v.Text[:min(len(v.Text), len(time.DateTime))] + "'"
-	case v.Quoted:
-		return "'" + text.Short(v.Text, 80) + "'"
-	}
-	return v.Text
 }

@@ -70,7 +70,7 @@ func (p *Process) serve(ctx context.Context, j job) ending {
 // answered makes a step of a final answer, which stands for the ack.
 func (p *Process) answered(a Answer, isFinal bool) ending {
 	end := p.returned(nil)
-	if end.diagnosis != "" {
+	if end.diagnosis != nil {
 		return end
 	}
 	if !isFinal {

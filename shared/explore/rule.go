@@ -82,7 +82,7 @@ func (r *run) judge(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if parked != "" {
+		if parked != nil {
 			r.diagnosis = parked
 			return nil
 		}
@@ -112,7 +112,8 @@ func (r *run) judgeByOwnRule(ctx context.Context, state State) error {
 	case faultless || ctx.Err() != nil:
 		return fmt.Errorf("check the rule: %w", err)
 	default: // it works with no fault, so this schedule has left something that it did not expect
-		r.diagnosis = "The rule cannot be checked on what this schedule has left: " + err.Error()
+		says := "The rule cannot be checked on what this schedule has left: " + err.Error()
+		r.diagnosis = diagnosed(ConfusesRule, says).withDetail(err.Error())
 	}
 	return nil
 }

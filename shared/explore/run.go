@@ -102,22 +102,22 @@ type outcome struct {
 	waitedToPrepare bool // which no later run will, so this one does not count
 	raced           bool // PostgreSQL has chosen between two statements that waited
 
-	expected, found string // differ if the rule failed
-	hint            string // helps to read those two
-	diagnosis       string // why the schedule could not be finished
+	expected, found string     // differ if the rule failed
+	hint            string     // helps to read those two
+	diagnosis       *diagnosis // why the schedule could not be finished
 	hung            bool
 	missed          bool   // it needs PostgreSQL to choose otherwise, and so was not played
 	unrepeatable    string // how it differed from the last time
 }
 
-func (o outcome) failed() bool { return o.diagnosis != "" || o.expected != o.found }
+func (o outcome) failed() bool { return o.diagnosis != nil || o.expected != o.found }
 
 // play makes moves until all the work is done, or something is wrong.
 func (r *run) play(ctx context.Context) error {
 	defer r.stopProcesses()
 
 	known := r.schedule.known
-	for turn := 0; r.diagnosis == ""; turn++ {
+	for turn := 0; r.diagnosis == nil; turn++ {
 		r.turns = append(r.turns, r.stops())
 		if turn < len(known) && r.turns[turn] != known[turn] {
 			r.unrepeatable = difference(known[turn], r.turns[turn])
@@ -138,7 +138,7 @@ func (r *run) play(ctx context.Context) error {
 		r.undoable = r.undoable && r.waiting() == waiting
 	}
 
-	if r.chosen < len(r.schedule.choices) && r.diagnosis == "" {
+	if r.chosen < len(r.schedule.choices) && r.diagnosis == nil {
 		r.unrepeatable = "the move " + r.schedule.choices[r.chosen].String() + " cannot be made"
 	}
 	return nil

@@ -69,11 +69,10 @@ func (s *search) outOfBudget(faults, schedules int) Result {
 	if time.Now().After(s.deadline) {
 		budget = fmt.Sprintf("Bounds.Time (%s)", s.Bounds.Time)
 	}
-	result := s.result(Stopped, schedules)
-	result.Diagnosis = fmt.Sprintf("The budget ran out among the schedules with %s. "+
+	says := fmt.Sprintf("The budget ran out among the schedules with %s. "+
 		"None that was played failed, but that proves nothing about the rest. "+
 		"Raise %s, or lower Bounds.Faults.", text.Count(faults, "fault"), budget)
-	return result
+	return s.result(Stopped, schedules).with(diagnosed(OutOfBudget, says))
 }
 
 // endInParallel ends a search in which every schedule has held.
@@ -145,7 +144,7 @@ func (s *search) conclude(ctx context.Context, p played, schedules int) (Result,
 	if p.hung {
 		return s.tell(p, schedules), nil
 	}
-	if s.usual != nil && p.diagnosis == "" {
+	if s.usual != nil && p.diagnosis == nil {
 		how, err := s.usual.checkItself(ctx, s)
 		if err != nil {
 			return Result{}, err
@@ -180,16 +179,15 @@ func (s *search) unrepeatable(how string, schedules int) (Result, error) {
 	if s.keepsPrograms() {
 		return Result{}, s.startOverFresh()
 	}
-	result := s.result(Stopped, schedules)
-	result.Diagnosis = "The handler is not repeatable, so it cannot be searched: " + how + ".\n" +
-		s.unrepeatableAdvice()
-	return result, nil
+	says := "The handler is not repeatable, so it cannot be searched: " + how + ".\n" + s.unrepeatableAdvice()
+	return s.result(Stopped, schedules).with(diagnosed(NotRepeatable, says)), nil
 }
 
 func (s *search) keepsPrograms() bool { return s.Program != nil && !s.fresh }
 
 func (s *search) startOverFresh() error {
 	s.fresh = true
+	s.programRemembers = true
 	s.note("A process that was kept for the next schedule behaved differently there. " +
 		"So each schedule has fresh processes, which is much slower.")
 	return errStartOver

@@ -39,7 +39,7 @@ func (r *run) settle(ctx context.Context) error {
 		if slow >= 0 && len(r.events) == 0 {
 			r.hang(slow)
 		}
-		if r.diagnosis != "" || !r.any(consumer.progresses) {
+		if r.diagnosis != nil || !r.any(consumer.progresses) {
 			break
 		}
 	}
@@ -191,8 +191,8 @@ func (r *run) collect() {
 			r.end(i)
 		case c.steps > mostSteps:
 			r.story = r.story[:c.job.began+20]
-			r.diagnose(i, fmt.Sprintf("is in a loop: after %d steps it has come to %s again.",
-				mostSteps, c.stop.site))
+			says := fmt.Sprintf("is in a loop: after %d steps it has come to %s again.", mostSteps, c.stop.site)
+			r.diagnose(i, diagnosed(Loops, says).at(c.stop.caller()))
 		}
 	}
 	r.diagnoseStuck()
@@ -221,12 +221,12 @@ func (r *run) diagnoseStuck() {
 		return
 	}
 	holder := r.consumers[stuck].waitsFor
+	says := "hangs: it waits for a lock that " + holder + " will never give back."
 	if holder == consumerName(stuck) {
-		r.diagnose(stuck, "hangs: it waits for a lock that it holds itself, on another connection. "+
-			"Is that statement outside its transaction?")
-	} else {
-		r.diagnose(stuck, "hangs: it waits for a lock that "+holder+" will never give back.")
+		says = "hangs: it waits for a lock that it holds itself, on another connection. " +
+			"Is that statement outside its transaction?"
 	}
+	r.diagnose(stuck, diagnosed(WaitsForLock, says))
 }
 
 func (r *run) hang(i int) {
@@ -235,6 +235,7 @@ func (r *run) hang(i int) {
 	r.hung = true
 	r.tell(i, c.process.collect()...)
 	r.story = r.story[:min(len(r.story), c.job.began+30)]
-	r.diagnose(i, fmt.Sprintf("hangs%s: %s is not done after %s. If it is only slow, raise Bounds.Patience.",
-		at(where), c.job.name(), r.search.Bounds.Patience))
+	says := fmt.Sprintf("hangs%s: %s is not done after %s. If it is only slow, raise Bounds.Patience.",
+		at(where), c.job.name(), r.search.Bounds.Patience)
+	r.diagnose(i, diagnosed(Hangs, says).at(where))
 }

@@ -31,8 +31,9 @@ type search struct {
 	ledgerCalls            bool // a contract makes external calls
 
 	// What an attempt has found out about the processes, for the next one.
-	remembers bool // a process acts on what it has seen in earlier jobs
-	fresh     bool // so no program is kept for another schedule
+	remembers        bool // a process acts on what it has seen in earlier jobs
+	programRemembers bool // a kept program has acted on what it has seen in earlier schedules
+	fresh            bool // no program is kept for another schedule
 
 	server    *embeddedpg.Server
 	template  *sandbox.Template
@@ -46,7 +47,7 @@ type search struct {
 
 	mu       sync.Mutex
 	notes    []string
-	obstacle string // why no schedule can be believed
+	obstacle *diagnosis // why no schedule can be believed
 }
 
 // open makes the template and the first database.
@@ -123,7 +124,7 @@ func explore(ctx context.Context, url string, subject Subject, token string) (Re
 	for errors.Is(err, errStartOver) {
 		result, err = s.attempt(ctx, token)
 	}
-	if err == nil {
+	if err == nil || errors.Is(err, errObstructed) {
 		result, err = s.unlessObstructed(ctx, result)
 	}
 	result.Seconds = time.Since(began).Seconds()
@@ -200,6 +201,7 @@ func (s *search) result(verdict Verdict, schedules int) Result {
 		Schedules: schedules,
 		Story:     []Step{},
 		Rule:      cmp.Or(s.Rule.Says, rule),
+		Remembers: s.programRemembers,
 		Bounds:    s.Bounds.describe(),
 	}
 }
@@ -217,10 +219,9 @@ func (s *search) tell(p played, schedules int) Result {
 		result.Conflict = findConflict(p.story)
 	}
 
-	result.Story = finished(p.story)
+	result.Story = s.finished(p.story)
 	result.Expected = p.expected
 	result.Found = p.found
-	result.Diagnosis = p.diagnosis
 	result.Token = p.token()
-	return result
+	return result.with(p.diagnosis)
 }

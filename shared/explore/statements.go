@@ -2,7 +2,6 @@ package explore
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -34,7 +33,7 @@ func (g gate) Run(c *wire.Conn, statement wire.Statement, send func() wire.Reply
 	s.tx = g.transactionOf(c, s)
 	if !g.isStep(c, s) {
 		if len(send().Changes) > 0 {
-			g.run.search.obstruct("A statement that looks like a driver's own has changed a table: " + oneLine(s.Text))
+			g.run.search.loseSight("A statement that looks like a driver's own has changed a table: " + oneLine(s.Text))
 		}
 		return nil
 	}
@@ -164,20 +163,20 @@ func showRow(columns []string, row []wire.Value) string {
 	return strings.Join(shown, ", ")
 }
 
-// leftOpen says what the process has not closed at the end of a job, or returns "".
+// leftOpen says what the process has not closed at the end of a job, or returns nil.
 // A driver gets a moment to do that by itself, as it does when a context has ended.
-func (p *Process) leftOpen() string {
+func (p *Process) leftOpen() *diagnosis {
 	enough := time.Now().Add(min(p.run.search.Bounds.Patience/4, time.Second))
 	for pause := 20 * time.Microsecond; ; pause *= 2 {
 		open := p.findOpen()
-		if open == "" || time.Now().After(enough) || closed(p.died) {
+		if open == nil || time.Now().After(enough) || closed(p.died) {
 			return open
 		}
 		time.Sleep(pause)
 	}
 }
 
-func (p *Process) findOpen() string {
+func (p *Process) findOpen() *diagnosis {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, c := range p.client.Conns() {
@@ -185,14 +184,17 @@ func (p *Process) findOpen() string {
 		switch {
 		case tx == nil:
 		case c.HasUnreadRows():
-			return fmt.Sprintf("returns, and leaves the rows of the query%s open. "+
-				"Close them, or their connection stays taken.", at(tx.latest))
+			says := "returns, and leaves the rows of the query" + at(tx.latest) + " open. " +
+				"Close them, or their connection stays taken."
+			return diagnosed(LeavesOpen, says).at(tx.latest)
 		case c.Status() != wire.Idle && tx.stepped && tx.begin.File != "":
-			return "returns, and leaves the transaction that began" + tx.begin.at() + " open. " +
+			says := "returns, and leaves the transaction that began" + tx.begin.at() + " open. " +
 				"Commit it, and defer its Rollback."
+			return diagnosed(LeavesOpen, says).at(tx.begin.caller())
 		case c.Status() != wire.Idle && tx.stepped:
-			return "returns, and leaves its transaction open. Commit it or roll it back, on every path."
+			says := "returns, and leaves its transaction open. Commit it or roll it back, on every path."
+			return diagnosed(LeavesOpen, says)
 		}
 	}
-	return ""
+	return nil
 }

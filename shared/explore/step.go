@@ -82,7 +82,7 @@ func (p *Process) checkHandling(s Step) error {
 	case p.phase != handling:
 		p.workedLate = true
 		if !p.run.watchful || p.steps.Load() > 0 { // or else post has a diagnosis for it
-			p.run.search.obstruct(p.run.search.lateWork(s))
+			p.run.search.loseSight(p.run.search.lateWork(s))
 		}
 		return errDead
 	}

@@ -24,6 +24,7 @@ type Move struct {
 
 	// Action is "step", "crash", "deliver" for the first message that waits or, if
 	// none does, "redeliver" for the one that was first delivered last.
+	// "resend" is the same under a new id, unless the bounds are without that fault.
 	Action string `json:"action"`
 }
 
@@ -109,7 +110,7 @@ func (s *Stepper) Play(ctx context.Context, moves []Move) (Position, error) {
 // Unlike options, it leaves none out for coming to the same as another.
 func (r *run) movesByHand() (offered []Move, internal []move) {
 	offered = []Move{}
-	if r.diagnosis != "" {
+	if r.diagnosis != nil {
 		return offered, nil
 	}
 
@@ -127,18 +128,25 @@ func (r *run) movesByHand() (offered []Move, internal []move) {
 		case len(r.queue) > 0:
 			offer("deliver", take, 0)
 		case len(r.begun) > 0:
-			offer("redeliver", repeat, r.begun[len(r.begun)-1])
+			last := r.begun[len(r.begun)-1]
+			offer("redeliver", repeat, last)
+			if last > 0 && r.inputs[last-1].mayRenew() && r.search.Bounds.varies(NewID) {
+				offer("resend", repeatNewID, last)
+			}
 		}
 	}
 	return offered, internal
 }
 
 func (r *run) position(ctx context.Context) (p Position, err error) {
-	p = Position{Story: finished(r.story), Next: map[string]Step{}, Waiting: len(r.queue), Diagnosis: r.diagnosis}
+	p = Position{Story: r.search.finished(r.story), Next: map[string]Step{}, Waiting: len(r.queue)}
+	if r.diagnosis != nil {
+		p.Diagnosis = r.diagnosis.says
+	}
 	p.Moves, _ = r.movesByHand()
 	for i, c := range r.consumers {
 		if c.stop != nil {
-			next := c.stop.finished(0)
+			next := r.search.finishedStep(c.stop.Step)
 			next.Consumer = consumerName(i)
 			next.WaitsFor = c.waitsFor
 			p.Next[next.Consumer] = next

@@ -4,26 +4,20 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
-	pretty "github.com/jedib0t/go-pretty/v6/text"
-
+	"example.com/bonuslab/internal/storytable"
 	"example.com/bonuslab/shared/text"
 )
 
-const (
-	pageWidth   = 79
-	numberWidth = 7
-	longestStep = 120 // bytes of a statement that are shown, roughly; the JSON has it whole
-)
+const longestStep = 120 // bytes of a statement that are shown, roughly; the JSON has it whole
 
 // String is the verdict, the story with a column for each consumer, and what the rule found.
 func (r Result) String() string {
 	var page strings.Builder
 	say := func(label, said string) {
 		for paragraph := range strings.SplitSeq(said, "\n") {
-			for _, line := range wrap(paragraph, pageWidth-len(label)) {
+			for _, line := range storytable.Wrap(paragraph, storytable.PageWidth-len(label)) {
 				page.WriteString(label + line + "\n")
 				label = strings.Repeat(" ", len(label))
 			}
@@ -81,48 +75,19 @@ func firstLines(all string) string {
 }
 
 func tellStory(story []Step) string {
-	var consumers []string
-	for _, s := range story {
-		consumers = append(consumers, s.Consumer)
-	}
-	slices.Sort(consumers)
-	consumers = slices.Compact(consumers)
-	width := max((pageWidth-numberWidth)/len(consumers), 30) - 2
-
-	var page strings.Builder
-	row := func(number string, cells map[string]string) {
-		line := fmt.Sprintf("%*s", numberWidth-2, number)
-		for _, c := range consumers {
-			line += " │ " + pretty.Pad(cells[c], width, ' ')
-		}
-		page.WriteString(strings.TrimRight(line, " ") + "\n")
-	}
-
-	header := map[string]string{}
-	underline := strings.Repeat("─", numberWidth-2)
-	for _, c := range consumers {
-		header[c] = "consumer " + c
-		underline += "─┼─" + strings.Repeat("─", width)
-	}
-	row("", header)
-	page.WriteString(underline + "\n")
-
+	var rows []storytable.Row
 	for len(story) > 0 {
 		s := story[0]
-		number := fmt.Sprint(s.Number)
-		lines := s.lines(width)
+		row := storytable.Row{Number: fmt.Sprint(s.Number), Consumer: s.Consumer, Lines: s.lines}
 		folded := routineSteps(story)
 		if folded > 1 {
-			number = fmt.Sprint(s.Number, "-", story[folded-1].Number)
-			lines = wrap("(the ledger's own statements)", width)
+			row.Number = fmt.Sprint(s.Number, "-", story[folded-1].Number)
+			row.Lines = func(width int) []string { return storytable.Wrap("(the ledger's own statements)", width) }
 		}
-		for _, line := range lines {
-			row(number, map[string]string{s.Consumer: line})
-			number = ""
-		}
+		rows = append(rows, row)
 		story = story[max(folded, 1):]
 	}
-	return page.String()
+	return storytable.Draw(rows)
 }
 
 // routineSteps counts the routine steps of one consumer with which a story starts.
@@ -152,16 +117,16 @@ func (s Step) lines(width int) []string {
 	if len(said) > longestStep {
 		said = columnList.ReplaceAllString(said, "$1")
 	}
-	lines := cut(wrap(said, width), longestStep/width+1)
+	lines := cut(storytable.Wrap(said, width), longestStep/width+1)
 	if s.File != "" && !s.Ledger && !s.Resumed {
-		lines = addAtRight(lines, strings.TrimPrefix(s.at(), " at "), width)
+		lines = storytable.AddAtRight(lines, strings.TrimPrefix(s.at(), " at "), width)
 	}
 	if result == "" {
 		return lines
 	}
 
 	indent := "  → "
-	for _, line := range cut(wrap(shorten(result), width-4), 4) {
+	for _, line := range cut(storytable.Wrap(shorten(result), width-4), 4) {
 		lines = append(lines, indent+line)
 		indent = "    "
 	}
@@ -217,16 +182,6 @@ func crashBefore(kind, said string) string {
 	}
 }
 
-// addAtRight puts a place at the right edge of the last line or, if it does not fit there, of a new one.
-func addAtRight(lines []string, place string, width int) []string {
-	last := len(lines) - 1
-	if pretty.StringWidth(lines[last])+len(place)+2 > width {
-		return append(lines, fmt.Sprintf("%*s", width, place))
-	}
-	lines[last] = pretty.Pad(lines[last], width-len(place), ' ') + place
-	return lines
-}
-
 var (
 	firstWords = regexp.MustCompile(`^(\S+ ?){0,2}\S*`)
 	columnList = regexp.MustCompile(`(?i)(INSERT INTO \S+) \([\w, ]+\)`)
@@ -240,14 +195,6 @@ func cut(lines []string, most int) []string {
 	if len(lines) > most {
 		last := []rune(lines[most-1])
 		lines = append(lines[:most-1], string(last[:max(len(last)-1, 0)])+"…")
-	}
-	return lines
-}
-
-func wrap(s string, width int) []string {
-	lines := strings.Split(pretty.WrapSoft(text.Short(s, 2000), width), "\n")
-	for i := range lines {
-		lines[i] = strings.TrimRight(lines[i], " ")
 	}
 	return lines
 }

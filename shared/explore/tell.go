@@ -1,5 +1,7 @@
 package explore
 
+import "slices"
+
 // tell adds a consumer's steps to the story.
 func (r *run) tell(i int, steps ...Step) {
 	for _, s := range steps {
@@ -23,7 +25,9 @@ func (r *run) tellLoneCommit(s Step) {
 		statement--
 	}
 	if statement == len(r.story)-1 && s.Fault == "" && s.Result == "" && s.WaitsFor == "" {
-		r.story[statement].reply.Committed = true
+		reply := &r.story[statement].reply
+		reply.Committed = true
+		reply.Changes = slices.Concat(reply.Changes, s.reply.Changes) // of deferred triggers
 		return
 	}
 	r.story[statement].Result += ", not yet committed"

@@ -95,7 +95,9 @@ func at(where wire.Caller) string {
 	return fmt.Sprintf(" at %s:%d", where.File, where.Line)
 }
 
-func (s Step) at() string { return at(wire.Caller{File: s.File, Line: s.Line}) }
+func (s Step) caller() wire.Caller { return wire.Caller{File: s.File, Line: s.Line} }
+
+func (s Step) at() string { return at(s.caller()) }
 
 // labelKey marks the goroutines of a process in a profile. Those that they start inherit it.
 const labelKey = "explore"

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -20,11 +21,11 @@ type process struct {
 	ended   chan struct{}
 }
 
-func start(args []string, variables ...string) (*process, error) {
+func start(args []string, output io.Writer, variables ...string) (*process, error) {
 	p := &process{command: exec.Command(args[0], args[1:]...), ended: make(chan struct{})}
 	p.command.Env = append(os.Environ(), variables...)
-	p.command.Stdout = &p.output
-	p.command.Stderr = &p.output
+	p.command.Stdout = io.MultiWriter(&p.output, output)
+	p.command.Stderr = p.command.Stdout
 	p.command.WaitDelay = time.Second // for a child that keeps the output open
 	inOwnGroup(p.command)
 	if err := p.command.Start(); err != nil {
@@ -77,7 +78,7 @@ func (p *process) Output() string {
 
 // Run runs a command to its end.
 func Run(ctx context.Context, args []string, variables ...string) error {
-	p, err := start(args, variables...)
+	p, err := start(args, io.Discard, variables...)
 	if err != nil {
 		return fmt.Errorf("the command %w", err)
 	}
@@ -102,20 +103,23 @@ type Server struct {
 }
 
 // Serve starts one. The caller kills it. An error, also one of AwaitPort, ends the sentence "the program …".
-func Serve(args []string, variables ...string) (*Server, error) {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+func Serve(args []string, output io.Writer, variables ...string) (*Server, error) {
+	address, claim, err := claimPort()
 	if err != nil {
 		return nil, fmt.Errorf("gets no port: %w", err)
 	}
-	address := free.Addr().String()
-	_ = free.Close()
 
 	_, port, _ := net.SplitHostPort(address)
 	// Without the last, Python keeps its output until it ends in order, which it never does here.
-	p, err := start(args, append(variables, "PORT="+port, "PYTHONUNBUFFERED=1")...)
+	p, err := start(args, output, append(variables, "PORT="+port, "PYTHONUNBUFFERED=1")...)
 	if err != nil {
+		_ = claim.Close()
 		return nil, err
 	}
+	go func() {
+		<-p.ended
+		_ = claim.Close()
+	}()
 	return &Server{process: p, URL: "http://" + address, address: address}, nil
 }
 

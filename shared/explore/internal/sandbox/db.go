@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -115,20 +114,12 @@ func (d *DB) FindOtherChanges(ctx context.Context) (byStranger string, err error
 	return byStranger, err
 }
 
-// CheckTables refuses a table that has been made since the migrations, because Reset would leave its rows.
-func (d *DB) CheckTables(ctx context.Context) error {
-	made, err := postgres.Select[string](ctx, d.own, `
+// NewTables are those that have been made since the migrations, and such sequences. Reset would leave their rows.
+func (d *DB) NewTables(ctx context.Context) ([]string, error) {
+	return postgres.Select[string](ctx, d.own, `
 		SELECT oid::regclass::text FROM pg_class
 		WHERE relkind IN ('r', 'S') AND relpersistence <> 't' AND oid NOT IN (TABLE explore.known)
 		ORDER BY relkind DESC, 1`)
-	if err != nil {
-		return err
-	}
-	if len(made) > 0 {
-		return fmt.Errorf("the handler creates %s, which would outlast each schedule; create it in Subject.Migrate",
-			made[0])
-	}
-	return nil
 }
 
 // Blockers says, for each of the sessions that waits for a lock, which sessions it waits for.

@@ -3,6 +3,7 @@ package wire
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -12,7 +13,7 @@ type Statement struct {
 	Args   []Value
 	Shape  string // the SQL in lower case, without its comments and values
 	Kind   Kind
-	Caller Caller // known only on a local connection
+	Caller Caller // known on a local connection, or from a comment
 
 	unsupported string
 }
@@ -36,14 +37,22 @@ func (c *Conn) statementOf(p *prepared) Statement {
 	if c.local != nil {
 		s.Caller = *c.local.caller.Load()
 	}
+	if p.caller.File != "" {
+		s.SQL = placeComment.ReplaceAllString(s.SQL, "")
+		s.Caller = p.caller
+	}
 	return s
 }
+
+// placeComment is how a program in any language can say where a statement is written.
+var placeComment = regexp.MustCompile(`^/\* at (\S+):(\d{1,9}) \*/\s*`)
 
 // reading is what the text of a statement tells.
 type reading struct {
 	shape       string
 	kind        Kind
 	unsupported string // the feature that it needs
+	caller      Caller // that its comment names
 }
 
 // harmless is a column that a driver may ask for when it connects or pings.
@@ -85,6 +94,11 @@ func read(sql string) reading {
 	r := reading{shape: strings.ToLower(strings.Join(strings.Fields(bare), " "))}
 	if ownName.MatchString(r.shape) {
 		r.shape = digits.ReplaceAllString(r.shape, "?")
+	}
+
+	if place := placeComment.FindStringSubmatch(sql); place != nil {
+		r.caller.File = place[1]
+		r.caller.Line, _ = strconv.Atoi(place[2]) // they are digits
 	}
 
 	var kinds []Kind
