@@ -2,6 +2,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 MODULE := $(shell go list -m)
 LDFLAGS := -X $(MODULE)/shared/cli.version=$(VERSION)
+PYTHON ?= python3
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 .PHONY: help compile demo explore up run lab chaos exercise prepare test test-programs test-race test-faults test-exercises test-brokers test-release check-asyncapi fuzz lint bench new-service install dist
@@ -31,12 +32,17 @@ lab: ## Serve the workshop page
 chaos: ## Register and spend under a storm of faults
 	@go run ./cmd/demo chaos $(ARGS)
 
-exercise: ## Check your answer: make exercise N=1 [ROOM=address/code NICK=name]
+exercise: ## Check your answer: make exercise N=1 [WITH=python] [ROOM=address/code NICK=name]
 	@test -f "workshop/exercises/$(N)/main.go" || { echo "Choose an exercise from 1 to 6: make exercise N=1" >&2; exit 2; }
+ifneq ($(strip $(WITH)),)
+	@echo "$(N) $$WITH" | grep -qix ' *1 *python *' || { echo "WITH=python is for exercise 1. Its README has other languages." >&2; exit 2; }
+	@sh tools/compile.sh ./cmd/demo tool
+	@go run ./cmd/demo exercise --room="$$ROOM" --nick="$$NICK" -- $(PYTHON) -B workshop/exercises/1/python/exercise.py
+else ifeq ($(strip $(ROOM)),)
 	@sh tools/compile.sh -tags exercise ./workshop/exercises/$(N)
-ifeq ($(strip $(ROOM)),)
 	@go run -tags exercise ./workshop/exercises/$(N)
 else
+	@sh tools/compile.sh -tags exercise ./workshop/exercises/$(N)
 	@go run ./workshop/exercises/toroom --room="$$ROOM" --nick="$$NICK" $(N)
 endif
 

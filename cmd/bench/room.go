@@ -142,7 +142,7 @@ func predict(ctx context.Context, teacher web.Client, phones []*phone) (toCount,
 		return 0, 0, err
 	}
 
-	toCount, err = click("/room/close", map[string]string{}, func(p *phone) error {
+	toCount, err = click("/do", map[string]string{"action": "close-vote"}, func(p *phone) error {
 		return p.await(ctx, func(v *vote) bool { return v.Parts[0].Choices[0].Votes == len(phones) })
 	})
 	if err != nil {
@@ -150,7 +150,7 @@ func predict(ctx context.Context, teacher web.Client, phones []*phone) (toCount,
 	}
 
 	toResult, err = click("/do", map[string]string{"action": "play"}, func(p *phone) error {
-		return p.await(ctx, func(v *vote) bool { return v.Result.Totals["command"] == 100 })
+		return p.await(ctx, func(v *vote) bool { return v.Result.Choices["command"] == "wrong" })
 	})
 	return toCount, toResult, err
 }
@@ -171,7 +171,7 @@ type vote struct {
 	Number int
 	Open   bool
 	Parts  []struct{ Choices []struct{ Votes int } }
-	Result struct{ Totals map[string]int }
+	Result struct{ Choices map[string]string }
 }
 
 func join(ctx context.Context, link string) (*phone, error) {

@@ -136,7 +136,9 @@ func TestExploreBreaksTheUnsafeVariantsAndItsTokensPlayAgain(t *testing.T) {
 	Equal(t, "event has survived at least 1,000 schedules", results[3].Schedules >= 1000, true)
 
 	again := string(Must(demo(t, "explore", "--variant", "Command-Dedup", "--schedule", results[1].Token).Output())(t))
-	Contains(t, again, "command-dedup: failed after 1 schedule", "under a new id", "bonus/grant.go:", "Found:     100")
+	Contains(t, again, "command-dedup: failed after 1 schedule", "under a new id", "◀ THE HARM", "actual 100")
+	inSQL := demo(t, "explore", "--variant", "command-dedup", "--schedule", results[1].Token, "--sql")
+	Contains(t, string(Must(inSQL.Output())(t)), "bonus/grant.go:", "Found:     100")
 	for line := range strings.Lines(again) {
 		Equal(t, line+"fits 80 columns", len([]rune(line)) <= 81, true)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +11,7 @@ import (
 	pretty "github.com/jedib0t/go-pretty/v6/text"
 	"golang.org/x/sync/errgroup"
 
+	"example.com/bonuslab/internal/storytable"
 	"example.com/bonuslab/shared/cli"
 	"example.com/bonuslab/shared/embeddedpg"
 	"example.com/bonuslab/shared/explore"
@@ -22,6 +22,7 @@ import (
 type exploreCommand struct {
 	Variant    []variant.Variant `placeholder:"V" help:"Search only this one of: ${variants}. May be repeated."`
 	Schedule   *string           `placeholder:"TOKEN" help:"Play one schedule again, on one --variant."`
+	SQL        bool              `help:"Tell each story statement by statement, as a test of your own would."`
 	database   `embed:""`
 	cli.Output `embed:""`
 }
@@ -90,13 +91,19 @@ func (c exploreCommand) exploreAll(ctx context.Context, url string) ([]explore.R
 				return fmt.Errorf("%s: %w", v, err)
 			}
 
-			<-turn
-			if !c.JSON {
-				terminal.Lock()
-				defer terminal.Unlock()
-				cli.Status("")
-				printExplored(results[i], c.Schedule == nil)
+			if c.JSON {
+				return nil
 			}
+			story, err := c.tell(ctx, url, v, results[i])
+			if err != nil {
+				return fmt.Errorf("%s: %w", v, err)
+			}
+
+			<-turn
+			terminal.Lock()
+			defer terminal.Unlock()
+			cli.Status("")
+			printExplored(results[i], story, c.Schedule == nil)
 			return nil
 		})
 	}
@@ -130,20 +137,26 @@ func (c exploreCommand) surprises(results []explore.Result) error {
 	return errors.Join(all...)
 }
 
-var storyFault = regexp.MustCompile(`CRASHES|FAILS|SUCCEEDS|WAITS|again, under a new id|\bagain\b`)
+// tell returns what follows a result's headline.
+func (c exploreCommand) tell(ctx context.Context, url string, v variant.Variant, r explore.Result) (string, error) {
+	if c.SQL {
+		_, story, _ := strings.Cut(r.String(), "\n")
+		return story, nil
+	}
+	report, err := lanes.Judge(ctx, url, v, r)
+	return "\n" + report.String() + "\n", err
+}
 
-func printExplored(r explore.Result, withCommand bool) {
+func printExplored(r explore.Result, story string, withCommand bool) {
 	colour := pretty.FgRed
 	if r.Holds {
 		colour = pretty.FgGreen
 	}
-	highlight := func(fault string) string { return paint(fault, pretty.FgYellow, pretty.Bold) }
-
-	headline, story, _ := strings.Cut(r.String(), "\n")
-	fmt.Println(paint(headline, pretty.Bold, colour))
-	fmt.Print(storyFault.ReplaceAllStringFunc(story, highlight))
+	headline, _, _ := strings.Cut(r.String(), "\n")
+	fmt.Println(storytable.Paint(headline, pretty.Bold, colour))
+	fmt.Print(story)
 	if r.Token != "" && withCommand {
-		fmt.Printf("Again:     go run ./cmd/demo explore --variant %s --schedule %s\n", r.Subject, r.Token)
+		fmt.Printf("Again: go run ./cmd/demo explore --variant %s --schedule %s\n", r.Subject, r.Token)
 	}
 	fmt.Println()
 }
@@ -153,6 +166,6 @@ func printVerdicts(results []explore.Result) {
 		cli.Table("variant|verdict|schedules", results, func(r explore.Result) []string {
 			return []string{r.Subject, string(r.Verdict), fmt.Sprint(r.Schedules)}
 		})
-		fmt.Println("\nTo search a handler of your own, see docs/explore.md.")
+		fmt.Println("\nFor the SQL of each step, add --sql. To search a handler of your own,\nsee docs/explore.md.")
 	}
 }

@@ -13,14 +13,15 @@ import (
 )
 
 type commands struct {
-	Compare compare        `cmd:"" default:"withargs" help:"Play every fault against every variant (the default), or tell one with --scenario NAME."`
-	Explore exploreCommand `cmd:"" help:"Search each variant for the schedule that breaks it."`
-	Up      up             `cmd:"" help:"Keep both services running, to try them with curl."`
-	Run     runCommand     `cmd:"" help:"Run a service of your own beside up, with a database of its own."`
-	Lab     labCommand     `cmd:"" help:"Serve the workshop page."`
-	Export  export         `cmd:"" help:"Record the lab into one HTML file, which needs no server."`
-	Chaos   chaosCommand   `cmd:"" help:"Register and spend under a storm of faults, then check every account."`
-	Publish publish        `cmd:"" help:"Put the messages of a file on a bus, good or bad."`
+	Compare  compare         `cmd:"" default:"withargs" help:"Play every fault against every variant (the default), or tell one with --scenario NAME."`
+	Explore  exploreCommand  `cmd:"" help:"Search each variant for the schedule that breaks it."`
+	Up       up              `cmd:"" help:"Keep both services running, to try them with curl."`
+	Run      runCommand      `cmd:"" help:"Run a service of your own beside up, with a database of its own."`
+	Lab      labCommand      `cmd:"" help:"Serve the workshop page."`
+	Exercise exerciseCommand `cmd:"" help:"Check an answer to exercise 1 that is a webhook, in any language."`
+	Export   export          `cmd:"" help:"Record the lab into one HTML file, which needs no server."`
+	Chaos    chaosCommand    `cmd:"" help:"Register and spend under a storm of faults, then check every account."`
+	Publish  publish         `cmd:"" help:"Put the messages of a file on a bus, good or bad."`
 }
 
 func main() {

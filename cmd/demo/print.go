@@ -2,14 +2,13 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/jedib0t/go-pretty/v6/table"
 	pretty "github.com/jedib0t/go-pretty/v6/text"
-	"golang.org/x/term"
 
+	"example.com/bonuslab/internal/storytable"
 	"example.com/bonuslab/shared/text"
 	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/workshop/process"
@@ -17,19 +16,12 @@ import (
 	"example.com/bonuslab/workshop/stack"
 )
 
-func paint(s string, colours ...pretty.Color) string {
-	if !term.IsTerminal(int(os.Stdout.Fd())) || os.Getenv("NO_COLOR") != "" {
-		return s
-	}
-	return pretty.Colors(colours).Sprint(s)
-}
-
 // marked is a total in a column of that width, with a mark that needs no colour.
 func marked(r scenario.Result, width int) string {
 	if !r.Right() {
-		return paint(fmt.Sprintf("%*d ✗", width-2, r.Total), pretty.FgRed, pretty.Bold)
+		return storytable.Paint(fmt.Sprintf("%*d ✗", width-2, r.Total), pretty.FgRed, pretty.Bold)
 	}
-	return paint(fmt.Sprintf("%*d ✓", width-2, r.Total), pretty.FgGreen)
+	return storytable.Paint(fmt.Sprintf("%*d ✓", width-2, r.Total), pretty.FgGreen)
 }
 
 func printComparison(scenarios []scenario.Scenario, results []scenario.Result) {
@@ -42,10 +34,10 @@ func printComparison(scenarios []scenario.Scenario, results []scenario.Result) {
 	for _, r := range headline {
 		header += fmt.Sprintf("%*s", columnWidth(r), r.Label)
 	}
-	fmt.Println(paint(header, pretty.Bold))
+	fmt.Println(storytable.Paint(header, pretty.Bold))
 	fmt.Println(strings.Repeat("─", len(header)))
 	for _, s := range scenarios {
-		fmt.Printf("%-20s %5d", s.Name, s.Meant())
+		fmt.Printf("%-20s %5d", s.Name, resultsOf(s.Name, results)[0].Meant)
 		for _, r := range resultsOf(s.Name, results) {
 			fmt.Print(marked(r, columnWidth(r)))
 		}
@@ -71,32 +63,42 @@ func columnWidth(r scenario.Result) int { return max(len(r.Label), 7) + 3 }
 
 // tell prints what was observed, for each cast in turn.
 func tell(s scenario.Scenario, results []scenario.Result) {
-	fmt.Printf("%s\n%s\n", paint(s.Name, pretty.Bold), wrap(s.Summary, 0))
+	fmt.Printf("%s\n%s\n", storytable.Paint(s.Name, pretty.Bold), wrap(s.Summary+" "+s.Question.Ask, 0))
 	for _, r := range results {
-		fmt.Printf("\n%s\n", paint("── "+r.Label+" "+strings.Repeat("─", 74-len(r.Label)), pretty.Bold))
+		fmt.Printf("\n%s\n", storytable.Paint("── "+r.Label+" "+strings.Repeat("─", 74-len(r.Label)), pretty.Bold))
 		for i, step := range s.Steps {
 			fmt.Printf("%d. %s\n", i+1, wrap(step.Say, 3))
 			for _, e := range r.Observed[i] {
-				printEntry(e)
+				printEntry(e, r.Verdict)
 			}
 		}
-		if !s.OwnVerdict {
-			fmt.Printf("Total: %s  (right: %d)\n", marked(r, 2), r.Meant)
+		fmt.Printf("Total: %s  (right: %d)\n", marked(r, 2), r.Meant)
+		for _, why := range r.Verdict.Why {
+			fmt.Println(wrap(why, 0))
 		}
 	}
 	fmt.Printf("\n%s\n\n", wrap(s.Lesson, 0))
 }
 
-func printEntry(e stack.Entry) {
+func printEntry(e stack.Entry, v scenario.Verdict) {
 	who := e.From
 	if e.To != "" {
 		who += " → " + e.To
 	}
-	what := wrap(text.Printable(e.Text), 26)
-	if e.Kind == process.Fired || e.Kind == process.Killed {
+	what := text.Printable(e.Text)
+	var colours pretty.Colors
+	switch {
+	case slices.Contains(v.Harms, e.Number):
+		what += "  ◀ THE HARM"
+		colours = pretty.Colors{pretty.FgRed, pretty.Bold}
+	case slices.Contains(v.Guards, e.Number):
+		what += "  ◀ the guard"
+		colours = pretty.Colors{pretty.FgCyan}
+	case e.Kind == process.Fired || e.Kind == process.Killed:
 		who += " (!)"
-		what = paint(what, pretty.FgYellow)
+		colours = pretty.Colors{pretty.FgYellow}
 	}
+	what = storytable.Paint(wrap(what, 26), colours...)
 
 	fmt.Printf("     %-20s %s\n", who, what)
 	if e.Table != nil {

@@ -18,7 +18,7 @@ import (
 
 type publish struct {
 	BusURL string `required:"" placeholder:"URL" help:"The bus: postgres://… or nats://…"`
-	Topic  string `placeholder:"T" help:"The topic (default: bonus.grant for that type, else user.registered)."`
+	Topic  string `placeholder:"T" help:"The topic (default: the message's type if it is one of ours, else user.registered)."`
 	Raw    bool   `help:"Send the file's bytes as one message."`
 	File   string `arg:"" help:"One JSON message, an array, or JSON Lines; - for standard input."`
 }

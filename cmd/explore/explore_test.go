@@ -100,7 +100,7 @@ func TestTheReadmesCommandTellsTheStoryOfADoublePayment(t *testing.T) {
 	Contains(t, told, "Failed after", "gets message 1 again", "('pay_1', 'ann', 50)", "answers 204",
 		"Found: accounts: customer=ann balance=100", "does not see what step")
 
-	page := strings.Join(strings.Fields(string(Must(os.ReadFile("../../docs/webhook.md"))(t))), " ")
+	page := strings.Join(strings.Fields(string(Must(os.ReadFile("../../docs/explore.md"))(t))), " ")
 	story := regexp.MustCompile(`│ consumer A.*--schedule \S+`).FindString(told)
 	Contains(t, page, story+" ```")
 

@@ -14,7 +14,8 @@ import (
 
 	"example.com/bonuslab/shared/embeddedpg"
 	. "example.com/bonuslab/shared/pgtest"
-	"example.com/bonuslab/workshop/internal/report"
+	"example.com/bonuslab/workshop/internal/answer"
+	"example.com/bonuslab/workshop/internal/judge"
 )
 
 // answerer makes the command that checks one of the answers in testdata.
@@ -22,8 +23,9 @@ type answerer func(t *testing.T, name string, arguments ...string) *exec.Cmd
 
 func TestFurtherAnswers(t *testing.T) {
 	t.Parallel()
-	program := filepath.Join(build(t, "", "./testdata/answers"), "answers")
-	answer := func(t *testing.T, name string, arguments ...string) *exec.Cmd {
+	answers := answer.Answer{Folder: Must(filepath.Abs("testdata/answers"))(t), Tags: "exercise"}
+	program := Must(answers.Build(t.Context(), t.TempDir()))(t)
+	answerWith := func(t *testing.T, name string, arguments ...string) *exec.Cmd {
 		cmd := command(t, program, arguments...)
 		cmd.Env = append(cmd.Env, "ANSWER="+name)
 		return cmd
@@ -34,11 +36,10 @@ func TestFurtherAnswers(t *testing.T) {
 		"broken ones show their line": brokenAnswersShowTheirLine,
 		"the report is JSON alone":    reportIsJSONAlone,
 		"no database is left":         noDatabaseIsLeft,
-		"mistakes have kinds":         mistakesHaveKinds,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, answer)
+			test(t, answerWith)
 		})
 	}
 }
@@ -46,7 +47,8 @@ func TestFurtherAnswers(t *testing.T) {
 func rightAnswersPass(t *testing.T, answer answerer) {
 	for name, says := range map[string][]string{
 		"locks, looks and prints":    {"\n  handling ann\n", "\n  a log line\n", "no newline"},
-		"caches what the table said": {"Real processes check it instead.", "✓ two real consumers"},
+		"caches what the table said": {"in a real process", "one check is left out"},
+		"look, then insert plainly":  {"✓ two consumers handle one user"}, // the second insert fails, which undoes its grant
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -57,40 +59,54 @@ func rightAnswersPass(t *testing.T, answer answerer) {
 
 func wrongAnswersFail(t *testing.T, answer answerer) {
 	const (
-		unpaid    = "ann: expected balance 50, actual 0"
-		paidTwice = "ann: expected balance 50, actual 100"
-		paidAgain = "ann: expected balance 0, actual 50"
+		grants   = "grants ann 50"
+		later    = "400 days later"
+		byClock  = "depends on the clock"
+		race     = "does not see B's work"
+		newKey   = "its key is not that of step 2"
+		bobsLoss = "bob: expected balance 50, actual 0"
 	)
 	for name, want := range map[string]failure{
-		"never grants":            {"three users register", unpaid, "cat: expected balance 50, actual 0"},
-		"first user only":         {"three users register", "bob: expected balance 50, actual 0", ""},
-		"writes only the balance": {"three users register", unpaid, "the sum of the entries"},
-		"by message id":           {"an event comes again", paidTwice, "under a new id"},
-		"once a day":              {"an event comes again", paidTwice, "400 days later"},
-		"by balance":              {"ann has got her 50 and spent them", paidAgain, ""},
-		"by latest entry":         {"ann has got her 50 and spent them", paidAgain, ""},
-		"look, then insert":       {"two consumers handle one user", paidTwice, "consumer B"},
-		"memory before the table": {"the connection to the database breaks", unpaid, "in a variable"},
-		"a mutex":                 {"two real consumers", paidTwice, "share no mutex"},
+		"never grants":            {"three users register", unpaid, "acks", "does nothing for “ann registered”"},
+		"first user only":         {"three users register", bobsLoss, "looks in balances", "turns “bob registered” away"},
+		"writes only the balance": {"three users register", "the sum of the entries", "to balances", "all that was meant"},
+		"by message id":           {"under a new id", paidTwice, grants, "only by its id"},
+		"ignores its guard":       {"the consumer crashes", paidTwice, grants, "grants all the same"},
+		"inverts its guard":       {"three users register", unpaid, "adds “ann”", "yet the handler stops there"},
+		"only looks":              {"the consumer crashes", paidTwice, grants, "has written nothing"},
+		"by balance":              {"ann spends her 50", paidAgain, grants, "the spend at step 5 has changed"},
+		"by latest entry":         {"ann spends her 50", paidAgain, grants, "the spend at step 5 has changed"},
+		"look, then insert":       {"two consumers handle one user", paidTwice, grants, race},
+		"memory before the table": {"the database breaks", unpaid, "acks", "no rollback reaches its memory"},
+		"a mutex":                 {"two consumers handle one user", paidTwice, grants, race},
 
-		"a repeat takes a place":   {"an event comes again", "bob: expected balance 50, actual 0", ""},
-		"writes back what it read": {"two consumers handle three users", "expected balance 0, actual 50", ""},
+		"once a day":                     {later, paidTwice, grants, byClock},
+		"by PostgreSQL's month":          {later, paidTwice, grants, byClock},
+		"by PostgreSQL's day":            {later, paidTwice, grants, byClock},
+		"for thirty days":                {later, paidTwice, grants, byClock},
+		"by the day in another spelling": {later, paidTwice, grants, byClock},
+		"by the number of the day":       {later, paidTwice, grants, byClock},
 
-		"outbox in a second tx": {"registration crashes", unpaid, "no event tells bonus"},
-		"swallows errors":       {"a connection breaks", unpaid, "was told that she is registered"},
+		"a repeat takes a place":   {"an event comes again", bobsLoss, "changes places", "its message is a repeat"},
+		"writes back what it read": {"three users, for two places", "balance 0, actual 50", "grants cat", "does not see"},
 
-		"sender remembers its keys":  {"the sender restarts", paidTwice, ""},
-		"the sender adds the date":   {"the sender restarts", paidTwice, ""},
-		"the receiver adds the date": {"two consumers get one grant", paidTwice, "400 days later"},
-		"the occasion alone":         {"two users get five grants", "bob: expected balance 70, actual 0", ""},
+		"outbox in a second tx":    {"registration crashes", unpaid, "commits", "No event ever tells bonus"},
+		"publishes the data alone": {"ann registers", "no event", "publishes", "Bonus cannot handle it"},
+		"swallows errors":          {"a connection breaks", unpaid, "tells ann", "Ann is not saved, because of step"},
 
-		"keeps the old name":        {"cat's event", "needs a new name", ""},
-		"the service's own handler": {"the old contract has paid ann", paidTwice, ""},
-		"any grant counts":          {"bob has 50 as a gift", "bob: expected balance 100, actual 50", ""},
-		"the history alone":         {"two consumers handle bob", "bob: expected balance 50, actual 100", ""},
+		"sender remembers its keys":  {"the sender restarts", paidTwice, grants, newKey},
+		"the sender adds the date":   {"the sender restarts", paidTwice, grants, newKey},
+		"the receiver adds the date": {later, paidTwice, grants, byClock},
+		"the occasion alone":         {"ann and bob", bobsLoss, "tries to add a row", "for “grant ann 50 for welcome”"},
 
-		"counts versions itself":    {"the copy has 50 at version 8", "ann: expected balance 50, actual 30", ""},
-		"compares, and then writes": {"two consumers handle ann's events", "ann: expected balance 30, actual", ""},
+		"keeps the old name":        {"", "needs a new name", "", ""},
+		"the service's own handler": {"the old contract has paid ann", paidTwice, grants, "before step 1"},
+		"the history by message id": {"sent again under a new id", paidTwice, grants, "before step 1"},
+		"any grant counts":          {"bob has 50 as a gift", "balance 100, actual 50", "looks in account_events", "away"},
+		"the history alone":         {"two consumers handle bob", "balance 50, actual 100", "grants bob 50", race},
+
+		"counts versions itself":    {"the balance returns", "balance 50, actual 30", "from 50 to 30", "an older balance"},
+		"compares, and then writes": {"two consumers handle ann's", "balance 30, actual", "changes balance", "does not see"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -100,30 +116,39 @@ func wrongAnswersFail(t *testing.T, answer answerer) {
 }
 
 func brokenAnswersShowTheirLine(t *testing.T, answer answerer) {
-	for name, want := range map[string]failure{
-		"error":   {"three users", "returns an error at %s: no idea what to do with ann", "tried for ever"},
-		"panic":   {"three users", "panics at %s: runtime error: invalid memory address", ""},
-		"bad SQL": {"three users", `The statement at %s fails: relation "nowhere" does not exist`, ""},
-		"commits": {"three users", "ends the transaction at %s.", ""},
-		"exits":   {"three users", "ends the whole process at %s, with exit status 1", "giving up"},
-		"hangs":   {"three users", "hangs at %s: message 1 is not done", ""},
+	const first = "three users"
+	for name, want := range map[string]struct {
+		kind judge.Mistake
+		failure
+	}{
+		"error":   {judge.ReturnsError, failure{first, "for ever", "returns an error", "at %s: no idea what to do with ann"}},
+		"panic":   {judge.PanicsOrExits, failure{first, "", "panics", "panics at %s: runtime error: invalid memory"}},
+		"bad SQL": {judge.BadSQL, failure{first, "", "nowhere", `at %s fails: relation "nowhere" does not exist`}},
+		"commits": {judge.EndsTransaction, failure{first, "", "commits", "ends the transaction at %s."}},
+		"exits":   {judge.PanicsOrExits, failure{first, "", "", "ends the whole process at %s, with exit status 1"}},
+		"hangs":   {judge.Hangs, failure{first, "", "hangs", "hangs at %s"}},
 
-		"fails on a repeat": {"an event comes again", "The statement at %s fails: duplicate key", "tried for ever"},
+		"fails on a repeat": {judge.BadSQL, failure{"crashes", "for ever", "tries to add", "at %s fails: duplicate key"}},
+		"sender panics":     {judge.PanicsOrExits, failure{"her welcome grant", "", "", "ends the whole process at %s"}},
 
-		"sender panics": {"ann gets her welcome grant", "ends the whole process at %s", "slice bounds out of range"},
-
-		"a contract that panics": {"cat's event", "panics at %s: runtime error", "cat: expected balance 50, actual 0"},
-
-		"waits for the next version": {
-			"an event comes early", "returns an error at %s: too early", "parked a healthy message",
-		},
+		"a contract that panics":     {judge.Parked, failure{"cat's event", "actual 0", "parks", "Look at %s."}},
+		"waits for the next version": {judge.Parked, failure{"comes early", "parked", "parks", "too early\nLook at %s."}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			want.problem = fmt.Sprintf(want.problem, lineOf(t, name))
-			fails(t, answer(t, name), want)
+			want.why = fmt.Sprintf(want.why, lineOf(t, name))
+			Equal(t, "the kind of mistake", fails(t, answer(t, name), want.failure).Mistake, want.kind)
 		})
 	}
+}
+
+// Without make, and without the lab, the program is built with the system's clock.
+func TestAnAnswerThatReadsTheClockIsBuiltAgainWithOneThatMoves(t *testing.T) {
+	t.Parallel()
+	cmd := command(t, filepath.Join(build(t, "exercise", "./testdata/answers"), "answers"))
+	cmd.Env = append(cmd.Env, "ANSWER=by the number of the day")
+	report := fails(t, cmd, failure{"400 days later", paidTwice, "grants ann 50", "depends on the clock"})
+	Contains(t, strings.Join(report.Caveats, " "), "creates a table")
 }
 
 // lineOf finds the line that ends with a comment.
@@ -139,36 +164,16 @@ func lineOf(t *testing.T, comment string) string {
 }
 
 func reportIsJSONAlone(t *testing.T, answer answerer) {
-	cmd := answer(t, "chatty and wrong", report.Flag)
+	cmd := answer(t, "chatty and wrong", judge.Flag)
 	cmd.Env = append(cmd.Env, "DEMO_POSTGRES_URL=") // so it starts a server too
-	var got report.Report
+	var got judge.Report
 	Check(t, json.Unmarshal(Must(cmd.Output())(t), &got))
 	Equal(t, "passed", got.Passed, false)
 	Equal(t, "the kind of mistake", got.Mistake, "a balance is too high")
 	Equal(t, "the problem", got.Problem, "ann: expected balance 50, actual 100")
 	Equal(t, "the prints of this story alone", got.Prints,
 		[]string{"printed before main", "granting to ann", "granting to ann"})
-	Equal(t, "the last step", got.Story[len(got.Story)-1].Kind, "ack")
-}
-
-func mistakesHaveKinds(t *testing.T, answer answerer) {
-	for name, kind := range map[string]string{
-		"never grants":           "a balance is too low",
-		"error":                  "the code returns an error",
-		"bad SQL":                "an SQL statement fails",
-		"commits":                "the code commits or rolls back",
-		"hangs":                  "the code hangs",
-		"keeps the old name":     "another mistake",
-		"exits":                  "the code panics or exits",
-		"a contract that panics": "the code panics or exits",
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			var got report.Report
-			Check(t, json.Unmarshal(Must(answer(t, name, report.Flag).Output())(t), &got))
-			Equal(t, "the kind of "+got.Problem, got.Mistake, kind)
-		})
-	}
+	Equal(t, "the last step", got.Steps[len(got.Steps)-1].Kind, "ack")
 }
 
 // It has a server of its own, on which no other test makes databases.

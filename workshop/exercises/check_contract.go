@@ -12,9 +12,10 @@ import (
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/ledger"
+	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/workshop/exercises/internal/check"
-	"example.com/bonuslab/workshop/process"
-	"example.com/bonuslab/workshop/stack"
+	"example.com/bonuslab/workshop/internal/judge"
+	"example.com/bonuslab/workshop/internal/story"
 )
 
 // Upgrade checks exercise 5: a new contract reads version 3, and pays nobody whom
@@ -22,19 +23,15 @@ import (
 func Upgrade(contract ledger.Contract[events.UserRegistered]) {
 	_, main, _, _ := runtime.Caller(1) // a contract does not tell where its handler is
 
-	check.Exercise{
-		Title:    "Exercise 5: accept schema version 3",
-		Source:   check.SourceBeside(main),
-		Searches: upgradeSearches(contract),
-		Live: []check.Live{
-			{Name: "the real service is upgraded, and all history is replayed", Run: deployAndReplay(contract.Name)},
-		},
-		Plugs: map[string]process.Plug{
-			oldName:  {Contracts: []ledger.Consumer{oldContract}},
-			plugName: {Contracts: []ledger.Consumer{contract}},
-		},
-		Stack: stack.Config{Plug: oldName},
-	}.Main()
+	e := check.Exercise{
+		Title:  "Exercise 5: accept schema version 3",
+		Source: check.SourceBeside(main),
+		Checks: upgradeChecks(contract),
+	}
+	if contract.Name == oldName {
+		e.Refusal = oldName + " is released and must not change. A contract that reads another version needs a new name."
+	}
+	e.Main()
 }
 
 const oldName = "welcome-bonus@1"
@@ -54,57 +51,69 @@ var oldContract = ledger.Contract[events.UserRegistered]{
 	}),
 }
 
-func upgradeSearches(contract ledger.Contract[events.UserRegistered]) []check.Search {
-	deliver := func(m *message.Message, bounds explore.Bounds, want check.Balances, past ...setup) func() explore.Subject {
-		return func() explore.Subject {
-			s := explore.Subject{
-				Migrate:  bonusTables(past...),
-				Messages: []*message.Message{m},
-				Rule:     balances(want),
-				Bounds:   bounds,
-			}
-			return onLedger(s, contract)
-		}
-	}
-
-	annsEvent := registered(ann)[0]
-	bobsEvent := explore.Event(events.RegistrationSource, events.UserRegisteredType, 3, inVersion3(bob))
-	catsEvent := explore.Event(events.RegistrationSource, events.UserRegisteredType, 1, version1{UserID: cat})
-	annWasPaid := paidByOldContract(annsEvent)
-
-	return []check.Search{{
-		Name:    "cat's event comes in version 1",
-		Subject: deliver(catsEvent, noFaults, check.Balances{cat: 50}, requireNewName(contract.Name)),
-	}, {
-		Name:    "bob's event comes in version 3",
-		Subject: deliver(bobsEvent, noFaults, check.Balances{bob: 50}),
-	}, {
-		Name:    "the old contract has paid ann her 50, and her event is replayed",
-		Subject: deliver(annsEvent, oneRepeat, check.Balances{ann: 50}, annWasPaid),
-	}, {
-		Name:    "ann has spent her 50 before the replay",
-		Subject: deliver(annsEvent, oneRepeat, check.Balances{ann: 0}, annWasPaid, spentAll(ann)),
-	}, {
-		Name:    "bob has 50 as a gift from support, and is still owed his welcome",
-		Subject: deliver(bobsEvent, oneRepeat, check.Balances{bob: 100}, gift(bob)),
-	}, {
-		Name:    "ann got a gift of 50 after her welcome, and before the replay",
-		Subject: deliver(annsEvent, noFaults, check.Balances{ann: 100}, annWasPaid, gift(ann)),
-	}, {
-		Name:    "two consumers handle bob at the same time",
-		Subject: deliver(bobsEvent, racingTwins, check.Balances{bob: 50}),
-	}}
+// past is something that has happened before a check.
+type past struct {
+	says string
+	do   setup
 }
 
-// requireNewName fails a search whose contract has the old one's name.
-func requireNewName(name string) setup {
-	return func(context.Context, *sql.DB) error {
-		if name == oldName {
-			return fmt.Errorf("%s is released and must not change; "+
-				"a contract that reads another version needs a new name", oldName)
+func upgradeChecks(contract ledger.Contract[events.UserRegistered]) []check.Check {
+	deliver := func(f fact, bounds explore.Bounds, want int64, history ...past) func() check.Search {
+		return func() check.Search {
+			s := onLedger(delivering[events.UserRegistered](nil, bounds, f), contract)
+			var steps []setup
+			for _, p := range history {
+				steps = append(steps, p.do)
+				s.Before = append(s.Before, p.says)
+			}
+			s.Migrate = bonusTables(steps...)
+			s.Rule = judge.Balances{f.user: want}.InAccounts()
+			return s
 		}
-		return nil
 	}
+
+	inVersion := func(version int, data events.Data) fact {
+		return fact{
+			message: event(events.RegistrationSource, events.UserRegisteredType, version, data),
+			user:    data.Subject(),
+			says:    fmt.Sprintf("%s registered, in version %d", story.WithNames(data.Subject()), version),
+		}
+	}
+	annsEvent := registered(ann)[0]
+	bobsEvent := inVersion(3, version3{Member: member{ID: bob}})
+	annWasPaid := past{says: "The old contract has granted ann her 50.", do: paidByOldContract(annsEvent.message)}
+	annHasSpent := past{says: "She has spent them.", do: explore.SQL(`
+		INSERT INTO account_events (user_id, version, type, amount) VALUES ('` + ann + `', 2, 'spent', 50);
+		UPDATE balances SET balance = 0, version = 2`)}
+
+	return []check.Check{{
+		Name: "cat's event comes in version 1",
+		Make: deliver(inVersion(1, version1{UserID: cat}), noFaults, 50),
+	}, {
+		Name: "bob's event comes in version 3",
+		Make: deliver(bobsEvent, noFaults, 50),
+	}, {
+		Name: "the old contract has paid ann her 50, and her event is replayed",
+		Make: deliver(annsEvent, noFaults, 50, annWasPaid),
+	}, {
+		Name: "the old contract has paid ann, and her event is sent again under a new id",
+		Make: deliver(registered(ann)[0], noFaults, 50, annWasPaid),
+	}, {
+		Name: "ann has spent her 50 before the replay",
+		Make: deliver(annsEvent, noFaults, 0, annWasPaid, annHasSpent),
+	}, {
+		Name: "bob has 50 as a gift from support, and is still owed his welcome",
+		Make: deliver(bobsEvent, noFaults, 100, gift(bob)),
+	}, {
+		Name: "ann got a gift of 50 after her welcome, and before the replay",
+		Make: deliver(annsEvent, noFaults, 100, annWasPaid, gift(ann)),
+	}, {
+		Name: "bob's event comes again under a new id, perhaps 400 days later",
+		Make: deliver(bobsEvent, upTo(2, explore.NewID, explore.Later), 50),
+	}, {
+		Name: "two consumers handle bob at the same time",
+		Make: deliver(bobsEvent, racingTwins, 50),
+	}}
 }
 
 func paidByOldContract(event *message.Message) setup {
@@ -113,47 +122,19 @@ func paidByOldContract(event *message.Message) setup {
 		if err != nil {
 			return err
 		}
-		return l.Receive(event)
+		if err := l.Receive(event); err != nil {
+			return err
+		}
+		return postgres.Exec(ctx, db, `DELETE FROM ledger_queue`) // the new contract did not exist then
 	}
 }
 
 // gift grants 50 that are no welcome bonus.
-func gift(user string) setup {
-	data := events.BonusGrant{UserID: user, Amount: 50}
-	return handled(bonus.GrantAsTold, explore.Event(events.RegistrationSource, events.BonusGrantType, 1, data))
-}
-
-// deployAndReplay starts from the old contract, which pays ann and parks bob's event.
-func deployAndReplay(name string) func(context.Context, check.Services) error {
-	return func(ctx context.Context, s check.Services) error {
-		if err := announce(s.Stack, ann); err != nil {
-			return err
-		}
-		if err := s.SendNew(events.UserRegisteredType, 3, inVersion3(bob)); err != nil {
-			return err
-		}
-		if err := s.Expect(ctx, check.Balances{ann: 50, bob: 0}); err != nil {
-			return err
-		}
-
-		if err := s.Start(ctx, stack.Bonus, func(spec *process.Spec) { spec.Plug = plugName }); err != nil {
-			return err
-		}
-		if _, err := s.Replay(ctx, ledger.Replay{Consumer: name, All: true}); err != nil {
-			return err
-		}
-		if err := s.Expect(ctx, check.Balances{ann: 50, bob: 50}); err != nil {
-			return err
-		}
-
-		parked, err := s.Parked(ctx)
-		if err != nil {
-			return err
-		}
-		if len(parked) > 0 {
-			return fmt.Errorf("a message is still parked for %s: %s", parked[0].Consumer, parked[0].Reason)
-		}
-		return nil
+func gift(user string) past {
+	command := event(events.RegistrationSource, events.BonusGrantType, 1, events.BonusGrant{UserID: user, Amount: 50})
+	return past{
+		says: "Support has given " + story.WithNames(user) + " 50, as a gift.",
+		do:   handled(bonus.GrantAsTold, command),
 	}
 }
 
@@ -169,8 +150,6 @@ type (
 		ID string `json:"id"`
 	}
 )
-
-func inVersion3(user string) version3 { return version3{Member: member{ID: user}} }
 
 func (v version1) Subject() string { return v.UserID }
 func (v version3) Subject() string { return v.Member.ID }

@@ -2,15 +2,14 @@ package exercises
 
 import (
 	"context"
+	"fmt"
 	"slices"
-	"time"
 
-	"github.com/ThreeDotsLabs/watermill/message"
-
-	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/workshop/exercises/internal/check"
+	"example.com/bonuslab/workshop/internal/judge"
+	"example.com/bonuslab/workshop/internal/story"
 )
 
 // BalanceChanged is the event of exercise 6: "this user's balance is now so much".
@@ -38,15 +37,13 @@ const copiesTable = `
 // NewestWins checks exercise 6: a copy of each balance ends as its newest version says,
 // in whatever order the versions come.
 func NewestWins(handle Handler[BalanceChanged]) {
-	deliver := func(bounds explore.Bounds, changes ...BalanceChanged) func() explore.Subject {
-		return func() explore.Subject {
-			return explore.Subject{
-				Migrate:  explore.SQL(copiesTable),
-				Handler:  plain(handle),
-				Messages: inOneSecond(changes),
-				Rule:     newestCopied(changes),
-				Bounds:   bounds,
-			}
+	deliver := func(bounds explore.Bounds, changes ...BalanceChanged) func() check.Search {
+		return func() check.Search {
+			s := delivering(handle, bounds, changed(changes)...)
+			s.Migrate = bonusTables(explore.SQL(copiesTable))
+			s.Rule = newestCopied(changes)
+			s.NewestWins = true
+			return s
 		}
 	}
 	overtaking := upTo(2, explore.Reorder)
@@ -58,31 +55,36 @@ func NewestWins(handle Handler[BalanceChanged]) {
 	check.Exercise{
 		Title:  "Exercise 6: messages out of order",
 		Source: check.SourceOf(handle),
-		Searches: []check.Search{{
-			Name:    "the balances of two users change, and the events come in order",
-			Subject: deliver(noFaults, slices.Concat(anns, bobs)...),
+		Checks: []check.Check{{
+			Name: "the balances of two users change, and the events come in order",
+			Make: deliver(noFaults, slices.Concat(anns, bobs)...),
 		}, {
-			Name:    "one event overtakes another",
-			Subject: deliver(overtaking, anns[0], anns[1]),
+			Name: "one event overtakes another",
+			Make: deliver(overtaking, anns[0], anns[1]),
 		}, {
-			Name:    "three events come in any order or again, or the consumer crashes",
-			Subject: deliver(alone(2), anns...),
+			Name: "three events come in any order",
+			Make: deliver(overtaking, anns...),
 		}, {
-			Name: "the copy has 50 at version 8, and the balance returns to 50 at version 11",
-			Subject: func() explore.Subject {
+			Name: "the connection to the database breaks",
+			Make: deliver(oneBreak, anns[0], anns[1]),
+		}, {
+			Name: "three events come, and two things go wrong",
+			Make: deliver(alone(2), anns...),
+		}, {
+			Name: "the balance returns to what the copy has",
+			Make: func() check.Search {
 				later := []BalanceChanged{{ann, 20, 9}, {ann, 30, 10}, {ann, 50, 11}}
 				s := deliver(overtaking, later...)()
-				s.Migrate = explore.SQL(copiesTable + `INSERT INTO balance_copies VALUES ('` + ann + `', 50, 8)`)
+				s.Migrate = bonusTables(explore.SQL(copiesTable + `INSERT INTO balance_copies VALUES ('` + ann + `', 50, 8)`))
+				s.Before = []string{"The copy has ann's balance of 50, at version 8."}
 				return s
 			},
 		}, {
-			Name:    "two consumers handle ann's events at the same time",
-			Subject: deliver(upTo(2, explore.Switch, explore.Reorder), anns...),
+			Name: "two consumers handle ann's events at the same time",
+			Make: deliver(upTo(2, explore.Switch, explore.Reorder), anns...),
 		}, {
 			Name: "an event comes early to the service, which parks what keeps failing",
-			Subject: func() explore.Subject {
-				return onLedger(deliver(overtaking, anns...)(), copiesContract(handle))
-			},
+			Make: func() check.Search { return onLedger(deliver(overtaking, anns...)(), copiesContract(handle)) },
 		}},
 	}.Main()
 }
@@ -99,25 +101,25 @@ func copiesContract(handle Handler[BalanceChanged]) ledger.Contract[BalanceChang
 	}
 }
 
-// inOneSecond gives all the events the same time, so that only their versions tell their order.
-func inOneSecond(changes []BalanceChanged) (messages []*message.Message) {
-	now := time.Now().Truncate(time.Second)
+// changed gives all the events the same time, so that only their versions tell their order.
+func changed(changes []BalanceChanged) (facts []fact) {
 	for _, c := range changes {
-		e, _ := events.New(balanceSource, balanceChangedType, 1, c) // it has only a string and numbers
-		e.Time = now
-		payload, _ := e.Marshal()
-		messages = append(messages, message.NewMessage(e.ID, payload))
+		facts = append(facts, fact{
+			message: event(balanceSource, balanceChangedType, 1, c),
+			user:    c.UserID,
+			says:    fmt.Sprintf("%s has %d, version %d", story.WithNames(c.UserID), c.Balance, c.Version),
+		})
 	}
-	return messages
+	return facts
 }
 
 // newestCopied takes the changes in the order of their versions.
 func newestCopied(changes []BalanceChanged) explore.Rule {
-	want := check.Balances{}
+	want := judge.Balances{}
 	for _, c := range changes {
 		want[c.UserID] = c.Balance
 	}
-	return explore.Rule{Go: func(ctx context.Context, s explore.State) (string, error) {
-		return want.CompareWith(ctx, s.DB, `SELECT user_id, balance FROM balance_copies`)
-	}}
+	return judge.Rule(func(ctx context.Context, s explore.State) (judge.Finding, error) {
+		return want.Check(ctx, s.DB, `SELECT user_id, balance FROM balance_copies`)
+	})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"slices"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
@@ -15,17 +14,16 @@ import (
 	"example.com/bonuslab/shared/outbox"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/workshop/exercises/internal/check"
+	"example.com/bonuslab/workshop/internal/judge"
 	"example.com/bonuslab/workshop/internal/plugs"
-	"example.com/bonuslab/workshop/process"
-	"example.com/bonuslab/workshop/stack"
 )
 
 // Outbox checks exercise 3: a user gets 50 if and only if the user was saved.
 func Outbox(register func(context.Context, *sql.DB, bus.Bus, events.Envelope) error) {
 	plug := plugs.Registering(register)
-	registerAnn := func(bounds explore.Bounds) func() explore.Subject {
-		return func() explore.Subject {
-			return explore.Subject{
+	registerAnn := func(bounds explore.Bounds) func() check.Search {
+		return func() check.Search {
+			return check.Search{Subject: explore.Subject{
 				Migrate: bonusTables(outbox.Migrate, explore.SQL(usersTable)),
 				Send: func(ctx context.Context, p *explore.Process) error {
 					if err := plug.Action(ctx, p.DB, publishOnly{Publisher: p.Publisher}, ann); err != nil {
@@ -33,31 +31,20 @@ func Outbox(register func(context.Context, *sql.DB, bus.Bus, events.Envelope) er
 					}
 					return p.Call("tells ann that she is registered")
 				},
-				Rule:   explore.Rule{Go: paidIfSaved},
+				Rule:   judge.Rule(paidIfSaved),
 				Bounds: bounds,
-			}
+			}}
 		}
 	}
 
 	check.Exercise{
 		Title:  "Exercise 3: replace save-then-publish with the outbox",
 		Source: check.SourceOf(register),
-		Searches: []check.Search{{
-			Name:    "ann registers, and nothing goes wrong",
-			Subject: registerAnn(noFaults),
-		}, {
-			Name:    "registration crashes, at each step in turn",
-			Subject: registerAnn(upTo(1, explore.Crash)),
-		}, {
-			Name:    "a connection breaks, at each step in turn",
-			Subject: registerAnn(upTo(1, explore.Error, explore.LostReply)),
-		}},
-		Live: []check.Live{
-			{Name: "the real service is killed straight after its commit", Run: killRegistration(process.AfterCommit)},
-			{Name: "the real service is killed just before its commit", Run: killRegistration(process.BeforeCommit)},
+		Checks: []check.Check{
+			{Name: "ann registers, and nothing goes wrong", Make: registerAnn(noFaults)},
+			{Name: "registration crashes", Make: registerAnn(oneCrash)},
+			{Name: "a connection breaks", Make: registerAnn(oneBreak)},
 		},
-		Plugs: map[string]process.Plug{plugName: plug},
-		Stack: stack.Config{Plug: plugName},
 	}.Main()
 }
 
@@ -80,11 +67,11 @@ const usersTable = `
 	)`
 
 // paidIfSaved gives bonus all that was published or waits in the outbox, and then looks at ann's balance.
-func paidIfSaved(ctx context.Context, s explore.State) (string, error) {
+func paidIfSaved(ctx context.Context, s explore.State) (judge.Finding, error) {
 	payloads, err := postgres.Select[[]byte](ctx, s.DB,
 		`SELECT payload FROM outbox WHERE unsent AND topic = $1`, events.UserRegisteredType)
 	if err != nil {
-		return "", err
+		return judge.Finding{}, err
 	}
 	for _, m := range s.Published {
 		if m.Topic == events.UserRegisteredType {
@@ -95,72 +82,19 @@ func paidIfSaved(ctx context.Context, s explore.State) (string, error) {
 	for _, payload := range payloads {
 		deliver := handled(bonus.GrantWelcomeBonus, message.NewMessage("", payload))
 		if err := deliver(ctx, s.DB); err != nil {
-			return "bonus cannot handle the event: " + err.Error(), ctx.Err()
+			return judge.Finding{Refused: err.Error()}, ctx.Err()
 		}
 	}
 
-	want, err := dueTo(ctx, s.DB, ann)
+	saved, err := postgres.One[bool](ctx, s.DB, `SELECT EXISTS (SELECT FROM users WHERE id = $1)`, ann)
 	if err != nil {
-		return "", err
+		return judge.Finding{}, err
 	}
-	why := "ann is saved, but no event tells bonus of her."
-	if want[ann] == 0 {
-		why = "ann was never saved, but an event says that she has registered."
+	want := judge.Balances{ann: 0}
+	if told := len(s.Calls) > 0; saved || told && len(payloads) == 0 {
+		want[ann] = 50
 	}
-	wrong, err := want.Compare(ctx, s.DB)
-	if wrong != "" || err != nil {
-		return wrong + "\n" + why, err
-	}
-
-	told := len(s.Calls) > 0
-	if told && want[ann] == 0 {
-		return "ann: expected balance 50, actual 0\nann was told that she is registered, but she is not saved.", nil
-	}
-	return "", nil
-}
-
-// dueTo is 50 for a user who is saved, and otherwise 0.
-func dueTo(ctx context.Context, db *sql.DB, user string) (check.Balances, error) {
-	due, err := postgres.One[int64](ctx, db, `SELECT 50 * count(*) FROM users WHERE id = $1`, user)
-	return check.Balances{user: due}, err
-}
-
-func killRegistration(point process.Fault) func(context.Context, check.Services) error {
-	return func(ctx context.Context, s check.Services) error {
-		user := check.NewUser("ann")
-		db, err := s.DB(ctx, stack.Registration)
-		if err != nil {
-			return err
-		}
-
-		if _, err := s.Arm(stack.Registration, point); err != nil {
-			return err
-		}
-		if err := s.Order(stack.Registration, process.Order{Call: user}); err != nil {
-			return err
-		}
-		if err := awaitStopOrReturn(ctx, s, point); err != nil {
-			return err
-		}
-		if err := s.Crash(ctx, stack.Registration); err != nil {
-			return err
-		}
-
-		want, err := dueTo(ctx, db, user)
-		if err != nil {
-			return err
-		}
-		return s.Expect(ctx, want)
-	}
-}
-
-// awaitStopOrReturn does not insist on the fault, which lets an answer pass that saves the user without SaveUser.
-func awaitStopOrReturn(ctx context.Context, s check.Services, point process.Fault) error {
-	isEnd := func(e stack.Entry) bool { return e.Fault == point || e.Text == process.Returned }
-	return stack.Until(ctx, "register stopped or returned", func() (bool, error) {
-		entries, _ := s.Since(0)
-		return slices.ContainsFunc(entries, isEnd), nil
-	})
+	return want.CheckAccounts(ctx, s.DB)
 }
 
 // publishOnly is the explorer's publisher as a bus.

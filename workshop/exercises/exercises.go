@@ -9,18 +9,15 @@ package exercises
 import (
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
-	"example.com/bonuslab/workshop/exercises/internal/check"
+	"example.com/bonuslab/workshop/internal/story"
 )
 
 // Handler is a plain handler: it gets one delivery, and says whether it had an effect.
 type Handler[T events.Data] = ledger.HandlerFunc[T]
 
-// plugName names the answer among the plugs of a real process. The lab relies on it.
-const plugName = "exercise"
-
-// The users of the searches. Each process has other ids for them.
-var (
-	ann = check.NewUser("ann")
-	bob = check.NewUser("bob")
-	cat = check.NewUser("cat")
+// The users of the checks.
+const (
+	ann = story.Ann
+	bob = story.Bob
+	cat = story.Cat
 )

@@ -5,41 +5,44 @@
 package exercises_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/workshop/internal/judge"
+	"example.com/bonuslab/workshop/internal/story"
 )
 
 func TestMain(m *testing.M) { Main(m) }
 
 func TestStarterAndWrongAnswerFailForTheirReasonsAndTheSolutionPasses(t *testing.T) {
 	t.Parallel()
-	const lastPlace = "two consumers handle two users at the same time, for one place"
+	const (
+		lastPlace = "two consumers handle two users at the same time, for one place"
+		overtakes = "one event overtakes another"
+	)
 	for tags, failures := range map[string][]failure{
 		"exercise": {
-			{
-				"an event comes again", "ann: expected balance 50, actual 100",
-				"BEGIN AddGrant: +50 for ann, balance 50 COMMIT",
-			},
-			{lastPlace, "expected balance 0, actual 50", "SET places = 0"},
-			{"registration crashes", "ann: expected balance 50, actual 0", "SaveUser inserts ann"},
-			{"the sender restarts", "ann: expected balance 50, actual 100", "4/exercise.go:"},
-			{"bob's event comes in version 3", "bob: expected balance 50, actual 0", "reads schema versions [1 2], not 3"},
-			{"one event overtakes another", "ann: expected balance 20, actual 50", "(out of order)"},
+			{"the consumer crashes", paidTwice, "grants ann 50", "There is no guard"},
+			{lastPlace, "expected balance 0, actual 50", "grants ann 50", "does not see B's work"},
+			{"registration crashes", unpaid, "commits", "Step 3 commits ann without her event"},
+			{"the sender restarts", paidTwice, "grants ann 50", "its key is not that of step 2"},
+			{"bob's event comes in version 3", "bob: expected balance 50, actual 0", "parks the message", "[1 2], not 3"},
+			{overtakes, "ann: expected balance 20, actual 50", "changes balance from 20 to 50", "an older balance"},
 		},
 		"exercise,wrong": {
-			{"the real service is killed after its commit", "ann: expected balance 50, actual 100", "is killed"},
-			{lastPlace, "expected balance 0, actual 50", "The campaign had 1 place for 2 users."},
-			{"registration crashes", "ann: expected balance 0, actual 50", "CRASHES before COMMIT"},
-			{"support grants ann 50 more", "ann: expected balance 100, actual 50", "0 rows"},
-			{"the old contract has paid ann", "ann: expected balance 50, actual 100", "the ledger takes a receipt"},
-			{"one event overtakes another", "ann: expected balance 20, actual 50", "0 rows"},
+			{"the consumer crashes", paidTwice, "grants ann 50", "the crash at step 4 has emptied that"},
+			{lastPlace, "The campaign had 1 place for 2 users.", "grants ann 50", "does not see B's work"},
+			{"registration crashes", paidAgain, "publishes the event", "never saved"},
+			{"support grants ann 50 more", "expected balance 100, actual 50", "tries to add a row", "what step 2 has written"},
+			{"the old contract has paid ann", paidTwice, "grants ann 50", "does not recognise what has happened"},
+			{overtakes, "ann: expected balance 20, actual 50", "tries to change", "it does not come again"},
 		},
 		"exercise,solution": make([]failure, 6),
 	} {
@@ -61,8 +64,14 @@ func TestStarterAndWrongAnswerFailForTheirReasonsAndTheSolutionPasses(t *testing
 	}
 }
 
-// failure is the start of the check's name, and two things that the output must say.
-type failure struct{ check, problem, detail string }
+const (
+	unpaid    = "ann: expected balance 50, actual 0"
+	paidTwice = "ann: expected balance 50, actual 100"
+	paidAgain = "ann: expected balance 0, actual 50"
+)
+
+// failure has parts of what a report must say. Without a harm, it has no story.
+type failure struct{ check, problem, harm, why string }
 
 // build returns the folder that holds the programs.
 func build(t *testing.T, tags string, packages ...string) string {
@@ -90,17 +99,38 @@ func passes(t *testing.T, cmd *exec.Cmd) string {
 	return string(output)
 }
 
-func fails(t *testing.T, cmd *exec.Cmd, want failure) {
+// fails holds the terminal's output and the report to each other, and to what is wanted.
+func fails(t *testing.T, cmd *exec.Cmd, want failure) judge.Report {
 	t.Helper()
+	saved := filepath.Join(t.TempDir(), "report.json")
+	cmd.Env = append(cmd.Env, judge.FileVariable+"="+saved)
 	output, _ := cmd.CombinedOutput()
 	t.Logf("\n%s", output)
 	Equal(t, "the exit status", cmd.ProcessState.ExitCode(), 1)
-	Contains(t, inOneLine(string(output)), "✗ "+want.check, want.problem, want.detail, "Not yet.")
+
+	var report judge.Report
+	Check(t, json.Unmarshal(Must(os.ReadFile(saved))(t), &report))
+	checkReport(t, report, want)
+	Contains(t, inOneLine(string(output)), report.Check, inOneLine(report.Problem), inOneLine(report.Why), "Not yet.")
+	Equal(t, "the terminal marks the harm", strings.Contains(string(output), "◀ THE HARM"), want.harm != "")
+	fromCheck := string(output)[max(0, strings.Index(string(output), "✗")):]
+	Equal(t, "it fits a terminal of 40 lines", strings.Count(fromCheck, "\n") <= 40, true)
+	return report
 }
 
-// inOneLine undoes the wrapping of the text and of the story.
-func inOneLine(output string) string {
-	return strings.Join(strings.Fields(storyMargin.ReplaceAllString(output, "")), " ")
+func checkReport(t *testing.T, report judge.Report, want failure) {
+	t.Helper()
+	Contains(t, report.Check, want.check)
+	Contains(t, report.Problem, want.problem)
+	Contains(t, report.Why, want.why)
+	if want.harm == "" {
+		return
+	}
+	harms := slices.DeleteFunc(slices.Clone(report.Steps), func(s story.Step) bool { return s.Mark != story.Harm })
+	Equal(t, "steps that are marked as the harm", len(harms), 1)
+	Contains(t, harms[0].Text, want.harm)
+	Equal(t, "the story is short", len(report.Steps) <= 20, true)
 }
 
-var storyMargin = regexp.MustCompile(`(?m)^[ \d]+│`)
+// inOneLine undoes the wrapping of a text.
+func inOneLine(output string) string { return strings.Join(strings.Fields(output), " ") }

@@ -2,6 +2,7 @@ package exercises
 
 import (
 	"encoding/json"
+	"fmt"
 	"log"
 	"os"
 	"os/exec"
@@ -11,6 +12,8 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/workshop/internal/answer/later"
+	"example.com/bonuslab/workshop/internal/story"
 )
 
 // In exercise 4 each command is made by a process of its own.
@@ -27,20 +30,22 @@ type grant struct {
 
 type senderJob struct {
 	Grant grant
-	File  string // for the message, since the sender may print
+	At    time.Time // by its clock
+	File  string    // for the message, since the sender may print
 }
 
 // fromNewSender returns the sender's message. If the sender fails, so does this
 // process, and the check shows what both printed.
-func (g grant) fromNewSender() *message.Message {
-	m, err := g.runSender()
+func (g grant) fromNewSender(at time.Time) fact {
+	m, err := g.runSender(at)
 	if err != nil {
 		log.Fatalln("the sender fails:", err)
 	}
-	return m
+	says := fmt.Sprintf("grant %s %d for %s", story.WithNames(g.User), g.Amount, g.Occasion)
+	return fact{message: m, user: g.User, says: says}
 }
 
-func (g grant) runSender() (*message.Message, error) {
+func (g grant) runSender(at time.Time) (*message.Message, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -51,8 +56,8 @@ func (g grant) runSender() (*message.Message, error) {
 	}
 	defer os.RemoveAll(folder)
 
-	job := senderJob{Grant: g, File: filepath.Join(folder, "message")}
-	encoded, _ := json.Marshal(job) // it has only strings and a number
+	job := senderJob{Grant: g, At: at, File: filepath.Join(folder, "message")}
+	encoded, _ := json.Marshal(job) // it has only strings, a number and a time
 	cmd := exec.Command(self)
 	cmd.Env = append(os.Environ(), senderVariable+"="+string(encoded))
 	cmd.Stdout = os.Stdout
@@ -76,21 +81,23 @@ func sendIfChild[T events.Data](command func(user string, amount int64, occasion
 	}
 
 	time.AfterFunc(10*time.Second, func() { log.Fatal("the sender has not returned in 10 seconds") })
+	later.Follow(func() time.Time { return job.At })
 	data := command(job.Grant.User, job.Grant.Amount, job.Grant.Occasion)
-	if err := writeCommand(job.File, data); err != nil {
+	if err := job.write(data); err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(0)
 }
 
-func writeCommand(file string, data events.Data) error {
+func (job senderJob) write(data events.Data) error {
 	e, err := events.New(events.RegistrationSource, events.BonusGrantType, 1, data)
 	if err != nil {
 		return err
 	}
+	e.Time = job.At
 	payload, err := e.Marshal()
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(file, payload, 0o600)
+	return os.WriteFile(job.File, payload, 0o600)
 }

@@ -1,7 +1,6 @@
 package exercises
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"errors"
@@ -15,8 +14,8 @@ import (
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/ledger"
-	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/workshop/exercises/internal/check"
+	"example.com/bonuslab/workshop/internal/story"
 )
 
 // This file has the parts from which the exercises build their searches.
@@ -24,11 +23,15 @@ import (
 // What may go wrong in a search.
 var (
 	noFaults    = upTo(1)
-	oneRepeat   = upTo(1, explore.Repeat, explore.NewID)
+	oneCrash    = upTo(1, explore.Crash)
+	oneRepeat   = upTo(1, explore.Repeat)
+	oneNewID    = upTo(1, explore.NewID)
+	muchLater   = upTo(1, explore.Repeat, explore.Later)
+	oneBreak    = upTo(1, explore.Error, explore.LostReply)
 	racingTwins = upTo(2, explore.Switch, explore.Repeat, explore.NewID) // two consumers get the same fact
 )
 
-// anyFault leaves out broken connections, which for a handler end as a crash does.
+// anyFault leaves out broken connections, which mostly end as a crash does.
 var anyFault = []explore.Fault{
 	explore.Repeat, explore.NewID, explore.Later, explore.Reorder, explore.Switch, explore.Crash,
 }
@@ -45,31 +48,39 @@ func alone(faults int) explore.Bounds {
 	return upTo(faults, explore.Repeat, explore.NewID, explore.Later, explore.Reorder, explore.Crash)
 }
 
-// balances is the rule that each user ends with the wanted balance.
-func balances(want check.Balances) explore.Rule {
-	return explore.Rule{Go: func(ctx context.Context, s explore.State) (string, error) {
-		return want.Compare(ctx, s.DB)
-	}}
+// delivering is a search in which a plain handler gets some messages, on bonus's tables.
+func delivering[T events.Data](handle Handler[T], bounds explore.Bounds, facts ...fact) check.Search {
+	s := check.Search{Subject: explore.Subject{Migrate: bonusTables(), Handler: plain(handle), Bounds: bounds}}
+	for _, f := range facts {
+		s.Subject.Messages = append(s.Subject.Messages, f.message)
+		s.Setting.Messages = append(s.Setting.Messages, story.Message{User: story.WithNames(f.user), Says: f.says})
+	}
+	return s
+}
+
+// fact is a message, and what it means.
+type fact struct {
+	message    *message.Message
+	user, says string
 }
 
 // registered returns a user.registered for each user.
-func registered(users ...string) (messages []*message.Message) {
+func registered(users ...string) (facts []fact) {
 	for _, user := range users {
-		data := events.UserRegistered{UserID: user}
-		m := explore.Event(events.RegistrationSource, events.UserRegisteredType, 2, data)
-		messages = append(messages, sentDaysAgo(2, m))
+		m := event(events.RegistrationSource, events.UserRegisteredType, 2, events.UserRegistered{UserID: user})
+		facts = append(facts, fact{message: m, user: user, says: story.WithNames(user) + " registered"})
 	}
-	return messages
+	return facts
 }
 
-// sentDaysAgo changes today's date wherever a message has it. So that date in a table must come from the clock.
-func sentDaysAgo(days int, m *message.Message) *message.Message {
-	now := time.Now()
-	then := []byte(now.AddDate(0, 0, -days).Format(time.DateOnly))
-	for _, today := range []time.Time{now, now.UTC()} {
-		m.Payload = bytes.ReplaceAll(m.Payload, []byte(today.Format(time.DateOnly)), then)
-	}
-	return m
+// sentAt is the time of the messages. It is not today, so today's date in a table must come from the clock.
+var sentAt = time.Now().UTC().AddDate(0, 0, -3).Truncate(time.Second)
+
+func event(source, eventType string, schemaVersion int, data events.Data) *message.Message {
+	e, _ := events.New(source, eventType, schemaVersion, data) // ours have only strings and numbers
+	e.Time = sentAt
+	payload, _ := e.Marshal()
+	return message.NewMessage(e.ID, payload)
 }
 
 // setup is a step in preparing the database from which each schedule starts.
@@ -82,11 +93,7 @@ func bonusTables(steps ...setup) setup {
 			return err
 		}
 		migrate := explore.Migrations(bonus.Options{}.Service().Migrations)
-		if err := migrate(ctx, db); err != nil {
-			return err
-		}
-
-		for _, step := range steps {
+		for _, step := range append([]setup{migrate, laterFunctions}, steps...) {
 			if err := step(ctx, db); err != nil {
 				return err
 			}
@@ -104,7 +111,7 @@ func newLedger(ctx context.Context, db *sql.DB, contracts ...ledger.Consumer) (*
 func plain[T events.Data](handle Handler[T]) func(*explore.Process) message.NoPublishHandlerFunc {
 	return func(p *explore.Process) message.NoPublishHandlerFunc {
 		var last error
-		inTransaction := explore.Plain(handle)(p)
+		inTransaction := explore.Plain(withLaterFunctions(handle))(p)
 		return func(m *message.Message) error {
 			if !errors.Is(last, sql.ErrTxDone) {
 				last = inTransaction(m)
@@ -122,20 +129,21 @@ func handled[T events.Data](handle Handler[T], m *message.Message) setup {
 	}
 }
 
-// spentAll empties a user's account, as a spend does.
-func spentAll(user string) setup {
-	return func(ctx context.Context, db *sql.DB) error {
-		return postgres.Exec(ctx, db, `
-			WITH spent AS (
-				INSERT INTO account_events (user_id, version, type, amount, cause_key)
-				SELECT user_id, version + 1, 'spent', balance, 'a purchase' FROM balances WHERE user_id = $1
-			)
-			UPDATE balances SET balance = 0, version = version + 1 WHERE user_id = $1`, user)
-	}
-}
+// annSpendsAtOnce empties ann's account as her first grant is committed.
+// It is a trigger, so that the spend is a part of the story, for an answer in any language.
+var annSpendsAtOnce = explore.SQL(`
+	CREATE FUNCTION spend_all() RETURNS trigger LANGUAGE plpgsql AS $$
+	BEGIN
+		INSERT INTO account_events (user_id, version, type, amount, cause_key)
+		SELECT user_id, version + 1, 'spent', balance, 'a purchase' FROM balances WHERE user_id = NEW.user_id;
+		UPDATE balances SET balance = 0, version = version + 1 WHERE user_id = NEW.user_id;
+		RETURN NULL;
+	END $$;
+	CREATE CONSTRAINT TRIGGER spend_all AFTER INSERT ON account_events INITIALLY DEFERRED
+	FOR EACH ROW WHEN (NEW.user_id = '` + ann + `' AND NEW.version = 1) EXECUTE FUNCTION spend_all()`)
 
-// onLedger runs a subject as the real service would, which parks a message that keeps failing.
-func onLedger(s explore.Subject, contracts ...ledger.Consumer) explore.Subject {
+// onLedger runs a search as the real service would, which parks a message that keeps failing.
+func onLedger(s check.Search, contracts ...ledger.Consumer) check.Search {
 	s.Handler = nil
 	s.Ledger = explore.Contracts(contracts...)
 	return s

@@ -134,7 +134,7 @@ func TestTheStreamsLeaderIsKilledUnderLoad(t *testing.T) {
 	Equal(t, "a gap", Must(w.Status(t.Context()))(t).Gap, false)
 }
 
-// The steps are those of docs/scaling.md.
+// The steps are those of docs/deploy.md.
 func TestTheServicesMoveFromPostgreSQLToJetStream(t *testing.T) {
 	w := start(t)
 	w.register(5)

@@ -18,7 +18,7 @@ import (
 	"example.com/bonuslab/workshop/stack"
 )
 
-// The commands are those of docs/operations.md.
+// The commands are those of docs/runbook.md.
 
 func (w *world) dump(database string) []byte {
 	return Must(exec.Command(Server(w.t).Program("pg_dump"), "--format=custom", w.DatabaseURL(database)).Output())(w.t)

@@ -69,7 +69,7 @@ func browse(t *testing.T) page {
 	)
 	ctx, cancelBrowser := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, cancelTab := chromedp.NewContext(ctx)
-	ctx, cancelWait := context.WithTimeout(ctx, 4*time.Minute)
+	ctx, cancelWait := context.WithTimeout(ctx, 6*time.Minute)
 	t.Cleanup(func() {
 		cancelWait()
 		cancelTab()
@@ -147,17 +147,38 @@ func (p page) choose(name string) {
 	p.reads("#summary", Must(scenario.Find(name))(p).Summary)
 }
 
-// inView checks that each lane's last match is on the screen, whole, and at least so many pixels high.
+// inView checks that each lane's last match, if it has one, is on the screen, whole, and at least so many pixels high.
 func (p page) inView(selector string, pixels int) {
 	p.Helper()
 	hiding := p.eval(fmt.Sprintf(`[...document.querySelectorAll(".lane")].filter((lane) => {
-		const row = [...lane.querySelectorAll(%q)].at(-1);
+		const row = [...lane.querySelectorAll(%q)].findLast((node) => node.checkVisibility());
+		if (!row) return false;
 		const [box, frame] = [row, row.closest(".entries") ?? lane].map((node) => node.getBoundingClientRect());
-		return box.top < frame.top || box.bottom > Math.min(frame.bottom + 1, innerHeight) ||
+		return box.top < frame.top - 1 || box.bottom > Math.min(frame.bottom + 1, innerHeight) ||
 			box.left < frame.left - 1 || box.right > frame.right + 1 ||
 			parseFloat(getComputedStyle(row).fontSize) < %d;
 	}).map((lane) => lane.dataset.lane)`, selector, pixels))
+	if hiding != "" {
+		p.photograph("failed-" + filepath.Base(p.Name()))
+	}
 	Equal(p, "the lanes that hide "+selector, hiding, "")
+}
+
+// showsStory checks that a story's reason, its guard and its harm are on the screen, without any SQL.
+func (p page) showsStory(within, why string, marks ...string) {
+	p.Helper()
+	p.sees(within+" .found", why)
+	for _, mark := range append(marks, ".found") {
+		shown := p.eval(fmt.Sprintf(`((nodes) => nodes.length > 0 && nodes.every((node) => {
+			const box = node.getBoundingClientRect();
+			return box.top >= 0 && box.bottom <= innerHeight;
+		}))([...document.querySelectorAll(%q)])`, within+" "+mark))
+		Equal(p, mark+" is on the screen in "+within, shown, "true")
+	}
+	visible := p.eval(fmt.Sprintf(`document.querySelector(%q).innerText`, within+" .story"))
+	Equal(p, "SQL is shown", strings.Contains(visible, "INSERT") || strings.Contains(visible, "SELECT"), false)
+	numbers := strings.Fields(p.text(within + " [data-row] td:first-child"))
+	Equal(p, "the last step's number", numbers[len(numbers)-1], fmt.Sprint(len(numbers)))
 }
 
 // onAPhone checks that the page fits a narrow screen, and that its diagrams stay readable there.

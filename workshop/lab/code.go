@@ -8,6 +8,7 @@ import (
 	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/workshop/internal/listing"
 	"example.com/bonuslab/workshop/internal/plugs"
+	"example.com/bonuslab/workshop/scenario"
 	"example.com/bonuslab/workshop/stack"
 )
 
@@ -40,24 +41,26 @@ var (
 		plugs.SaveThenPublish: "saveThenPublish",
 		plugs.SaveWithOutbox:  "saveWithOutbox",
 	}
+	ofStories = map[string]function{
+		"sendNotice":   {bonus.Handlers, "bonus/notice.go", "sendNotice"},
+		"putSpendBack": {bonus.Handlers, "bonus/put_back.go", "putSpendBack"},
+	}
 )
 
-func (l *lab) code(_ context.Context, of *lane) (code, error) {
-	if of.label == yourLabel {
-		y := l.look().Yours
-		return code{Listings: []listing.Listing{{File: y.File, Line: 1, Text: y.source}}}, nil
-	}
-
-	now := of.VariantOf(stack.Bonus)
+func codeOf(lane *scenario.Play) (code, error) {
+	now := lane.VariantOf(stack.Bonus)
 	functions := []function{byVariant[now]}
-	if now != of.Variant { // after a cutover, a command can still come
+	if now != lane.Variant { // after a cutover, a command can still come
 		functions = append(functions, onLateCommand)
 	}
-	if name, has := byPlug[of.Plug]; has {
+	if name, has := byPlug[lane.Plug]; has {
 		functions = []function{{plugs.Source, "workshop/internal/plugs/stories.go", name}, functions[0]}
 	}
+	if shown, has := ofStories[lane.Cast.Shows]; has {
+		functions = []function{shown}
+	}
 	listings, err := list(functions...)
-	return code{Receipts: !of.ReceiptsOff && !now.Unguarded(), Listings: listings}, err
+	return code{Receipts: !lane.ReceiptsOff && !now.Unguarded(), Listings: listings}, err
 }
 
 // taught are the two handlers whose difference is the lesson.

@@ -1,6 +1,7 @@
 package lab_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -32,7 +33,16 @@ func TestAPlayerWinsALevelAndALinkReplaysTheWin(t *testing.T) {
 	p.move("A", "step", "step")
 	p.sees("#result", "You win: Ann has 100")
 	Equal(t, "the table", p.text("#tables td"), "ann 50 ann 50")
+	p.sees("#so-far .found", "runs before B commits")
+	p.sees("#so-far .harm", "grants ann 50")
 	p.photograph("game-won")
+	p.click("#win")
+	Eventually(t, "the win is replayed", func() bool { return !strings.Contains(p.text("#result"), "You win") })
+	p.sees("#result", "You win: Ann has 100")
+	p.click("#give-up")
+	p.showsStory("#details", "does not see", ".guard", ".harm")
+	p.photograph("game-explorer")
+	p.click(dismiss)
 	p.onAPhone("game")
 
 	tab, cancel := chromedp.NewContext(p.ctx)
@@ -47,7 +57,7 @@ func TestAPlayerWinsALevelAndALinkReplaysTheWin(t *testing.T) {
 
 	friend.run(chromedp.EmulateViewport(1280, 720))
 	friend.eval(`location.hash = "game=right&moves=ad-as-as-br-bs-bs"`)
-	friend.sees(`[data-consumer="B"] .last`, "WAITS for a lock that A holds")
+	friend.sees(`[data-consumer="B"] .last`, "WAITS for A's transaction")
 	friend.sees("#searched", "schedules, and none beats this handler")
 	friend.photograph("game-right")
 }

@@ -9,12 +9,14 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
-	"time"
 
 	"example.com/bonuslab/shared/text"
-	"example.com/bonuslab/workshop/internal/report"
+	"example.com/bonuslab/workshop/internal/answer"
+	"example.com/bonuslab/workshop/internal/judge"
 )
 
 // handlerFile is a participant's Go file. It is built in the place of exercise 1's
@@ -83,53 +85,37 @@ func (f handlerFile) read() (string, error) {
 func (f handlerFile) build(ctx context.Context, source, folder string) (program string, _ error) {
 	// Positions name the participant's file, and no build tag excludes it: a solution.go will do.
 	source = "//line " + f.path + ":1:1\n" + strings.Replace(source, "//go:build", "// go:build", 1)
-	answer := filepath.Join(folder, "answer.go")
-	if err := os.WriteFile(answer, []byte(source), 0o600); err != nil {
-		return "", err
+	a := answer.Answer{
+		Folder:  filepath.Join(f.checkout, exercise),
+		Tags:    "exercise",
+		Replace: map[string]string{path.Base(exerciseFile): source},
 	}
-
-	starter := filepath.Join(f.checkout, exerciseFile)
-	overlay := filepath.Join(folder, "overlay.json")
-	if err := writeOverlay(overlay, map[string]string{starter: answer}); err != nil {
-		return "", err
-	}
-
-	program = filepath.Join(folder, "bonus.exe")
-	build := command(ctx, "go", "build", "-tags", "exercise", "-overlay", overlay,
-		"-buildvcs=false", "-ldflags", "-s -w", "-o", program, "./"+exercise)
-	build.Dir = f.checkout
-	build.Env = append(os.Environ(), "GOTMPDIR="+folder)
-	output, err := build.CombinedOutput()
+	program, err := a.Build(ctx, folder)
 	if err != nil {
-		rename := strings.NewReplacer(f.path, f.name, answer, f.name, starter, f.name, exerciseFile, f.name)
-		said := rename.Replace(withoutHeading(string(output)))
-		return "", errors.New(cmp.Or(strings.TrimSpace(said), err.Error()))
+		return "", errors.New(f.rename(a.Folder, err.Error()))
 	}
 	return program, nil
 }
 
-// writeOverlay writes the file for go build -overlay, which reads each value of replace in the place of its key.
-func writeOverlay(file string, replace map[string]string) error {
-	encoded, err := json.Marshal(struct{ Replace map[string]string }{Replace: replace})
-	if err != nil {
-		return err
+// rename calls the file as the participant does. The compiler writes a path from its folder, if that is shorter.
+func (f handlerFile) rename(folder, said string) string {
+	relative, _ := filepath.Rel(folder, f.path) // both are absolute
+	lines := strings.Split(said, "\n")
+	for i, line := range lines {
+		for _, name := range []string{f.path, relative, "./" + relative, "./" + path.Base(exerciseFile)} {
+			if rest, found := strings.CutPrefix(line, name+":"); found {
+				lines[i] = f.name + ":" + rest
+			}
+		}
 	}
-	return os.WriteFile(file, encoded, 0o600)
+	return strings.Join(lines, "\n")
 }
 
-// withoutHeading drops the line in which the compiler names the package.
-func withoutHeading(output string) string {
-	if _, rest, found := strings.Cut(output, "/"+exercise+"\n"); found {
-		return rest
-	}
-	return output
-}
-
-// search runs the exercise's checks, which the explorer makes.
-func search(ctx context.Context, program, postgresURL string) (found report.Report, _ error) {
+// runChecks runs those of the exercise. With the variables of judge, it may be told to run fewer.
+func runChecks(ctx context.Context, program, postgresURL string, variables ...string) (found judge.Report, _ error) {
 	var complaints strings.Builder
-	checks := command(ctx, program, report.Flag)
-	checks.Env = append(os.Environ(), "DEMO_POSTGRES_URL="+postgresURL)
+	checks := answer.Command(ctx, program, judge.Flag)
+	checks.Env = slices.Concat(os.Environ(), variables, []string{"DEMO_POSTGRES_URL=" + postgresURL})
 	checks.Stderr = &complaints
 	output, err := checks.Output()
 	if err != nil {
@@ -137,12 +123,4 @@ func search(ctx context.Context, program, postgresURL string) (found report.Repo
 	}
 	err = json.Unmarshal(output, &found)
 	return found, err
-}
-
-// command is interrupted when ctx ends, so that it can tidy up.
-func command(ctx context.Context, program string, arguments ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, program, arguments...)
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	cmd.WaitDelay = 3 * time.Second
-	return cmd
 }

@@ -1,5 +1,8 @@
 // Package lab serves the workshop page: one action, applied to rival designs
 // that run side by side as real processes.
+//
+// All that the page and the phones show follows from one board. A click changes the
+// board; view.go draws the page's state from it, and ballot.go the phones'.
 package lab
 
 import (
@@ -9,7 +12,6 @@ import (
 	"net"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -31,29 +33,33 @@ type lab struct {
 	board
 }
 
-// board is what the page shows. Its parts are replaced, never edited.
+// board is the lab's state. Its parts are replaced, never edited.
 type board struct {
-	Generation int               `json:"generation"` // rises when the lanes are replaced
-	Pending    int               `json:"pending"`
-	Error      string            `json:"error"`
-	Scenario   string            `json:"scenario"` // empty in free play
-	StepsDone  int               `json:"steps_done"`
-	Clicks     []string          `json:"clicks"`     // the actions of free play so far
-	Prediction map[string]string `json:"prediction"` // by lane
-	Yours      yours             `json:"yours"`
-	lanes      []*lane
-	history    []past // all that was done to these lanes, for your lane to repeat
-	story      bool   // it has lanes of its own, and yours is not among them
+	Pending int    `json:"pending"` // clicks in the queue
+	Error   string `json:"error"`
+	Shown   shown  `json:"shown"`
+	Yours   yours  `json:"yours"`
+	Attack  attack `json:"attack"`
+	round
 }
 
-type lane struct {
-	label string
-	*scenario.Play
-	losses atomic.Int64 // how many messages have been lost once the armed loss has happened
+// round is what belongs to one set of lanes.
+type round struct {
+	Generation int               `json:"generation"` // rises when the lanes are replaced
+	Scenario   string            `json:"scenario"`   // empty in free play
+	StepsDone  int               `json:"steps_done"`
+	Clicks     []string          `json:"clicks"`     // the actions of free play so far
+	Prediction map[string]string `json:"prediction"` // by lane, as made on the page
+
+	playing  scenario.Scenario
+	lanes    []*scenario.Play
+	history  []past                      // all that was done to these lanes, for your lane to repeat
+	begun    bool                        // the first step has
+	verdicts map[string]scenario.Verdict // by lane, after the last step
 }
 
 // action is a click, or a step of a scenario.
-type action func(context.Context, *lane) error
+type action func(context.Context, *scenario.Play) error
 
 // past is an action that has been done. One that failed may still have done a part of its work.
 type past struct {
@@ -71,10 +77,12 @@ func (l *lab) look() board {
 	return l.board
 }
 
+// change also gives the phones what follows from it.
 func (l *lab) change(edit func(*board)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	edit(&l.board)
+	l.room.Show(l.ballot(), l.Attack.Score)
 }
 
 func (l *lab) work(ctx context.Context) error {
@@ -96,48 +104,46 @@ func (l *lab) work(ctx context.Context) error {
 }
 
 // replaceLanes ends the running stacks and starts empty ones. The zero scenario is free play.
-func (l *lab) replaceLanes(ctx context.Context, s scenario.Scenario) error {
+// It takes the lanes away from the room's attack, unless that asks for them.
+func (l *lab) replaceLanes(ctx context.Context, s scenario.Scenario, by attack) error {
 	old := l.look().lanes
 	l.change(func(b *board) {
-		*b = board{
-			Generation: b.Generation + 1,
-			Pending:    b.Pending,
-			Scenario:   s.Name,
-			Yours:      b.Yours,
-			story:      s.Story != nil,
-		}
+		b.round = round{Generation: b.Generation + 1, Scenario: s.Name, playing: s}
+		b.Attack.On = by.On
+		b.Attack.Fired = by.Fired
 		b.Yours.lane = nil
 	})
-	closed := inAll(ctx, old, func(_ context.Context, lane *lane) error {
+	closed := inAll(ctx, old, func(_ context.Context, lane *scenario.Play) error {
 		defer lane.End()
 		return lane.Close()
 	})
 
-	lanes, err := l.startLanes(ctx, s.Casts())
+	lanes, err := l.startLanes(ctx, s)
 	l.change(func(b *board) { b.lanes = lanes })
 	return errors.Join(closed, err)
 }
 
 // startLanes returns the lanes that have started, even with an error.
-func (l *lab) startLanes(ctx context.Context, casts []scenario.Cast) ([]*lane, error) {
-	lanes := make([]*lane, len(casts))
+func (l *lab) startLanes(ctx context.Context, s scenario.Scenario) ([]*scenario.Play, error) {
+	casts := s.Casts()
+	lanes := make([]*scenario.Play, len(casts))
 	var group errgroup.Group
 	for i, cast := range casts {
 		group.Go(func() error {
-			s, err := stack.New(ctx, l.server, cast.Config)
+			on, err := stack.New(ctx, l.server, cast.Config)
 			if err != nil {
 				return err
 			}
-			lanes[i] = &lane{label: cast.Label, Play: &scenario.Play{Stack: s}}
+			lanes[i] = s.Begin(on, cast)
 			return nil
 		})
 	}
 	err := group.Wait()
-	return slices.DeleteFunc(lanes, func(lane *lane) bool { return lane == nil }), err
+	return slices.DeleteFunc(lanes, func(lane *scenario.Play) bool { return lane == nil }), err
 }
 
 func (l *lab) closeLanes(ctx context.Context) error {
-	return l.replaceLanes(ctx, scenario.Scenario{Story: []scenario.Cast{}})
+	return l.replaceLanes(ctx, scenario.Scenario{Story: []scenario.Cast{}}, attack{})
 }
 
 // apply does one thing in every lane. Your lane follows at its own pace.
@@ -148,7 +154,7 @@ func (l *lab) apply(ctx context.Context, do action) error {
 }
 
 // inAll acts in all the lanes at once, and returns the first error.
-func inAll(ctx context.Context, lanes []*lane, do action) error {
+func inAll(ctx context.Context, lanes []*scenario.Play, do action) error {
 	var group errgroup.Group
 	for _, lane := range lanes {
 		group.Go(func() error { return do(ctx, lane) })
@@ -156,32 +162,53 @@ func inAll(ctx context.Context, lanes []*lane, do action) error {
 	return group.Wait()
 }
 
-// advance plays the next step of the chosen scenario, or all that are left.
-func (l *lab) advance(ctx context.Context, r request) error {
+// step plays the next step of the chosen scenario, if one is left.
+func (l *lab) step(ctx context.Context) error {
 	b := l.look()
-	s, err := scenario.Find(b.Scenario)
-	if err != nil {
+	switch {
+	case b.Scenario == "":
 		return errors.New("choose a scenario first")
-	}
-	if b.StepsDone == 0 {
-		l.change(func(b *board) { b.Prediction = r.Prediction })
-		l.room.CloseVote()
+	case b.StepsDone == len(b.playing.Steps):
+		return nil
 	}
 
-	for _, step := range s.Steps[b.StepsDone:] {
-		play := func(ctx context.Context, lane *lane) error { return step.Do(lane.Play, ctx) }
-		if err := l.apply(ctx, play); err != nil {
-			l.change(func(b *board) { b.Scenario = "" })
-			return fmt.Errorf("%s failed; choose it again: %w", s.Name, err)
-		}
-		l.change(func(b *board) { b.StepsDone++ })
-		if r.Action == "step" {
-			break
-		}
+	l.change(func(b *board) { b.begun = true })
+	if err := l.apply(ctx, func(ctx context.Context, lane *scenario.Play) error { return lane.Next(ctx) }); err != nil {
+		l.change(func(b *board) { b.Scenario = "" })
+		return fmt.Errorf("%s failed; choose it again: %w", b.Scenario, err)
 	}
 
-	if b.StepsDone < len(s.Steps) && l.look().StepsDone == len(s.Steps) {
-		return l.tellResult(ctx, s)
+	verdicts, err := b.judgeIfLastStep(ctx)
+	l.change(func(b *board) {
+		b.StepsDone++
+		b.verdicts = verdicts
+	})
+	return err
+}
+
+func (r round) judgeIfLastStep(ctx context.Context) (map[string]scenario.Verdict, error) {
+	if r.StepsDone+1 < len(r.playing.Steps) {
+		return nil, nil
 	}
-	return nil
+	verdicts := map[string]scenario.Verdict{}
+	for _, lane := range r.lanes {
+		v, err := lane.Judge(ctx)
+		if err != nil {
+			return nil, err
+		}
+		verdicts[lane.Cast.Label] = v
+	}
+	return verdicts, nil
+}
+
+// play plays all the steps that are left.
+func (l *lab) play(ctx context.Context) error {
+	for {
+		if err := l.step(ctx); err != nil {
+			return err
+		}
+		if b := l.look(); b.StepsDone == len(b.playing.Steps) {
+			return nil
+		}
+	}
 }

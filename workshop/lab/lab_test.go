@@ -15,7 +15,9 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/shared/web"
 	"example.com/bonuslab/workshop/lab"
+	"example.com/bonuslab/workshop/scenario"
 )
 
 const (
@@ -31,8 +33,9 @@ func TestTwoClicksShowTheDoubleGrantAndAThirdShowsWhy(t *testing.T) {
 	p.run(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter)) // Redeliver
 	p.balances("100 50")
 	p.reads(".outcome", "✗ 1 overpaid ✓ right")
-	p.sees(command+".decided", "bonus: +50, balance 50 bonus: +50, balance 100")
-	p.sees(event+".decided", "bonus: +0, balance 50")
+	p.sees(command+".decided", "bonus: +50, balance 50 ✗ the harmbonus: +50, balance 100")
+	p.sees(event+".guard.decided", "bonus: +0, balance 50")
+	p.sees(command+".reasons", "nothing stops it from paying Ann again")
 	p.inView(".decided div", 18)
 	Equal(t, "notes that are off their lifeline", p.eval(`[...document.querySelectorAll(".note")].filter((note) => {
 		const actor = [...note.closest(".diagram").querySelectorAll(".actors b")]
@@ -48,7 +51,7 @@ func TestTwoClicksShowTheDoubleGrantAndAThirdShowsWhy(t *testing.T) {
 
 	p.click(event + ".balance")
 	p.sees("#details", "effect-already-present")
-	Contains(t, p.text("#details"), "has 50, which is right", "granted", "users_who_received_bonus")
+	Contains(t, p.text("#details"), "Ann has 50, which is right", "granted", "users_who_received_bonus")
 	p.photograph("why")
 	p.click(dismiss, "#show-handlers")
 	p.sees("#details pre", "func GrantAsTold")
@@ -58,7 +61,7 @@ func TestTwoClicksShowTheDoubleGrantAndAThirdShowsWhy(t *testing.T) {
 	p.balances("100 50")
 	p.click("#all-lanes", action("new-id"))
 	p.balances("150 100 150 50")
-	p.sees(event+".decided", "+0, balance 50: the handler finds it done bonus: +0")
+	p.sees(event+".decided", "+0, balance 50: the handler finds it done the guardbonus: +0")
 	p.inView(".decided div", 18)
 	p.photograph("four")
 	p.click("#show-handlers")
@@ -89,7 +92,7 @@ func TestALaneIsRightOnlyIfEachUserIs(t *testing.T) {
 	p.click(action("redeliver")) // which registers a user first
 	p.sees("#notice", "nothing to deliver again")
 	Equal(t, "the faults that are told", p.text(event+".fault"),
-		"⚠ registration: a message vanishes on its way to the bus")
+		"✗ the harm⚠ registration: a message vanishes on its way to the bus")
 
 	p.click(action("register"), action("redeliver"))
 	p.balances("100 50") // 100 is the right sum for two users
@@ -122,7 +125,7 @@ func TestALaneIsRightOnlyIfEachUserIs(t *testing.T) {
 	p.inView(".parked li", 18)
 	p.click(event + ".balance")
 	p.sees("#details", "contract-update-required")
-	Equal(t, "the users explained", p.eval(`document.querySelectorAll("[data-standing]").length`), "22")
+	Equal(t, "the users explained", p.eval(`document.querySelectorAll("[data-standing]").length`), "23")
 	p.click(dismiss, "#compose")
 	p.eval(`own.value = own.value.replace("/registration", "<img src=x>")`)
 	p.click("#send")
@@ -170,6 +173,8 @@ func TestAScenarioAsksForAPredictionAndShowsItsLessonWithItsFigures(t *testing.T
 	p.choose("crash-before-ack")
 	p.click(`[name="command"][value="right"]`, `[name="event"][value="right"]`, "#all-lanes")
 	p.sees("#prediction", "event-naive")
+	p.run(chromedp.Reload())
+	p.sees("#prediction", "event-naive")
 	Equal(t, "the choices", p.eval(`document.querySelectorAll("#prediction :checked").length`), "2")
 	p.photograph("predict")
 	p.click("#all-lanes", "#step")
@@ -190,39 +195,98 @@ func TestAScenarioAsksForAPredictionAndShowsItsLessonWithItsFigures(t *testing.T
 	p.photograph("reveal")
 	p.onAPhone("reveal")
 
-	for _, story := range []struct{ name, outcome, row, says string }{
-		{"save-then-publish", "✗ 1 unpaid: lost ✓ right", ".arrow p", "commits the user, with a message in the outbox"},
-		{"new-projection", "✓ right", ".arrow p", "code SPRING"},
-		{"external-effect", "✓ right ✓ right", ".note table", "ignores it: the same key"},
+}
+
+func TestEachStoryCanBeFollowedOnAProjector(t *testing.T) {
+	t.Parallel()
+	p := open(t, lab.Options{})
+	for _, story := range []struct{ name, choice, reason, table, code string }{
+		{"save-then-publish", "wrong", "commits Ann with no message", "", "func saveWithOutbox"},
+		{"external-effect", "yes", "a person had to decide", "ignores it: the same key", "sendNotice("},
+		{"controlled-replay", "none", "each repeat has found it", "replayed by an operator", "func GrantWelcomeBonus"},
+		{"restore", "no", "found it on the bus", "+50 granted, -50 spent", "func putSpendBack"},
+		{"cutover", "missed", "Only Ben was not in the table", "paid twice, before the move", "func grantUnlessHad"},
 	} {
 		p.choose(story.name)
-		p.click("#play")
-		p.reads(".outcome", story.outcome)
-		Contains(t, p.text(".entries"), story.says)
-		p.inView(story.row, 18)
-		p.photograph(story.name)
+		p.click(`#prediction [value="`+story.choice+`"]`, "#play")
+		p.sees(".lane:first-child .hint", "as predicted")
+		Equal(t, story.name+": not as predicted", strings.Contains(p.text(".lane:first-child .hint"), "not"), false)
+		p.sees(".reasons", story.reason)
+		p.inView(".reasons", 18)
+		p.inView(".entries .harm", 18)
+		if story.table != "" {
+			p.sees(".lane table", story.table)
+			p.inView(".latest table, .lane:not(:only-child) .note table", 16)
+		}
+		p.click("#show-handlers")
+		p.sees("#details", story.code)
+		p.click(dismiss)
 	}
+	p.reads(".message", "“this user registered”") // the lane has followed the cutover
 	p.onAPhone("story")
 }
 
-func TestTheLaneFollowsACutover(t *testing.T) {
+func TestAnOpenExplanationFollowsItsLane(t *testing.T) {
 	t.Parallel()
 	p := open(t, lab.Options{})
-	p.choose("cutover")
-	p.click("#step")
-	p.sees(".note table", "Cy")
-	p.reads(".message", "“give this user 50”")
-	p.photograph("cutover-before")
-	p.click("#play")
-	p.reads(".outcome", "✗ 1 overpaid")
-	p.reads(".message", "“this user registered”")
-	p.inView(".note table", 18)
-	p.photograph("cutover")
-	p.onAPhone("cutover")
-	p.click("#show-handlers")
-	p.sees("#details", "func grantUnlessHad")
-	Contains(t, p.text("#details"), "Receipts are on", "func GrantWelcomeBonus")
-	p.photograph("cutover-handlers")
+	teacher := web.Client{URL: p.eval("location.origin")}
+	click := func(action, argument string) {
+		Must(web.Post[struct{}](t.Context(), teacher, "/do", map[string]string{"action": action, "argument": argument}))(t)
+	}
+	p.click(action("register"))
+	p.balances("50 50")
+	p.click(command + ".balance")
+	p.sees("#details h3", "Ann has 50, which is right")
+	click("redeliver", "")
+	p.sees("#details h3", "Ann has 100 instead of 50")
+
+	click("choose", "crash-before-commit")
+	click("play", "")
+	p.sees("#details", "its process ended before the commit")
+	click("choose", "audit-and-repair")
+	click("play", "")
+	p.sees("#details h3", "Ben has 100 instead of 50, which is too much Ann has -30")
+	p.sees("#details", "spent−80")
+	p.photograph("why-spent")
+}
+
+func TestTheMenuPlaysWhatWasChosenAndFocusIsKept(t *testing.T) {
+	t.Parallel()
+	p := open(t, lab.Options{})
+	p.run(chromedp.Focus(chromedp.CSS("#choose")))
+	for range 6 {
+		p.run(chromedp.KeyEvent(kb.ArrowDown), chromedp.Sleep(700*time.Millisecond)) // a reader's pace
+	}
+	sixth := scenario.All()[5]
+	p.reads("#summary", sixth.Summary)
+	Equal(t, "the menu", p.eval(`choose.value + " " + document.activeElement.id`), sixth.Name+" choose")
+
+	p.click(`#scenario [data-action="reset"]`) // which hides itself
+	p.reads("#free:not([hidden]) #kill", "Register, and kill")
+	Equal(t, "the focus", p.eval(`document.activeElement.id`), "lab")
+	Equal(t, "the menu in free play", p.eval(`choose.value`), "")
+}
+
+func TestYourOwnMessageIsTheOneThatComesAgain(t *testing.T) {
+	t.Parallel()
+	p := open(t, lab.Options{})
+	p.click("#compose", "#send", action("redeliver"), action("new-id"))
+	p.sees(event+".guard.decided", "the handler finds it done the guardbonus: +0, balance 50")
+	p.reads(".outcome", "✗ 1 unpaid: parked ✓ right")
+	Equal(t, "somebody has registered", strings.Contains(p.text(".entries"), "POST /users"), false)
+
+	p.click(action("reset"), "#compose")
+	p.eval(`own.value = own.value.replace('"schemaversion": 1', '"schemaversion": 3')`)
+	p.click("#send")
+	p.reads(event+".outcome", "✗ 1 unpaid: parked")
+	p.sees(event+".harm", "parks the message")
+	p.photograph("own-parked")
+
+	p.click(action("reset"), "#compose")
+	p.eval(`own.value = "about nobody"`)
+	p.click("#send", action("redeliver"))
+	p.sees(event+".entries", "forgets the last ack")
+	Equal(t, "somebody has registered", strings.Contains(p.text(".entries"), "POST /users"), false)
 }
 
 func TestOtherOriginsHostsAndAddressesAreRefused(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/bonuslab/shared/embeddedpg"
-	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/workshop/internal/game"
+	"example.com/bonuslab/workshop/internal/judge"
 	"example.com/bonuslab/workshop/internal/listing"
 	"example.com/bonuslab/workshop/scenario"
 )
@@ -22,26 +22,19 @@ type recording struct {
 	Version   string              `json:"version"`
 	Date      string              `json:"date"`
 	Scenarios []scenario.Scenario `json:"scenarios"`
-	// Runs are by scenario, or "" for free play. Each has a frame before the first step, and one after each.
-	Runs     map[string][]frame                 `json:"runs"`
-	Taught   []listing.Listing                  `json:"taught"`
-	Explored map[variant.Variant]explore.Result `json:"explored"`
-	Levels   []recordedLevel                    `json:"levels"`
+	// Runs are by scenario, or "" for free play. Each has the state before the first step, and one after each.
+	Runs     map[string][]view                `json:"runs"`
+	Taught   []listing.Listing                `json:"taught"`
+	Explored map[variant.Variant]judge.Report `json:"explored"`
+	Levels   []recordedLevel                  `json:"levels"`
 
 	mu sync.Mutex
 }
 
-// frame is the lab at one moment.
-type frame struct {
-	State view                     `json:"state"`
-	Why   map[string][]explanation `json:"why"`  // by lane
-	Code  map[string]code          `json:"code"` // by lane
-}
-
 type recordedLevel struct {
 	game.Level
-	Start  game.Board     `json:"start"`
-	Search explore.Result `json:"search"`
+	Start  game.Board   `json:"start"`
+	Search judge.Report `json:"search"`
 }
 
 // firstClicks are as much of free play as is recorded.
@@ -56,8 +49,8 @@ func Record(
 		Version:   version,
 		Date:      time.Now().Format(time.DateOnly),
 		Scenarios: scenario.All(),
-		Runs:      map[string][]frame{},
-		Explored:  map[variant.Variant]explore.Result{},
+		Runs:      map[string][]view{},
+		Explored:  map[variant.Variant]judge.Report{},
 	}
 	r.Taught, err = taught(ctx)
 	if err != nil {
@@ -107,11 +100,11 @@ func (r *recording) addRun(ctx context.Context, server *embeddedpg.Server, s sce
 	defer func() { err = errors.Join(err, l.closeLanes(ctx)) }()
 
 	for _, click := range clicksThrough(s) {
-		f, err := l.frameAfter(ctx, click)
+		v, err := l.viewAfter(ctx, click)
 		if err != nil {
 			return fmt.Errorf("record %s: %w", s.Name, err)
 		}
-		r.add(func() { r.Runs[s.Name] = append(r.Runs[s.Name], f) })
+		r.add(func() { r.Runs[s.Name] = append(r.Runs[s.Name], v) })
 	}
 	return nil
 }
@@ -132,37 +125,21 @@ func clicksThrough(s scenario.Scenario) []request {
 	return clicks
 }
 
-func (l *lab) frameAfter(ctx context.Context, click request) (frame, error) {
+func (l *lab) viewAfter(ctx context.Context, click request) (view, error) {
 	if err := l.do(ctx, click); err != nil {
-		return frame{}, err
+		return view{}, err
 	}
 
 	if b := l.look(); b.Scenario == "" { // unlike a step, a click of free play ends before its messages have arrived
-		err := inAll(ctx, b.lanes, func(ctx context.Context, lane *lane) error {
+		err := inAll(ctx, b.lanes, func(ctx context.Context, lane *scenario.Play) error {
 			defer lane.Flush()
 			return lane.Settle(ctx)
 		})
 		if err != nil {
-			return frame{}, err
+			return view{}, err
 		}
 	}
-	return l.frame(ctx)
-}
-
-func (l *lab) frame(ctx context.Context) (f frame, err error) {
-	f = frame{Why: map[string][]explanation{}, Code: map[string]code{}}
-	for _, lane := range l.look().lanes {
-		f.Why[lane.label], err = explain(ctx, lane)
-		if err != nil {
-			return f, err
-		}
-		f.Code[lane.label], err = l.code(ctx, lane)
-		if err != nil {
-			return f, err
-		}
-	}
-	f.State, err = l.view(ctx)
-	return f, err
+	return l.view(ctx)
 }
 
 func (r *recording) addLevels(ctx context.Context, server *embeddedpg.Server) (err error) {

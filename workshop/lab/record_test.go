@@ -98,6 +98,12 @@ func recordedRuns(p page) {
 		p.reads("#lesson", s.Lesson)
 		complete := p.eval(`document.querySelectorAll(".lane:has(.outcome span):has(.entries li)").length`)
 		Equal(p, s.Name+": lanes with a verdict and a diagram", complete, fmt.Sprint(len(s.Casts())))
+		p.inView(".reasons", 18)
+		p.inView(".entries .harm", 18)
+		marked := p.eval(`[...document.querySelectorAll(".lane:has(.balance[data-mark=wrong])")]
+			.every((lane) => lane.querySelector(".harm") && lane.querySelector(".reasons p"))`)
+		Equal(p, s.Name+": each wrong lane marks its harm, and says why", marked, "true")
+		p.photograph("end-of-" + s.Name)
 		if s.Story == nil {
 			row := regexp.MustCompile(`(?m)^` + s.Name + ` +\d+ (.*)`).FindStringSubmatch(readme)[1]
 			p.balances(strings.Join(regexp.MustCompile(`\d+`).FindAllString(row, -1), " "))
@@ -107,16 +113,20 @@ func recordedRuns(p page) {
 
 func recordedExplorer(p page) {
 	p.click("#show-more", "#to-explorer", `#variants a[href*="command-dedup"]`)
-	p.sees("#explored .story", "under a new id")
+	p.showsStory("#explored", "knows a message only by its id", ".guard", ".harm")
+	p.photograph("explorer-dedup")
+	p.click("#explored .harm summary")
+	Contains(p, p.eval("explored.innerText"), "INSERT INTO")
 	p.click("#explored tr:last-child a")
 	last := p.text("#explored tr:last-child")
 	p.opens(p.eval("location.hash"))
 	p.reads(`#explored [aria-current="true"]`, last)
 	p.photograph("recorded-explorer")
 	p.click("#variants a:last-child")
-	p.sees("#explored .right", "schedules, the new user ends with a balance of 50")
+	p.showsStory("#explored", "B's guard waits for that", ".guard")
+	p.photograph("explorer-holds")
 	p.opens("#game=look-then-insert")
-	p.sees("#so-far", "Ann has 100")
+	p.sees("#so-far", "expected balance 50, actual 100")
 	p.photograph("recorded-game")
 }
 

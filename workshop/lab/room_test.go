@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/workshop/internal/room"
@@ -89,7 +90,7 @@ func TestARoomPredictsAnswersAndAttacks(t *testing.T) {
 	Equal(t, "the invitation needs scrolling", p.eval(`document.documentElement.scrollHeight > innerHeight`), "false")
 
 	// A prediction. Ann reloads, and then loses her network.
-	p.click("#to-lab")
+	p.click("#leave-room")
 	p.choose("crash-before-ack")
 	p.click("#all-lanes")
 	ann.sees("#screen", "event-naive")
@@ -129,21 +130,20 @@ func TestARoomPredictsAnswersAndAttacks(t *testing.T) {
 	ann.fitsItsScreen("phone-result")
 
 	// A question.
-	p.click("#show-more", "#to-questions", "#question .voting button")
+	p.click("#show-more", "#to-questions")
 	ann.answers("answer", "A")
 	bob.answers("answer", "B")
 	ann.fitsItsScreen("phone-question")
 	p.sees("#question .voting", "2 of 2 have voted")
 	for _, leave := range []func(){ // the teacher leaves in the middle of the vote, and comes back
 		func() { p.click("#to-lab") },
-		func() { p.eval("history.go(-2)") }, // asking the room was a step of its own
+		func() { p.eval("history.back()") },
+		func() { p.click("#to-room") },
 		func() { p.click("#show-more", "#to-game") },
 	} {
 		leave()
-		ann.sees("#screen", "You are in")
+		ann.waits("#screen", "Why not ack first", func(shown, title string) bool { return !strings.Contains(shown, title) })
 		p.click("#show-more", "#to-questions")
-		p.reads("#question .voting", "Ask the room")
-		p.click("#question .voting button")
 		p.sees("#question .voting", "2 of 2 have voted")
 		ann.sees("#status", "Counted")
 	}
@@ -178,6 +178,59 @@ func TestARoomPredictsAnswersAndAttacks(t *testing.T) {
 	p.click("#reset-score")
 	p.reads(".scoreboard", "")
 	p.reads("#phones", "2")
+}
+
+func TestPhonesShowWhatTheProjectorShows(t *testing.T) {
+	t.Parallel()
+	p, link := openRoom(t)
+	ann := phone(t, link.String()+"X") // a letter too many
+	ann.sees("#trouble", "not this room's join code")
+	ann.run(chromedp.SendKeys(chromedp.CSS("#code"), link.Code+"\r"))
+	ann.sees("#screen", "You are in")
+
+	// A question in the middle of a prediction, and the room's address in the middle of that.
+	p.click("#leave-room")
+	p.choose("restore")
+	ann.sees("#screen", "Can she spend them a second time?")
+	ann.answers("event", "yes")
+	p.click("#show-more", "#to-questions")
+	ann.answers("answer", "C")
+	p.click("#to-room")
+	ann.sees("#screen", "You are in")
+	p.click("#leave-room")
+	ann.sees(`[aria-pressed="true"]`, "It is safe, only slower")
+	p.click("#to-lab")
+	ann.reads(`[aria-pressed="true"]`, "yes")
+	p.click("#play")
+	ann.sees(".found", "put it back before her request.\n✗ Not as you said")
+	ann.fitsItsScreen("phone-story")
+
+	// A second window.
+	tab, cancel := chromedp.NewContext(p.ctx)
+	defer cancel()
+	laptop := page{t, tab}
+	laptop.run(chromedp.Navigate(p.eval("location.origin") + "/#progress"))
+	laptop.sees("#reports", "Nobody has reported")
+	Contains(t, ann.text("#screen"), "restored from a backup")
+	laptop.eval(`location.hash = "question=3"`)
+	ann.sees("#screen", "Does an outbox")
+	p.sees("#elsewhere:not([hidden])", "follow another window")
+	p.eval(`lead.click()`) // a tab in the background takes no mouse
+	ann.sees("#screen", "restored from a backup")
+	laptop.eval(`location.hash = "question=4"`)
+	ann.sees("#screen", "Why does event-naive fail?")
+	laptop.run(chromedp.Navigate("about:blank"))
+	ann.sees("#screen", "restored from a backup")
+	cancel()
+
+	// The talk after an attack.
+	p.click("#show-more", "#to-attack")
+	ann.sees("#screen", "Which fault")
+	p.click("#show-more", "#to-talk")
+	ann.sees("#screen", "You are in")
+	p.press(kb.PageDown)
+	p.balances("50 50")
+	Contains(t, ann.text("#screen"), "You are in")
 }
 
 func TestPagesThatStayOpenFollowALabThatIsStartedAgain(t *testing.T) {
@@ -225,7 +278,6 @@ func TestPagesThatStayOpenFollowALabThatIsStartedAgain(t *testing.T) {
 	ann.run(chromedp.SendKeys(chromedp.CSS("#code"), p.text("#slide .code")+"\r"))
 	p.sees("#slide", "1 phone has joined")
 	p.eval(`location.hash = "question=3"`)
-	p.click("#question .voting button")
 	ann.sees("#screen", "Does an outbox")
 }
 

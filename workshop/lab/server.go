@@ -4,7 +4,6 @@ import (
 	"context"
 	"embed"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -16,11 +15,11 @@ import (
 
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/embeddedpg"
-	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/variant"
 	"example.com/bonuslab/shared/web"
 	"example.com/bonuslab/workshop/internal/game"
+	"example.com/bonuslab/workshop/internal/judge"
 	"example.com/bonuslab/workshop/scenario"
 )
 
@@ -28,8 +27,6 @@ import (
 var embedded embed.FS
 
 var page = echo.MustSubFS(embedded, "page")
-
-const queuedClicks = 8
 
 // Listen refuses any address but loopback, because the page can kill processes.
 func Listen(address string) (net.Listener, error) {
@@ -61,7 +58,7 @@ type Options struct {
 func (o Options) Serve(ctx context.Context, server *embeddedpg.Server, listener net.Listener) error {
 	l := newLab(server)
 	l.roomListener = o.Room
-	if _, err := l.enqueue(ctx, request{Action: "reset"}); err != nil {
+	if _, err := l.take(ctx, request{Action: "reset"}); err != nil {
 		return err
 	}
 	scheduler, err := game.New(server.AdminURL())
@@ -98,10 +95,8 @@ func (l *lab) routes(serving context.Context, scheduler *game.Game) *echo.Echo {
 	routes.StaticFS("/handlers/", bonus.Handlers)
 	routes.GET("/scenarios", func(c echo.Context) error { return c.JSON(http.StatusOK, scenario.All()) })
 	routes.GET("/state", web.Report(l.view))
-	routes.GET("/why", ofLane(l, explain))
-	routes.GET("/code", ofLane(l, l.code))
 	routes.GET("/taught", web.Report(taught))
-	routes.POST("/do", web.Action(l.enqueue))
+	routes.POST("/do", web.Action(l.take))
 	if l.roomListener != nil {
 		l.teachersRoutes(routes.Group("/room"))
 	}
@@ -109,10 +104,10 @@ func (l *lab) routes(serving context.Context, scheduler *game.Game) *echo.Echo {
 	gameRoutes(serving, routes, scheduler)
 
 	searches := variantSearches(serving, l.server.AdminURL())
-	routes.GET("/explore", web.JSON(http.StatusOK, func(_ context.Context, c echo.Context) (explore.Result, error) {
+	routes.GET("/explore", web.JSON(http.StatusOK, func(_ context.Context, c echo.Context) (judge.Report, error) {
 		search := searches[variant.Variant(c.QueryParam("variant"))]
 		if search == nil {
-			return explore.Result{}, problem.NotFound("there is no such variant; choose from " + variant.Names())
+			return judge.Report{}, problem.NotFound("there is no such variant; choose from " + variant.Names())
 		}
 		return search()
 	}), patient)
@@ -128,7 +123,7 @@ func gameRoutes(serving context.Context, routes *echo.Echo, scheduler *game.Game
 	routes.POST("/game/play", web.Action(func(ctx context.Context, p position) (game.Board, error) {
 		return scheduler.Play(ctx, p.Level, p.Moves)
 	}))
-	routes.POST("/game/search", web.Action(func(_ context.Context, p position) (explore.Result, error) {
+	routes.POST("/game/search", web.Action(func(_ context.Context, p position) (judge.Report, error) {
 		// The search outlives a request that gives up, so that the next one finds the result.
 		return scheduler.Search(serving, p.Level)
 	}), patient)
@@ -140,32 +135,6 @@ func patient(next echo.HandlerFunc) echo.HandlerFunc {
 		response := http.NewResponseController(c.Response().Writer)
 		err := response.SetWriteDeadline(time.Now().Add(2 * time.Minute))
 		return errors.Join(err, next(c))
-	}
-}
-
-// ofLane serves a function of the lane that the query names.
-func ofLane[Out []explanation | code](l *lab, answer func(context.Context, *lane) (Out, error)) echo.HandlerFunc {
-	return web.JSON(http.StatusOK, func(ctx context.Context, c echo.Context) (none Out, _ error) {
-		b := l.look()
-		for _, lane := range append([]*lane{b.Yours.lane}, b.lanes...) {
-			if lane != nil && lane.label == c.QueryParam("lane") {
-				return answer(ctx, lane)
-			}
-		}
-		return none, problem.NotFound("that lane is not running")
-	})
-}
-
-func (l *lab) enqueue(_ context.Context, r request) (struct{}, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	select {
-	case l.queue <- r:
-		l.Pending++
-		return struct{}{}, nil
-	default:
-		refusal := fmt.Sprintf("%d clicks are still waiting; this one was dropped", queuedClicks)
-		return struct{}{}, problem.New(http.StatusTooManyRequests, refusal)
 	}
 }
 

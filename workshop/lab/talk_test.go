@@ -84,6 +84,7 @@ func TestAClickerDrivesTheTalkAndTheRoomSeesNoNotes(t *testing.T) {
 	p.sees("#question .voting", "1 of 1 have voted")
 	ann.sees(`[aria-pressed="true"]`, "loses the grant")
 	p.click("#to-room") // for a latecomer
+	ann.sees("#screen", "You are in")
 	p.press(kb.PageDown)
 	p.sees("#question:not([hidden]) .voting", "1 of 1 have voted")
 	p.press(kb.PageDown)
@@ -102,6 +103,7 @@ func TestThePageAsksWhatTheTeachingGuideAsks(t *testing.T) {
 	t.Parallel()
 	guide := strings.NewReplacer("**", "", "`", "").Replace(string(Must(os.ReadFile("../../docs/teaching.md"))(t)))
 	_, questions, _ := strings.Cut(guide, "## Questions")
+	questions, _, _ = strings.Cut(questions, "\n## ")
 	listed := regexp.MustCompile(`(?m)^(\d)\. (.*)`).FindAllStringSubmatch(questions, -1)
 	p := open(t, lab.Options{})
 	Equal(t, "questions", p.eval(`document.querySelector("#which-question").length`), fmt.Sprint(len(listed)))
@@ -116,6 +118,11 @@ func TestThePageAsksWhatTheTeachingGuideAsks(t *testing.T) {
 	for rule := range strings.SplitSeq(rules, "\n") {
 		Contains(t, guide, rule)
 	}
+	p.run(chromedp.EmulateViewport(360, 640))
+	p.fitsItsScreen("handout-phone")
+	smallest := p.eval(`Math.min(...[...sheet.querySelectorAll("*")]
+		.map((n) => parseFloat(getComputedStyle(n).fontSize))) >= 12`)
+	Equal(t, "all type has 12 pixels or more", smallest, "true")
 	for paper, size := range map[string]chromedp.PaperSize{"A4": chromedp.PaperA4, "Letter": chromedp.PaperLetter} {
 		pdf := Must(chromedp.Run(p.ctx, chromedp.PrintToPDF(chromedp.PDFPaper(size))))(t)
 		Equal(t, "sheets of "+paper, bytes.Count(pdf, []byte("/Type /Page\n")), 1)

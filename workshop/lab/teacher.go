@@ -11,21 +11,10 @@ import (
 	"example.com/bonuslab/workshop/internal/room"
 )
 
-// teachersRoutes run the room. They are on the lab's own listener, which the network cannot reach.
-// They act at once. What opens a vote is a click in the lab's queue instead, so that votes open
-// in the order of the clicks.
+// teachersRoutes are on the lab's own listener, which the network cannot reach.
 func (l *lab) teachersRoutes(routes *echo.Group) {
 	routes.GET("/invitations", web.Report(l.invitations))
 	routes.GET("/progress", func(c echo.Context) error { return c.JSON(http.StatusOK, l.room.Progress()) })
-	routes.POST("/close", button(l.room.CloseVote))
-	routes.POST("/reset-score", button(l.room.ResetScore))
-}
-
-func button(press func()) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		press()
-		return c.JSON(http.StatusOK, struct{}{})
-	}
 }
 
 // invitation is one way into the room.

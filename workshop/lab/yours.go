@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/internal/wait"
-	"example.com/bonuslab/workshop/internal/report"
+	"example.com/bonuslab/workshop/internal/judge"
+	"example.com/bonuslab/workshop/process"
 	"example.com/bonuslab/workshop/scenario"
 	"example.com/bonuslab/workshop/stack"
 )
@@ -19,7 +21,7 @@ import (
 // empty databases, and repeats all that the other lanes have done. It does so at its
 // own pace, so that a handler which hangs holds up nobody else.
 
-const yourLabel = "yours"
+var yourCast = scenario.Cast{Label: "yours", Guard: "guard: up to you"}
 
 // yours is the state of that lane.
 type yours struct {
@@ -28,11 +30,13 @@ type yours struct {
 	Status  status `json:"status"`
 	Problem string `json:"problem"`
 
-	Searching bool           `json:"searching"` // for a counterexample
-	Report    *report.Report `json:"report"`    // of the search on this build
+	Breakdown string `json:"breakdown"` // why the handler cannot finish even one message
+
+	Searching bool          `json:"searching"` // for a counterexample
+	Report    *judge.Report `json:"report"`    // of the search on this build
 
 	source   string
-	lane     *lane
+	lane     *scenario.Play
 	repeated int // actions of the board's history
 }
 
@@ -95,6 +99,7 @@ func (l *lab) buildAndRun(ctx context.Context, file handlerFile, source string) 
 
 	var searches sync.WaitGroup
 	defer searches.Wait()
+	searches.Go(func() { l.lookForBreakdown(ctx, program) })
 	searches.Go(func() { l.searchOnRequest(ctx, program) })
 
 	for ctx.Err() == nil {
@@ -102,33 +107,33 @@ func (l *lab) buildAndRun(ctx context.Context, file handlerFile, source string) 
 		sameLanes := func() bool { return l.look().Generation == b.Generation }
 		while(ctx, sameLanes, func(ctx context.Context) {
 			l.problem(ctx, nil)
-			if !b.story {
-				l.problem(ctx, l.follow(ctx, program, b.Generation))
+			if b.playing.Story == nil {
+				l.problem(ctx, l.follow(ctx, program, b.round))
 			}
 		})
 	}
 	return nil
 }
 
-// follow runs the program as the bonus service of a new lane, and repeats the history of a generation until ctx ends.
-func (l *lab) follow(ctx context.Context, program string, generation int) error {
-	config := stack.Config{Options: bonus.Options{ReceiptsOff: true}, Plug: "exercise", Program: program}
+// follow runs the program as the bonus service of a new lane, and repeats the history of a round until ctx ends.
+func (l *lab) follow(ctx context.Context, program string, of round) error {
+	config := stack.Config{Options: bonus.Options{ReceiptsOff: true}, Plug: process.ExercisePlug, Program: program}
 	s, err := stack.Prepare(context.WithoutCancel(ctx), l.server, config) // so that no database is left half made
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	if err := s.StartAll(ctx, services...); err != nil {
+	if err := s.StartAll(ctx, stack.Registration, stack.Bonus); err != nil {
 		return err
 	}
 	s.Forget()
 
-	yourLane := &lane{label: yourLabel, Play: &scenario.Play{Stack: s}}
+	yourLane := of.playing.Begin(s, yourCast)
 	defer l.change(func(b *board) { b.Yours.lane = nil })
 	for repeated := 0; ctx.Err() == nil; {
 		var next []past
 		l.change(func(b *board) {
-			if b.Generation == generation {
+			if b.Generation == of.Generation {
 				b.Yours.lane = yourLane
 				b.Yours.repeated = repeated
 				next = b.history[repeated:]
@@ -169,14 +174,43 @@ func (l *lab) requestSearch() (err error) {
 	return err
 }
 
+// lookForBreakdown asks the judge about a handler that fails, hangs, exits or commits when nothing goes wrong.
+func (l *lab) lookForBreakdown(ctx context.Context, program string) {
+	found, err := runChecks(ctx, program, l.server.AdminURL(), judge.FirstCheckVariable+"=yes")
+	if err == nil && found.Mistake.IsBreakdown() {
+		l.change(func(b *board) { b.Yours.Breakdown = found.Why })
+	}
+}
+
+// hangsAfter is how long your handler may hold a message before the lane says that it hangs.
+const hangsAfter = 3 * time.Second
+
+// troubleIn says what a lane shows of a handler that has broken down, or returns "".
+func troubleIn(v laneView) string {
+	const hint = " “Find a counterexample” shows on which line."
+	for _, e := range slices.Backward(v.Journal) {
+		switch {
+		case e.Kind == process.Exited:
+			return "Your handler has ended the whole process." + hint
+		case e.Kind == process.Delivered && time.Since(e.At) > hangsAfter:
+			return "Your handler has not returned, so the message is not acked." + hint
+		case e.From == stack.Bonus && e.Kind != process.Printed && v.Failures > 0:
+			return "Your handler has failed." + hint
+		case e.From == stack.Bonus && e.Kind != process.Printed:
+			return ""
+		}
+	}
+	return ""
+}
+
 func (l *lab) searchOnRequest(ctx context.Context, program string) {
 	for ; ctx.Err() == nil; wait.Pause(ctx, glance, nil) {
 		if !l.look().Yours.Searching {
 			continue
 		}
-		found, err := search(ctx, program, l.server.AdminURL())
+		found, err := runChecks(ctx, program, l.server.AdminURL())
 		if err != nil {
-			found = report.Report{Problem: "The search could not be made: " + err.Error()}
+			found = judge.Report{Mistake: judge.Unfinished, Problem: "The search could not be made: " + err.Error()}
 		}
 		l.change(func(b *board) {
 			b.Yours.Searching = false

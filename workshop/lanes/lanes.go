@@ -2,7 +2,10 @@
 package lanes
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
@@ -11,9 +14,11 @@ import (
 	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/workshop/internal/judge"
+	"example.com/bonuslab/workshop/internal/story"
 )
 
-const user = "00000000-0000-4000-8000-000000000001"
+const user = story.Ann
 
 // Subject is the bonus service's own contract for a variant, given one new user.
 // It has one guard at most, so that a result has one cause.
@@ -35,6 +40,7 @@ func Subject(v variant.Variant) explore.Subject {
 			SQL:  `SELECT coalesce((SELECT balance FROM balances WHERE user_id = '` + user + `'), 0)`,
 			Want: fmt.Sprint(bonus.WelcomeBonus),
 		},
+		Bounds: explore.Bounds{Time: time.Hour}, // the search ends by itself, and a busy laptop must get its verdict too
 	}
 }
 
@@ -45,4 +51,28 @@ func sentBy(v variant.Variant) *message.Message {
 		return explore.Event(events.RegistrationSource, events.BonusGrantType, 1, command)
 	}
 	return explore.Event(events.RegistrationSource, events.UserRegisteredType, 2, events.UserRegistered{UserID: user})
+}
+
+// Judge tells what the search of a variant has found. For one that holds, it plays the story that shows why.
+func Judge(ctx context.Context, postgresURL string, v variant.Variant, result explore.Result) (judge.Report, error) {
+	says := "ann registered"
+	if v.SendsCommand() {
+		says = "give ann 50"
+	}
+	c := judge.Case{Setting: story.Setting{Messages: []story.Message{{User: "ann", Says: says}}}}
+	report := c.Of(result)
+	if !report.Passed {
+		return report, nil
+	}
+	if len(result.Story) > 0 { // of a replay
+		report.Story = c.TellHeld(result.Story)
+		return report, nil
+	}
+
+	stepper, err := explore.NewStepper(ctx, postgresURL, Subject(v))
+	if err != nil {
+		return report, err
+	}
+	report.Story, err = c.WhyItHolds(ctx, stepper)
+	return report, errors.Join(err, stepper.Close())
 }

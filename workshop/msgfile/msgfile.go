@@ -63,8 +63,10 @@ func locate(file []byte, start int) error {
 
 // Topic is where a message goes unless the sender says otherwise.
 func Topic(message []byte) string {
-	if e, _ := events.Parse(message); e.Type == events.BonusGrantType {
-		return events.BonusGrantType
+	switch e, _ := events.Parse(message); e.Type {
+	case events.BonusGrantType, events.BonusSpentType, events.UserForgottenType:
+		return e.Type
+	default: // where bonus will see it, and park it if it is no registration
+		return events.UserRegisteredType
 	}
-	return events.UserRegisteredType
 }

@@ -3,6 +3,7 @@ package msgfile_test
 import (
 	"bytes"
 	"encoding/json"
+	"os"
 	"testing"
 
 	. "example.com/bonuslab/shared/pgtest"
@@ -50,4 +51,12 @@ func FuzzSplit(f *testing.F) {
 			Equal(t, "split again", Must(msgfile.Split(array))(t), messages)
 		}
 	})
+}
+
+func TestEachExampleGoesToItsOwnTopic(t *testing.T) {
+	for _, topic := range []string{"user.registered", "user.forgotten", "bonus.grant", "bonus.spent"} {
+		example := Must(os.ReadFile("../../shared/events/examples/" + topic + ".v1.json"))(t)
+		Equal(t, "the topic", msgfile.Topic(example), topic)
+	}
+	Equal(t, "the topic of junk", msgfile.Topic([]byte("junk")), "user.registered")
 }

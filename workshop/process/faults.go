@@ -11,6 +11,7 @@ import (
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/limits"
+	"example.com/bonuslab/workshop/internal/narrate"
 	"example.com/bonuslab/workshop/tap"
 )
 
@@ -33,11 +34,14 @@ func (c *child) arm(fault Fault, skip []int) {
 }
 
 // fires takes one chance for a fault, and reports it if it strikes.
-func (c *child) fires(fault Fault) bool {
+func (c *child) fires(fault Fault) bool { return c.firesAt(fault, nil) }
+
+// firesAt is for a fault that strikes one message.
+func (c *child) firesAt(fault Fault, payload []byte) bool {
 	if !c.takeChance(fault) {
 		return false
 	}
-	c.report(Observation{Kind: Fired, Fault: fault, Text: descriptions[fault]})
+	c.report(Observation{Kind: Fired, Fault: fault, Text: descriptions[fault], About: narrate.AboutMessage(payload)})
 	return true
 }
 
@@ -92,7 +96,7 @@ func (b faultyBus) Publish(topic string, msgs ...*message.Message) error {
 		return b.Bus.Publish(topic, msgs...)
 	}
 
-	msgs = slices.DeleteFunc(slices.Clone(msgs), func(*message.Message) bool { return b.fires(Lose) })
+	msgs = slices.DeleteFunc(slices.Clone(msgs), func(m *message.Message) bool { return b.firesAt(Lose, m.Payload) })
 	if len(msgs) == 0 {
 		return nil
 	}

@@ -38,6 +38,9 @@ type Plug struct {
 	Receive func(*message.Message) *message.Message
 }
 
+// ExercisePlug names a participant's handler among the plugs of the program that is built from it.
+const ExercisePlug = "exercise"
+
 // Main returns at once, unless this program was started as a child. Then it
 // runs the service until its standard input closes, and exits.
 func Main(plugs map[string]Plug) {

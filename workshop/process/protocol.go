@@ -5,6 +5,7 @@ import (
 
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/variant"
+	"example.com/bonuslab/workshop/internal/narrate"
 )
 
 // SpecVariable holds a child's Spec as JSON.
@@ -67,12 +68,14 @@ const (
 	Fired     Kind = "fired"
 	Published Kind = "published"
 	Delivered Kind = "delivered"
+	Saved     Kind = "saved" // registration has committed a user
 	Decided   Kind = "decided"
 	Acked     Kind = "acked"
 
 	Requested Kind = "requested"
 	Printed   Kind = "printed" // by the code of a plug
 	Killed    Kind = "killed"
+	Exited    Kind = "exited" // by itself
 	Noted     Kind = "noted"
 )
 
@@ -85,6 +88,8 @@ type Observation struct {
 	Text  string    `json:"text"`
 	Fault Fault     `json:"fault,omitzero"`
 	Table *Table    `json:"table,omitzero"`
+
+	narrate.About
 }
 
 // Table is rows that an observation shows. Its Text is their caption.

@@ -28,40 +28,40 @@ func (c *child) report(o Observation) {
 
 func (c *child) reportMessage(o Observation, payload []byte) {
 	if !c.Quiet {
-		o.Text = Describe(payload)
-		c.report(o)
+		c.report(o.Of(payload))
 	}
 }
 
-// Describe names a message by its type and the end of its id.
-func Describe(payload []byte) string {
-	e, _ := events.Parse(payload)
-	if e.ID == "" || e.Type == "" {
-		return "an unreadable message"
+// Of makes an observation about a message. It names that by its type and the end of its id.
+func (o Observation) Of(payload []byte) Observation {
+	o.About = narrate.AboutMessage(payload)
+	o.Text = "an unreadable message"
+	if e, _ := events.Parse(payload); e.ID != "" && e.Type != "" {
+		o.Text = text.Short(e.Type, 30) + " " + narrate.ShortID(e.ID)
 	}
-	return text.Short(e.Type, 30) + " " + narrate.ShortID(e.ID)
+	return o
 }
 
 // look reads what a transaction has done, and reports that once it has committed.
 func (c *child) look(statements []tap.Statement, ask narrate.Ask) (committed func()) {
 	kind := Decided
-	var lines []string
+	var lines []narrate.Line
 	var err error
 	switch {
 	case c.Quiet:
 	case passes(statements, seam.RecordEvidence, seam.RecordCall):
 		lines, err = narrate.Decisions(ask)
 	case passes(statements, seam.SaveUser) && c.plug.Action != nil: // the service's own always has its message
-		kind = Noted
+		kind = Saved
 		lines, err = narrate.Registration(ask)
 	}
 	if err != nil {
-		lines = []string{"what it commits cannot be read: " + err.Error()}
+		lines = []narrate.Line{{Text: "what it commits cannot be read: " + err.Error()}}
 	}
 
 	return func() {
 		for _, line := range lines {
-			c.report(Observation{Kind: kind, Text: line})
+			c.report(Observation{Kind: kind, Text: line.Text, About: line.About})
 		}
 	}
 }

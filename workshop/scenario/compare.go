@@ -80,7 +80,7 @@ func plan(scenarios []Scenario) (programmes map[string]programme, total int) {
 
 func (p programme) play(ctx context.Context, on *stack.Stack, record func(index int, result Result)) error {
 	for _, part := range p.parts {
-		result, err := part.Run(ctx, on, p.cast.Label)
+		result, err := part.Run(ctx, on, p.cast)
 		if err != nil {
 			return err
 		}

@@ -10,9 +10,6 @@ import (
 	"example.com/bonuslab/workshop/stack"
 )
 
-// The users of the story, in the order in which they register.
-var names = []string{"Ann", "Ben", "Cy", "Dee", "Eve"}
-
 const (
 	support = "/support" // the source of the apology
 	apology = 20
@@ -29,21 +26,27 @@ func cutoverStory() Scenario {
 		Lesson: "The table is filled before any event is read, " +
 			"so an event for everyone pays only those who were missed. " +
 			"The move takes nothing back: Cy's extra 50 is left to audit --repair.",
-		Users:      int64(len(names)),
-		Extra:      apology,
-		Story:      []Cast{lane},
-		OwnVerdict: true,
+		Question: Question{
+			Ask: "The move sends an event for every earlier user. Whom do those events pay?",
+			Choices: []Choice{
+				{Name: "all", Text: "everyone"},
+				{Name: "missed", Text: "only Ben"},
+				{Name: "none", Text: "nobody"},
+			},
+			answer: whomTheMovePaid,
+		},
+		Story: []Cast{lane},
 		Steps: []Step{
 			step("Ann is paid. Ben's command is lost, and support gives him 20. Cy's is delivered twice.",
 				registerNext, under(stack.Registration, process.Lose, registerNext), apologise,
 				under(stack.Bonus, process.LoseAck, registerNext), showWelcomes),
 			step("Move 1/5: bonus restarts, ready for events but still reading commands. Dee registers.",
 				noteWelcomes, serveEvents(stack.Bonus, variant.Command), registerNext),
-			step("Move 2/5: bonus enters all who have had the 50 in a table. An event pays nobody who is in it.",
+			step("Move 2/5: bonus fills its table of paid users from the accounts.",
 				cutover(true), cutover(false), showPaidUsers),
 			step("Move 3/5: registration restarts, and now sends events. Eve registers.",
 				serveEvents(stack.Registration, variant.Command), registerNext),
-			step("Move 4/5: each earlier user gets an event. Only Ben is not in the table, so only he is paid.",
+			step("Move 4/5: registration sends an event for each earlier user.",
 				announce, showPaidUsers),
 			step("Move 5/5: both services restart as plain event services.",
 				serveEvents(stack.Registration, ""), serveEvents(stack.Bonus, "")),
@@ -54,12 +57,7 @@ func cutoverStory() Scenario {
 }
 
 func registerNext(p *Play, ctx context.Context) error {
-	user, err := p.RegisterAs(ctx, names[len(p.Users)])
-	p.Users = append(p.Users, user)
-	if err != nil {
-		return err
-	}
-	return p.Settle(ctx)
+	return inTurn(register, settle)(p, ctx)
 }
 
 // apologise has support send a command. It is a real grant, and no welcome bonus.
@@ -71,7 +69,7 @@ func apologise(p *Play, ctx context.Context) error {
 		return err
 	}
 
-	p.Note(stack.Person, fmt.Sprintf("as support, give %s %d as an apology", names[len(p.Users)-1], apology))
+	p.Note(stack.Person, fmt.Sprintf("as support, give %s %d as an apology", p.nameOf(p.lastUser()), apology))
 	if err := p.Send(command); err != nil {
 		return err
 	}
@@ -105,10 +103,10 @@ func cutover(dryRun bool) action {
 		}
 
 		if dryRun { // a user of whom bonus has heard nothing is not counted: it knows Ben from the apology
-			p.answer(fmt.Sprintf("of the users it knows: %d paid, %d unpaid, %d paid twice",
+			p.reply(fmt.Sprintf("of the users it knows: %d paid, %d unpaid, %d paid twice",
 				users.Paid, users.Unpaid, users.PaidTwice))
 		} else {
-			p.answer(fmt.Sprintf("%d users are in the table; events are now read", users.Paid+users.PaidTwice))
+			p.reply(fmt.Sprintf("%d users are in the table; events are now read", users.Paid+users.PaidTwice))
 		}
 		return nil
 	}

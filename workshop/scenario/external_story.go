@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,27 +21,42 @@ import (
 const notice = "welcome-notice@1"
 
 func externalStory() Scenario {
-	withKey := withLedger("calls with a key")
+	withoutKey := withLedger("calls without a key")
+	withoutKey.Shows = "sendNotice"
+	withKey := withoutKey
+	withKey.Label = "calls with a key"
 	withKey.NoticeIdempotent = true
 	return Scenario{
 		Name: "external-effect",
 		Summary: "Bonus asks another system, the receiver, to mail each new user. " +
-			"One receiver promises to ignore a call whose key it has seen before.",
-		Lesson: "No transaction spans two systems. Either the receiver promises to ignore a repeat, " +
-			"which is an idempotency contract, or a person has to decide.",
-		Users: 1,
-		Story: []Cast{withLedger("calls without a key"), withKey},
+			"A call may carry a key, and the receiver ignores a key that it has seen.",
+		Question: Question{
+			Ask:     "Bonus is killed during its call. Must a person step in?",
+			Choices: yesOrNo,
+			answer:  neededAPerson,
+		},
+		Lesson: "No transaction spans two systems. " +
+			"Either the receiver promises to ignore a repeat, or a person has to decide.",
+		Story: []Cast{withoutKey, withKey},
 		Steps: []Step{
-			step("A user registers. The receiver sends the mail, but bonus is killed before it hears so.",
-				startReceiver, register, awaitAcks, awaitNotice, kill(stack.Bonus), showCalls),
-			step("Bonus restarts, and cannot know what happened. It calls again only if it has a key.",
-				start(stack.Bonus), settle, showCalls),
-			step("An operator asks bonus to handle the event again.",
-				replayAll(notice, false)),
-			step("If bonus has set the call aside (parked it), a person asks the receiver and settles it.",
-				resolveAsSent, showParked, showCalls),
+			step("Ann registers. The receiver sends the mail, but bonus is killed before it hears so.",
+				startReceiver, register, awaitAcks, awaitNotice, kill(stack.Bonus)),
+			step("Bonus restarts, and cannot know whether the mail went out.",
+				start(stack.Bonus), settle),
+			step("If bonus has parked the call (set it aside), a person asks the receiver, and settles it.",
+				resolveAsSent, showCalls),
 		},
 	}
+}
+
+func neededAPerson(p *Play, ctx context.Context) (Answer, error) {
+	parked, err := rows[int64](ctx, p, stack.Bonus, `SELECT number FROM ledger_parked`)
+	if len(parked) > 0 {
+		why := "After the kill in step 1, a second call could mail Ann twice. So a person had to decide."
+		return Answer{Choice: yes, Why: why}, err
+	}
+	why := "After the kill in step 1, bonus has just called again. The receiver knew the key, and sent no second mail."
+	return Answer{Choice: no, Why: why}, err
 }
 
 // receiver is another system, on loopback. It honours Idempotency-Key, and
@@ -57,6 +71,13 @@ type call struct {
 	User string `json:"user_id"`
 	key  string
 	did  string
+}
+
+func (c call) withKey() string {
+	if c.key == "" {
+		return ""
+	}
+	return ", key " + narrate.ShortID(c.key)
 }
 
 const mailed = "sends the mail"
@@ -86,7 +107,7 @@ func startReceiver(p *Play, ctx context.Context) error {
 	r.Server = httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
 		c := call{key: request.Header.Get("Idempotency-Key")}
 		_ = json.NewDecoder(request.Body).Decode(&c) // only once the body is read is a dead caller noticed
-		p.Request(stack.Bonus, "receiver", "mail user "+narrate.ShortID(c.User))
+		p.Request(stack.Bonus, "receiver", "mail "+p.nameOf(c.User)+c.withKey())
 		did, first := r.take(c)
 		p.Note("receiver", did)
 		if first {
@@ -109,16 +130,13 @@ func awaitNotice(p *Play, ctx context.Context) error {
 }
 
 func showCalls(p *Play, _ context.Context) error {
-	table := process.Table{Columns: []string{"user", "Idempotency-Key", "the receiver"}}
+	table := process.Table{Columns: []string{"the call", "the receiver"}}
 	mails := 0
 	for _, c := range p.receiver.got() {
-		if c.key != "" {
-			c.key = "…" + c.key[len(c.key)-4:]
-		}
 		if c.did == mailed {
 			mails++
 		}
-		table.Rows = append(table.Rows, []string{narrate.ShortID(c.User), cmp.Or(c.key, "(none)"), c.did})
+		table.Rows = append(table.Rows, []string{"mail " + p.nameOf(c.User) + c.withKey(), c.did})
 	}
 
 	caption := fmt.Sprintf("got %s, sent %s", text.Count(len(table.Rows), "call"), text.Count(mails, "mail"))
@@ -132,7 +150,7 @@ func resolveAsSent(p *Play, ctx context.Context) error {
 		return err
 	}
 	for _, item := range parked {
-		p.Request(stack.Person, stack.Bonus, fmt.Sprintf("parked resolve %d --as sent", item.Number))
+		p.Request(stack.Person, stack.Bonus, "I have asked: the mail went out")
 		request := ledger.Resolve{Number: item.Number, As: "sent", Request: stack.Because("the receiver has it")}
 		if _, err := web.Post[struct{}](ctx, p.Client(stack.Bonus), "/admin/parked/resolve", request); err != nil {
 			return err

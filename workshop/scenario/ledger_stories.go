@@ -2,9 +2,9 @@ package scenario
 
 import (
 	"context"
-	"fmt"
 
 	"example.com/bonuslab/shared/events"
+	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/workshop/process"
 	"example.com/bonuslab/workshop/stack"
 )
@@ -16,33 +16,45 @@ func ledgerStories() []Scenario {
 		Summary: `After an outage, someone says "just replay the events".`,
 		Lesson: "A replay passes the same checks as any delivery. " +
 			"The evidence tells a duplicate, a resend and a replay apart.",
-		Users: 1,
+		Question: Question{
+			Ask: "Ann's event comes again in three ways. Which of them pays her again?",
+			Choices: []Choice{
+				{Name: "none", Text: "none"},
+				{Name: "replay", Text: "only the replay"},
+				{Name: "more", Text: "the others too"},
+			},
+			answer: whichRepeatPaid,
+		},
 		Story: event,
 		Steps: []Step{
-			step("A user registers, and the bus delivers twice.",
+			step("Ann registers, and the bus delivers twice.",
 				under(stack.Bonus, process.LoseAck, register), settle),
-			step("An operator resends the event.",
+			step("An operator has registration send the event again.",
 				resendEach, settle),
-			step("Another replays it: first as a dry run, then for real.",
+			step("Another replays it from bonus's own copy: first as a dry run, then for real.",
 				replayAll(welcome, true), replayAll(welcome, false)),
-			step("The evidence has a row for each delivery.",
-				showEvidence(welcome), showBalances),
+			step("The ledger's evidence has a row for each delivery.",
+				showEvidence),
 		},
 	}, {
 		Name:    "unknown-schema",
 		Summary: "A sender moves to schema version 3 before the consumer does.",
 		Lesson:  "Nothing was guessed and nothing was lost. The new contract has new receipts, but the same business key.",
-		Users:   2,
-		Story:   event,
+		Question: Question{
+			Ask:     "A new contract starts with no receipts. Does the replay pay Ann again?",
+			Choices: yesOrNo,
+			answer:  replayPaidAgain,
+		},
+		Story: event,
 		Steps: []Step{
-			step("One user registers as usual.",
+			step("Ann registers as usual.",
 				register, settle),
-			step("Another arrives in version 3, and is parked: set aside, with its bytes kept.",
+			step("Ben's event comes in version 3, and is parked: set aside, with its bytes kept.",
 				sendVersion3, settle, showParked, showBalances),
 			step("Bonus is deployed with a contract that reads version 3.",
 				enable("welcome-bonus@2")),
 			step("All history is replayed into it.",
-				replayAll("welcome-bonus@2", false), showParked, showBalances),
+				replayAll("welcome-bonus@2", false), showParked, showEvidence),
 		},
 	}, projectionStory(), externalStory()}
 }
@@ -58,29 +70,48 @@ type version3 struct {
 func (v version3) Subject() string { return v.Member.ID }
 
 func sendVersion3(p *Play, _ context.Context) error {
-	p.Users = append(p.Users, events.NewID())
+	p.admit(events.NewID())
 	var data version3
 	data.Member.ID = p.lastUser()
 	return p.SendNew(events.UserRegisteredType, 3, data)
 }
 
-func showEvidence(consumer string) action {
-	return func(p *Play, ctx context.Context) error {
-		p.Request(stack.Person, stack.Bonus, "evidence --user")
-		all, err := p.Evidence(ctx, p.lastUser())
-		if err != nil {
-			return err
+func showEvidence(p *Play, ctx context.Context) error {
+	accounts, err := p.Accounts(ctx)
+	table := process.Table{Columns: []string{"user", "how the event came", "what bonus did"}}
+	for _, a := range accounts {
+		for _, d := range a.Deliveries {
+			table.Rows = append(table.Rows, []string{a.Name, d.How, d.Outcome})
 		}
-
-		for _, e := range all {
-			cause := ""
-			if e.Operation != nil {
-				cause = fmt.Sprintf(" (%s by %s)", e.Operation.Kind, e.Operation.By)
-			}
-			if e.Consumer == consumer {
-				p.answer(fmt.Sprintf("%s%s: %s", e.DeliveryKind, cause, e.Decision))
-			}
-		}
-		return nil
 	}
+	p.show(stack.Bonus, "its evidence says", table)
+	return err
+}
+
+func replayPaidAgain(p *Play, ctx context.Context) (Answer, error) {
+	v, err := p.Judge(ctx)
+	if v.Standings[Overpaid] > 0 {
+		return Answer{Choice: yes}, err
+	}
+	if v.Mark != MarkRight { // the verdict says why
+		return Answer{Choice: no}, err
+	}
+	why := "Ben's event was parked in step 2, and the replay has paid him. " +
+		"It has not paid Ann, whom the guard has found in the table of paid users."
+	return Answer{Choice: no, Why: why}, err
+}
+
+func whichRepeatPaid(p *Play, ctx context.Context) (Answer, error) {
+	all, err := p.Evidence(ctx, p.lastUser())
+	answer := Answer{Choice: "none", Why: "The first delivery has left a receipt, and each repeat has found it."}
+	for _, e := range all {
+		switch {
+		case e.Decision != ledger.Recorded || e.DeliveryKind == ledger.InitialDelivery:
+		case e.DeliveryKind == ledger.ControlledReplay:
+			answer = Answer{Choice: "replay", Why: "The replay has paid again."}
+		default:
+			return Answer{Choice: "more", Why: "A repeat from the bus has paid again."}, err
+		}
+	}
+	return answer, err
 }

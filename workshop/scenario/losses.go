@@ -17,7 +17,6 @@ func losses() []Scenario {
 			"To avoid repeats, one lane acks before it grants.",
 		Lesson: "Ack first, and a crash loses the bonus. Ack last, and a crash can only repeat the message. " +
 			"A guard can stop a repeat; nothing brings back a loss.",
-		Users: 1,
 		Story: []Cast{
 			eventLane("ack, then commit", plugs.AckFirst),
 			eventLane("commit, then ack", ""),
@@ -34,7 +33,6 @@ func losses() []Scenario {
 			"An outbox is a table of messages that are still to be sent.",
 		Lesson: "No transaction covers both a database and a bus. " +
 			"So save the message with the user, in the outbox, and publish it from there.",
-		Users: 1,
 		Story: []Cast{
 			eventLane("save, then publish", plugs.SaveThenPublish),
 			eventLane("with an outbox", plugs.SaveWithOutbox),
@@ -57,7 +55,7 @@ func awaitEarlyAck(p *Play, ctx context.Context) error {
 }
 
 func registerThroughPlug(p *Play, _ context.Context) error {
-	p.Users = append(p.Users, events.NewID())
-	p.Request(stack.Person, stack.Registration, "register a user")
+	p.Request(stack.Person, stack.Registration, "register "+p.nextName())
+	p.admit(events.NewID())
 	return p.Order(stack.Registration, process.Order{Call: p.lastUser()})
 }

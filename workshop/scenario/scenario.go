@@ -3,6 +3,7 @@
 package scenario
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,24 +16,30 @@ import (
 	"example.com/bonuslab/workshop/stack"
 )
 
-// Scenario is a fault to compare the variants under, or a story with its own cast.
+// Scenario is a fault to compare the variants under, or a story with its own cast. The zero value is free play.
 type Scenario struct {
-	Name    string `json:"name"`
-	Summary string `json:"summary"`
-	Lesson  string `json:"lesson"`
-	Users   int64  `json:"users"`
-	Extra   int64  `json:"extra"` // meant beyond the welcome bonuses: a goodwill grant, or less a spend
-	Story   []Cast `json:"story"` // nil for a row of the table
-	Steps   []Step `json:"steps"`
-
-	OwnVerdict bool `json:"-"` // its last step judges each user, so no total is told
+	Name     string   `json:"name"`
+	Summary  string   `json:"summary"`
+	Question Question `json:"question"` // to be answered before the first step
+	Lesson   string   `json:"lesson"`
+	Story    []Cast   `json:"story"` // nil for a row of the table
+	Steps    []Step   `json:"steps"`
 }
 
 // Cast is a stack that a scenario is played on.
 type Cast struct {
 	Label        string `json:"label"`
+	Guard        string `json:"-"` // against repeats; a story's lanes say theirs in their labels
+	Shows        string `json:"-"` // the function that its story is about, if that is not its handler
 	stack.Config `json:"-"`
 }
+
+// The guards of the variants.
+const (
+	noGuard = "no guard"
+	byID    = "guard: message id"
+	byUser  = "guard: user id"
+)
 
 // Step is one thing that happens.
 type Step struct {
@@ -42,7 +49,13 @@ type Step struct {
 
 // All returns the rows of the table, and then the stories.
 func All() []Scenario {
-	return slices.Concat(Table(), losses(), arguments(), ledgerStories(), []Scenario{cutoverStory()})
+	all := slices.Concat(Table(), losses(), arguments(), ledgerStories(), mendingStories(), []Scenario{cutoverStory()})
+	for i := range all {
+		if all[i].Question.Ask == "" {
+			all[i].Question = endsRight
+		}
+	}
+	return all
 }
 
 // Find returns the scenario or story with that name.
@@ -63,9 +76,12 @@ func (s Scenario) Casts() []Cast {
 	if s.Story != nil {
 		return s.Story
 	}
+	guards := map[variant.Variant]string{variant.CommandDedup: byID, variant.Event: byUser}
 	var casts []Cast
 	for _, v := range variant.All() {
-		casts = append(casts, cast(string(v), v, ""))
+		c := cast(string(v), v, "")
+		c.Guard = cmp.Or(guards[v], noGuard)
+		casts = append(casts, c)
 	}
 	return casts
 }
@@ -91,9 +107,6 @@ func withLedger(label string, more ...string) Cast {
 	return c
 }
 
-// Meant is the total of the balances if nothing is lost or doubled.
-func (s Scenario) Meant() int64 { return s.Users*bonus.WelcomeBonus + s.Extra }
-
 // Result is how a scenario ended on one stack.
 type Result struct {
 	Scenario string          `json:"scenario"`
@@ -106,39 +119,33 @@ type Result struct {
 	// WrongUsers counts the users who have more or less than was meant.
 	WrongUsers int64 `json:"wrong_users"`
 
+	Verdict  Verdict         `json:"-"`
 	Observed [][]stack.Entry `json:"-"` // for each step
 }
 
-// Right reports whether the total is what was meant, and no two users' errors cancel out in it.
-func (r Result) Right() bool { return r.Total == r.Meant && r.WrongUsers == 0 }
+// Right reports whether each user has what was meant.
+func (r Result) Right() bool { return r.Verdict.Mark == MarkRight }
 
-// Run plays a scenario on a stack, which may have played others before.
-func (s Scenario) Run(ctx context.Context, on *stack.Stack, label string) (Result, error) {
-	p := &Play{Stack: on}
+// Run plays a scenario to its end, on a stack that may have played others before.
+func (s Scenario) Run(ctx context.Context, on *stack.Stack, cast Cast) (Result, error) {
+	p := s.Begin(on, cast)
 	defer p.End()
-	r := Result{Scenario: s.Name, Variant: on.Variant, Label: label, Meant: s.Meant()}
-	before, err := on.Audit(ctx, false)
-	if err != nil {
-		return r, err
-	}
-
-	_, seen := on.Since(0)
+	r := Result{Scenario: s.Name, Variant: on.Variant, Label: cast.Label}
 	for _, step := range s.Steps {
-		if err := step.Do(p, ctx); err != nil {
-			return r, fmt.Errorf("%s on %s, at %q: %w", s.Name, label, step.Say, err)
+		_, seen := on.Since(0)
+		if err := p.Next(ctx); err != nil {
+			return r, fmt.Errorf("%s on %s, at %q: %w", s.Name, cast.Label, step.Say, err)
 		}
-		var entries []stack.Entry
-		entries, seen = on.Since(seen)
+		entries, _ := on.Since(seen)
 		r.Observed = append(r.Observed, entries)
 	}
 
-	after, err := on.Audit(ctx, false)
-	if err != nil {
-		return r, err
-	}
-	r.Users = int64(len(p.Users))
+	v, err := p.Judge(ctx)
+	r.Verdict = v
+	r.Users = int64(len(v.Users))
 	r.Expected = r.Users * bonus.WelcomeBonus
-	r.Total = after.TotalBalance - before.TotalBalance
-	r.WrongUsers, err = p.wrongUsers(ctx)
+	r.Meant = v.Meant
+	r.Total = v.Total
+	r.WrongUsers = r.Users - int64(v.Standings[Right])
 	return r, err
 }

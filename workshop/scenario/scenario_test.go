@@ -36,6 +36,7 @@ func TestTheTableOnBothBuses(t *testing.T) {
 			Equal(t, "the users of "+r.Scenario, r.Expected, r.Meant)
 			Equal(t, "users with a second bonus in "+r.Scenario, r.WrongUsers, (r.Total-r.Meant)/50)
 			checkCauses(t, r)
+			checkMarks(t, r)
 		}
 		Equal(t, fmt.Sprint("totals, on NATS: ", nats), got, want)
 	}
@@ -71,11 +72,24 @@ func checkCauses(t *testing.T, r Result) {
 	Equal(t, "the grants that "+r.Scenario+" tells of on "+r.Label, granted, r.Total)
 }
 
+// checkMarks holds the entries that are marked as the harm to the bonuses that are too many.
+func checkMarks(t *testing.T, r Result) {
+	var extra int64
+	for _, e := range slices.Concat(r.Observed...) {
+		if slices.Contains(r.Verdict.Harms, e.Number) {
+			extra += e.Granted
+		}
+	}
+	where := r.Scenario + " on " + r.Label
+	Equal(t, "the grants that are marked in "+where, extra, r.Total-r.Meant)
+	Equal(t, "there is a reason for "+where, len(r.Verdict.Why) > 0, r.Scenario != "happy-path")
+}
+
 func TestEachLaneHasOneGuardAtMost(t *testing.T) {
 	want := map[string][2]int64{"command": {0, 0}, "command-dedup": {1, 0}, "event-naive": {0, 0}, "event": {0, 1}}
 	for _, lane := range Table()[0].Casts() {
 		s := Must(stack.New(t.Context(), Server(t), lane.Config))(t)
-		Must(Table()[0].Run(t.Context(), s, lane.Label))(t)
+		Must(Table()[0].Run(t.Context(), s, lane))(t)
 		db := Must(s.DB(t.Context(), stack.Bonus))(t)
 		got := [2]int64{
 			Number(t, db, `SELECT count(*) FROM ledger_receipts`),
@@ -89,47 +103,55 @@ func TestEachLaneHasOneGuardAtMost(t *testing.T) {
 func TestEachStoryShowsWhatItClaims(t *testing.T) {
 	want := map[string][]string{
 		"ack-first": {
-			"ack\nstops inside its transaction", "starts\nbalance: 0\ntotal 0, wrong users 1",
-			"+50, balance 50", "total 50, wrong users 0",
+			"◀ ack\nstops inside its transaction", "starts\nAnn has 0\ntotal 0, wrong users 1, answer wrong",
+			"Step 1: Bonus acks Ann's message before it commits",
+			"+50, balance 50", "total 50, wrong users 0, answer right",
 		},
 		"save-then-publish": {
-			"commits the user\n", "starts\nbalance: 0\ntotal 0, wrong users 1",
+			"◀ commits the user, with no message", "starts\nAnn has 0\ntotal 0, wrong users 1",
 			"with a message in the outbox", "total 50, wrong users 0",
 		},
-		"table-alone":     {"+50, balance 50", "+0, balance 50: the handler finds it done", "total 50"},
-		"two-real-grants": {"+0, balance 50: the handler finds it done", "total 50, wrong users 1"},
+		"table-alone": {"+50, balance 50", "+0, balance 50: the handler finds it done", "total 50"},
+		"two-real-grants": {
+			"◀ +0, balance 50: the handler finds it done\nack\nAnn has 50\ntotal 50, wrong users 1",
+			"Step 2: The handler grants Ann nothing",
+		},
 		"audit-and-repair": {
-			"balance: 20 and 100", "1 over-granted, 1 suspect, 1 repaired",
-			"balance: -30 and 100", "too low", "total 70, wrong users 1",
+			"Ann has 20, and Ben has 100", "1 proved to be paid twice, 1 suspected, 1 repaired", "too low",
+			"-80 spent, -50 reversed -30]", "total 70, wrong users 1, answer Ann", "paying Ben again",
 		},
 		"controlled-replay": {
-			"initial-delivery: effect-recorded",
-			"duplicate-delivery: duplicate-or",
-			"duplicate-delivery (resend by demo): duplicate-or",
-			"controlled-replay (replay by demo): duplicate-or",
-			"total 50",
+			"[Ann from the bus handled it] [Ann from the bus, again nothing: this id has a receipt]",
+			"[Ann resent by an operator nothing:", "[Ann replayed by an operator nothing:",
+			"total 50, wrong users 0, answer none",
 		},
 		"unknown-schema": {
-			"1 item parked", "balance: 50 and 0", "1 × effect-already-present", "0 items parked", "total 100",
+			"1 item parked", "Ann has 50, and Ben has 0", "1 message found done by the handler", "0 items parked", "total 100",
 		},
 		"new-projection": {
-			"(no row)", "switch refused", "code SPRING",
-			`the referral code "FRIEND", from members@2`, "no referral code, from members@1", "total 100",
+			"(no row)", "refused: members@2 has not had every event", "code SPRING",
+			`the referral code "FRIEND", from members@2`, "no referral code, from members@1",
+			"total 100, wrong users 0, answer yes",
 		},
 		"cutover": {
 			"2 paid, 1 unpaid, 1 paid twice", "20 no]",
 			"4 of 5 users had no event",
-			"1 over-granted, 0 suspect, 0 repaired",
+			"1 proved to be paid twice, 0 suspected, 0 repaired",
 			"50 ✓ paid once, by a command] [Ben",
 			"70 ✓ paid once, by an event; keeps the 20] [Cy",
 			"100 ✗ paid twice, before the move] [Dee",
 			"50 ✓ paid once, by a command] [Eve",
 			"50 ✓ paid once, by an event]]",
-			"total 320, wrong users 1",
+			"total 320, wrong users 1, answer missed", "Step 1: The same message comes twice",
 		},
 		"external-effect": {
-			"the outcome is unknown", "replay refused", "(none) sends the mail", "got 1 call, sent 1 mail",
-			"ignores it: the same key]", "got 2 calls, sent 1 mail",
+			"a person must decide", "got 1 call, sent 1 mail", "answer yes",
+			"ignores it: the same key]", "got 2 calls, sent 1 mail", "answer no",
+		},
+		"handler-outage": {"[4 fails", "undone\n+50, balance 50", "total 100, wrong users 0, answer no"},
+		"restore": {
+			"replaced by the backup\nits database holds\n[[Ann +50 granted 50]]",
+			"puts it back", "refused: the balance is too low", "total 0, wrong users 0, answer no",
 		},
 	}
 
@@ -137,13 +159,20 @@ func TestEachStoryShowsWhatItClaims(t *testing.T) {
 	for _, r := range Must(Comparison{Server: Server(t)}.Run(t.Context(), All()[len(Table()):]))(t) {
 		var lines []string
 		for _, e := range slices.Concat(r.Observed...) {
+			if slices.Contains(r.Verdict.Harms, e.Number) {
+				e.Text = "◀ " + e.Text
+			}
 			lines = append(lines, e.Text)
 			if e.Table != nil {
 				lines = append(lines, fmt.Sprint(e.Table.Rows))
 			}
 		}
-		lines = append(lines, fmt.Sprintf("total %d, wrong users %d\n", r.Total, r.WrongUsers))
-		told[r.Scenario] += strings.Join(lines, "\n")
+		ending := fmt.Sprintf("total %d, wrong users %d, answer %s", r.Total, r.WrongUsers, r.Verdict.Answer.Choice)
+		told[r.Scenario] += strings.Join(slices.Concat(lines, []string{ending}, r.Verdict.Why), "\n") + "\n"
+		Equal(t, r.Scenario+" says why", len(r.Verdict.Why) > 0, true)
+		for _, jargon := range []string{"lease", "idempotency contract", "effect-", "-delivery", "-suppressed"} {
+			Equal(t, r.Scenario+" says "+jargon, strings.Contains(told[r.Scenario], jargon), false)
+		}
 	}
 	Equal(t, "stories", len(told), len(want))
 	for name, parts := range want {
@@ -157,6 +186,6 @@ func TestAScenarioFailsIfItsFaultDoesNotFire(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
 	idle := Scenario{Steps: []Step{step("No message comes.", under(stack.Bonus, process.LoseAck, settle))}}
-	_, err := idle.Run(ctx, s, "event")
+	_, err := idle.Run(ctx, s, Cast{Label: "event"})
 	Refused(t, err, "No message comes")
 }

@@ -18,13 +18,11 @@ func Table() []Scenario {
 		Name:    "happy-path",
 		Summary: "Nothing goes wrong.",
 		Lesson:  "On a good day every design works, which is why tests on good days prove little.",
-		Users:   1,
 		Steps:   []Step{step("A user registers.", register, settle)},
 	}, {
 		Name:    Headline,
 		Summary: "The bus delivers the message twice.",
 		Lesson:  "A bus that loses nothing must sometimes repeat itself. Only the receiver can make that harmless.",
-		Users:   1,
 		Steps: []Step{
 			step("A user registers. The ack is lost, so the bus delivers again.",
 				under(stack.Bonus, process.LoseAck, register), settle),
@@ -34,19 +32,16 @@ func Table() []Scenario {
 		Summary: "Bonus is killed inside its transaction.",
 		Lesson: "The transaction rolls back, so the second delivery is the first that counts. " +
 			"No guard is needed for this one.",
-		Users: 1,
 		Steps: crash(process.BeforeCommit, "Bonus writes the grant, and is killed before it commits."),
 	}, {
 		Name:    "crash-before-ack",
 		Summary: "Bonus is killed after its commit, before its ack.",
 		Lesson:  "Commit and ack go to two systems, and a process can always die between them.",
-		Users:   1,
 		Steps:   crash(process.BeforeAck, "Bonus commits the grant, and is killed before it acks."),
 	}, {
 		Name:    "forwarder-crash",
 		Summary: "Registration is killed after publishing, before marking the message sent.",
 		Lesson:  "The outbox loses nothing, at the price of repeats. No broker setting removes this one.",
-		Users:   1,
 		Steps: []Step{
 			step("A user registers. Registration publishes, and is killed before it marks the message sent.",
 				under(stack.Registration, process.AfterPublish, register), awaitAcks, kill(stack.Registration)),
@@ -58,7 +53,6 @@ func Table() []Scenario {
 		Summary: "One bonus process hangs with the message; a second takes over; the first wakes.",
 		Lesson: "A process that was given up for dead can come back and finish its work. " +
 			"The guard must be in the database.",
-		Users: 1,
 		Steps: []Step{
 			step("A user registers. Bonus hangs with the message, and loses the bus.",
 				under(stack.Bonus, process.Zombie, register)),
@@ -71,7 +65,6 @@ func Table() []Scenario {
 		Name:    "lost-and-resent",
 		Summary: "3 of 10 messages vanish, nobody knows which, and all are resent.",
 		Lesson:  "With a safe receiver, the cure for any doubt is to send everything again.",
-		Users:   10,
 		Steps: []Step{
 			step("Ten users register. Three messages vanish.", loseThreeOfTen, settle),
 			step("Nobody knows which, so all ten are resent.", resendEach, settle),
@@ -81,7 +74,6 @@ func Table() []Scenario {
 		Summary: "The message is sent again under a fresh id.",
 		Lesson: "A message id names the envelope, not the fact. " +
 			"Only the business key sees that this is the same registration.",
-		Users: 1,
 		Steps: []Step{
 			step("A user registers.", register, settle),
 			step("A script sends the message again, under a fresh id.", resendWithNewID, settle),
@@ -124,7 +116,7 @@ func loseThreeOfTen(p *Play, ctx context.Context) error {
 
 // resendEach leaves out the users of scenarios that the stack played before.
 func resendEach(p *Play, ctx context.Context) error {
-	for _, user := range p.Users {
+	for _, user := range p.ids() {
 		if err := p.Resend(ctx, user); err != nil {
 			return err
 		}

@@ -108,7 +108,7 @@ func (s *Stack) Publish(topic string, payloads ...[]byte) error {
 	msgs := make([]*message.Message, len(payloads))
 	for i, payload := range payloads {
 		msgs[i] = message.NewMessage("", payload)
-		s.Add(process.Observation{Kind: process.Published, From: Person, To: "bus", Text: process.Describe(payload)})
+		s.Add(process.Observation{Kind: process.Published, From: Person, To: "bus"}.Of(payload))
 	}
 	return s.Bus.Publish(topic, msgs...)
 }

@@ -10,7 +10,7 @@ import (
 	"example.com/bonuslab/workshop/process"
 )
 
-// This file has the steps of docs/cutover.md, the move from commands to events.
+// This file has the steps of docs/commands-and-events.md, the move from commands to events.
 
 // OnEvents is an edit for Start: serve --variant event --from VARIANT. That is
 // step 1 for bonus, step 3 for registration and, with an empty from, step 5.

@@ -82,9 +82,17 @@ func (j *Journal) Fired(fault process.Fault) int {
 
 const patience = 45 * time.Second
 
+type morePatienceKey struct{}
+
+// WithMorePatience lets each Until under the context wait that much longer.
+func WithMorePatience(ctx context.Context, more time.Duration) context.Context {
+	return context.WithValue(ctx, morePatienceKey{}, more)
+}
+
 // Until waits for a condition. An error from it counts as "not yet".
 func Until(ctx context.Context, what string, holds func() (bool, error)) error {
-	deadline := time.Now().Add(patience)
+	more, _ := ctx.Value(morePatienceKey{}).(time.Duration)
+	deadline := time.Now().Add(patience + more)
 	for ctx.Err() == nil {
 		done, err := holds()
 		switch {

@@ -29,7 +29,8 @@ func (s *Stack) listen(name string, c *child, output io.Reader) {
 
 	_ = c.cmd.Wait() // why it ended is in its log
 	if !c.ending.Load() {
-		s.Note(name, "ends by itself ("+c.cmd.ProcessState.String()+")")
+		said := "ends by itself (" + c.cmd.ProcessState.String() + ")"
+		s.Add(process.Observation{Kind: process.Exited, From: name, Text: said})
 	}
 }
 

@@ -2,16 +2,22 @@ package game
 
 import (
 	"database/sql"
+	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"example.com/bonuslab/shared/explore"
+	"example.com/bonuslab/workshop/internal/story"
 )
 
 // consumer is all that a handler has. A crash makes a new one.
 type consumer struct {
 	db   *sql.DB
 	seen map[string]bool
+}
+
+func (l Level) setting() story.Setting {
+	return story.Setting{Messages: []story.Message{{User: "ann", Says: "ann registered"}}, Remembers: l.remembers}
 }
 
 func (l Level) subject() explore.Subject {
@@ -34,6 +40,7 @@ func (l Level) subject() explore.Subject {
 			Exhaustive: true, // as a player may make any move
 			Failures:   3,
 			Faults:     4,
+			Time:       time.Hour, // the search ends by itself, and a busy laptop must get its verdict too
 		},
 	}
 }

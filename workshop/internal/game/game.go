@@ -14,6 +14,8 @@ import (
 	"example.com/bonuslab/shared/explore"
 	"example.com/bonuslab/shared/problem"
 	"example.com/bonuslab/shared/text"
+	"example.com/bonuslab/workshop/internal/judge"
+	"example.com/bonuslab/workshop/internal/story"
 )
 
 // Game remembers no player. A game is its level and its moves, so a link can hold one.
@@ -22,7 +24,7 @@ type Game struct {
 
 	postgresURL string
 	steppers    cache[*explore.Stepper]
-	searches    cache[explore.Result]
+	searches    cache[judge.Report]
 }
 
 // New makes no database yet. The caller closes the game.
@@ -46,10 +48,23 @@ func (g *Game) Close() (err error) {
 
 // Board is a position, as the game judges it.
 type Board struct {
-	explore.Position
-	Balance int  `json:"balance"`
-	Settled bool `json:"settled"` // the message is acked, and nobody is at work
-	Won     bool `json:"won"`
+	Next    map[string]Place      `json:"next"` // by consumer; an idle one has none
+	Last    map[string]story.Step `json:"last"` // by consumer
+	Moves   []explore.Move        `json:"moves"`
+	Waiting int                   `json:"waiting"` // messages on the bus
+	Tables  []explore.TableRows   `json:"tables"`
+
+	Balance int64 `json:"balance"`
+	Settled bool  `json:"settled"` // the message is acked, and nobody is at work
+	Won     bool  `json:"won"`
+
+	story.Story // so far; that of a win has its harm marked, and says why
+}
+
+// Place is the step that a consumer stands before.
+type Place struct {
+	Kind string `json:"kind"`
+	Line int    `json:"line"`
 }
 
 var actions = map[string]string{"d": "deliver", "r": "redeliver", "s": "step", "c": "crash"}
@@ -65,9 +80,7 @@ func (g *Game) Play(ctx context.Context, name, written string) (Board, error) {
 		return Board{}, err
 	}
 
-	stepper, err := g.steppers.get(level.Name, func() (*explore.Stepper, error) {
-		return explore.NewStepper(ctx, g.postgresURL, level.subject())
-	})
+	stepper, err := g.stepper(ctx, level)
 	if err != nil {
 		return Board{}, err
 	}
@@ -75,14 +88,42 @@ func (g *Game) Play(ctx context.Context, name, written string) (Board, error) {
 	if err != nil {
 		return Board{}, err
 	}
-	balance, err := strconv.Atoi(position.Found)
+	return level.board(position)
+}
+
+func (g *Game) stepper(ctx context.Context, level Level) (*explore.Stepper, error) {
+	return g.steppers.get(level.Name, func() (*explore.Stepper, error) {
+		return explore.NewStepper(ctx, g.postgresURL, level.subject())
+	})
+}
+
+func (l Level) board(p explore.Position) (Board, error) {
+	balance, err := strconv.ParseInt(p.Found, 10, 64)
 	if err != nil {
 		return Board{}, err
 	}
+	b := Board{
+		Next:    map[string]Place{},
+		Last:    map[string]story.Step{},
+		Moves:   p.Moves,
+		Waiting: p.Waiting,
+		Tables:  p.Tables,
+		Balance: balance,
+		Settled: p.Waiting == 0 && len(p.Next) == 0,
+	}
+	b.Won = balance > bonus.WelcomeBonus || b.Settled && balance < bonus.WelcomeBonus
 
-	settled := position.Waiting == 0 && len(position.Next) == 0
-	won := balance > bonus.WelcomeBonus || settled && balance < bonus.WelcomeBonus
-	return Board{Position: position, Balance: balance, Settled: settled, Won: won}, nil
+	for consumer, next := range p.Next {
+		b.Next[consumer] = Place{Kind: next.Kind, Line: next.Line}
+	}
+	for i, step := range p.Story {
+		b.Last[step.Consumer] = l.setting().Word(p.Story[:i], step)
+	}
+	b.Story = l.setting().Tell(p.Story)
+	if b.Won {
+		b.Story = l.setting().TellWrong(p.Story, story.Wrong{User: "ann", Want: bonus.WelcomeBonus, Has: balance})
+	}
+	return b, nil
 }
 
 func parseMoves(written string) (moves []explore.Move, _ error) {
@@ -98,14 +139,31 @@ func parseMoves(written string) (moves []explore.Move, _ error) {
 }
 
 // Search has the explorer play a level, with the moves that a player has.
-func (g *Game) Search(ctx context.Context, name string) (explore.Result, error) {
+func (g *Game) Search(ctx context.Context, name string) (judge.Report, error) {
 	level, err := g.find(name)
 	if err != nil {
-		return explore.Result{}, err
+		return judge.Report{}, err
 	}
-	return g.searches.get(level.Name, func() (explore.Result, error) {
-		return explore.Search(ctx, g.postgresURL, level.subject())
-	})
+	return g.searches.get(level.Name, func() (judge.Report, error) { return g.search(ctx, level) })
+}
+
+func (g *Game) search(ctx context.Context, level Level) (judge.Report, error) {
+	result, err := explore.Search(ctx, g.postgresURL, level.subject())
+	if err != nil {
+		return judge.Report{}, err
+	}
+	c := judge.Case{Setting: level.setting()}
+	report := c.Of(result)
+	if !report.Passed {
+		return report, nil
+	}
+
+	stepper, err := g.stepper(ctx, level)
+	if err != nil {
+		return report, err
+	}
+	report.Story, err = c.WhyItHolds(ctx, stepper)
+	return report, err
 }
 
 func (g *Game) find(name string) (Level, error) {

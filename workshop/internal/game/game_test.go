@@ -7,6 +7,7 @@ import (
 
 	"example.com/bonuslab/shared/explore"
 	. "example.com/bonuslab/shared/pgtest"
+	"example.com/bonuslab/workshop/internal/story"
 )
 
 func TestMain(m *testing.M) { Main(m) }
@@ -23,31 +24,46 @@ func TestEachWinNeedsItsLastMoveAndDoesNotBeatTheRightHandler(t *testing.T) {
 	for _, win := range []struct {
 		level, moves string
 		balance      int
+		harm, why    string
 	}{
-		{"no-guard", "ad-as-as-as-as-ar-as-as-as", 100},
-		{"ack-first", "ad-as-ac", 0},
-		{"memory", "ad-as-as-as-ac-ad-as-as-as", 100},
-		{"look-then-insert", "ad-as-as-br-bs-bs-bs-bs-as-as", 100},
-		{"two-transactions", "ad-as-as-as-ac-ad-as-as-as-as", 0},
+		{"no-guard", "ad-as-as-as-as-ar-as-as-as", 100, "grants ann 50", "nothing checks whether ann has been paid"},
+		{"ack-first", "ad-as-ac", 0, "acks the message", "comes before anything is committed"},
+		{"memory", "ad-as-as-as-ac-ad-as-as-as", 100, "grants ann 50", "the crash at step 4 has emptied that"},
+		{"memory", "ad-as-as-as-br-bs-bs-bs", 100, "grants ann 50", "B has a memory of its own"},
+		{"look-then-insert", "ad-as-as-br-bs-bs-bs-bs-as-as", 100, "grants ann 50", "runs before B commits at step 6"},
+		{"two-transactions", "ad-as-as-as-ac-ad-as-as-as-as", 0, "commits", "commits the guard's row without the grant"},
 	} {
 		board := Must(g.Play(t.Context(), win.level, win.moves))(t)
 		Equal(t, win.level, fmt.Sprint(board.Won, board.Balance), fmt.Sprint(true, win.balance))
+		Equal(t, win.level+": the harm", harmIn(board.Story), []string{win.harm})
+		Contains(t, board.Why, win.why)
 		earlier := Must(g.Play(t.Context(), win.level, win.moves[:len(win.moves)-3]))(t)
-		Equal(t, win.level+", one move earlier", earlier.Won, false)
+		Equal(t, win.level+", one move earlier", earlier.Won || harmIn(earlier.Story) != nil, false)
 
-		result := Must(g.Search(t.Context(), win.level))(t)
-		Equal(t, "the explorer on "+win.level,
-			fmt.Sprint(result.Verdict, " ", result.Found), fmt.Sprint("failed ", win.balance))
+		report := Must(g.Search(t.Context(), win.level))(t)
+		t.Log("\n" + report.String())
+		Equal(t, "the explorer on "+win.level, report.Problem, fmt.Sprint("ann: expected balance 50, actual ", win.balance))
+		Equal(t, win.level+": the explorer's harm", harmIn(report.Story), []string{win.harm})
 	}
-	result := Must(g.Search(t.Context(), "right"))(t)
-	Equal(t, "the right handler holds in many schedules: "+result.String(), result.Holds && result.Schedules > 300, true)
+	report := Must(g.Search(t.Context(), "right"))(t)
+	Equal(t, "the right handler holds in many schedules", report.Passed && report.Schedules > 300, true)
+	Contains(t, report.Why, "B's guard waits for that")
+}
+
+func harmIn(told story.Story) (texts []string) {
+	for _, step := range told.Steps {
+		if step.Mark == story.Harm {
+			texts = append(texts, step.Text)
+		}
+	}
+	return texts
 }
 
 func TestASecondInsertWaitsForTheFirstTransaction(t *testing.T) {
 	g := start(t)
 	const both = "ad-as-as-br-bs-bs"
 	board := Must(g.Play(t.Context(), "right", both))(t)
-	Equal(t, "B waits for", board.Next["B"].WaitsFor, "A")
+	Equal(t, "B", board.Last["B"].Result, "WAITS for A's transaction to end")
 	Equal(t, "moves", board.Moves, []explore.Move{
 		{Consumer: "A", Action: "step"},
 		{Consumer: "A", Action: "crash"},

@@ -19,6 +19,7 @@ type Level struct {
 	function  string
 	handle    func(consumer, *message.Message)
 	usesTable bool // users_who_received_bonus
+	remembers bool
 }
 
 //go:embed handlers.go
@@ -42,12 +43,13 @@ func allLevels() ([]Level, error) {
 		handle:    consumer.ackFirst,
 		usesTable: true,
 	}, {
-		Name:     "memory",
-		Title:    "Memory",
-		Brief:    "Each consumer remembers whom it has paid.",
-		Lesson:   "Memory is not shared, and a crash wipes it. The guard belongs in the database.",
-		function: "memory",
-		handle:   consumer.memory,
+		Name:      "memory",
+		Title:     "Memory",
+		Brief:     "Each consumer remembers whom it has paid.",
+		Lesson:    "Memory is not shared, and a crash wipes it. The guard belongs in the database.",
+		function:  "memory",
+		handle:    consumer.memory,
+		remembers: true,
 	}, {
 		Name:     "look-then-insert",
 		Title:    "Look, then insert",

@@ -8,7 +8,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
+	"example.com/bonuslab/shared/events"
 	"example.com/bonuslab/shared/ledger"
 	"example.com/bonuslab/shared/text"
 )
@@ -16,17 +18,42 @@ import (
 // Ask runs a query inside the open transaction, and returns its one value.
 type Ask = func(query string) (string, error)
 
+// Line is one thing that has happened.
+type Line struct {
+	Text string
+	About
+}
+
+// About says whom and what an observation concerns, as far as that is known.
+type About struct {
+	User     string          `json:"user,omitzero"`
+	Message  string          `json:"message,omitzero"` // its id
+	Granted  int64           `json:"granted,omitzero"`
+	Decision ledger.Decision `json:"decision,omitzero"` // of the contract that grants
+}
+
+// AboutMessage finds the user in a message of any version, also in one that bonus cannot read.
+func AboutMessage(payload []byte) About {
+	e, _ := events.Parse(payload) // of one that is refused, it keeps what it could read
+	var data struct {
+		UserID string `json:"user_id"`
+		Member struct{ ID string }
+	}
+	_ = json.Unmarshal(e.Data, &data)
+	return About{User: strings.ToLower(strings.TrimSpace(cmp.Or(data.UserID, data.Member.ID))), Message: e.ID}
+}
+
 // ours is true of the rows that the open transaction has inserted outside any savepoint.
 const ours = `xmin = pg_current_xact_id()::xid`
 
 // Registration tells of a transaction that has saved a user.
-func Registration(ask Ask) ([]string, error) {
+func Registration(ask Ask) ([]Line, error) {
 	said, err := ask(`
 		SELECT 'commits the user' || CASE
 			WHEN EXISTS (SELECT FROM outbox WHERE ` + ours + `) THEN ', with a message in the outbox'
-			ELSE ''
+			ELSE ', with no message'
 		END`)
-	return []string{said}, err
+	return []Line{{Text: said}}, err
 }
 
 type decision struct {
@@ -74,7 +101,7 @@ const writtenQuery = `
 		'balances', (SELECT json_object_agg(user_id, sum) FROM before))`
 
 // Decisions tells of a transaction of the ledger: one line for each row of evidence.
-func Decisions(ask Ask) (lines []string, _ error) {
+func Decisions(ask Ask) (lines []Line, _ error) {
 	encoded, err := ask(writtenQuery)
 	if err != nil {
 		return nil, err
@@ -88,42 +115,53 @@ func Decisions(ask Ask) (lines []string, _ error) {
 	}
 
 	for i, d := range w.Decisions {
-		line := w.tell(d, w.Decisions[i+1:])
+		line := Line{Text: tellOfOther(d)}
+		if d.Effect == ledger.LocalEffect {
+			line = w.tell(d, w.Decisions[i+1:])
+		}
 		if slices.ContainsFunc(w.Decisions, func(other decision) bool { return other.ID != d.ID }) {
-			line = ShortID(d.ID) + ": " + line
+			line.Text = ShortID(d.ID) + ": " + line.Text
 		}
 		lines = append(lines, line)
 	}
 	return lines, nil
 }
 
-func (w *written) tell(d decision, later []decision) string {
+// tellOfOther is for a contract that grants nothing.
+func tellOfOther(d decision) string {
 	switch {
-	case parks(d.Decision) && d.Effect == ledger.LocalEffect:
-		return "parks the message: " + d.Reason
-	case parks(d.Decision):
-		return d.Consumer + " parks it: " + d.Reason
-	case d.Effect == ledger.ProjectionEffect && d.Decision == ledger.Recorded:
-		return d.Consumer + " adds a row"
-	case d.Effect == ledger.ExternalEffect && d.Decision == ledger.Recorded && d.Called:
-		return "notes that the call was made"
-	case d.Effect == ledger.ExternalEffect && d.Decision == ledger.Recorded:
-		return "notes that it owes a call"
-	case d.Effect != ledger.LocalEffect:
+	case d.Decision == ledger.ManualDecision:
+		return "parks the call: " + Why(d.Decision, d.Reason)
+	case d.Decision.Parks():
+		return d.Consumer + " parks it: " + Why(d.Decision, d.Reason)
+	case d.Decision != ledger.Recorded:
 		return d.Consumer + " skips it: " + Why(d.Decision, d.Reason)
+	case d.Effect == ledger.ProjectionEffect:
+		return d.Consumer + " adds a row"
+	case d.Called:
+		return "notes that the call was made"
+	}
+	return "notes that it owes a call"
+}
+
+func (w *written) tell(d decision, later []decision) Line {
+	line := Line{About: About{User: d.Subject, Message: d.ID, Decision: d.Decision}}
+	if d.Decision.Parks() {
+		line.Text = "parks the message: " + Why(d.Decision, d.Reason)
+		return line
 	}
 
-	granted := w.takeGrants(d, later)
-	w.Balances[d.Subject] += granted
-	balance := w.Balances[d.Subject]
+	line.Granted = w.takeGrants(d, later)
+	w.Balances[d.Subject] += line.Granted
+	line.Text = fmt.Sprintf("+%d, balance %d", line.Granted, w.Balances[d.Subject])
 	switch {
-	case granted > 0:
-		return fmt.Sprintf("+%d, balance %d", granted, balance)
+	case line.Granted > 0:
 	case d.Decision == ledger.Recorded:
-		return fmt.Sprintf("+0, balance %d: the handler says that it granted, but it did not", balance)
+		line.Text += ": the handler says that it granted, but it did not"
 	default:
-		return fmt.Sprintf("+0, balance %d: %s", balance, Why(d.Decision, d.Reason))
+		line.Text += ": " + Why(d.Decision, d.Reason)
 	}
+	return line
 }
 
 // takeGrants adds up what a delivery granted.
@@ -148,12 +186,11 @@ func (w *written) takeGrants(d decision, later []decision) (sum int64) {
 	return sum
 }
 
-func parks(d ledger.Decision) bool {
-	return d != ledger.Recorded && d != ledger.Suppressed && d != ledger.AlreadyPresent && d != ledger.LeftToAnother
-}
-
 // Why explains a decision. reason is the one in its evidence, which the usual decisions leave empty.
 func Why(d ledger.Decision, reason string) string {
+	if d == ledger.ManualDecision {
+		return "it may have gone out, so a person must decide"
+	}
 	return cmp.Or(reason, map[ledger.Decision]string{
 		ledger.Recorded:       "the handler did its work",
 		ledger.Suppressed:     "this id has a receipt",

@@ -17,7 +17,7 @@ import (
 	"example.com/bonuslab/shared/problem"
 )
 
-// The limits, which docs/room.md lists. Those for one address are generous, because a whole room may share one.
+// The limits, which docs/teaching.md lists. Those for one address are generous, because a whole room may share one.
 const (
 	mostPlaces      = 2000 // a phone takes one, and so does a nickname
 	mostConnections = 6000

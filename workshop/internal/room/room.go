@@ -1,7 +1,7 @@
 // Package room lets the people in a room vote from their phones, and report how their exercises go.
 //
 // It is the only part of the lab that the network can reach. It keeps votes and reports in
-// memory, and calls nothing: the lab tells it what to ask, and what the result was.
+// memory, and calls nothing: the lab tells it what the projector shows.
 package room
 
 import (
@@ -22,10 +22,10 @@ type Room struct {
 
 	mu       sync.Mutex
 	phones   map[string]*phone    // by the secret in its cookie
-	vote     *Vote                // replaced, never edited
-	box      *ballotBox           // of that vote
-	pending  map[topic]*ballotBox // of each vote that has no result yet
+	boxes    map[topic]*ballotBox // the latest of each vote
 	votes    int                  // how many have been begun
+	box      *ballotBox           // of the vote that is shown; an empty one if there is none
+	vote     *Vote                // as that box has it; replaced, never edited
 	score    []Score              // replaced, never edited
 	learners []*learner
 	version  int64         // rises when every phone has something new to show
@@ -44,7 +44,7 @@ func New() *Room {
 		door:    newDoor(),
 		phones:  map[string]*phone{},
 		box:     &ballotBox{},
-		pending: map[topic]*ballotBox{},
+		boxes:   map[topic]*ballotBox{},
 		version: version,
 		changed: make(chan struct{}),
 	}
@@ -53,19 +53,18 @@ func New() *Room {
 // Code is what a phone or an exercise must know to get in.
 func (r *Room) Code() string { return r.door.code }
 
-// Status is what the projector shows.
+// Status is what the projector shows of the room.
 type Status struct {
-	Phones int     `json:"phones"`
-	Voted  int     `json:"voted"` // phones that have answered every part or, once the vote is closed, any
-	Vote   *Vote   `json:"vote"`
-	Score  []Score `json:"score"`
+	Phones int   `json:"phones"`
+	Voted  int   `json:"voted"` // phones that have answered every part or, once the vote is closed, any
+	Vote   *Vote `json:"vote"`
 }
 
 // Status tells how many have voted, and until the vote is closed, not for what.
 func (r *Room) Status() Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := Status{Phones: len(r.phones), Vote: r.vote, Score: r.score}
+	s := Status{Phones: len(r.phones), Vote: r.vote}
 	for _, answers := range r.box.answers {
 		if r.vote != nil && r.vote.counts(answers) {
 			s.Voted++
@@ -136,11 +135,8 @@ func (r *Room) look(secret string) (_ screen, changed <-chan struct{}, _ error) 
 	return r.screenOf(p), r.changed, nil
 }
 
-// announce makes a change, and wakes every phone.
-func (r *Room) announce(change func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	change()
+// announce wakes every phone. The caller holds the lock.
+func (r *Room) announce() {
 	r.version++
 	close(r.changed)
 	r.changed = make(chan struct{})

@@ -14,8 +14,8 @@ import (
 
 var here, there = netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")
 
-func predict(subject string, lanes ...string) Vote {
-	v := Vote{Kind: Prediction, Subject: subject}
+func predict(subject string, lanes ...string) *Vote {
+	v := &Vote{Kind: Prediction, Subject: subject}
 	for _, lane := range lanes {
 		v.Parts = append(v.Parts, Part{Name: lane, Choices: []Choice{{Name: "right"}, {Name: "wrong"}}})
 	}
@@ -35,26 +35,32 @@ func TestAPhoneCountsOnceAndOnlyWhileItsVoteIsOpen(t *testing.T) {
 	r := New()
 	ann := Must(r.join(here, r.Code(), ""))(t)
 	bob := Must(r.join(here, r.Code(), ""))(t)
-	r.OpenVote(predict("redelivery", "command"))
+	r.Show(predict("redelivery", "command"), nil)
 	Must(r.cast(ann, answer{1, "command", "right"}))(t)
 	annAgain := Must(r.join(there, r.Code(), ann))(t) // from another network
 	Must(r.cast(annAgain, answer{1, "command", "wrong"}))(t)
-	Must(r.cast(bob, answer{1, "command", "wrong"}))(t)
 	Equal(t, "the counts while it is open", tally(r), []int{0, 0})
 
-	r.OpenVote(predict("a slip of the teacher's", "command"))
-	r.OpenVote(predict("redelivery", "command", "event"))
+	r.Show(predict("a slip of the teacher's", "command"), nil)
+	Must(r.cast(bob, answer{1, "command", "wrong"}))(t) // it was on its way
+	both := predict("redelivery", "command", "event")
+	r.Show(both, nil)
 	Must(r.cast(bob, answer{1, "event", "right"}))(t)
 	Equal(t, "phones, and those that are done", []int{r.Status().Phones, r.Status().Voted}, []int{2, 1})
-	r.CloseVote()
-	r.CloseVote()
-	r.Decide(Prediction, "redelivery", Result{})
+	r.SetOpen(false)
+	r.Show(nil, nil)
+	r.Show(both, nil)
 	Equal(t, "the counts", tally(r), []int{0, 2, 1, 0})
 	Equal(t, "the phones in those counts", r.Status().Voted, 2)
+
+	both.Locked = true
+	both.Result = &Result{}
+	r.Show(both, nil)
+	r.SetOpen(true)
 	_, err := r.cast(ann, answer{1, "event", "right"})
 	Refused(t, err, "closed")
 
-	r.OpenVote(predict("redelivery", "command"))
+	r.Show(predict("redelivery", "command"), nil)
 	for cause, late := range map[string]answer{
 		"closed":            {1, "command", "right"},
 		`no choice "maybe"`: {3, "command", "maybe"},
@@ -65,9 +71,7 @@ func TestAPhoneCountsOnceAndOnlyWhileItsVoteIsOpen(t *testing.T) {
 	}
 	_, err = r.cast("made up", answer{3, "command", "right"})
 	Refused(t, err, "join with the code")
-	r.Decide(Question, "1", Result{})
-	Equal(t, "still open after another vote's result", r.Status().Vote.Open, true)
-	r.CloseVote()
+	r.SetOpen(false)
 	Equal(t, "the counts of the next vote", tally(r), []int{0, 0})
 }
 
@@ -77,9 +81,10 @@ func TestAWaitingPhoneHearsOfAChangeAtOnce(t *testing.T) {
 		ann := Must(r.join(here, r.Code(), ""))(t)
 		began := time.Now()
 		first := Must(r.await(context.Background(), ann, 0))(t)
-		time.AfterFunc(time.Second, func() { r.OpenVote(predict("redelivery", "command")) })
+		time.AfterFunc(time.Second, func() { r.Show(predict("redelivery", "command"), nil) })
 		second := Must(r.await(context.Background(), ann, first.Version))(t)
 		Equal(t, "the wait for a vote, by a fake clock", time.Since(began), time.Second)
+		r.Show(predict("redelivery", "command"), nil)
 		Equal(t, "the screen when nothing happens", Must(r.await(context.Background(), ann, second.Version))(t), second)
 	})
 }

@@ -26,11 +26,11 @@ const cookie = "bonuslab-room"
 // phoneFiles are the only files of the lab's page that the room serves.
 // The others hold the answers and the teacher's notes.
 var phoneFiles = []string{
-	"phone/phone.js", "phone/phone.css", "style.css", "tally.css", "dom.js", "guards.js", "tally.js",
+	"phone/phone.js", "phone/phone.css", "style.css", "tally.css", "dom.js", "tally.js",
 }
 
-// joinPath matches any code, so that opening it tells a guesser nothing.
-var joinPath = regexp.MustCompile(`^/([a-zA-Z]{3}[ -]?[a-zA-Z]{3}/?)?$`)
+// joinPath matches whatever a person may type for a code, so that opening it tells a guesser nothing.
+var joinPath = regexp.MustCompile(`^/+[^/]*/*$`)
 
 // routes are all that the network can do: join, see its screen, vote and report.
 func (r *Room) routes(page fs.FS) *echo.Echo {

@@ -29,6 +29,7 @@ func TestTheNetworkCanOnlyJoinVoteReportAndSeeItsScreen(t *testing.T) {
 		status                     int
 	}{
 		{"GET", "/" + link.Code, "", "", 200},
+		{"GET", "/state", "", "", 200}, // the form for joining, as for any mistyped code
 		{"GET", "/page/phone/phone.js", "", "", 200},
 		{"POST", "/room/join", join, "", 200},
 		{"POST", "/room/join", join, "http://elsewhere.example", 403},
@@ -39,10 +40,8 @@ func TestTheNetworkCanOnlyJoinVoteReportAndSeeItsScreen(t *testing.T) {
 
 		// What the lab's own listener serves.
 		{"POST", "/do", `{"action":"reset"}`, "", 404},
-		{"GET", "/state", "", "", 404},
+		{"GET", "/game/levels", "", "", 404},
 		{"POST", "/game/play", "{}", "", 404},
-		{"POST", "/room/close", "{}", "", 404},
-		{"POST", "/room/reset-score", "{}", "", 404},
 		{"GET", "/room/progress", "", "", 404},
 		{"GET", "/room/invitations", "", "", 404},
 		{"GET", "/page/questions.js", "", "", 404},

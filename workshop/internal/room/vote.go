@@ -1,6 +1,7 @@
 package room
 
 import (
+	"reflect"
 	"slices"
 
 	"example.com/bonuslab/shared/problem"
@@ -13,12 +14,15 @@ type Vote struct {
 	Subject string   `json:"subject"` // tells it from other votes of its kind
 	Title   string   `json:"title"`
 	Steps   []string `json:"steps"` // what is going to happen
+	Ask     string   `json:"ask"`   // about those steps
 	Parts   []Part   `json:"parts"`
 
-	// The room fills these in.
-	Number int     `json:"number"`
-	Open   bool    `json:"open"`
+	Locked bool    `json:"locked"` // the answer is coming out, so the vote cannot be open
 	Result *Result `json:"result"`
+
+	// The room fills these in.
+	Number int  `json:"number"`
+	Open   bool `json:"open"`
 }
 
 // Kind is what a vote is for.
@@ -26,7 +30,7 @@ type Kind string
 
 // The kinds of vote.
 const (
-	Prediction Kind = "prediction" // will each lane end right?
+	Prediction Kind = "prediction" // how will each lane end?
 	Question   Kind = "question"
 	Attack     Kind = "attack" // which fault comes next?
 )
@@ -34,6 +38,7 @@ const (
 // Part takes one answer from each phone. A prediction has a part for each lane; other votes have one.
 type Part struct {
 	Name    string   `json:"name"`
+	Note    string   `json:"note"`
 	Choices []Choice `json:"choices"`
 }
 
@@ -47,13 +52,15 @@ type Choice struct {
 // Result is how things turned out.
 type Result struct {
 	Choices map[string]string `json:"choices"` // by part: the one that came true
-	Totals  map[string]int64  `json:"totals"`  // by lane: the sum of its balances
+	Says    map[string]string `json:"says"`    // by part: the same in words
 	Lesson  string            `json:"lesson"`
 }
 
 // ballotBox holds the answers to one vote.
 type ballotBox struct {
 	number  int
+	asked   Vote                         // as it was last shown
+	closed  bool                         // by the teacher
 	answers map[*phone]map[string]string // a choice for each part
 }
 
@@ -62,61 +69,76 @@ type topic struct {
 	subject string
 }
 
-// OpenVote asks the room. If that very vote was begun before and has no result, it goes on
-// with the answers so far, and may gain or lose parts. So a teacher's slip loses no answer.
-func (r *Room) OpenVote(v Vote) {
-	r.announce(func() {
-		about := topic{kind: v.Kind, subject: v.Subject}
-		if r.pending[about] == nil {
-			r.votes++
-			r.pending[about] = &ballotBox{number: r.votes, answers: map[*phone]map[string]string{}}
-		}
-		r.box = r.pending[about]
-
-		v.Number = r.box.number
-		v.Open = true
-		v.Result = nil
-		r.vote = &v
-	})
+// Show gives the phones what the projector shows: a vote, which may be nil, and the score.
+// A vote that comes back has the answers so far, unless it has had its result and begins anew.
+func (r *Room) Show(v *Vote, score []Score) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.box = &ballotBox{}
+	if v != nil {
+		r.box = r.boxFor(*v)
+	}
+	r.refresh(score)
 }
 
-// CloseVote counts the answers, and takes no more.
-func (r *Room) CloseVote() { r.announce(r.count) }
+func (r *Room) boxFor(v Vote) *ballotBox {
+	about := topic{kind: v.Kind, subject: v.Subject}
+	box := r.boxes[about]
+	if box == nil || box.asked.Result != nil && v.Result == nil {
+		r.votes++
+		box = &ballotBox{number: r.votes, answers: map[*phone]map[string]string{}}
+		r.boxes[about] = box
+	}
+	box.closed = box.closed && !v.Locked // if the lock goes, the vote goes on
+	box.asked = v
+	return box
+}
 
-func (r *Room) count() {
-	if r.vote == nil || !r.vote.Open {
+// SetOpen opens or closes the vote that is shown. A closed one shows its counts, and takes no more answers.
+func (r *Room) SetOpen(open bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.box.closed = !open
+	r.refresh(r.score)
+}
+
+// refresh wakes the phones if they have something new to show.
+func (r *Room) refresh(score []Score) {
+	vote := r.box.vote()
+	if reflect.DeepEqual(vote, r.vote) && reflect.DeepEqual(score, r.score) {
 		return
 	}
-	v := *r.vote
-	v.Open = false
+	r.vote = vote
+	r.score = score
+	r.announce()
+}
+
+func (b *ballotBox) isOpen() bool { return !b.closed && !b.asked.Locked }
+
+// vote is nil for the empty box.
+func (b *ballotBox) vote() *Vote {
+	if b.number == 0 {
+		return nil
+	}
+	v := b.asked
+	v.Number = b.number
+	v.Open = b.isOpen()
+	if v.Open {
+		return &v
+	}
+
 	v.Parts = slices.Clone(v.Parts)
 	for i, part := range v.Parts {
 		choices := slices.Clone(part.Choices)
-		for _, answers := range r.box.answers {
+		for _, answers := range b.answers {
 			if chosen := part.find(answers[part.Name]); chosen >= 0 {
 				choices[chosen].Votes++
 			}
 		}
 		v.Parts[i].Choices = choices
 	}
-	r.vote = &v
+	return &v
 }
-
-// Decide closes a vote and shows its result, unless the room has been asked something else since.
-func (r *Room) Decide(kind Kind, subject string, result Result) {
-	r.announce(func() {
-		delete(r.pending, topic{kind: kind, subject: subject})
-		if r.vote != nil && r.vote.Kind == kind && r.vote.Subject == subject {
-			r.count()
-			v := *r.vote
-			v.Result = &result
-			r.vote = &v
-		}
-	})
-}
-
-// ClearVote takes the vote off the phones.
-func (r *Room) ClearVote() { r.announce(func() { r.vote = nil }) }
 
 // answer is a phone's choice for one part.
 type answer struct {
@@ -126,26 +148,37 @@ type answer struct {
 }
 
 // cast replaces the phone's earlier answer, so sending one twice counts once.
+// An answer that was on its way when the projector turned to something else counts too.
 func (r *Room) cast(secret string, a answer) (screen, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	p := r.phones[secret]
+	box := r.boxNumbered(a.Vote)
 	switch {
 	case p == nil:
 		return screen{}, errNotJoined
-	case r.vote == nil || r.vote.Number != a.Vote || !r.vote.Open:
+	case box == nil || !box.isOpen():
 		return screen{}, problem.Conflict("the vote was closed before this answer arrived")
-	case !r.vote.offers(a):
+	case !box.asked.offers(a):
 		refusal := "this vote has no choice " + text.Quote(a.Choice) + " for " + text.Quote(a.Part)
 		return screen{}, problem.Invalid(refusal)
 	}
 
-	if r.box.answers[p] == nil {
-		r.box.answers[p] = map[string]string{}
+	if box.answers[p] == nil {
+		box.answers[p] = map[string]string{}
 	}
-	r.box.answers[p][a.Part] = a.Choice
+	box.answers[p][a.Part] = a.Choice
 	p.cast++
 	return r.screenOf(p), nil
+}
+
+func (r *Room) boxNumbered(number int) *ballotBox {
+	for _, box := range r.boxes {
+		if box.number == number {
+			return box
+		}
+	}
+	return nil
 }
 
 func (v *Vote) offers(a answer) bool {

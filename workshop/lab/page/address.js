@@ -3,8 +3,8 @@
 
 export const address = () => new URLSearchParams(location.hash.slice(1));
 
-// Each view is the <main> of that id. Without one, the address shows the lanes.
-const views = ["game", "explore", "question", "slide", "room", "progress", "handout", "notes"];
+// Each view is the <main> of that id. Without one, the address shows the lanes. "room" lies over any other.
+const views = ["room", "game", "explore", "question", "slide", "progress", "handout", "notes"];
 
 export const view = () => views.find((name) => address().has(name)) ?? "lab";
 

@@ -1,56 +1,54 @@
-import { allLanes, go } from "./address.js";
+import { address, allLanes, go } from "./address.js";
 import { showAttack } from "./attack.js";
-import { showCode } from "./details.js";
+import { openCode } from "./details.js";
 import { $, el, write } from "./dom.js";
 import { Lane } from "./lane.js";
-import { showVoting } from "./room.js";
+import { showVoting, vote } from "./room.js";
 import { showScenario } from "./scenario.js";
-import { act, chosenScenario, scenarios, state, voteOn } from "./state.js";
+import { act, busy, chosenScenario, scenarios, state } from "./state.js";
 import { YourLane } from "./yours.js";
 
 // The lanes, and the controls that act on them.
 
-const lanes = new Map(); // by label
-const yourLane = new YourLane(() => act("search"));
-let labels = []; // of the lanes that are shown
-let playing;
+const lanes = new Map([["yours", new YourLane()]]); // by label
+let choosing; // the timer of a choice in the menu that is yet to be sent
+
+const isStory = () => Boolean(chosenScenario()?.story);
+const shownLanes = () => state.lanes.filter((l) => allLanes() || state.attack.on || l.always_shown);
+const withYours = () => state.yours.on && !isStory() && !state.attack.on && !address().has("talk") && state.lanes.length > 0;
+const labels = () => [...shownLanes().map((l) => l.label), ...(withYours() ? ["yours"] : [])];
 
 export function showBoard() {
   if ($("#choose").length === 1) listScenarios();
-  const scenario = chosenScenario();
-  const story = Boolean(scenario?.story);
-  const finished = scenario?.steps.length === state.steps_done;
-  const attack = voteOn("attack"), predictions = voteOn("prediction", state.scenario);
-  const playState = (label) => ({
-    story, final: !scenario || finished, predicted: finished && state.prediction?.[label],
-    votes: predictions?.open === false && state.room.phones > 0 && predictions.parts.find((part) => part.name === label),
-  });
-  const play = `${state.generation} ${state.scenario}`;
-  if (playing !== play) {
-    [playing, $("#choose").value] = [play, state.scenario];
-    $("#details").close(); // it was about the old lanes
-  }
+  if (!choosing && !busy() && $("#choose").shows !== state.generation) [$("#choose").value, $("#choose").shows] = [state.scenario, state.generation];
+  showLanes();
 
-  const shown = state.lanes.filter((l) => allLanes() || attack || story || ["command", "event"].includes(l.label));
-  for (const { label } of shown) if (!lanes.has(label)) lanes.set(label, new Lane(label));
-  const withYours = state.yours.on && !story && shown.length > 0;
-  const nodes = [...shown.map((l) => lanes.get(l.label).node), ...(withYours ? [yourLane.node] : [])];
-  if (nodes.length !== $("#lanes").children.length || nodes.some((node) => !node.isConnected)) $("#lanes").replaceChildren(...nodes);
-  for (const data of shown) lanes.get(data.label).update(data, playState(data.label));
-  yourLane.show(state.yours, state.your_lane, playState("yours"));
-  labels = nodes.map((node) => node.dataset.lane);
-
-  $("#free").hidden = Boolean(scenario || attack);
-  showScenario(!attack && scenario, state, labels);
-  showVoting($("#scenario .voting"), predictions, () => act("predict"));
-  $("#scenario .voting").hidden ||= state.steps_done > 0;
-  showAttack(attack);
-  $("#show-handlers").disabled = labels.length === 0;
-  $("#all-lanes").ariaPressed = allLanes() || Boolean(attack);
+  const attack = state.attack.on;
+  $("#free").hidden = Boolean(chosenScenario() || attack);
+  showScenario(!attack && chosenScenario(), labels());
+  showVoting($("#scenario .voting"));
+  showAttack();
+  $("#all-lanes").ariaPressed = allLanes() || attack;
   $("#your-lane").ariaPressed = state.yours.on;
-  $("#your-lane").disabled = story;
-  $("#all-lanes").disabled = story || Boolean(attack);
+  $("#your-lane").ariaDisabled = isStory();
+  $("#all-lanes").ariaDisabled = isStory() || attack;
   showServices([...state.lanes, state.your_lane].filter((l) => l && !l.behind));
+}
+
+function showLanes() {
+  const scenario = chosenScenario();
+  const finished = scenario?.steps.length === state.steps_done;
+  const counted = vote()?.kind === "prediction" && !vote().open && state.room.phones > 0;
+  const playState = (label) => ({
+    final: !scenario || finished, predicted: finished && state.prediction?.[label],
+    votes: counted && vote().parts.find((part) => part.name === label),
+  });
+
+  for (const label of labels()) if (!lanes.has(label)) lanes.set(label, new Lane(label));
+  const nodes = labels().map((label) => lanes.get(label).node);
+  if (nodes.length !== $("#lanes").children.length || nodes.some((node) => !node.isConnected)) $("#lanes").replaceChildren(...nodes);
+  for (const data of shownLanes()) lanes.get(data.label).update(data, playState(data.label));
+  lanes.get("yours").show(state.yours, state.your_lane, playState("yours"));
 }
 
 function showServices(stacks) {
@@ -74,19 +72,18 @@ for (const button of document.querySelectorAll("[data-action]")) {
 }
 for (const button of document.querySelectorAll("[data-service]")) button.onclick = () => act(button.dataset.next, button.dataset.service);
 // Arrow keys change a select at each press; only the last choice should start processes.
-let choosing;
 $("#choose").onchange = ({ target: { value } }) => {
   clearTimeout(choosing);
-  choosing = setTimeout(() => act(value ? "choose" : "reset", value), 400);
+  choosing = setTimeout(() => {
+    choosing = undefined;
+    act(value ? "choose" : "reset", value);
+  }, 400);
 };
 $("#kill").onclick = () => act("kill", $("#point").value);
 $("#again").onclick = () => act("choose", state.scenario);
-$("#show-handlers").onclick = () => showCode(labels);
-$("#all-lanes").onclick = () => {
-  go({ lanes: allLanes() ? null : "all" });
-  if (state.room) act("show-lanes");
-};
-$("#your-lane").onclick = () => act("yours", state.yours.on ? "off" : "on");
+$("#show-handlers").onclick = () => openCode(labels);
+$("#all-lanes").onclick = ({ target }) => target.ariaDisabled !== "true" && go({ lanes: allLanes() ? null : "all" });
+$("#your-lane").onclick = () => !isStory() && act("yours", state.yours.on ? "off" : "on");
 $("#compose").onclick = () => {
   $("#own").value ||= JSON.stringify({
     specversion: "1.0", id: "mine-1", source: "/registration", type: "user.registered", schemaversion: 1,

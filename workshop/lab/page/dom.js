@@ -42,8 +42,36 @@ export function listing({ text, line }) {
   return el("pre", {}, ...lines);
 }
 
-export function showDialog(title, ...body) {
-  $("#details-title").textContent = title;
-  $("#details-body").replaceChildren(...body);
+// select shows a value in a menu, unless it does already: setting it would close a menu that is open.
+export function select(menu, value) {
+  if (menu.shows !== value) menu.value = menu.shows = value;
+}
+
+let dialog;
+
+// openDialog shows the nodes that children makes of what read returns, and makes them anew whenever that changes.
+export function openDialog(title, children, read) {
+  dialog = { title, children, read };
   $("#details").showModal();
+  showDialog();
+}
+
+export function showDialog() {
+  if (!$("#details").open) return;
+  const data = dialog.read();
+  write($("#details-title"), dialog.title);
+  draw($("#details-body"), [dialog.title, data], () => dialog.children(data));
+}
+
+let focused;
+addEventListener("focusin", ({ target }) => (focused = target));
+
+// keepingFocus makes a change. If that takes away what has the focus, its successor gets it, or else the view.
+export function keepingFocus(change) {
+  change();
+  const usable = (node) => node.isConnected && node.checkVisibility();
+  if (!focused || usable(focused) || (document.activeElement !== document.body && usable(document.activeElement))) return;
+  const twins = [...document.querySelectorAll(focused.localName)].filter((node) =>
+    usable(node) && node.textContent === focused.textContent && node.name === focused.name && node.value === focused.value);
+  (twins.length === 1 ? twins[0] : $("main:not([hidden])")).focus({ preventScroll: true });
 }

@@ -1,7 +1,8 @@
-import { address } from "./address.js";
-import { $, count, draw, el, listing, sentence, showDialog, table, write } from "./dom.js";
+import { address, view } from "./address.js";
+import { $, count, draw, el, keepingFocus, listing, openDialog, sentence, table, write } from "./dom.js";
 import { ask, pause, recording } from "./server.js";
-import { story, tell } from "./story.js";
+import { constant } from "./state.js";
+import { searched, story, words } from "./story.js";
 
 // The game is its level and its moves. Both are in the address, as in #game=ack-first&moves=ad-as-ac.
 
@@ -17,6 +18,7 @@ function inTurn(work) {
     $("#game").ariaBusy = true;
     await work().then(() => write($("#game-notice"), ""), (error) => write($("#game-notice"), sentence(error.message)));
     $("#game").ariaBusy = false;
+    dispatchEvent(new Event("news"));
   });
 }
 
@@ -24,7 +26,7 @@ function inTurn(work) {
 export function openGame() {
   const linked = address();
   const mine = ++visit;
-  if (!linked.has("game")) return;
+  if (view() !== "game") return;
   inTurn(async () => {
     levels ??= await ask("game");
     const name = linked.get("game").trim().toLowerCase();
@@ -32,7 +34,6 @@ export function openGame() {
     showLevel();
     const wanted = linked.get("moves")?.split("-").filter(Boolean) ?? [];
     await play([]);
-    if (recording) $("#so-far").replaceChildren(...await explorersGame(level)); // in the place of the player's
     if (name && name !== level.name) throw new Error(`There is no level “${name}”, so this is the first.`);
     for (let made = 1; made <= wanted.length && visit === mine; made++) {
       await Promise.all([play(wanted.slice(0, made)), made < wanted.length && pause(700)]);
@@ -43,13 +44,14 @@ export function openGame() {
 async function play(made) {
   const board = await ask("game/play", { level: level.name, moves: made.join("-") });
   moves = made;
-  showBoard(board);
+  keepingFocus(() => showBoard(board));
 }
 
 // move changes the moves. A click on a button that has meanwhile been disabled does nothing.
 const move = (button, change) => () => inTurn(async () => {
   if (button.ariaDisabled === "true") return;
   await play(change());
+  visit++;
   history.replaceState(null, "", link(level.name, moves));
 });
 
@@ -67,8 +69,6 @@ function showLevel() {
     }
     return node;
   }));
-  write($("#searched"), "");
-  if (level === levels.at(-1)) countSchedules(level);
 }
 
 function showBoard(board) {
@@ -78,12 +78,18 @@ function showBoard(board) {
   $("#score").dataset.mark = board.won ? "wrong" : "";
   const next = levels[levels.indexOf(level) + 1];
   draw($("#result"), [level.name, moves], () => (board.won
-    ? [el("b", {}, `You win: Ann has ${board.balance}. `), level.lesson, " ",
-      el("a", { href: link(level.name, moves), id: "win" }, "This link replays your win."), " ", next && el("a", { href: link(next.name) }, "Next level")]
-    : [board.diagnosis || (board.waiting ? "The message is on the bus. Deliver it to a consumer."
+    ? [el("b", {}, `You win: Ann has ${board.balance}. `), level.lesson, " ", replayLink(), " ", next && el("a", { href: link(next.name) }, "Next level")]
+    : [(board.waiting ? "The message is on the bus. Deliver it to a consumer."
       : board.settled ? "The message is acked, and Ann has 50. Redeliver it, or start again." : "Step runs the marked line. The tables show only what is committed.")]));
   $("#undo").ariaDisabled = $("#restart").ariaDisabled = moves.length === 0;
-  $("#so-far").replaceChildren(...(board.story?.length ? [story(board.story)] : []));
+  if (!recording) draw($("#so-far"), [level.name, moves], () => [board.why && el("p", { class: "found wrong" }, board.why), ...story(board)]);
+}
+
+// A click on it changes no address, since the game is there already.
+function replayLink() {
+  const a = el("a", { href: link(level.name, moves), id: "win" }, "This link replays your win.");
+  a.onclick = ({ ctrlKey, metaKey, shiftKey }) => void (ctrlKey || metaKey || shiftKey || openGame());
+  return a;
 }
 
 function showConsumer(node, name, board) {
@@ -96,32 +102,24 @@ function showConsumer(node, name, board) {
   for (const line of node.querySelectorAll("[data-line]")) {
     line.ariaCurrent = Boolean(next) && (next.kind === "ack" ? line.textContent.includes("Ack()") : Number(line.dataset.line) === next.line);
   }
-  const last = board.story?.findLast((step) => step.consumer === name);
-  $(".last", node).replaceChildren(...(last ? [el("i", {}, "Last step: "), ...tell(last, false)] : ["has no message"]).filter(Boolean));
+  const last = board.last[name];
+  $(".last", node).replaceChildren(...(last ? [el("i", {}, "Last step: "), ...words(last)] : ["has no message"]).filter(Boolean));
 }
 
-const search = ({ name }) => ask("game/search", { level: name }, 120);
+const search = () => constant("game/search", { level: level.name });
 
-async function countSchedules(of) {
-  write($("#searched"), "The explorer is trying this level…");
-  const said = await search(of).then(
-    (found) => (found.holds
-      ? `The explorer tried ${count(found.schedules, "schedule")}, and none beats this handler. ${of.lesson}`
-      : `The explorer ended with “${found.verdict}”. ${found.diagnosis ?? ""}`),
-    (error) => error.message);
-  if (level === of) write($("#searched"), said);
+// showGame adds what the explorer has found to the last level or, in a recording, to each.
+export function showGame() {
+  if (!level) return;
+  if (recording) draw($("#so-far"), [level.name, search()], () => searched(search()));
+  write($("#searched"), level === levels.at(-1) ? whyNobodyWins(search()) : "");
 }
 
-const explorersGame = (of) => search(of).then(
-  (found) => (found.holds
-    ? [el("p", { class: "found right" }, `No win in ${count(found.schedules, "schedule")}. Its bounds: ${found.bounds}`)]
-    : [el("p", { class: "found wrong" }, found.diagnosis || `Ann has ${found.found}, found after ${count(found.schedules, "schedule")}. ${of.lesson}`), story(found.story ?? [])]),
-  (error) => [error.message]);
+function whyNobodyWins({ value, error }) {
+  if (!value) return error ?? "The explorer is trying this level…";
+  return value.passed ? `The explorer tried ${count(value.schedules, "schedule")}, and none beats this handler. ${level.lesson}` : value.problem;
+}
 
 $("#undo").onclick = move($("#undo"), () => moves.slice(0, -1));
 $("#restart").onclick = move($("#restart"), () => []);
-$("#give-up").onclick = async () => {
-  const body = el("div", {}, "The explorer is trying schedules…");
-  showDialog(`The explorer plays “${level.title}”`, body);
-  body.replaceChildren(...await explorersGame(level));
-};
+$("#give-up").onclick = () => openDialog(`The explorer plays “${level.title}”`, searched, search);

@@ -1,61 +1,71 @@
-import { go, link, toView, view } from "./address.js";
+import { address, go, link, toView, view } from "./address.js";
 import { showBoard } from "./board.js";
-import { $, sentence, write } from "./dom.js";
+import { $, keepingFocus, sentence, showDialog, write } from "./dom.js";
 import { showExplorer } from "./explorer.js";
-import { openGame } from "./game.js";
+import { openGame, showGame } from "./game.js";
 import { openNotes } from "./notes.js";
-import { showProgress } from "./progress.js";
+import { refreshProgress, showProgress } from "./progress.js";
 import { showQuestion } from "./question.js";
-import { refreshInvitations, showInvitation } from "./room.js";
+import { leadPhones, refreshInvitations, showInvitation, showRoomStatus } from "./room.js";
 import { pause, recording } from "./server.js";
 import { showHandout, showSlide } from "./slides.js";
-import { act, busy, refresh, state, trouble, voteOn } from "./state.js";
+import { act, busy, refresh, state, trouble } from "./state.js";
 import { showTalk } from "./talk.js";
 
-// These views follow the lab's state. The others are drawn once, when the address changes.
-const following = {
-  lab: showBoard, question: showQuestion, slide: showSlide, handout: showHandout,
+const views = {
+  lab: showBoard, game: showGame, explore: showExplorer, question: showQuestion, slide: showSlide, handout: showHandout,
   room: () => showInvitation($("#room .invitation")), progress: showProgress,
 };
+const needsRoom = () => ["room", "progress"].includes(view());
 
-function showView() {
+let silence = ""; // why the lab's state could not be had
+
+// showPage draws all of the page anew, from the address and the lab's state.
+function showPage() {
   const shown = view();
   document.body.dataset.view = shown;
   for (const main of document.querySelectorAll("main")) main.hidden = main.id !== shown;
   for (const a of document.querySelectorAll("a[data-view]")) a.href = link(toView(a.dataset.view));
-  $(`#${shown}`).insertBefore($("#notice"), shown === "lab" ? $("#lanes") : null); // below the buttons, so that it moves none
-  $("#more").hidePopover();
+  $("#to-room").href = link({ room: address().has("room") ? null : "" });
+  $("#leave-room").href = link({ room: null });
+  if ($("#notice").parentNode.id !== shown) $(`#${shown}`).insertBefore($("#notice"), shown === "lab" ? $("#lanes") : null); // below the buttons, so that it moves none
   showTalk();
-  openGame();
-  if (shown === "explore") showExplorer();
-  if (shown === "notes") openNotes();
-  notify("");
+  showNotice();
+  if (!state) return;
+
+  showRoomStatus();
+  if (state.room || !needsRoom()) views[shown]?.();
+  showDialog();
+  document.body.dataset.busy = busy();
+  $("#lanes").classList.toggle("stale", Boolean(silence));
 }
 
-function notify(problem, otherwise = "") {
-  write($("#notice"), sentence(problem) || otherwise);
+function showNotice() {
+  const noRoom = state && !state.room && needsRoom() && "this lab has no room. Start it with: make lab ARGS=--room";
+  const problem = silence || noRoom || trouble || (view() === "lab" && state?.error) || "";
+  const starting = view() === "lab" && state?.lanes.length === 0 ? "Starting fresh processes and databases…" : "";
+  write($("#notice"), sentence(problem) || starting);
   $("#notice").className = problem ? "alarm" : "";
 }
 
 async function poll() {
   try {
     await refresh();
-    document.body.classList.toggle("with-room", Boolean(state.room));
-    if (state.room) {
-      await refreshInvitations();
-      write($("#phones"), String(state.room.phones));
-    }
-    const shown = view();
-    if (!state.room && ["room", "progress"].includes(shown)) return notify("this lab has no room. Start it with: make lab ARGS=--room");
-    await following[shown]?.();
-    if (following[shown]) notify(trouble || state.error, state.lanes.length || shown !== "lab" ? "" : "Starting fresh processes and databases…");
-    showTalk();
-    document.body.dataset.busy = busy();
-    $("#lanes").classList.remove("stale");
+    if (state.room) await Promise.all([refreshInvitations(), view() === "progress" && refreshProgress()]);
+    silence = "";
+    leadPhones(false);
   } catch (error) {
-    notify(`${error.message} The figures below may be old. Trying again…`);
-    $("#lanes").classList.add("stale");
+    silence = `${error.message} The figures below may be old. Trying again…`;
   }
+  keepingFocus(showPage);
+}
+
+function followAddress() {
+  $("#more").hidePopover();
+  leadPhones(true);
+  openGame();
+  if (view() === "notes") openNotes();
+  keepingFocus(showPage);
 }
 
 if (recording) {
@@ -64,15 +74,15 @@ if (recording) {
 }
 $("#to-attack").onclick = () => {
   go({ talk: null, ...toView("lab") });
-  if (!voteOn("attack")) act("attack");
+  if (!state.attack.on) act("attack");
 };
 
 let wake;
-for (const event of ["hashchange", "clicked"]) addEventListener(event, () => wake?.());
-addEventListener("hashchange", showView);
-showView();
+for (const event of ["hashchange", "news"]) addEventListener(event, () => wake?.());
+addEventListener("hashchange", followAddress);
+followAddress();
 for (;;) {
   const woken = new Promise((resolve) => (wake = resolve));
   if (view() !== "notes") await poll();
-  await Promise.race([woken, pause(document.hidden || !following[view()] ? 1000 : 200)]);
+  await Promise.race([woken, pause(document.hidden || ["game", "explore", "handout"].includes(view()) ? 1000 : 200)]);
 }

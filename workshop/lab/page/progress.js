@@ -4,8 +4,14 @@ import { ask } from "./server.js";
 
 // Who has passed each exercise, and who is stuck on what.
 
-export async function showProgress() {
-  const all = (await ask("room/progress")).map((p) => ({ ...p, minutes: Math.floor((Date.now() - Date.parse(p.since)) / 60_000) }));
+let all;
+
+export async function refreshProgress() {
+  all = (await ask("room/progress")).map((p) => ({ ...p, minutes: Math.floor((Date.now() - Date.parse(p.since)) / 60_000) }));
+}
+
+export function showProgress() {
+  if (!all) return;
   write($("#exercise-command"), exerciseCommand());
   draw($("#reports"), all, () => (all.length
     ? [...Map.groupBy(all, (p) => p.exercise)].sort(([a], [b]) => a - b).map(exercise)

@@ -19,14 +19,14 @@ function here() {
   return { name, run, step, error, frame: run[step] };
 }
 
-function click({ action, argument, prediction: predicted }) {
+function click({ action, argument, lane }) {
   const { name, run, step } = here();
   if (action === "choose" || action === "reset") {
     playing = undefined;
     return go({ scenario: argument || null, step: null });
   }
-  if (step === 0) prediction = predicted;
-  const after = { step: Math.min(step + 1, run.length - 1), play: run.length - 1 }[action] ?? run.findIndex(({ state }) => state.clicks?.at(-1) === action);
+  if (action === "predict") return (prediction = { ...prediction, [lane]: argument });
+  const after = { step: Math.min(step + 1, run.length - 1), play: run.length - 1 }[action] ?? run.findIndex((state) => state.clicks?.at(-1) === action);
   const inOrder = after === step + 1 || (step === 0 && action === "redeliver"); // which registers a user first, as in the lab
   if (!name && !inOrder) throw new Error("a recording has these clicks once each, in the order of their buttons; Reset starts again");
   return go({ step: after });
@@ -39,11 +39,9 @@ const answers = {
   taught: () => recording.taught,
   state() {
     const { frame, error } = here();
-    return { ...frame.state, generation, prediction, error };
+    return { ...frame, generation, prediction, error };
   },
   do: click,
-  why: ({ lane }) => here().frame.why[lane],
-  code: ({ lane }) => here().frame.code[lane],
   explore: ({ variant }) => recording.explored[variant],
   game: () => recording.levels,
   "game/search": (position) => level(position).search,

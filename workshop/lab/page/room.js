@@ -1,6 +1,7 @@
 import { $, count, draw, el, write } from "./dom.js";
 import { ask } from "./server.js";
-import { send, state } from "./state.js";
+import { isSideView, thisWindow, windowBeforeReload } from "./shown.js";
+import { act, clickUnderWay, state } from "./state.js";
 
 // How people join the room, and how far they are with a vote.
 
@@ -20,6 +21,7 @@ const spaced = (code) => `${code.slice(0, 3)} ${code.slice(3)}`;
 export const exerciseCommand = () => `make exercise N=1 ROOM=${invitation().host}/${invitation().code} NICK=yourname`;
 
 export function showInvitation(node) {
+  if (!invitation()) return;
   const { host, code, qr } = invitation();
   draw(node, [invitations, host], () => [
     el("img", { src: `data:image/png;base64,${qr}`, alt: "A QR code that joins the room" }),
@@ -39,20 +41,44 @@ function networks(chosen) {
   return el("label", {}, "Phones cannot reach it? Try this laptop's other address: ", menu);
 }
 
-export const closeVote = () => send("room/close");
+const leadsPhones = () => state.shown.window === thisWindow;
 
-// showVoting fills a node with the state of a vote, and its one button. open asks the room, or asks it again.
-export function showVoting(node, vote, open) {
-  node.hidden = !state.room;
+// vote is the one that the phones show, if they have caught up with this window.
+export const vote = () => (state.room && leadsPhones() && state.shown.address === location.hash ? state.room.vote ?? undefined : undefined);
+
+let lastOpen = 0; // when the window that the phones follow was last seen to be open
+const reloadTime = 2000;
+
+// leadPhones tells the lab what this window shows. Unless the teacher has just moved in it, it leaves the phones to another that has them.
+export function leadPhones(moved) {
+  if (!state?.room || (clickUnderWay() && !moved)) return;
+  if (state.shown.view !== "closed") lastOpen = Date.now();
+  const isFree = ["", windowBeforeReload].includes(state.shown.window) || Date.now() - lastOpen > reloadTime;
+  if (leadsPhones() ? state.shown.address !== location.hash || moved : (moved || isFree) && !isSideView()) act("show");
+}
+
+export function showRoomStatus() {
+  document.body.classList.toggle("with-room", Boolean(state.room));
+  write($("#phones"), String(state.room?.phones));
+  $("#elsewhere").hidden = !state.room || leadsPhones() || isSideView() || clickUnderWay();
+}
+
+addEventListener("pagehide", () => state?.room && navigator.sendBeacon("do", JSON.stringify({ action: "close-window", argument: thisWindow })));
+$("#lead").onclick = () => act("show");
+
+// showVoting fills a node with the state of the vote, and its one button.
+export function showVoting(node) {
+  node.hidden = !vote() || !invitation() || (vote().locked && vote().kind !== "attack");
   if (node.hidden) return;
   draw(node, "", () => [el("button", {}), el("span", { role: "status" })]);
   const [button, status] = node.children;
-  write(button, !vote ? "Ask the room" : vote.open ? "Close the vote" : vote.kind === "attack" && vote.result ? "Next round" : "Vote again");
-  button.className = vote?.open ? "primary" : "";
+  const { open, locked } = vote();
+  const [says, action] = open ? ["Close the vote", "close-vote"] : locked ? ["Next round", "attack"] : ["Vote again", "open-vote"];
+  write(button, says);
+  button.className = open ? "primary" : "";
   // The second click of a double click would undo the first.
-  button.onclick = ({ detail }) => detail < 2 && (vote?.open ? closeVote() : open());
+  button.onclick = ({ detail }) => detail < 2 && act(action);
   const { voted, phones } = state.room, { host, code } = invitation();
-  draw(status, [vote?.open, voted, phones, host, code], () => (vote
-    ? [el("b", {}, `${voted} of ${phones} ${vote.open ? "have voted." : "voted."}`), vote.open && el("span", { class: "join" }, ` Join at ${host}/${code}`)]
-    : []));
+  draw(status, [open, voted, phones, host, code], () =>
+    [el("b", {}, `${voted} of ${phones} ${open ? "have voted." : "voted."}`), open && el("span", { class: "join" }, ` Join at ${host}/${code}`)]);
 }

@@ -1,17 +1,12 @@
 import { link } from "./address.js";
 import { $, draw, el, write } from "./dom.js";
 import { recording } from "./server.js";
+import { act, clickUnderWay, state } from "./state.js";
 
-let choices = {}; // by lane; they outlive the radio buttons, which are redrawn when lanes are shown or hidden
-let generation;
+$("#prediction").onchange = ({ target }) => act("predict", target.value, target.name);
 
-export const prediction = () => choices;
-
-$("#prediction").onchange = ({ target }) => (choices[target.name] = target.value);
-
-export function showScenario(scenario, state, labels) {
+export function showScenario(scenario, labels) {
   $("#scenario").hidden = !scenario;
-  if (generation !== state.generation) [generation, choices] = [state.generation, {}];
   if (!scenario) return;
   const done = state.steps_done;
   const finished = done === scenario.steps.length;
@@ -20,14 +15,18 @@ export function showScenario(scenario, state, labels) {
   draw($("#steps"), [scenario.name, done, location.hash], () =>
     scenario.steps.map((step, i) => el("li", i === done ? { "aria-current": "step" } : { class: i < done ? "done" : "" }, said(step, i))));
 
-  const choice = (name, value) => el("label", {}, el("input", { type: "radio", name, value, ...(choices[name] === value && { checked: "" }) }), value);
-  const onPhones = state.room?.phones > 0;
-  $("#prediction").hidden = done > 0;
-  draw($("#prediction"), [generation, labels, onPhones], () => [
-    el("h2", {}, `Predict: will ${scenario.users > 1 ? "every" : "the"} user end with the right balance?`),
-    ...labels.map((label) => !onPhones && el("div", { role: "radiogroup", "aria-label": label }, el("b", {}, label), choice(label, "right"), choice(label, "wrong"))),
-  ]);
+  showPrediction(scenario.question, labels);
   write($("#lesson"), finished ? scenario.lesson : "");
   // No button ever moves or hides, so a second click cannot land on another.
   for (const button of [$("#step"), $("#play")]) button.setAttribute("aria-disabled", finished);
+}
+
+// The question stays until its answer is there. With phones in the room, they have the choices.
+function showPrediction({ ask, choices }, labels) {
+  const choice = (name, { name: value, text }) => el("label", {}, el("input", { type: "radio", name, value }), text);
+  const group = (label) => el("div", { role: "radiogroup", "aria-label": label }, labels.length > 1 && el("b", {}, label), ...choices.map((c) => choice(label, c)));
+  const asked = state.steps_done === 0 && !(state.room?.phones > 0) ? labels : [];
+  draw($("#prediction"), [ask, asked, state.steps_done > 0], () => [el("h2", {}, state.steps_done > 0 ? ask : `Predict: ${ask}`), ...asked.map(group)]);
+  if (clickUnderWay()) return;
+  for (const input of $("#prediction").elements) input.checked = state.prediction?.[input.name] === input.value;
 }

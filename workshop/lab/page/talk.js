@@ -1,8 +1,8 @@
 import { address, go, toView, view } from "./address.js";
 import { $, write } from "./dom.js";
-import { askQuestion, questionVote, showAnswer } from "./question.js";
-import { closeVote } from "./room.js";
-import { act, busy, chosenScenario, state, voteOn } from "./state.js";
+import { showAnswer } from "./question.js";
+import { vote } from "./room.js";
+import { act, busy, chosenScenario, state } from "./state.js";
 import { stops } from "./stops.js";
 
 // The presenter's path, as in #talk=4. What a key does follows from the lab's state, so a mouse click or a reload in between does no harm.
@@ -14,19 +14,15 @@ export const place = () => (stops[address().get("talk") - 1] ? address().get("ta
 
 const viewOf = (stop) => (stop.slide ? "slide" : stop.question ? "question" : "lab");
 
-const voteOf = (stop) => (stop.question ? questionVote() : voteOn("prediction", stop.scenario));
-
 let entering = false; // the lab has been told of a stop, and its state may still be that of the last one
 
 async function enter(index) {
   const stop = stops[index];
   entering = true;
   go({ talk: index + 1, lanes: stop.allLanes ? "all" : null, ...toView(viewOf(stop), stop.question) });
-  if (stop.slide && state.room) await act("no-vote");
-  if (stop.question) await askQuestion(stop.question);
   if (stop.scenario) await act("choose", stop.scenario);
   if (stop.clicks) {
-    const done = !busy() && !state.scenario && (state.clicks ?? []);
+    const done = !busy() && !state.scenario && !state.attack.on && (state.clicks ?? []);
     const fits = done && done.every((click, i) => click === stop.clicks[i]);
     for (const click of fits ? stop.clicks.slice(done.length) : ["reset", ...stop.clicks]) await act(click);
   }
@@ -35,12 +31,11 @@ async function enter(index) {
 // next is what the forward key does now: its name, and the function that does it.
 function next() {
   const index = place(), stop = stops[index];
-  const vote = voteOf(stop), unanswered = stop.question ? !address().has("answer") : stop.scenario && state.steps_done === 0;
-  if (stop.scenario && stop.scenario !== state.scenario) return ["Start this stop", () => enter(index)];
+  if (view() === "room") return ["Return to this stop", () => go({ room: null })];
+  if (stop.scenario && (stop.scenario !== state.scenario || state.attack.on)) return ["Start this stop", () => enter(index)];
   if (view() !== viewOf(stop)) return ["Return to this stop", () => go(toView(viewOf(stop), stop.question))];
-  if (state.room?.phones > 0 && unanswered && !vote) return ["Ask the room", () => enter(index)];
-  if (state.room?.phones > 0 && vote?.open) return ["Close the vote", closeVote];
-  if (stop.question && unanswered) return ["Show the answer", showAnswer];
+  if (state.room?.phones > 0 && vote()?.open) return ["Close the vote", () => act("close-vote")];
+  if (stop.question && !address().has("answer")) return ["Show the answer", showAnswer];
   const step = stop.scenario && chosenScenario().steps[state.steps_done];
   if (step) return [`Play the step: ${step.say}`, () => act("step")];
   return stops[index + 1] ? [`Go on to “${stops[index + 1].title}”`, () => enter(index + 1)] : ["Nothing: this is the end", () => {}];
@@ -52,8 +47,9 @@ const moves = {
   back() {
     const stop = stops[place()];
     const played = stop.scenario === state.scenario && (state.steps_done > 0 || busy());
-    const begun = !entering && (played || address().has("answer") || voteOf(stop)?.open === false);
-    enter(begun ? place() : Math.max(0, place() - 1));
+    const begun = !entering && (played || address().has("answer") || vote()?.open === false);
+    if (begun && vote() && !vote().locked) return act("open-vote");
+    return enter(begun ? place() : Math.max(0, place() - 1));
   },
   blank: () => document.body.classList.toggle("blank"),
 };

@@ -1,17 +1,17 @@
-import { $, count, draw, el, sentence, showDialog, write } from "./dom.js";
+import { $, draw, el, openDialog, sentence, write } from "./dom.js";
 import { Lane } from "./lane.js";
-import { story } from "./story.js";
+import { act, state } from "./state.js";
+import { report } from "./story.js";
 
 // YourLane is a Lane that also shows its build, and looks for counterexamples.
 export class YourLane extends Lane {
-  #result = el("div", { id: "counterexample" });
-
-  constructor(search) {
+  constructor() {
     super("yours");
     $(".head", this.node).after($("#yours").content.cloneNode(true));
     $("#search", this.node).onclick = () => {
-      if (!this.searched) search();
-      showDialog("Is there an order of events in which your handler goes wrong?", this.#result);
+      const { searching, report: found } = state.yours;
+      if (!searching && !found?.passed && !found?.check) act("search");
+      openDialog("Is there an order of events in which your handler goes wrong?", counterexample, () => [state.yours.searching, state.yours.report]);
     };
   }
 
@@ -26,19 +26,14 @@ export class YourLane extends Lane {
       built: [data ? "Edit and save " : "Starting ", el("code", {}, yours.file)],
     }[yours.status];
     draw($(".build", this.node), [yours.status, Boolean(data)], () => said);
-    write($(".problem", this.node), yours.status === "absent" ? "" : yours.problem || (data?.failures ? "Your handler has failed. “Find a counterexample” shows on which line." : ""));
+    write($(".problem", this.node), yours.status === "absent" ? "" : yours.problem);
     $("#search", this.node).hidden = yours.status !== "built";
-    this.searched = yours.searching || yours.report?.passed || yours.report?.check;
-    draw(this.#result, [yours.status, yours.searching, yours.report], () => result(yours));
   }
 }
 
-function result({ searching, report }) {
-  if (searching) return [el("p", {}, "The explorer is trying schedules: repeats, crashes, spends and two consumers at once…")];
-  if (!report) return [el("p", {}, "There is no result for the file as it is now. Close this, and search again.")];
-  const prints = report.prints?.length && el("figure", {}, el("figcaption", {}, "Your handler printed"), el("pre", {}, report.prints.join("\n")));
-  if (report.passed) {
-    return [el("p", { class: "found right" }, `✓ None found. Each user ended with 50 in all ${count(report.schedules, "schedule")} that the explorer tried.`), prints];
-  }
-  return [el("p", { class: "found wrong" }, report.check && `✗ ${sentence(report.check)}\n`, report.problem), report.story?.length && story(report.story), prints];
+function counterexample([searching, found]) {
+  const waiting = searching
+    ? "The explorer is trying schedules: repeats, crashes, spends and two consumers at once…"
+    : "There is no result for the file as it is now. Close this, and search again.";
+  return [el("div", { id: "counterexample" }, ...(found ? report(found, "None found. Each user has the right balance") : [el("p", {}, waiting)]))];
 }

@@ -1,8 +1,7 @@
 // Package check runs the checks of an exercise on a participant's answer.
 //
-// Most checks are searches: the explorer plays every schedule within some bounds.
-// The others are live: the answer runs in the real service, which is really killed.
-// The answer never runs in the process that reports on it, so it is free to print, panic or exit.
+// Each check is a search: the explorer plays every schedule within some bounds, and the package judge says what that
+// shows. The answer never runs in the process that reports on it, so it is free to print, panic or exit.
 package check
 
 import (
@@ -10,142 +9,130 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"os"
-	"os/signal"
-	"slices"
-	"syscall"
 
 	"example.com/bonuslab/shared/embeddedpg"
 	"example.com/bonuslab/shared/explore"
-	"example.com/bonuslab/workshop/internal/report"
-	"example.com/bonuslab/workshop/process"
-	"example.com/bonuslab/workshop/stack"
+	"example.com/bonuslab/workshop/internal/judge"
+	"example.com/bonuslab/workshop/internal/story"
 )
 
 // Exercise is an answer, and what it must survive.
 type Exercise struct {
-	Title  string
-	Source Source // of the answer
+	Title string
 
-	Searches []Search // the cheapest first, since the first failure ends the run
-	Live     []Live   // after the searches
+	// The answer is Go code in this program, or else a webhook that a command starts.
+	Source  Source
+	Webhook []string
 
-	// Fallback runs last, and only for an answer that the explorer cannot search.
-	// Without a fallback such an answer fails.
-	Fallback []Live
+	Refusal string // unless empty, a problem that needs no search
 
-	Plugs map[string]process.Plug // for the live checks
-	Stack stack.Config
+	// Checks have one kind of fault each, and mix them only afterwards. The first
+	// that fails ends the run, so its name tells what goes wrong in its story.
+	Checks []Check
 }
 
-// Search is a check that the explorer makes. Its rule finds a line for each thing that is wrong.
+// Check is one search.
+type Check struct {
+	Name string
+	Make func() Search // called where the answer may run
+
+	// InProcesses gives each consumer a real process, also for an answer that seems to need none.
+	InProcesses bool
+}
+
+// Search is a subject whose rule is a [judge.Rule], with what its stories need to know.
 type Search struct {
-	Name    string
-	Subject func() explore.Subject // called in a child process
-}
-
-// Main is the whole program of an exercise. It exits unless the answer passes.
-func (e Exercise) Main() {
-	log.SetFlags(0) // without the time, a line that an answer logs in every schedule can be shown once
-	process.Main(e.Plugs)
-	e.searchIfChild()
-	if len(os.Args) > 1 && !asJSON {
-		fmt.Fprintf(os.Stderr, "An exercise takes no argument but %s.\n", report.Flag)
-		os.Exit(2)
-	}
-
-	r := run{Exercise: e, progress: stdout}
-	if asJSON {
-		r.progress = io.Discard
-	}
-	if err := r.checkAndReport(); err != nil {
-		fmt.Fprintln(os.Stderr, "The checks could not be finished:", err)
-		os.Exit(1)
-	}
-	if !r.Passed && !asJSON {
-		os.Exit(1)
-	}
+	explore.Subject
+	story.Setting
 }
 
 // run is one run of an exercise's checks.
 type run struct {
 	Exercise
-	report.Report
 	progress io.Writer
 	server   *embeddedpg.Server
-	fellBack bool // the searches were given up for the fallback
+	program  string // that makes each search of an answer in Go
+
+	// What the checks so far have shown of the answer.
+	inProcesses bool
+	tables      string // SQL with which it creates its own
+	caveats     []string
 }
 
-// finding is what one check has found out.
-type finding struct {
-	problem      string // empty if the check has passed
-	unsearchable bool   // the problem is that the explorer cannot tell
-	story        []explore.Step
-	prints       []string
-	schedules    int
-}
-
-func (r *run) checkAndReport() error {
-	fmt.Fprintf(r.progress, "%s\n\n", r.Title)
-	if err := r.all(); err != nil {
-		return err
+// Run lists each check as it ends. An error says nothing about the answer.
+func (e Exercise) Run(ctx context.Context, progress io.Writer) (report judge.Report, err error) {
+	fmt.Fprintf(progress, "%s\n\n", e.Title)
+	if e.Refusal != "" {
+		return judge.Report{Mistake: judge.Other, Problem: e.Refusal}, nil
 	}
-	return errors.Join(r.print(), r.save())
-}
 
-// all fills in the report. An error says nothing about the answer.
-func (r *run) all() (err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+	r := &run{Exercise: e, progress: progress}
+	if e.Webhook == nil {
+		folder, err := os.MkdirTemp("", "bonuslab-exercise-")
+		if err != nil {
+			return report, err
+		}
+		defer os.RemoveAll(folder)
+		r.program, err = e.Source.withMovableClock(ctx, folder)
+		if err != nil {
+			return report, err
+		}
+	}
 
 	r.server, err = embeddedpg.Start(ctx, embeddedpg.Options{URL: os.Getenv("DEMO_POSTGRES_URL")})
 	if err != nil {
-		return err
+		return report, err
 	}
 	defer func() { err = errors.Join(err, r.server.Close()) }()
 
-	live := r.Live
-	for i, s := range r.Searches {
-		found, err := r.search(ctx, i)
-		if err != nil {
-			return err
-		}
-		if found.unsearchable && r.Fallback != nil {
-			if i > 0 {
-				fmt.Fprintln(r.progress)
-			}
-			fmt.Fprintf(r.progress, "%s\n\n", wrap(found.problem+" Real processes check it instead."))
-			live = slices.Concat(r.Live, r.Fallback)
-			r.fellBack = true
-			break
-		}
-		if !r.record(s.Name, found) {
-			return nil
-		}
-	}
-
-	if err := r.checkLive(ctx, live); err != nil {
-		return err
-	}
-	r.Passed = r.Problem == ""
-	return nil
+	report, err = r.checkAll(ctx)
+	report.Prints = firstPrints(report.Prints)
+	report.Caveats = r.caveats
+	return report, err
 }
 
-// record adds a finding to the report, and says whether the check has passed.
-func (r *run) record(name string, found finding) bool {
-	r.Schedules += found.schedules
-	if found.problem != "" {
-		fmt.Fprintln(r.progress, "  ✗", name)
-		r.Check = name
-		r.Problem = withNames(found.problem)
-		r.Story = retell(found.story)
-		r.Prints = firstPrints(found.prints)
-		r.Mistake = kindOfMistake(found)
-		return false
-	}
+func (r *run) checkAll(ctx context.Context) (judge.Report, error) {
+	passed := judge.Report{Passed: true}
+	for i, c := range r.Checks {
+		report, err := r.check(ctx, i)
+		if errors.Is(err, errLeftOut) {
+			r.caveats = append(r.caveats, "So one check is left out: "+c.Name+".")
+			continue
+		}
+		if err != nil {
+			return report, err
+		}
 
-	fmt.Fprintln(r.progress, "  ✓", name)
-	r.Prints = firstPrints(distinct(append(r.Prints, found.prints...)))
-	return true
+		passed.Schedules += report.Schedules
+		if !report.Passed {
+			fmt.Fprintln(r.progress, "  ✗", c.Name)
+			report.Check = c.Name
+			report.Schedules = passed.Schedules
+			return report, nil
+		}
+		fmt.Fprintln(r.progress, "  ✓", c.Name)
+		passed.Prints = firstPrints(distinct(append(passed.Prints, report.Prints...)))
+	}
+	return passed, nil
+}
+
+const mostPrints = 20
+
+func firstPrints(prints []string) []string {
+	if len(prints) > mostPrints {
+		return append(prints[:mostPrints:mostPrints], "… and more")
+	}
+	return prints
+}
+
+func distinct(lines []string) (first []string) {
+	seen := map[string]bool{}
+	for _, line := range lines {
+		if !seen[line] {
+			first = append(first, line)
+		}
+		seen[line] = true
+	}
+	return first
 }

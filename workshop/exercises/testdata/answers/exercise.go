@@ -6,6 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/ThreeDotsLabs/watermill/message"
+
 	"example.com/bonuslab/bonus"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
@@ -58,6 +60,10 @@ func swallowErrors(ctx context.Context, db *sql.DB, _ bus.Bus, e events.Envelope
 	return nil
 }
 
+func publishData(_ context.Context, _ *sql.DB, b bus.Bus, e events.Envelope) error {
+	return b.Publish(e.Type, message.NewMessage(e.ID, message.Payload(e.Data)))
+}
+
 // Answers to exercise 4.
 
 type grant struct {
@@ -85,7 +91,7 @@ func wholeKey(user string, amount int64, occasion string) grant {
 }
 
 func keyWithDate(user string, amount int64, occasion string) grant {
-	return wholeKey(user, amount, occasion+time.Now().Format(time.DateOnly))
+	return wholeKey(user, amount, occasion+time.Now().Format(" 2 Jan"))
 }
 
 func byKeyAndDate(ctx context.Context, tx *sql.Tx, m ledger.Message[grant]) (bool, error) {
@@ -125,6 +131,13 @@ func contract(name string, handle welcome) ledger.Contract[events.UserRegistered
 
 func handle(_ context.Context, _ *sql.Tx, e bonus.Event) (bool, error) {
 	return *e.Data.ReferralCode == "", nil // a contract that panics
+}
+
+func unlessThisIDHasPaid(ctx context.Context, tx *sql.Tx, e bonus.Event) (bool, error) {
+	if paid, err := postgres.Changed(ctx, tx, `SELECT FROM account_events WHERE cause_id = $1`, e.ID); paid || err != nil {
+		return false, err
+	}
+	return bonus.GrantWelcomeBonus(ctx, tx, e)
 }
 
 // Answers to exercise 6.

@@ -26,6 +26,7 @@ func main() {
 		"a repeat takes a place":     func() { exercises.LastPlace(placeFirst) },
 		"writes back what it read":   func() { exercises.LastPlace(writeBack) },
 		"outbox in a second tx":      func() { exercises.Outbox(twoTransactions) },
+		"publishes the data alone":   func() { exercises.Outbox(publishData) },
 		"swallows errors":            func() { exercises.Outbox(swallowErrors) },
 		"sender remembers its keys":  func() { exercises.SafeCommand(rememberedKey, byKey) },
 		"sender panics":              func() { exercises.SafeCommand(panickingSender, byKey) },
@@ -34,6 +35,7 @@ func main() {
 		"the occasion alone":         func() { exercises.SafeCommand(occasionAlone, byKey) },
 		"keeps the old name":         func() { exercises.Upgrade(contract("welcome-bonus@1", handle)) },
 		"the service's own handler":  func() { exercises.Upgrade(contract("welcome-bonus@2", bonus.GrantWelcomeBonus)) },
+		"the history by message id":  func() { exercises.Upgrade(contract("welcome-bonus@2", unlessThisIDHasPaid)) },
 		"any grant counts": func() {
 			exercises.Upgrade(contract("welcome-bonus@2", unlessHistory("type = 'granted'")))
 		},

@@ -1,11 +1,10 @@
 import { $, draw, el, sentence, write } from "../dom.js";
-import { guards } from "../guards.js";
 import { bar, scoreboard } from "../tally.js";
 
 // A participant's page. The room keeps each answer under this browser's cookie, so the page can be reloaded at any time.
 
 let screen; // the latest that the room has sent
-const unsent = new Map(); // answers that the room has yet to confirm, by part
+const unsent = new Map(); // answers that the room has yet to confirm, by vote and part
 let sending = false;
 let waiting; // ends the request that waits for news
 
@@ -51,12 +50,12 @@ async function follow() {
 for (const event of ["visibilitychange", "online"]) addEventListener(event, () => !document.hidden && waiting?.abort("awake"), true);
 
 async function choose(vote, part, choice) {
-  unsent.set(part.name, { vote: vote.number, part: part.name, choice: choice.name });
+  unsent.set(`${vote.number} ${part.name}`, { vote: vote.number, part: part.name, choice: choice.name });
   complain("");
   show(screen);
   if (sending) return;
   for (sending = true; unsent.size > 0;) {
-    const [answer] = unsent.values();
+    const [[key, answer]] = unsent;
     try {
       screen = latest(await call("vote", answer));
     } catch (error) {
@@ -66,7 +65,7 @@ async function choose(vote, part, choice) {
       }
       complain(error.message);
     }
-    if (unsent.get(answer.part) === answer) unsent.delete(answer.part);
+    if (unsent.get(key) === answer) unsent.delete(key);
     show(screen);
   }
   sending = false;
@@ -88,7 +87,7 @@ function show(received) {
   draw($("#screen"), [vote, score, !vote?.open && mine], () => (vote ? [
     el("h2", {}, fired?.text ?? vote.title),
     vote.open && vote.steps && el("ol", {}, ...vote.steps.map((step) => el("li", {}, step))),
-    vote.open && vote.kind === "prediction" && el("b", {}, "Will each user end with the right balance?"),
+    vote.ask && el("b", {}, vote.ask),
     fired && score && scoreboard(score),
     ...vote.parts.map((part) => section(vote, part, mine[part.name])),
     vote.open && el("small", {}, "You can change your mind until the vote closes."),
@@ -118,14 +117,13 @@ function section(vote, part, mine) {
   const came = vote.result?.choices[part.name];
   const counted = (choice) => bar(part, choice, { "data-true": choice.name === came }, ...label(choice), choice.name === mine && el("small", {}, "your answer"));
   return el("section", { "data-lane": part.name },
-    vote.kind === "prediction" && el("h3", {}, part.name, " ", el("small", {}, guards[part.name])),
+    vote.parts.length > 1 && el("h3", {}, part.name, " ", el("small", {}, part.note)),
     ...part.choices.map(vote.open ? button : counted),
     came && vote.kind !== "attack" && outcome(vote, part, mine, came));
 }
 
 function outcome(vote, part, mine, came) {
-  const fact = vote.kind === "prediction" ? `It ended ${came}, with ${vote.result.totals[part.name]}.` : `The answer is ${came}.`;
-  return el("p", { class: `found ${!mine ? "" : mine === came ? "right" : "wrong"}` }, fact, mine && (mine === came ? "\n✓ As you said." : "\n✗ Not as you said."));
+  return el("p", { class: `found ${!mine ? "" : mine === came ? "right" : "wrong"}` }, vote.result.says[part.name], mine && (mine === came ? "\n✓ As you said." : "\n✗ Not as you said."));
 }
 
 // join returns once the room has taken a code: the one in the link, or else one that is typed.
@@ -150,5 +148,5 @@ for (let first = true; ; first = false) {
   const hadJoined = await follow(); // for a new phone it returns at once
   if (hadJoined) complain("the lab has been started again, and has a new code");
   else if (!first) complain("this browser keeps no cookie, which the room needs to count you once; allow cookies");
-  await join(first && !hadJoined ? location.pathname.replace(/%20|\//g, "") : "");
+  await join(first && !hadJoined ? location.pathname.replace(/%20|\//g, "").slice(0, 20) : "");
 }
