@@ -1,4 +1,9 @@
 // Package cli is the command-line plumbing that the programs share.
+//
+// A program is a struct of commands, and a command is a struct of flags with a Run method, as the
+// parser kong reads them. [Main] runs the one that the arguments name.
+// [NewCommand] makes one for a service's definition. A command reports with [Print], which gives
+// people a [Table], and a script JSON.
 package cli
 
 import (

@@ -1,4 +1,7 @@
 // Package embeddedpg gives tests and demos a real PostgreSQL without set-up.
+//
+// [Start] runs a throwaway server: an installed PostgreSQL 15 or newer, or else a download. [Server.Create] makes
+// an empty database on it. In a test, the package pgtest does both for you.
 package embeddedpg
 
 import (

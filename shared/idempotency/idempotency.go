@@ -1,4 +1,7 @@
-// Package idempotency lets an HTTP client that got no answer ask again safely. Start with [Route].
+// Package idempotency lets an HTTP client that got no answer ask again safely.
+//
+// The client names each request with the header Idempotency-Key. [Route] runs your function in a transaction,
+// and stores its answer in that transaction, under the key. A repeat gets the stored answer, and nothing runs again.
 package idempotency
 
 import (

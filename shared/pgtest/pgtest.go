@@ -1,4 +1,13 @@
-// Package pgtest gives each test its own databases on a real PostgreSQL.
+// Package pgtest gives each test its own databases on a real PostgreSQL, which a package's tests share:
+//
+//	func TestMain(m *testing.M) { pgtest.Main(m) }
+//
+//	func TestANewDatabaseIsEmpty(t *testing.T) {
+//		db := pgtest.Open(t, pgtest.URL(t))
+//		pgtest.Equal(t, "tables", pgtest.Number(t, db, `SELECT count(*) FROM pg_stat_user_tables`), 0)
+//	}
+//
+// [Check], [Must], [Equal], [Contains], [Refused] and [Eventually] each end the test when they fail.
 package pgtest
 
 import (

@@ -1,4 +1,8 @@
-// Package postgres connects, queries and migrates.
+// Package postgres connects, queries and migrates, on top of database/sql.
+//
+// [OpenURL] returns a pool whose calls end even if the server freezes, and [InTx] runs a transaction on it.
+// For a statement, choose by what you want back: nothing from [Exec], whether a row has changed from [Changed],
+// one row from [One], and all from [Select]. [Migrate] applies a folder of goose files.
 package postgres
 
 import (

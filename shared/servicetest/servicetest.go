@@ -1,4 +1,16 @@
 // Package servicetest runs a whole service inside a test, on real databases.
+//
+//	func TestMain(m *testing.M) { pgtest.Main(m) }
+//
+//	func TestARegistrationIsHandled(t *testing.T) {
+//		s := servicetest.New(t).Start(Service)
+//		ada := events.UserRegistered{UserID: events.NewID()}
+//		s.Deliver(events.UserRegisteredType, servicetest.NewEvent("/registration", events.UserRegisteredType, 2, ada))
+//		pgtest.Equal(t, "decisions", s.Decisions("users@1", ada.UserID), []ledger.Decision{ledger.Recorded})
+//	}
+//
+// [Service.Deliver] returns once the message is handled, and [Service.Advance] moves the clock, so a test never sleeps.
+// Each service that `make new-service` writes has tests to copy from.
 package servicetest
 
 import (

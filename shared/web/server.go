@@ -1,4 +1,12 @@
 // Package web is the HTTP plumbing of a service, and the client that speaks to it.
+//
+// A route is a function that returns its answer or an error. [JSON] makes a handler of it:
+//
+//	s.Routes.GET("/cards/:id", web.JSON(http.StatusOK, getCard), s.Token)
+//
+// [Param] and [Body] read the request, and [Paged] serves a long list. An error from the package problem
+// reaches the caller with its status and text. Any other is logged, and the caller gets 500, or 503 in an outage.
+// For a route that writes, see the package idempotency. To call a route, pass a [Client] to [Get] or [Post].
 package web
 
 import (
