@@ -11,7 +11,7 @@ import (
 	"example.com/bonuslab/shared/web"
 )
 
-// cutover takes users whom commands have paid through the five steps of docs/cutover.md.
+// cutover takes users whom commands have paid through the five steps of docs/commands-and-events.md.
 func (b *bench) cutover(ctx context.Context) error {
 	return b.withSite(ctx, func(s *site) error {
 		users := 1_000_000 / b.Shrink

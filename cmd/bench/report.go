@@ -96,11 +96,11 @@ func rounded(value float64) float64 {
 func (r *report) judge() {
 	of := r.median
 	r.atLeast("drain / stock", of(drainBonus)/of(drainStock), 10)
-	r.atLeast("drain / River", of(drainBonus)/of(drainRiver), 5)
+	r.atLeast("drain / River", of(drainBonus)/of(drainRiver), 6)
 	r.atLeast("plain handlers / stock", of(drainPlain)/of(drainStock), 3)
-	r.atLeast("plain handlers / River", of(drainPlain)/of(drainRiver), 1)
+	r.atLeast("plain handlers / River", of(drainPlain)/of(drainRiver), 2)
 	r.atLeast("drain 1,000,000 / 100,000", of("drain "+large)/of("drain "+medium), 0.7)
-	r.atMost("peak memory, MB", of(memory), 100)
+	r.atMost("peak memory, MB", of(memory), 64)
 	r.atLeast("duplicates / first deliveries", of(duplicates)/of("drain "+medium), 1)
 	slowerReplay := min(of(replayInto+"members@2"), of(replayInto+"welcome-bonus@2"))
 	r.atLeast("replay / first deliveries", slowerReplay/of("drain "+medium), 1)
