@@ -23,7 +23,7 @@ var openAPI []byte
 
 // Handlers is the source of the handlers, for showing them.
 //
-//go:embed on_*.go
+//go:embed on_*.go notice.go put_back.go
 var Handlers embed.FS
 
 // Service is the bonus service with these options.

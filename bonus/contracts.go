@@ -28,7 +28,7 @@ func (o Options) contracts() (all []ledger.Consumer, enabled []string) {
 	return all, enabled
 }
 
-// otherVariants has the contracts of each variant but event.
+// otherVariants has the contracts of each variant but event. unsafe_variants.go fills it.
 var otherVariants = map[variant.Variant]func(Options) (all []ledger.Consumer, enabled []string){}
 
 var (

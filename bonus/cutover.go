@@ -9,7 +9,7 @@ import (
 	"example.com/bonuslab/shared/web"
 )
 
-// The cutover moves a running system from commands to events, as docs/cutover.md tells.
+// The cutover moves a running system from commands to events, as docs/commands-and-events.md tells.
 // Nothing else in the service refers to the files with cutover in their names, so a team can delete them.
 
 // CutoverOptions are the flags of a bonus service that can make the move.

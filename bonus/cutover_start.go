@@ -10,7 +10,7 @@ import (
 	"example.com/bonuslab/shared/variant"
 )
 
-// This file is what a start does for the move: steps 1 and 5 of docs/cutover.md.
+// This file is what a start does for the move: steps 1 and 5 of docs/commands-and-events.md.
 
 func (c CutoverOptions) prepare(ctx context.Context, start *service.Start) error {
 	if err := c.adopt(ctx, start); err != nil {

@@ -19,6 +19,7 @@ func AddGrant[T events.Data](ctx context.Context, tx *sql.Tx, m ledger.Message[T
 
 func addGrant(ctx context.Context, tx *sql.Tx, user string, amount int64, cause Cause) error {
 	granted := grant(amount, cause)
+	// Either call appends the event to the account's stream, and writes its row in balances.
 	begun, err := accounts.TryBegin(ctx, tx, user, granted) // most grants open an account
 	if err != nil || begun {
 		return err

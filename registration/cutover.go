@@ -14,7 +14,7 @@ import (
 )
 
 // The cutover moves a running system from commands to events. This file is steps 3 and 5
-// of docs/cutover.md. Nothing else in the service refers to it, so a team can delete it.
+// of docs/commands-and-events.md. Nothing else in the service refers to it, so a team can delete it.
 
 // CutoverOptions are the flags of a registration service that can make the move.
 type CutoverOptions struct {
@@ -75,7 +75,8 @@ func finishMove(ctx context.Context, db *sql.DB) error {
 	}
 	if lacking > 0 {
 		return fmt.Errorf("the cutover is unfinished: there is no user.registered for %s; "+
-			"start with --from %s, and run registration announce --all", text.Count(lacking, "user"), move.From)
+			"start with --from %s, and run registration announce --all --reason TEXT",
+			text.Count(lacking, "user"), move.From)
 	}
 	return variant.FinishMove(ctx, db)
 }

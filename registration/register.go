@@ -62,5 +62,5 @@ func (u users) announcement(user User) (events.Envelope, error) {
 		events.UserRegistered{UserID: user.ID, ReferralCode: user.ReferralCode})
 }
 
-// otherVariants has the announcement of each variant that sends another.
+// otherVariants has the announcement of each variant that sends another. unsafe_variants.go fills it.
 var otherVariants = map[variant.Variant]func(User) (events.Envelope, error){}

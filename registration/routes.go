@@ -48,14 +48,21 @@ func (u users) post(ctx context.Context, c echo.Context) (User, error) {
 	if err != nil {
 		return User{}, err
 	}
+	// Requests for one mailbox take turns, so that those which wait for its lock cannot use up the connections.
 	return turns.Take(ctx, u.turns, mailboxKey(form.Email), func(ctx context.Context) (User, error) {
-		return idempotency.OnceAbout(ctx, u.db, key, form, func(tx *sql.Tx) (User, string, error) {
-			user, err := u.register(ctx, tx, form)
-			if errors.Is(err, errTaken) {
-				return refuse(ctx, tx, form)
-			}
-			return user, user.ID, err
-		})
+		return u.registerOnce(ctx, key, form)
+	})
+}
+
+// registerOnce gives a client that repeats its key the first answer again.
+// That answer is stored under the id of the user whom it is about, to be forgotten with them.
+func (u users) registerOnce(ctx context.Context, key idempotency.Key, form Form) (User, error) {
+	return idempotency.OnceAbout(ctx, u.db, key, form, func(tx *sql.Tx) (_ User, about string, _ error) {
+		user, err := u.register(ctx, tx, form)
+		if errors.Is(err, errTaken) {
+			return refuse(ctx, tx, form)
+		}
+		return user, user.ID, err
 	})
 }
 

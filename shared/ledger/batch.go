@@ -81,7 +81,8 @@ func (b batch) patience() *patience {
 func (t *try) transact(ctx context.Context) ([]*outcome, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, t.timeLimit, errOutOfTime)
 	defer cancel()
-	tx, err := pgtx.Begin(ctx, t.ledger.db, pgtx.ByIndex+planOnce+lockContracts+t.lockSubjects()+forbidCommit)
+	withBegin := pgtx.ByIndex + planOnce + lockContracts + t.lockSubjects() + forbidCommit // in one round trip
+	tx, err := pgtx.Begin(ctx, t.ledger.db, withBegin)
 	if err != nil {
 		return nil, err
 	}
@@ -174,7 +175,7 @@ func (b batch) check() []*outcome {
 	inParallel(len(b.deliveries), func(i int) {
 		for j, c := range b.consumers {
 			o := c.check(b.deliveries[i])
-			o.addRecord()
+			o.failIfOutOfAttempts()
 			outcomes[i*len(b.consumers)+j] = o
 		}
 	})

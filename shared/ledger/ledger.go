@@ -4,7 +4,7 @@
 //
 // Write a handler and describe it in a [Contract]. Pass that to [New], and give
 // [Ledger.Receive] to your router; or list it in a service.Definition, which does
-// both. examples/router is a whole program, and docs/glossary.md defines the words.
+// both. examples/router is a whole program, and docs/ledger.md is the manual.
 //
 // To read the code, start with batch.go: every delivery and every replay goes
 // through its tryOnce.

@@ -43,7 +43,8 @@ func (l *Ledger) switchTo(ctx context.Context, s Switch, progress httpapi.Progre
 	}
 	if missed.unseen > 0 {
 		return Switched{}, problem.Conflict(fmt.Sprintf(
-			"switch refused: %s has not processed %s that it can read; first run: %s --consumer %[1]s --all",
+			"switch refused: %s has not processed %s that it can read; "+
+				"first run: %s --consumer %[1]s --all --reason TEXT",
 			c.name, text.Count(missed.unseen, "kept message"), strings.TrimSpace(l.config.Program+" replay")))
 	}
 	if err := l.lacksPruned(ctx, c); err != nil {

@@ -99,8 +99,8 @@ func (d *delivery) recordFor(c *consumer) *record {
 	return d.records[c]
 }
 
-// addRecord brings to an outcome what the earlier tries have shown.
-func (o *outcome) addRecord() {
+// failIfOutOfAttempts parks a delivery whose earlier tries have left it no other.
+func (o *outcome) failIfOutOfAttempts() {
 	if r := o.records[o.consumer]; r != nil && r.parked != "" && o.decision == "" {
 		o.set(HandlerFailed, r.parked)
 	}

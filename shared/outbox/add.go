@@ -52,7 +52,7 @@ func store(ctx context.Context, tx *sql.Tx, e events.Envelope, at time.Time) err
 	if !at.IsZero() {
 		return addTimer(ctx, tx, m, at)
 	}
-	published.Note(ctx)
+	published.Note(ctx) // so that the forwarder is woken when the request or the batch ends
 	return postgres.Exec(ctx, tx, `
 		INSERT INTO outbox (topic, subject, traceparent, payload) VALUES ($1, $2, $3, $4)`,
 		m.topic, m.subject, m.traceParent, m.payload)

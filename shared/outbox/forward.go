@@ -95,6 +95,7 @@ func (f *forwarder) forwardBatch(ctx context.Context, q queue) (forwarded, error
 	defer cancel()
 	var batch forwarded
 	err := pgtx.Run(ctx, f.db, pgtx.ByIndex, func(tx *sql.Tx) error {
+		// This marks the rows as sent already. The mark counts only at the commit, and putBackRows undoes it.
 		rows, more, err := q.takeBatch(ctx, tx, slices.Collect(maps.Keys(f.failed)))
 		if err != nil || len(rows) == 0 {
 			return err

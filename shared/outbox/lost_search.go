@@ -32,7 +32,7 @@ type Search struct {
 // FindLost reads the bus for this outbox's own messages that it lacks, and stores them again, as sent.
 // Each then waits for [PutBackLost]. A service calls it by itself, after [Outbox.CheckBus].
 func (o *Outbox) FindLost(ctx context.Context, search Search) error {
-	if o.log == nil {
+	if o.busLog == nil {
 		return nil
 	}
 	if err := o.findLost(ctx, search); err != nil {
@@ -42,7 +42,7 @@ func (o *Outbox) FindLost(ctx context.Context, search Search) error {
 }
 
 func (o *Outbox) findLost(ctx context.Context, search Search) error {
-	head, err := o.log.Head(ctx, search.Topic)
+	head, err := o.busLog.Head(ctx, search.Topic)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (o *Outbox) examineNext(ctx context.Context, tx *sql.Tx, search Search, hea
 	}
 	var page map[int64]*message.Message
 	if k.Until < head {
-		page, err = o.log.ReadMessages(ctx, search.Topic, k.Until, head)
+		page, err = o.busLog.ReadMessages(ctx, search.Topic, k.Until, head)
 		if err != nil {
 			return 0, err
 		}

@@ -48,7 +48,7 @@ type Config struct {
 type Outbox struct {
 	db        *sql.DB
 	publisher message.Publisher
-	log       Log // nil unless the publisher is one
+	busLog    Log // the publisher, if its topics can be read back; else nil
 	config    Config
 
 	wake        chan struct{}
@@ -80,7 +80,7 @@ func newOutbox(db *sql.DB, publisher message.Publisher, config Config) *Outbox {
 	}
 	o := &Outbox{db: db, publisher: publisher, config: config, wake: make(chan struct{}, 1)}
 	if log, isLog := publisher.(Log); isLog {
-		o.log = impatientLog{Log: log}
+		o.busLog = impatientLog{Log: log}
 	}
 	return o
 }

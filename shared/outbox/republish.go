@@ -17,7 +17,7 @@ import (
 // new batch once, and for the last of the older ones again and again. What the bus lacks, it publishes again.
 
 func (o *Outbox) watchBus(ctx context.Context) {
-	for o.log != nil && ctx.Err() == nil {
+	for o.busLog != nil && ctx.Err() == nil {
 		if err := o.CheckBus(ctx); err != nil && ctx.Err() == nil {
 			o.config.Log.Warn("cannot check that the bus has what was sent; trying again", "error", err)
 		}
@@ -28,7 +28,7 @@ func (o *Outbox) watchBus(ctx context.Context) {
 // CheckBus queues a resend of what the bus has taken and lacks now. [Outbox.Run] does that every second.
 // It does nothing unless the publisher is a [Log].
 func (o *Outbox) CheckBus(ctx context.Context) error {
-	if o.log == nil {
+	if o.busLog == nil {
 		return nil
 	}
 	topics, err := postgres.Select[string](ctx, o.db, `SELECT topic FROM outbox_topics ORDER BY topic`)
@@ -76,7 +76,7 @@ func (o *Outbox) checkTopic(ctx context.Context, tx *sql.Tx, topic string) (queu
 	if err != nil {
 		return 0, err
 	}
-	head, err := o.log.Head(ctx, topic)
+	head, err := o.busLog.Head(ctx, topic)
 	if err != nil {
 		return 0, err
 	}
@@ -151,7 +151,7 @@ func (c topicCheck) holds(ctx context.Context, b sentBatch) (bool, error) {
 	if b.Last > c.head {
 		return false, nil
 	}
-	there, err := c.log.ReadMessages(ctx, c.topic, b.Last-1, b.Last)
+	there, err := c.busLog.ReadMessages(ctx, c.topic, b.Last-1, b.Last)
 	if err != nil {
 		return false, err
 	}

@@ -95,7 +95,7 @@ func (f *forwarder) send(ctx context.Context, rows []row, result *publishing) (l
 			left = append(left, r)
 		}
 	}
-	if f.log != nil && len(stored.numbers) > 0 {
+	if f.busLog != nil && len(stored.numbers) > 0 {
 		result.placed = append(result.placed, stored)
 	}
 	return left, err
@@ -111,7 +111,7 @@ func (f *forwarder) messageOf(r row) (_ *message.Message, traceState string) {
 	if r.Operation != "" {
 		msg.Metadata.Set(operation.MetadataKey, r.Operation)
 	}
-	if f.log != nil {
+	if f.busLog != nil {
 		msg.Metadata.Set(position.StampKey, r.Stamp)
 	}
 	return msg, e.TraceState

@@ -1,6 +1,6 @@
 // Package retention is about data that must not be kept for ever. To prune is to
 // remove what is old. To forget is to remove what is about one person.
-// docs/retention.md says what each removes, and what it never does.
+// docs/runbook.md says what each removes, and what it never does.
 package retention
 
 import (

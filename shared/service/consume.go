@@ -51,7 +51,7 @@ func (s *subscription) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.awaitRelease(ctx, s.topic)
+	s.awaitEndOfHold(ctx, s.topic) // a cutover holds the events back until its step 2
 	batches, err := s.awaitBus(ctx)
 	if batches == nil {
 		return err

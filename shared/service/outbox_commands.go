@@ -48,7 +48,8 @@ func (c outboxCommand) Run(ctx context.Context) error {
 	}
 	var wrong []error
 	if status.SetAside > 0 {
-		wrong = append(wrong, fmt.Errorf("the bus refuses %s; mend the cause, then run resend --user SUBJECT",
+		wrong = append(wrong, fmt.Errorf(
+			"the bus refuses %s; mend the cause, then run resend --user SUBJECT --reason TEXT",
 			text.Count(status.SetAside, "message")))
 	}
 	if status.BusSetting != "" {

@@ -53,7 +53,7 @@ func (s *Service) rewind(ctx context.Context, r ledger.Rewind) (ledger.Rewound, 
 	if len(lacking) > 0 {
 		return result, problem.Conflict("the gap stays: the bus has pruned " + strings.Join(lacking, " and ") +
 			" that this database lacks. What is left is being read again. " +
-			"Restore a newer backup, or have the senders resend and then run rewind --without-pruned")
+			"Restore a newer backup, or have the senders resend and then run rewind --without-pruned --reason TEXT")
 	}
 	return result, nil
 }

@@ -51,8 +51,8 @@ type hold struct {
 	over     *atomic.Bool
 }
 
-// awaitRelease returns once nothing holds a topic back, or ctx has ended.
-func (s *Service) awaitRelease(ctx context.Context, topic string) {
+// awaitEndOfHold returns once nothing holds a topic back, or ctx has ended.
+func (s *Service) awaitEndOfHold(ctx context.Context, topic string) {
 	h, held := s.holds[topic]
 	if !held {
 		return

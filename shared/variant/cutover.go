@@ -8,7 +8,7 @@ import (
 	"example.com/bonuslab/shared/postgres"
 )
 
-// A move takes a database from a command variant to Event, as docs/cutover.md
+// A move takes a database from a command variant to Event, as docs/commands-and-events.md
 // tells. It begins when its service is started with --from, and is finished by
 // the first start without.
 

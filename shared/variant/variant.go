@@ -54,7 +54,7 @@ func (v Variant) Adopt(ctx context.Context, db *sql.DB, log *slog.Logger) error 
 	case first.movable() && v == Event:
 		return fmt.Errorf("this database belongs to the variant %s, not %s; "+
 			"pass --variant %[1]s or, to move to events, "+
-			"--from %[1]s until the cutover is done: see docs/cutover.md", first, v)
+			"--from %[1]s until the cutover is done: see docs/commands-and-events.md", first, v)
 	case first != v:
 		return fmt.Errorf("this database belongs to the variant %s, not %s; "+
 			"pass --variant %[1]s, or use an empty database", first, v)

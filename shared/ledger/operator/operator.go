@@ -1,4 +1,9 @@
-// Package operator holds the ledger's commands, for a service's program to embed.
+// Package operator holds the ledger's commands, such as status, evidence and replay. They call a
+// running service's admin API. service.Main has them all. For a ledger on your own router, embed them in a program:
+//
+//	cli.Main[struct {
+//		operator.Commands `embed:""`
+//	}](cli.Program{Name: "shop", Address: "127.0.0.1:8080"})
 package operator
 
 import (

@@ -41,7 +41,8 @@ func whatIsWrong(s ledger.Overview) error {
 	}
 	if s.Missing > 0 {
 		wrong = append(wrong, fmt.Errorf(
-			"hole: the bus lost %s that this database has not read; have their senders resend, then run clear-holes",
+			"hole: the bus lost %s that this database has not read; "+
+				"have their senders resend, then run clear-holes --reason TEXT",
 			text.Count(s.Missing, "message")))
 	}
 	if s.Unattended > 0 {
