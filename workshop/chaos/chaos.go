@@ -68,6 +68,9 @@ var (
 const (
 	usersPerFault = 160
 	clientCount   = 16
+
+	// A service is closed while it catches up after a restore, and a larger run leaves it more to read.
+	patiencePerUser = 2 * time.Millisecond
 )
 
 type run struct {
@@ -95,6 +98,7 @@ type run struct {
 // Run needs an embedded server of its own, because it crashes it.
 func Run(ctx context.Context, server *embeddedpg.Server, config Config) (report Report, err error) {
 	began := time.Now()
+	ctx = stack.WithMorePatience(ctx, time.Duration(config.Users)*patiencePerUser)
 	r, err := start(ctx, server, config)
 	if err != nil {
 		return report, err

@@ -14,7 +14,7 @@ import (
 	"example.com/bonuslab/workshop/stack"
 )
 
-// move is the state of a run's cutover from commands to events. docs/cutover.md has the five steps.
+// move is the state of a run's cutover from commands to events. docs/commands-and-events.md has the five steps.
 type move struct {
 	from     variant.Variant // empty if the run has none
 	steps    [5]Step
