@@ -25,7 +25,7 @@ func TestEveryGoBlockCompiles(t *testing.T) {
 	compiled = append(compiled, words(goBlock.FindStringSubmatch(read(t, "explore.md"))[1]))
 
 	var blocks int
-	for _, page := range glob(t, "*.md", "../*.md") {
+	for _, page := range glob(t, "*.md", "../*.md", "../examples/*/*.md") {
 		for _, match := range goBlock.FindAllStringSubmatch(read(t, page), -1) {
 			blocks++
 			block := words(match[1])

@@ -67,8 +67,6 @@ var _ = ledger.External(ledger.Receiver[Loan]{
 	},
 })
 
-// router.md
-
 func _(contracts []ledger.Consumer) ledger.Config {
 	return ledger.Config{
 		Contracts: contracts,

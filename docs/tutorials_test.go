@@ -19,7 +19,8 @@ func TestEachTutorialLeadsFromTheGeneratorToItsExample(t *testing.T) {
 	generator := filepath.Join(t.TempDir(), "newservice.exe")
 	Check(t, exec.Command("go", "build", "-o", generator, "../tools/newservice").Run())
 
-	for name, page := range map[string]string{"giftcards": "tutorial.md", "referrals": "referrals.md"} {
+	tutorials := map[string]string{"giftcards": "tutorial.md", "referrals": "../examples/referrals/README.md"}
+	for name, page := range tutorials {
 		project := t.TempDir()
 		write(t, filepath.Join(project, "go.mod"), read(t, "../go.mod"))
 		generate := exec.Command(generator, name)
