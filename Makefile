@@ -5,7 +5,7 @@ LDFLAGS := -X $(MODULE)/shared/cli.version=$(VERSION)
 PYTHON ?= python3
 LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: help compile demo explore up run lab chaos exercise prepare test test-programs test-race test-faults test-exercises test-brokers test-release check-asyncapi fuzz lint bench new-service install dist
+.PHONY: help compile demo explore up run lab chaos exercise prepare test test-browser test-exercises test-race test-brokers test-release check-asyncapi fuzz lint bench new-service install dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -52,21 +52,18 @@ prepare: ## Fetch and build all that a workshop needs offline
 	go build ./cmd/demo/...
 	go run -tags exercise,solution ./workshop/exercises/1
 
+test: ## Test the libraries, services, programs and faults, on real PostgreSQL
+	go test -timeout 20m ./...
+
+test-browser: ## Test the lab in Chromium
+	go test -count 1 -timeout 20m -tags browser ./workshop/lab
+
+test-exercises: ## Check that the starters fail as they should; your own answers break this
+	go test -count 1 -tags starters -run '^TestStarter' ./workshop/exercises
+
 PROGRAMS := ^$(MODULE)/(cmd|docs|examples|workshop)(/|$$)
-test: ## Test the services and libraries, on real PostgreSQL
-	@go test $$(go list ./... | grep -Ev '$(PROGRAMS)')
-
-test-programs: ## Test the programs, the examples and the lab, as processes and in a browser
-	@go test -timeout 20m $$(go list ./... | grep -E '$(PROGRAMS)')
-
 test-race: ## Test the services, libraries and room with the race detector, which needs a C compiler
 	@GORACE=halt_on_error=1 go test -race -timeout 30m $$(go list ./... | grep -Ev '$(PROGRAMS)') $(wildcard ./workshop/internal/room)
-
-test-faults: ## Run the slow tests that break processes and servers
-	go test -tags faults -parallel 4 ./workshop/faults
-
-test-exercises: ## Check that starters and wrong answers fail, and solutions pass
-	go test -count 1 -tags starters ./workshop/exercises
 
 test-brokers: ## Run Watermill's suite on our bus, and the ledger on other brokers
 	go test -count 1 -run WatermillsOwnSuite ./shared/bus -full
@@ -86,8 +83,8 @@ fuzz: ## Fuzz the envelope reader, a whole delivery and the file splitter
 
 lint: ## Build, vet and lint all code
 	go build ./...
-	go vet -tags faults,starters,exercise,release ./...
-	$(LINT) run --build-tags faults,starters,exercise,release ./...
+	go vet -tags browser,starters,exercise,release ./...
+	$(LINT) run --build-tags browser,starters,exercise,release ./...
 	cd examples/brokers && go vet . && $(LINT) run .
 ifneq ($(wildcard workshop),)
 	$(LINT) run --build-tags exercise,solution ./workshop/exercises/...

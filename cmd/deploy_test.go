@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"example.com/bonuslab/internal/testbuild"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/postgres"
 	"example.com/bonuslab/shared/web"
@@ -173,18 +174,13 @@ func deployGenerated(s *shell) {
 
 // buildGenerated lays the new files over the checkout, which stays as it is, and whose packages are compiled already.
 func buildGenerated(s *shell, name string) string {
-	folder := s.TempDir()
 	scratch := s.TempDir()
 	root := Must(filepath.Abs(".."))(s)
-	run := func(in, program string, args ...string) {
-		cmd := exec.CommandContext(s.Context(), program, args...)
-		cmd.Dir = in
-		output, err := cmd.CombinedOutput()
-		Equal(s, string(output), err, nil)
-	}
-	run(root, "go", "build", "-o", folder, "./tools/newservice")
 	Check(s, os.WriteFile(filepath.Join(scratch, "go.mod"), Must(os.ReadFile("../go.mod"))(s), 0o644))
-	run(scratch, filepath.Join(folder, "newservice"), name)
+	generate := exec.Command(filepath.Join(testbuild.Programs(s.T, "../tools/newservice"), "newservice"), name)
+	generate.Dir = scratch
+	output, err := generate.CombinedOutput()
+	Equal(s, string(output), err, nil)
 
 	overlay := map[string]string{}
 	for _, pattern := range []string{"*/*.*", "*/*/*"} {
@@ -194,6 +190,5 @@ func buildGenerated(s *shell, name string) string {
 	}
 	list := filepath.Join(scratch, "overlay.json")
 	Check(s, os.WriteFile(list, Must(json.Marshal(struct{ Replace map[string]string }{overlay}))(s), 0o644))
-	run(root, "go", "build", "-overlay", list, "-o", folder, "./cmd/"+name)
-	return folder
+	return testbuild.Programs(s.T, "-overlay", list, "./"+name)
 }

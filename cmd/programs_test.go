@@ -22,6 +22,7 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"go.yaml.in/yaml/v3"
 
+	"example.com/bonuslab/internal/testbuild"
 	"example.com/bonuslab/shared/bus"
 	"example.com/bonuslab/shared/events"
 	. "example.com/bonuslab/shared/pgtest"
@@ -166,14 +167,9 @@ func (s *shell) publish(busURL string, payload []byte) {
 	s.settle()
 }
 
-// build compiles both programs from a checkout.
-func build(t *testing.T, checkout string) (folder string) {
-	folder = t.TempDir()
-	compile := exec.Command("go", "build", "-C", checkout, "-o", folder, "./cmd/registration", "./cmd/bonus")
-	if output, err := compile.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-	return folder
+// build compiles both programs.
+func build(t *testing.T, flags ...string) (folder string) {
+	return testbuild.Programs(t, append(flags, "./registration", "./bonus")...)
 }
 
 var stories = map[string]func(*shell){
@@ -188,7 +184,7 @@ var stories = map[string]func(*shell){
 }
 
 func TestPrograms(t *testing.T) {
-	folder := build(t, "..")
+	folder := build(t)
 	Check(t, os.Symlink(Must(os.Executable())(t), filepath.Join(folder, reminders.Name)))
 	for name, test := range stories {
 		t.Run(name, func(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"example.com/bonuslab/internal/asyncapi"
+	"example.com/bonuslab/internal/testbuild"
 	. "example.com/bonuslab/shared/pgtest"
 )
 
@@ -41,6 +42,7 @@ func TestEveryPublishedVersionCanBeReadByEveryConsumer(t *testing.T) {
 type described struct{ asyncapi.Document }
 
 func describeAll(t *testing.T) (services []described) {
+	testbuild.DependOnSources(t)
 	for _, pattern := range []string{"../cmd/*/main.go", "../examples/*/main.go"} {
 		for _, file := range Must(filepath.Glob(pattern))(t) {
 			if strings.Contains(string(Must(os.ReadFile(file))(t)), "service.Main") {

@@ -19,7 +19,7 @@ const lastRelease = "682f410"
 
 func TestTheLastReleaseRunsBesideToday(t *testing.T) {
 	released := buildLastRelease(t)
-	today := build(t, "..")
+	today := build(t)
 	t.Run("side by side", func(t *testing.T) { sideBySide(&shell{T: t}, released, today) })
 	t.Run("rolling under load", func(t *testing.T) { rollUnderLoad(&shell{T: t}, released, today) })
 }

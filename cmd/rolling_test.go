@@ -25,19 +25,19 @@ var busyTables = map[string]string{"registration": "users", "bonus": "account_ev
 
 // A real upgrade may have no migration that needs a busy table, so this test makes one up.
 func TestAMigrationThatWaitsForALockStopsNobody(t *testing.T) {
-	today := build(t, "..")
+	today := build(t)
 	next := buildWithNewColumns(t)
 	waited := rollUnderLoad(&shell{T: t}, today, next)
 	Equal(t, "migrations that waited", waited, len(busyTables))
 }
 
 // buildWithNewColumns lays a migration for each service over the checkout, which stays as it is.
-func buildWithNewColumns(t *testing.T) (folder string) {
+func buildWithNewColumns(t *testing.T) string {
 	const migration = `-- +goose Up
 -- Older programs may run on this: they never look at the column.
 ALTER TABLE %s ADD COLUMN added_by_a_test text;
 `
-	folder = t.TempDir()
+	folder := t.TempDir()
 	overlay := map[string]string{}
 	for service, table := range busyTables {
 		migrations := Must(filepath.Abs(filepath.Join("..", service, "migrations")))(t)
@@ -48,8 +48,7 @@ ALTER TABLE %s ADD COLUMN added_by_a_test text;
 	}
 	list := filepath.Join(folder, "overlay.json")
 	Check(t, os.WriteFile(list, Must(json.Marshal(struct{ Replace map[string]string }{overlay}))(t), 0o644))
-	in(t, "..", "go", "build", "-overlay", list, "-o", folder, "./cmd/registration", "./cmd/bonus")
-	return folder
+	return build(t, "-overlay", list)
 }
 
 // rollUnderLoad follows docs/deploy.md to the newer programs and back, while users register and spend.

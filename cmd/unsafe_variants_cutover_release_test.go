@@ -19,7 +19,7 @@ import (
 // A replica of a command variant runs on through the whole cutover, and only the fence keeps it from paying again.
 func TestACutoverBesideTheLastReleasePaysNobodyTwice(t *testing.T) {
 	released := buildLastRelease(t)
-	today := build(t, "..")
+	today := build(t)
 	for _, from := range []string{"command", "command-dedup"} {
 		t.Run(from, func(t *testing.T) {
 			t.Parallel()

@@ -11,13 +11,13 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/bonuslab/internal/testbuild"
 	. "example.com/bonuslab/shared/pgtest"
 )
 
 func TestEachTutorialLeadsFromTheGeneratorToItsExample(t *testing.T) {
 	t.Parallel()
-	generator := filepath.Join(t.TempDir(), "newservice.exe")
-	Check(t, exec.Command("go", "build", "-o", generator, "../tools/newservice").Run())
+	generator := filepath.Join(testbuild.Programs(t, "../tools/newservice"), "newservice")
 
 	tutorials := map[string]string{"giftcards": "tutorial.md", "referrals": "../examples/referrals/README.md"}
 	for name, page := range tutorials {

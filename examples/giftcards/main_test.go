@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"example.com/bonuslab/examples/giftcards/giftcards"
+	"example.com/bonuslab/internal/testbuild"
 	"example.com/bonuslab/shared/events"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/shared/servicetest"
@@ -14,8 +15,7 @@ import (
 func TestMain(m *testing.M) { Main(m) }
 
 func TestTheProgramAuditsAndRepairsItsCards(t *testing.T) {
-	program := filepath.Join(t.TempDir(), "giftcards.exe")
-	Check(t, exec.Command("go", "build", "-o", program, ".").Run())
+	program := filepath.Join(testbuild.Programs(t, "."), "giftcards")
 	s := servicetest.New(t).Start(giftcards.Service)
 	run := func(status int, args ...string) string {
 		t.Helper()

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/bonuslab/internal/testbuild"
 	. "example.com/bonuslab/shared/pgtest"
 )
 
 func TestTheExampleGrantsOnceAndTheOperatorsCommandsReachIt(t *testing.T) {
-	folder := t.TempDir()
-	Must(exec.Command("go", "build", "-o", folder, ".", "../../cmd/bonus").Output())(t)
+	folder := testbuild.Programs(t, ".", "../../cmd/bonus")
 	log := Must(os.Create(filepath.Join(folder, "log")))(t)
 	defer log.Close()
 	example := exec.CommandContext(t.Context(), filepath.Join(folder, "router"))

@@ -54,11 +54,12 @@ func Refused(t testing.TB, err error, cause string) {
 // Eventually waits for a condition, and ends the test if it does not come.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	deadline := time.Now().Add(90 * time.Second)
+	began := time.Now()
 	for !holds() {
-		if time.Now().After(deadline) {
+		waited := time.Since(began)
+		if waited > 90*time.Second {
 			t.Fatalf("gave up waiting until %s", what)
 		}
-		time.Sleep(10 * time.Millisecond)
+		time.Sleep(10*time.Millisecond + min(waited/20, 100*time.Millisecond)) // a long wait leaves the cores to others
 	}
 }

@@ -1,5 +1,3 @@
-//go:build starters
-
 package exercises_test
 
 import (
@@ -12,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/bonuslab/internal/testbuild"
 	"example.com/bonuslab/shared/embeddedpg"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/workshop/internal/answer"
@@ -23,6 +22,7 @@ type answerer func(t *testing.T, name string, arguments ...string) *exec.Cmd
 
 func TestFurtherAnswers(t *testing.T) {
 	t.Parallel()
+	testbuild.DependOnSources(t)
 	answers := answer.Answer{Folder: Must(filepath.Abs("testdata/answers"))(t), Tags: "exercise"}
 	program := Must(answers.Build(t.Context(), t.TempDir()))(t)
 	answerWith := func(t *testing.T, name string, arguments ...string) *exec.Cmd {
@@ -145,7 +145,7 @@ func brokenAnswersShowTheirLine(t *testing.T, answer answerer) {
 // Without make, and without the lab, the program is built with the system's clock.
 func TestAnAnswerThatReadsTheClockIsBuiltAgainWithOneThatMoves(t *testing.T) {
 	t.Parallel()
-	cmd := command(t, filepath.Join(build(t, "exercise", "./testdata/answers"), "answers"))
+	cmd := command(t, filepath.Join(testbuild.Programs(t, "-tags", "exercise", "./testdata/answers"), "answers"))
 	cmd.Env = append(cmd.Env, "ANSWER=by the number of the day")
 	report := fails(t, cmd, failure{"400 days later", paidTwice, "grants ann 50", "depends on the clock"})
 	Contains(t, strings.Join(report.Caveats, " "), "creates a table")

@@ -1,7 +1,3 @@
-//go:build starters
-
-// These tests run the starters as they stand, so they are not part of
-// "make test", which a participant's unfinished work must not break.
 package exercises_test
 
 import (
@@ -14,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/bonuslab/internal/testbuild"
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/workshop/internal/judge"
 	"example.com/bonuslab/workshop/internal/story"
@@ -21,50 +18,43 @@ import (
 
 func TestMain(m *testing.M) { Main(m) }
 
-func TestStarterAndWrongAnswerFailForTheirReasonsAndTheSolutionPasses(t *testing.T) {
+func TestEachWrongAnswerFailsForItsReason(t *testing.T) {
 	t.Parallel()
-	const (
-		lastPlace = "two consumers handle two users at the same time, for one place"
-		overtakes = "one event overtakes another"
-	)
-	for tags, failures := range map[string][]failure{
-		"exercise": {
-			{"the consumer crashes", paidTwice, "grants ann 50", "There is no guard"},
-			{lastPlace, "expected balance 0, actual 50", "grants ann 50", "does not see B's work"},
-			{"registration crashes", unpaid, "commits", "Step 3 commits ann without her event"},
-			{"the sender restarts", paidTwice, "grants ann 50", "its key is not that of step 2"},
-			{"bob's event comes in version 3", "bob: expected balance 50, actual 0", "parks the message", "[1 2], not 3"},
-			{overtakes, "ann: expected balance 20, actual 50", "changes balance from 20 to 50", "an older balance"},
-		},
-		"exercise,wrong": {
-			{"the consumer crashes", paidTwice, "grants ann 50", "the crash at step 4 has emptied that"},
-			{lastPlace, "The campaign had 1 place for 2 users.", "grants ann 50", "does not see B's work"},
-			{"registration crashes", paidAgain, "publishes the event", "never saved"},
-			{"support grants ann 50 more", "expected balance 100, actual 50", "tries to add a row", "what step 2 has written"},
-			{"the old contract has paid ann", paidTwice, "grants ann 50", "does not recognise what has happened"},
-			{overtakes, "ann: expected balance 20, actual 50", "tries to change", "it does not come again"},
-		},
-		"exercise,solution": make([]failure, 6),
-	} {
-		t.Run(tags, func(t *testing.T) {
+	checkEach(t, "exercise,wrong", [6]failure{
+		{"the consumer crashes", paidTwice, "grants ann 50", "the crash at step 4 has emptied that"},
+		{lastPlace, "The campaign had 1 place for 2 users.", "grants ann 50", "does not see B's work"},
+		{"registration crashes", paidAgain, "publishes the event", "never saved"},
+		{"support grants ann 50 more", "expected balance 100, actual 50", "tries to add a row", "what step 2 has written"},
+		{"the old contract has paid ann", paidTwice, "grants ann 50", "does not recognise what has happened"},
+		{overtakes, "ann: expected balance 20, actual 50", "tries to change", "it does not come again"},
+	})
+}
+
+func TestEachSolutionPasses(t *testing.T) {
+	t.Parallel()
+	checkEach(t, "exercise,solution", [6]failure{})
+}
+
+// checkEach builds the six exercises with the tags. One that has no failure must pass.
+func checkEach(t *testing.T, tags string, failures [6]failure) {
+	folder := testbuild.Programs(t, "-tags", tags, "./1", "./2", "./3", "./4", "./5", "./6")
+	for i, want := range failures {
+		t.Run(fmt.Sprint(i+1), func(t *testing.T) {
 			t.Parallel()
-			folder := build(t, tags, "./1", "./2", "./3", "./4", "./5", "./6")
-			for i, want := range failures {
-				t.Run(fmt.Sprint(i+1), func(t *testing.T) {
-					t.Parallel()
-					cmd := command(t, filepath.Join(folder, fmt.Sprint(i+1)))
-					if want == (failure{}) {
-						passes(t, cmd)
-					} else {
-						fails(t, cmd, want)
-					}
-				})
+			cmd := command(t, filepath.Join(folder, fmt.Sprint(i+1)))
+			if want == (failure{}) {
+				passes(t, cmd)
+			} else {
+				fails(t, cmd, want)
 			}
 		})
 	}
 }
 
 const (
+	lastPlace = "two consumers handle two users at the same time, for one place"
+	overtakes = "one event overtakes another"
+
 	unpaid    = "ann: expected balance 50, actual 0"
 	paidTwice = "ann: expected balance 50, actual 100"
 	paidAgain = "ann: expected balance 0, actual 50"
@@ -72,16 +62,6 @@ const (
 
 // failure has parts of what a report must say. Without a harm, it has no story.
 type failure struct{ check, problem, harm, why string }
-
-// build returns the folder that holds the programs.
-func build(t *testing.T, tags string, packages ...string) string {
-	folder := t.TempDir()
-	arguments := append([]string{"build", "-ldflags", "-s -w", "-tags", tags, "-o", folder}, packages...)
-	if output, err := exec.CommandContext(t.Context(), "go", arguments...).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	return folder
-}
 
 func command(t *testing.T, program string, arguments ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), program, arguments...)

@@ -29,7 +29,7 @@ func python(t *testing.T) string {
 	return ""
 }
 
-func TestExercise1InPython(t *testing.T) {
+func TestStarterAndAnswersInPython(t *testing.T) {
 	t.Parallel()
 	run := func(t *testing.T, file string) judge.Report {
 		report := Must(exercises.IdempotentWebhook(t.Context(), []string{python(t), "-B", file}, io.Discard))(t)

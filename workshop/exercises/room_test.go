@@ -1,5 +1,3 @@
-//go:build starters
-
 package exercises_test
 
 import (
@@ -41,15 +39,15 @@ func TestMakeExerciseSendsTheOutcomeAndNothingElse(t *testing.T) {
 		output, err := cmd.CombinedOutput()
 		return string(output), err
 	}
-	starter := string(Must(os.ReadFile("6/exercise.go"))(t))
-	_, solution, _ := strings.Cut(string(Must(os.ReadFile("6/solution.go"))(t)), "\n") // without its build tags
+	_, wrong, _ := strings.Cut(string(Must(os.ReadFile("6/wrong.go"))(t)), "\n") // without its build tags
+	_, solution, _ := strings.Cut(string(Must(os.ReadFile("6/solution.go"))(t)), "\n")
 
 	for _, c := range []struct{ answer, prints, outcome string }{{
-		answer:  starter,
+		answer:  wrong,
 		prints:  "expected balance 20, actual 50",
 		outcome: `"passed":false,"mistake":"a balance is too high","check":"one event overtakes another"`,
 	}, {
-		answer:  starter + "var _ = secret",
+		answer:  wrong + "var _ = secret",
 		prints:  "undefined: secret",
 		outcome: `"passed":false,"mistake":"the code does not compile","check":""`,
 	}, {
@@ -64,14 +62,14 @@ func TestMakeExerciseSendsTheOutcomeAndNothingElse(t *testing.T) {
 			`/room/report {"code":"BCDFGH","nickname":"Ada's \"x\"","exercise":6,`+c.outcome+`}`)
 	}
 
-	output, _ := exercise(starter, inRoom[1])
+	output, _ := exercise(wrong, inRoom[1])
 	Contains(t, output, "Not yet.")
-	output, _ = exercise(starter, "ROOM=BCDFGH")
+	output, _ = exercise(wrong, "ROOM=BCDFGH")
 	Contains(t, output, "its address and then its join code")
 	Equal(t, "reports without a room", len(sent), 0)
 
 	room.Close()
-	output, err := exercise(starter, inRoom...)
+	output, err := exercise(wrong, inRoom...)
 	Refused(t, err, "exit status")
 	Contains(t, output, "Not yet.", "the teacher has not been told: no room answers")
 }

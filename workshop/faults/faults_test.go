@@ -1,7 +1,6 @@
-//go:build faults && unix
+//go:build unix
 
-// Package faults holds the slow tests that break real processes, connections
-// and servers. "make test-faults" runs them.
+// Package faults holds the tests that break real processes, connections and servers.
 package faults
 
 import (

@@ -1,10 +1,11 @@
+//go:build browser
+
 package lab_test
 
 import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,26 +17,8 @@ import (
 
 	. "example.com/bonuslab/shared/pgtest"
 	"example.com/bonuslab/workshop/lab"
-	"example.com/bonuslab/workshop/process"
 	"example.com/bonuslab/workshop/scenario"
 )
-
-func TestMain(m *testing.M) {
-	process.Main(scenario.Plugs())
-	Main(m)
-}
-
-func serve(t *testing.T, options lab.Options) string {
-	listener := Must(lab.Listen("127.0.0.1:0"))(t)
-	server := Server(t)
-	ended := make(chan error)
-	go func() { ended <- options.Serve(t.Context(), server, listener) }()
-	t.Cleanup(func() {
-		Check(t, <-ended)
-		http.DefaultClient.CloseIdleConnections()
-	})
-	return "http://" + listener.Addr().String()
-}
 
 type page struct {
 	*testing.T

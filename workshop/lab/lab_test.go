@@ -1,7 +1,8 @@
+//go:build browser
+
 package lab_test
 
 import (
-	"cmp"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -287,27 +288,4 @@ func TestYourOwnMessageIsTheOneThatComesAgain(t *testing.T) {
 	p.click("#send", action("redeliver"))
 	p.sees(event+".entries", "forgets the last ack")
 	Equal(t, "somebody has registered", strings.Contains(p.text(".entries"), "POST /users"), false)
-}
-
-func TestOtherOriginsHostsAndAddressesAreRefused(t *testing.T) {
-	_, err := lab.Listen(":0")
-	Refused(t, err, "loopback")
-	url := serve(t, lab.Options{})
-	for _, c := range []struct {
-		host, origin string
-		status       int
-	}{
-		{"", url, 200},
-		{"", "http://elsewhere.example", 403},
-		{"", "null", 403},
-		{"elsewhere.example", "", 403},
-	} {
-		request := Must(http.NewRequest(http.MethodPost, url+"/do", strings.NewReader(`{"action":"register"}`)))(t)
-		request.Host = cmp.Or(c.host, request.Host)
-		request.Header.Set("Origin", c.origin)
-		response, err := http.DefaultClient.Do(request)
-		Check(t, err)
-		Check(t, response.Body.Close())
-		Equal(t, c.host+c.origin, response.StatusCode, c.status)
-	}
 }

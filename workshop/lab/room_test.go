@@ -1,3 +1,5 @@
+//go:build browser
+
 package lab_test
 
 import (

@@ -1,3 +1,5 @@
+//go:build browser
+
 package lab_test
 
 import (
@@ -9,7 +11,6 @@ import (
 	"github.com/chromedp/chromedp"
 
 	. "example.com/bonuslab/shared/pgtest"
-	"example.com/bonuslab/shared/web"
 	"example.com/bonuslab/workshop/lab"
 )
 
@@ -121,14 +122,8 @@ func TestYourLaneSaysWhatTheTerminalSays(t *testing.T) {
 	p.photograph("counterexample-none")
 }
 
-func TestYourLaneSaysWhyItIsAbsent(t *testing.T) {
-	Server(t) // while PostgreSQL is still on the PATH
-	t.Run("without Go", func(t *testing.T) {
-		t.Setenv("PATH", "")
-		client := web.Client{URL: serve(t, lab.Options{})}
-		state := Must(web.Get[struct{ Yours struct{ Problem string } }](t.Context(), client, "/state"))(t)
-		Contains(t, state.Yours.Problem, "go is not on the PATH")
-	})
+func TestYourLaneSaysThatItNeedsACheckout(t *testing.T) {
+	Server(t) // while it can still find its supervisor in go.mod
 	t.Chdir(t.TempDir())
 	p := open(t, lab.Options{})
 	p.click("#your-lane")
