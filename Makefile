@@ -70,7 +70,7 @@ test-brokers: ## Run Watermill's suite on our bus, and the ledger on other broke
 	go test -C examples/brokers -count 1 .
 
 test-release: ## Run today's programs beside those of the last release
-	go test -count 1 -tags release -skip '^TestPrograms$$' ./cmd
+	go test -count 1 -tags release -run LastRelease ./cmd
 
 check-asyncapi: ## Validate each service's AsyncAPI document, which needs Node.js
 	sh tools/check_asyncapi.sh

@@ -4,9 +4,6 @@
 package cmd_test
 
 import (
-	"crypto/rand"
-	"encoding/json"
-	"fmt"
 	"net/http"
 	"os/exec"
 	"path/filepath"
@@ -83,23 +80,4 @@ func sideBySide(s *shell, released, today string) {
 	s.waitForAllWork(registrations[1], bonuses[1])
 	s.says(0, "bonus audit --json", `"accounts": 102,`, `"total_balance": 5060,`)
 	s.noFalseAlarm()
-}
-
-func registrationOf(email string) request {
-	return request{Path: "/users", Key: rand.Text(), Body: fmt.Appendf(nil, `{"email": "%s"}`, email)}
-}
-
-func spendOf(user string, amount int64) request {
-	body := fmt.Appendf(nil, `{"amount": %d}`, amount)
-	return request{Path: "/accounts/" + user + "/spend", Key: rand.Text(), Body: body}
-}
-
-// userID reads the answer to a registration.
-func (r response) userID() (string, error) {
-	if r.Status != http.StatusCreated {
-		return "", fmt.Errorf("a registration got %d: %s", r.Status, r.Answer)
-	}
-	var user struct{ ID string }
-	err := json.Unmarshal(r.Answer, &user)
-	return user.ID, err
 }

@@ -3,6 +3,7 @@ package cmd_test
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"encoding/json"
 	"fmt"
@@ -163,4 +164,23 @@ func (n *noticeReceiver) users() []string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return slices.Sorted(slices.Values(n.notified))
+}
+
+func registrationOf(email string) request {
+	return request{Path: "/users", Key: rand.Text(), Body: fmt.Appendf(nil, `{"email": "%s"}`, email)}
+}
+
+func spendOf(user string, amount int64) request {
+	body := fmt.Appendf(nil, `{"amount": %d}`, amount)
+	return request{Path: "/accounts/" + user + "/spend", Key: rand.Text(), Body: body}
+}
+
+// userID reads the answer to a registration.
+func (r response) userID() (string, error) {
+	if r.Status != http.StatusCreated {
+		return "", fmt.Errorf("a registration got %d: %s", r.Status, r.Answer)
+	}
+	var user struct{ ID string }
+	err := json.Unmarshal(r.Answer, &user)
+	return user.ID, err
 }
