@@ -131,8 +131,8 @@ func (r *report) judge() {
 
 	r.atMost("bytes a user after a prune", of(sizeAfter), 1500)
 	r.atMost("forget, 1,000,000 / 10,000", of(forgetAt+large)/of(forgetAt+small), 2)
-	r.atMost("peak memory after forget and prune, MB", of(memoryAfterPrune), 100)
-	r.atMost("peak memory after cutover and announce, MB", of(memoryAfterMove), 100)
+	r.atMost("peak memory after forget and prune, MB", of(memoryAfterPrune), 64)
+	r.atMost("peak memory after cutover and announce, MB", of(memoryAfterMove), 64)
 	for _, route := range lookUps {
 		what := route.name + " look-up"
 		r.atMost(what+", 1,000,000 / 10,000", of(what+" at "+large)/of(what+" at "+small), 2)

@@ -14,7 +14,7 @@ var run = func() { service.MainWith(bonus.Options.Service) }
 func main() {
 	// Bonus keeps a few megabytes, and each batch leaves as much garbage. Go's default would collect twice for each.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(300)
+		debug.SetGCPercent(200)
 	}
 	run()
 }
