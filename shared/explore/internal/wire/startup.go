@@ -31,15 +31,17 @@ func (c *Conn) greet() error {
 	}
 	c.PID = c.session.pid
 	c.Status = c.session.txStatus
-	if !c.client.add(c) {
-		return errCut
-	}
 
 	c.backend.Send(&pgproto3.AuthenticationOk{})
 	for name, value := range c.session.greeting {
 		c.backend.Send(&pgproto3.ParameterStatus{Name: name, Value: value})
 	}
 	c.backend.Send(&pgproto3.BackendKeyData{ProcessID: uint32(c.PID), SecretKey: make([]byte, 4)})
+
+	// Once the client knows the connection, it may cut it and take the session away.
+	if !c.client.add(c) {
+		return errCut
+	}
 	return c.sayReady()
 }
 
