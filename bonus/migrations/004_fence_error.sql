@@ -1,5 +1,5 @@
 -- +goose Up
--- Older programs may run on this: the function refuses what it refused before, in the same words.
+-- Older programs may run on this: the function refuses what it refused before.
 
 -- The error now names a constraint. By that, a handler knows that no retry can mend it.
 -- +goose StatementBegin
@@ -13,7 +13,7 @@ BEGIN
             WHEN '/registration' THEN cause_type = 'user.registered' OR cause_source = '/registration'
             ELSE (cause_type, cause_source, cause_id) = (NEW.cause_type, NEW.cause_source, NEW.cause_id) END
     ) THEN
-        RAISE EXCEPTION 'the account has had this grant, so the cutover refuses it; bonus replay --consumer grant-command@1 --parked settles this item'
+        RAISE EXCEPTION 'the account has had this grant, so the cutover refuses it; bonus replay --consumer grant-command@1 --parked --reason TEXT settles this item'
             USING CONSTRAINT = 'cutover_fence';
     END IF;
     IF NEW.cause_source = '/registration' THEN
